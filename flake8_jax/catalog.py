@@ -1,0 +1,26 @@
+"""Every code and its name. Both are public and permanent."""
+
+NAMES = {
+    "JAX001": "not-analysed",
+    "JAX002": "internal-error",
+    "JAX101": "static-self",
+    "JAX102": "stale-self",
+    "JAX103": "unhashable-static",
+    "JAX104": "fresh-static",
+    "JAX105": "varying-static",
+    "JAX106": "rebuilt-jit",
+    "JAX107": "bad-static-spec",
+    "JAX108": "jit-on-method",
+    "JAX201": "split-in-loop",
+    "JAX202": "unrolled-loop",
+    "JAX301": "unsynced-timing",
+    "JAX302": "timed-compile",
+    "JAX401": "key-reuse",
+    "JAX501": "traced-branch",
+    "JAX502": "concretized-tracer",
+    "JAX503": "array-mutation",
+    "JAX504": "discarded-update",
+    "JAX505": "trace-time-effect",
+    "JAX506": "leaked-tracer",
+    "JAX507": "use-after-donate",
+}
