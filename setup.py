@@ -1,0 +1,63 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+README = HERE / "README.md"
+VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "flake8_jax/__init__.py").read_text())[0]
+
+# The rule pages are written once, in docs/, and installed as this package's data.
+PAGES = "flake8_jax.rule_pages"
+
+LSP = ["pygls>=2.1"]
+PYPROJECT = ["Flake8-pyproject>=1.2.3"]
+JAX = ["jax", "flax", "equinox", "optax", "dm-haiku", "chex", "numpyro"]
+TEST = [
+    *LSP,
+    *PYPROJECT,
+    *JAX,
+    "build",
+    "hypothesis",
+    "jsonschema",
+    "nbformat",
+    "pre-commit",
+    "pytest",
+    "pytest-lsp",
+    "pytest-xdist",
+]
+
+setup(
+    name="flake8-jax",
+    version=VERSION,
+    description="A linter for JAX's silent mistakes, as a flake8 plugin and a fixer",
+    long_description=README.read_text(encoding="utf-8") if README.exists() else "",
+    long_description_content_type="text/markdown",
+    author="flake8-jax contributors",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["flake8_jax", "flake8_jax.*"]), PAGES],
+    package_dir={PAGES: "docs/rules"},
+    package_data={PAGES: ["*.md"]},
+    install_requires=["flake8>=7,<8", "libcst>=1.8"],
+    extras_require={
+        "lsp": LSP,
+        "pyproject": PYPROJECT,
+        "test": TEST,
+        "dev": [*TEST, "mypy", "rich", "ruff", "tox"],
+    },
+    entry_points={
+        "flake8.extension": ["JAX = flake8_jax.plugin:Plugin"],
+        "console_scripts": ["flake8-jax = flake8_jax.cli.main:main"],
+    },
+    classifiers=[
+        "Environment :: Console",
+        "Framework :: Flake8",
+        "Intended Audience :: Developers",
+        "Intended Audience :: Science/Research",
+        "Programming Language :: Python :: 3.11",
+        "Programming Language :: Python :: 3.12",
+        "Programming Language :: Python :: 3.13",
+        "Topic :: Software Development :: Quality Assurance",
+    ],
+)
