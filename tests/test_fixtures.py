@@ -1,0 +1,66 @@
+"""Each rule reports the marked lines of its fixtures, and nothing else."""
+
+import pytest
+from markers import (
+    FIXTURES,
+    RULE_CODES,
+    differences,
+    expected,
+    near_misses,
+    reported,
+    without_markers,
+)
+
+from flake8_jax.catalog import NAMES
+from flake8_jax.engine import check
+from flake8_jax.settings import Settings
+
+RULES = FIXTURES / "rules"
+each_fixture = pytest.mark.parametrize("path", sorted(RULES.glob("*.py")), ids=lambda p: p.stem)
+
+
+def lint(path, **settings):
+    return check(without_markers(path.read_text("utf-8")), None, Settings(**settings))
+
+
+@each_fixture
+def test_findings_are_the_marked_lines(path):
+    wrong = differences(path.read_text("utf-8"), reported(lint(path)))
+    assert not wrong, "\n".join(wrong)
+
+
+@each_fixture
+def test_shortcuts_change_no_finding(path):
+    assert lint(path, shortcuts=False) == lint(path)
+
+
+@each_fixture
+def test_messages_are_one_line(path):
+    assert {len(finding.message.splitlines()) for finding in lint(path)} == {1}
+
+
+@each_fixture
+def test_markers_are_well_formed(path):
+    text = path.read_text("utf-8")
+    bare = without_markers(text)
+    compile(bare, str(path), "exec")
+    assert "JAX" not in bare, "a misspelt marker would be ignored"
+    assert not set(expected(text)) & set(near_misses(text))
+
+
+@pytest.mark.parametrize("code", RULE_CODES)
+def test_near_misses_are_at_least_as_many_as_mistakes(code):
+    paths = RULES.glob(NAMES[code].replace("-", "_") + "*.py")
+    text = "\n".join(path.read_text("utf-8") for path in paths)
+    mistakes = [pair for pair in expected(text) if pair[1] == code]
+    quiet = [pair for pair in near_misses(text) if pair[1] == code]
+    assert 10 <= len(mistakes) <= len(quiet)
+
+
+def test_unroll_limit_is_a_setting():
+    text = (
+        "import jax\n@jax.jit\ndef f(x):\n    for _ in range(8):\n        x = jax.numpy.sin(x)\n"
+        "    return x\n"
+    )
+    assert reported(check(text, None, Settings(unroll_limit=8))) == [(4, "JAX202")]
+    assert reported(check(text, None, Settings(unroll_limit=9))) == []
