@@ -1,0 +1,1 @@
+"""Its presence makes pytest put this folder on the path, for the tests in subfolders too."""
