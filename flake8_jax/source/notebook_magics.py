@@ -1,0 +1,156 @@
+"""One IPython cell as plain Python, in pieces that remember where they came from."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from flake8_jax.source.document import syntax_error
+
+
+class Kind(Enum):
+    GENERATED = auto()
+    CODE = auto()
+    # Part of a magic's line, where a newline would end the magic.
+    INLINE = auto()
+    # The empty end of a cell magic's line. `%%time` raises on a comment, so one goes below.
+    BELOW = auto()
+
+
+class Piece(NamedTuple):
+    """`text` is the cell's `source[start:end]` or, if generated, stands for it."""
+
+    text: str
+    start: int
+    end: int
+    kind: Kind
+
+
+STOP = "__timer_stop__()"
+SEPARATOR = "; "
+
+_TIMERS = ("time", "timeit")
+# Cell magics that run their body as Python, in the notebook's own namespace.
+_PYTHON_CELLS = (*_TIMERS, "capture", "prun", "debug")
+_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?P<magic>%%(?P<name>\w+).*)\n")
+_LINE_MAGIC = re.compile(
+    r"""(?P<indent>[ \t]*)
+    (?: (?: (?P<target>[\w.,()\[\]'"*\ \t]+?) [ \t]*=[ \t]* )?
+        (?P<magic> (?: %(?P<name>\w*) | !(?!=) ) (?:\\\n|.)* )
+      | \?.* | [\w.*\[\]]+\?\??[ \t]*
+    )$""",
+    re.VERBOSE | re.MULTILINE,
+)
+# In a cell of one line, IPython runs a magic without its `%`.
+_AUTOMAGIC = re.compile(
+    r"\s*(?P<magic>(?P<name>timeit|time|cat|cd|conda|cp|env|load_ext|ls|mamba|matplotlib|mkdir"
+    r"|mv|pip|rm|run|uv)[ \t].*)\s*"
+)
+_OPTIONS = {
+    "timeit": re.compile(r"(?:\s+(?:-[tcqo]*[nrpv]\s*\S+|-[tcqo]+(?!\S)|--(?!\S)))*[ \t]*"),
+    "time": re.compile(r"(?:\s+--no-raise-error)?[ \t]*"),
+}
+_TOKEN = re.compile(
+    r"""(?P<comment>\#.*) | (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<newline>\n) | \\\n
+    | '''(?:\\[\s\S]|[^\\])*?''' | \"\"\"(?:\\[\s\S]|[^\\])*?\"\"\"
+    | '(?:\\[\s\S]|[^\\'\n])*' | "(?:\\[\s\S]|[^\\"\n])*"
+    """,
+    re.VERBOSE,
+)
+_NOQA_LINE = re.compile(r"[ \t]*# noqa.*", re.IGNORECASE)
+_INDENTED = re.compile(r"\s*^[ \t]+[^\s#]", re.MULTILINE)
+
+
+def translate(source: str) -> list[Piece]:
+    """`source` has LF newlines and ends with one."""
+    automagic = _AUTOMAGIC.fullmatch(source)
+    if automagic and syntax_error(source.strip()):
+        return [*_line_magic(source, automagic), _generated("\n", automagic)]
+    return list(_cell(source, 0))
+
+
+def _cell(source: str, start: int) -> Iterator[Piece]:
+    magic = _CELL_MAGIC.match(source, start)
+    if not magic:
+        # IPython forgives a cell that is indented as a whole.
+        if _INDENTED.match(source, start):
+            yield Piece("if True:\n", start, start, Kind.GENERATED)
+        yield from _statements(source, start)
+    elif magic["name"] in _TIMERS:
+        yield from _timed_cell(source, magic)
+    elif magic["name"] in _PYTHON_CELLS:
+        yield from _cell(source, magic.end())
+
+
+def _timed_cell(source: str, magic: re.Match[str]) -> Iterator[Piece]:
+    setup, comment = _arguments(source, magic)
+    if setup.text and not syntax_error(setup.text):
+        yield from (setup, _generated("\n", magic))
+    yield _generated(f"{_start(magic)}\n", magic)
+    yield from _cell(source, magic.end())
+    # A finding lands on the stop, so the magic's noqa comment must follow it there.
+    if below := _NOQA_LINE.match(source, magic.end()):
+        comment = _copied(source, *below.span(), Kind.INLINE)
+    elif not comment.text.strip():
+        comment = _copied(source, comment.end, comment.end, Kind.BELOW)
+    yield from (_generated(STOP, magic), comment, _generated("\n", magic))
+
+
+def _statements(source: str, start: int) -> Iterator[Piece]:
+    at = start
+    while at < len(source):
+        if magic := _LINE_MAGIC.match(source, at):
+            yield _copied(source, start, magic.end("indent"), Kind.CODE)
+            yield from _line_magic(source, magic)
+            start = at = magic.end()
+        at = _next_statement(source, at)
+    yield _copied(source, start, len(source), Kind.CODE)
+
+
+def _next_statement(source: str, start: int) -> int:
+    """Only there can a magic begin: inside brackets or a string, `%` is Python's."""
+    depth = 0
+    for token in _TOKEN.finditer(source, start):
+        depth += (token.lastgroup == "open") - (token.lastgroup == "close")
+        if token.lastgroup == "newline" and depth <= 0:
+            return token.end()
+    return len(source)
+
+
+def _line_magic(source: str, magic: re.Match[str]) -> Iterator[Piece]:
+    target = magic.groupdict().get("target")
+    binding = f"{target} = ..." if target else None
+    if magic["name"] in _TIMERS:
+        timed, comment = _arguments(source, magic)
+        if timed.text and not syntax_error(timed.text):
+            # A loop or `with` cannot follow a semicolon.
+            compound = syntax_error(f"pass; {timed.text}")
+            between = f"\n{magic.groupdict().get('indent', '')}" if compound else SEPARATOR
+            yield from (_generated(_start(magic) + between, magic), timed)
+            yield _generated(between + STOP + (f"; {binding}" if binding else ""), magic)
+            yield comment
+            return
+    yield Piece(binding or "pass", magic.start(), magic.end(), Kind.GENERATED)
+
+
+def _arguments(source: str, magic: re.Match[str]) -> tuple[Piece, Piece]:
+    """The statement that follows a timing magic's options, and the rest of its line."""
+    start, line_end = magic.end("name"), magic.end("magic")
+    if options := _OPTIONS[magic["name"]].match(source, start, line_end):
+        start = options.end()
+    tokens = _TOKEN.finditer(source, start, line_end)
+    comment = next((token.start() for token in tokens if token.lastgroup == "comment"), line_end)
+    end = start + len(source[start:comment].rstrip("; \t"))
+    return _copied(source, start, end, Kind.INLINE), _copied(source, end, line_end, Kind.INLINE)
+
+
+def _start(magic: re.Match[str]) -> str:
+    return f'__timer_start__("{magic["name"]}")'
+
+
+def _copied(source: str, start: int, end: int, kind: Kind) -> Piece:
+    return Piece(source[start:end], start, end, kind)
+
+
+def _generated(text: str, magic: re.Match[str]) -> Piece:
+    return Piece(text, *magic.span("magic"), Kind.GENERATED)
