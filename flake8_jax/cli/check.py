@@ -1,0 +1,159 @@
+"""`flake8-jax check`: find the files, run the job, write the changes, print what is left."""
+
+import argparse
+import sys
+from contextlib import closing
+from dataclasses import replace
+from typing import TextIO
+
+from flake8_jax import engine
+from flake8_jax.cli import workers
+from flake8_jax.cli.discovery import discover
+from flake8_jax.cli.formats import machine, sarif, text
+from flake8_jax.cli.formats.diff import print_diff
+from flake8_jax.cli.formats.summary import summarize
+from flake8_jax.cli.job import Action, Job, Outcome
+from flake8_jax.cli.report import Report
+from flake8_jax.cli.terminal import Paint, Progress, complain
+from flake8_jax.cli.writer import replace_content
+from flake8_jax.frontend.selection import ConfigError, Selection
+from flake8_jax.source.encoding import UnwritableError
+
+_CLEAN, _FINDINGS, _ERROR = 0, 1, 2
+
+
+def check(args: argparse.Namespace) -> int:
+    selection = _load_selection(args)
+    if selection is None:
+        return _ERROR
+    job = _plan(args, selection)
+    unreachable: list[OSError] = []
+    # When stdout carries the fixed text, the findings move to stderr.
+    filtering = args.paths == ["-"] and job.action is not Action.REPORT and not args.diff
+    if args.paths == ["-"]:
+        outcomes = _check_stdin(job, echo=filtering)
+    else:
+        outcomes = _check_files(job, discover(args.paths, selection, unreachable.append), args)
+        if not args.diff:
+            _write(job, outcomes, args)
+
+    _print(outcomes, args, sys.stderr if filtering else sys.stdout)
+    for error in unreachable:
+        complain(f"error: {error.filename}: {error.strerror}")
+    if _has_summary(args) and (outcomes or not unreachable):
+        paint = Paint(sys.stderr, args.color)
+        print(summarize(outcomes, args, paint), file=sys.stderr)
+
+    if unreachable or any(outcome.errors for outcome in outcomes):
+        return _ERROR
+    unfinished = any(outcome.reports or (args.diff and outcome.rewrite) for outcome in outcomes)
+    return _FINDINGS if unfinished and not args.exit_zero else _CLEAN
+
+
+def _load_selection(args: argparse.Namespace) -> Selection | None:
+    try:
+        selection = Selection(args.flake8)
+    except ConfigError as error:
+        complain(f"error: {' '.join(str(error).split())}")
+        return None
+    for warning in selection.warnings:
+        complain(f"warning: {warning}")
+    if not selection.selects_any:
+        complain(
+            "error: no JAX code is selected, so nothing would be checked. Add JAX to `select` "
+            "(or take it out of `ignore`) in the flake8 configuration, or pass --select=JAX"
+        )
+        return None
+    return selection
+
+
+def _plan(args: argparse.Namespace, selection: Selection) -> Job:
+    if args.add_noqa:
+        action = Action.ADD_NOQA
+    else:
+        action = Action.FIX if args.fix or args.diff else Action.REPORT
+    offers = _has_summary(args) or args.statistics or _format(args) not in ("concise", "github")
+    return Job(selection, action, args.unsafe_fixes, offers and not args.add_noqa)
+
+
+def _format(args: argparse.Namespace) -> str:
+    return args.output_format or ("full" if sys.stdout.isatty() else "concise")
+
+
+def _has_summary(args: argparse.Namespace) -> bool:
+    return not args.quiet and _format(args) in ("full", "concise")
+
+
+def _check_stdin(job: Job, *, echo: bool) -> list[Outcome]:
+    data = sys.stdin.buffer.read()
+    name = job.selection.stdin_name
+    excluded = name != "stdin" and job.selection.excludes(name)
+    outcome = Outcome(name) if excluded else job.run(name, data)
+    if echo:
+        # An editor replaces its buffer with this, so it is written even if nothing changed.
+        sys.stdout.buffer.write(outcome.rewrite.new if outcome.rewrite else data)
+    return [outcome]
+
+
+def _check_files(job: Job, paths: list[str], args: argparse.Namespace) -> list[Outcome]:
+    outcomes = []
+    with (
+        Progress(len(paths), quiet=args.quiet) as progress,
+        closing(workers.run(job, paths)) as run,
+    ):
+        for outcome in run:
+            outcomes.append(outcome)
+            progress.advance()
+    return sorted(outcomes, key=lambda outcome: outcome.path)
+
+
+def _write(job: Job, outcomes: list[Outcome], args: argparse.Namespace) -> None:
+    """Write only after every file is checked, so that no result depends on their order."""
+    stale = {}
+    for outcome in outcomes:
+        if outcome.rewrite:
+            try:
+                replace_content(outcome.path, outcome.rewrite.old, outcome.rewrite.new)
+            except UnwritableError as error:
+                outcome.errors.append(f"not changed: {error}")
+                outcome.rewrite = None
+                stale[outcome.path] = outcome
+    if job.action is Action.FIX and len(outcomes) > 1 and any(o.rewrite for o in outcomes):
+        # A fix in one module may have cured a finding in another that imports it.
+        stale |= {outcome.path: outcome for outcome in outcomes if outcome.reports}
+        engine.refresh()
+    for fresh in _check_files(replace(job, action=Action.REPORT), list(stale), args):
+        stale[fresh.path].reports = fresh.reports
+
+
+def _print(outcomes: list[Outcome], args: argparse.Namespace, stream: TextIO) -> None:
+    paint = Paint(stream, args.color)
+    if args.diff:
+        for outcome in outcomes:
+            if outcome.rewrite:
+                print_diff(outcome.path, outcome.rewrite.old, outcome.rewrite.new, paint)
+    else:
+        reports = [report for outcome in outcomes for report in outcome.reports]
+        stream.write(_render(reports, args, paint))
+    stream.flush()
+    for outcome in outcomes:
+        for warning in outcome.warnings:
+            complain(f"warning: {outcome.path}: {warning}")
+        for error in outcome.errors:
+            complain(f"error: {outcome.path}: {error}")
+
+
+def _render(reports: list[Report], args: argparse.Namespace, paint: Paint) -> str:
+    match _format(args):
+        case "json":
+            return machine.json_statistics(reports) if args.statistics else machine.as_json(reports)
+        case "github":
+            return "".join(map(machine.github_annotation, reports))
+        case "sarif":
+            return sarif.as_sarif(reports)
+        case _ if args.statistics:
+            return text.statistics(reports, paint)
+        case "full":
+            return "".join(text.full(report, paint) for report in reports)
+        case _:
+            return "".join(text.concise(report, paint) for report in reports)

@@ -1,0 +1,37 @@
+"""`--diff`: a patch, exact to the byte unless a person is reading it."""
+
+import difflib
+import io
+import os
+import sys
+from collections.abc import Iterator
+
+from flake8_jax.cli.terminal import Paint, printable
+
+_STYLES = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
+
+
+def print_diff(path: str, old: bytes, new: bytes, paint: Paint) -> None:
+    lines = _patch(path, old, new)
+    if not (paint.enabled or sys.stdout.isatty()):
+        sys.stdout.buffer.writelines(lines)
+        return
+    for line in lines:
+        text = printable(line.decode(errors="backslashreplace").rstrip("\r\n").expandtabs(4))
+        print(paint(text, *_STYLES.get(text[:1], ())))
+
+
+def _patch(path: str, old: bytes, new: bytes) -> Iterator[bytes]:
+    name = _quoted(os.path.normpath(path))
+    before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
+    for line in difflib.diff_bytes(difflib.unified_diff, before, after, name, name):
+        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _quoted(path: str) -> bytes:
+    """The name as git and patch read it: in C's quotes, unless it is plain."""
+    name = os.fsencode(path.replace(os.sep, "/"))
+    if path.isprintable() and not any(char in name for char in b' "\\'):
+        return name
+    escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in name)
+    return f'"{"".join(escaped)}"'.encode()

@@ -1,0 +1,85 @@
+"""Running a job over many files, on several cores when that pays."""
+
+import os
+import signal
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+
+from flake8_jax.cli.job import Job, Outcome
+
+# A worker must import libcst before it helps, which takes about as long as checking this much.
+_BYTES_PER_WORKER = 200_000
+# Neighbours import the same modules, which each worker reads once, so they travel together.
+_BATCH = 16
+
+_job: Job
+
+
+def run(job: Job, paths: Sequence[str]) -> Generator[Outcome, None, None]:
+    """One outcome for each path, in no particular order."""
+    workers = min(job.selection.jobs or _worthwhile_workers(paths), len(paths))
+    waiting = dict.fromkeys(paths)
+
+    def finish(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+        for outcome in outcomes:
+            del waiting[outcome.path]
+            yield outcome
+
+    # Some sandboxes cannot start processes. Whatever is still waiting then runs here.
+    with suppress(OSError, ImportError, NotImplementedError):
+        while waiting and workers > 1:
+            size = min(_BATCH, max(len(waiting) // (4 * workers), 1))
+            yield from finish(_until_one_dies(job, list(waiting), workers, size))
+            # If a worker died, go file by file through those in flight, to learn which killed it.
+            if suspects := list(waiting)[: workers * size]:
+                yield from finish(_until_one_dies(job, suspects, workers=1, size=1))
+                if culprit := next((path for path in suspects if path in waiting), None):
+                    yield from finish(iter([job.crashed(culprit, "the process checking it died")]))
+    yield from map(job.run, waiting)
+
+
+def _worthwhile_workers(paths: Sequence[str]) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Windows cannot wait for more than 61 processes.
+    most = min(cores or 1, 61) if os.name == "nt" else cores or 1
+    size = 0
+    for path in paths:
+        with suppress(OSError):
+            size += os.path.getsize(path)
+        if size >= most * _BYTES_PER_WORKER:
+            return most
+    return size // _BYTES_PER_WORKER
+
+
+def _until_one_dies(job: Job, paths: list[str], workers: int, size: int) -> Iterator[Outcome]:
+    # Imported here, because a run of a few files would spend a tenth of its time on them.
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(job,))
+    try:
+        futures = []
+        with suppress(BrokenExecutor):
+            for start in range(0, len(paths), size):
+                futures.append(pool.submit(_run_batch, paths[start : start + size]))
+        for future in as_completed(futures):
+            with suppress(BrokenExecutor):
+                yield from future.result()
+    except BaseException:
+        # Workers write nothing, so they can be stopped at any moment.
+        for process in multiprocessing.active_children():
+            process.terminate()
+        raise
+    finally:
+        pool.shutdown()
+
+
+def _start_worker(job: Job) -> None:
+    global _job
+    _job = job
+    # Ctrl-C reaches the whole process group, and only the parent should answer it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _run_batch(paths: list[str]) -> list[Outcome]:
+    return [_job.run(path) for path in paths]

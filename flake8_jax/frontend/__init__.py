@@ -1,0 +1,1 @@
+"""What the command and the language server share, so that they cannot disagree."""

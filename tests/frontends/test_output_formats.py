@@ -1,0 +1,153 @@
+import json
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import unquote
+
+import jsonschema
+import pytest
+from frontend_samples import (
+    CLEAN,
+    DISCARDED,
+    REUSED,
+    UNSYNCED,
+    notebook,
+    recipe,
+    run,
+    succeed,
+    with_commands_on_path,
+)
+
+from flake8_jax.cli.formats import machine, text
+from flake8_jax.cli.report import Report
+from flake8_jax.cli.terminal import Paint
+from flake8_jax.finding import Position, Range
+from flake8_jax.source.document import Location
+
+SCHEMA = json.loads((Path(__file__).parent / "schemas/sarif-schema-2.1.0.json").read_bytes())
+ODD_NAME = "a,b%0A\n::error::\x1b[2J\u202e.py"
+ODD_SOURCE = f"{CLEAN}x.at[0].set(1)  # \x1b[2J \x85::error::\n"
+
+
+def report(message, line="x", start=0, end=1):
+    span = Range(Position(1, start), Position(1, end))
+    return Report("a.py", "JAX504", message, Location(span), 1, (line,))
+
+
+def apply_edits(source, edits):
+    """Apply ((line, column), (line, column), text) edits, which count from 1."""
+    lines = source.splitlines(keepends=True)
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2])[::-1]:
+        first, last = (len("".join(lines[: row - 1])) + column - 1 for row, column in (start, end))
+        source = source[:first] + new + source[last:]
+    return source
+
+
+def test_full_marks_the_span_after_tabs_and_wide_characters(cli, write):
+    write("a.py", f"{CLEAN}if x.ndim:\n\ts = '表é'; x.at[0].set(1)\n")
+    lines = cli("check", "--output-format=full").out.splitlines()
+    assert lines[:3] == [
+        "./a.py:5:12: JAX504 discarded-update",
+        " 5 |     s = '表é'; x.at[0].set(1)",
+        "   |                ^^^^^^^^^^^^^^",
+    ]
+    assert lines[-2].startswith("   = unsafe fix: ")
+
+
+def test_full_shortens_a_very_long_line(capsys):
+    line = "a" * 5000 + "MARK" + "b" * 5000
+    _, source, marks, *_ = text.full(report("m", line, 5000, 5004), Paint(None, "never")).split(
+        "\n"
+    )
+    assert len(source) < 100
+    assert source.index("MARK") == marks.index("^^^^")
+
+
+def test_colour_adds_nothing_but_colour(cli, write, monkeypatch):
+    write("a.py", DISCARDED)
+    plain = cli("check", "--output-format=full").out
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    coloured = cli("check", "--output-format=full").out
+    assert coloured != plain == re.sub(r"\x1b\[[\d;]*m", "", coloured)
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert cli("check", "--output-format=full").out == plain
+
+
+@pytest.mark.parametrize("form", ["full", "concise", "json", "github", "sarif"])
+def test_names_and_source_stay_text(form, cli, write):
+    write(ODD_NAME, ODD_SOURCE)
+    write("::error::.py", DISCARDED)
+    _, out, err = cli("check", f"--output-format={form}", ODD_NAME, "::error::.py")
+    assert "JAX504" in out
+    assert (out + err).replace("\n", "").isprintable()
+    commands = [line for line in out.splitlines() if line.lstrip().startswith("::")]
+    assert len(commands) == (2 if form == "github" else 0)
+
+
+def test_github(cli, write):
+    write("a,b:%\n.py", DISCARDED)
+    assert cli("check", "--output-format=github").out.startswith(
+        "::error title=JAX504 discarded-update,file=a%2Cb%3A%25%0A.py,"
+        "line=4,endLine=4,col=1,endColumn=15::"
+    )
+    assert machine.github_annotation(report("5%\r\n::x")).endswith("::5%25%0D%0A::x\n")
+
+
+def test_json_edits_do_what_fix_does(cli, write):
+    original = UNSYNCED.replace("\n", "\r\n")
+    path = write(ODD_NAME, original)
+    (finding,) = json.loads(cli("check", "--output-format=json").out)
+    assert (finding["filename"], finding["cell"]) == (f"./{ODD_NAME}", None)
+    assert finding["fix"]["applicability"] == "safe"
+    edits = [
+        (tuple(edit["location"].values()), tuple(edit["end_location"].values()), edit["content"])
+        for edit in finding["fix"]["edits"]
+    ]
+    cli("check", "--fix")
+    assert apply_edits(original, edits).encode() == path.read_bytes()
+    assert cli("check", "--output-format=json") == (0, "[]\n", "")
+
+
+def test_sarif_follows_the_schema_and_carries_help_and_fixes(cli, write):
+    jsonschema.validate(json.loads(cli("check", "--output-format=sarif").out), SCHEMA)
+    path = write(ODD_NAME, UNSYNCED)
+    book = write("b.ipynb", notebook("1", DISCARDED))
+    write("c.py", REUSED)
+    write("d.py", b"\0")
+    log = json.loads(cli("check", "--output-format=sarif").out)
+    jsonschema.validate(log, SCHEMA)
+
+    (sarif_run,) = log["runs"]
+    fixable, in_notebook, _, _ = sarif_run["results"]
+    rule = sarif_run["tool"]["driver"]["rules"][fixable["ruleIndex"]]
+    assert rule["help"]["markdown"].startswith("# unsynced-timing (JAX301)")
+
+    line = in_notebook["locations"][0]["physicalLocation"]["region"]["startLine"]
+    assert "x.at[0]" in book.read_text().splitlines()[line - 1]
+    assert "fixes" not in in_notebook
+
+    (change,) = fixable["fixes"][0]["artifactChanges"]
+    assert unquote(change["artifactLocation"]["uri"]) == ODD_NAME
+    edits = [
+        ((r["startLine"], r["startColumn"]), (r["endLine"], r["endColumn"]), new["text"])
+        for r, new in (replacement.values() for replacement in change["replacements"])
+    ]
+    cli("check", "--fix")
+    assert apply_edits(UNSYNCED, edits) == path.read_text()
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+@pytest.mark.parametrize("form", ["github", "sarif"])
+def test_the_documented_workflows_pass_actionlint(form, write):
+    succeed("actionlint", write("jax.yml", recipe("ci.md", "yaml", f"--output-format={form}")))
+
+
+@pytest.mark.parametrize(
+    ("marker", "status"), [("format=github", 1), ("format=sarif", 0), ("image: python", 1)]
+)
+def test_the_documented_ci_commands_run(marker, status, write, folder):
+    write("a.py", DISCARDED)
+    (command,) = re.findall(r"flake8-jax check.*", recipe("ci.md", "yaml", marker))
+    done = run("sh", "-c", command, env=with_commands_on_path())
+    assert done.returncode == status
+    assert "JAX504" in done.stdout + "".join(map(Path.read_text, folder.glob("*.sarif")))
