@@ -1,0 +1,54 @@
+"""The flake8 configuration of each open folder, read again when it changes."""
+
+import os
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+
+from flake8_jax.frontend.selection import CONFIG_FILES, ConfigError, Selection
+
+_Stamp = list[tuple[Path, int, int]]
+
+
+class Projects:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._loaded: dict[Path, tuple[_Stamp, Selection | None]] = {}
+
+    def selection(self, root: Path, path: Path | None) -> Selection | None:
+        """What flake8 would do in `root`. None if it would not check the file."""
+        stamp = _stamp(root)
+        if root not in self._loaded or self._loaded[root][0] != stamp:
+            self._loaded[root] = stamp, self._load(root)
+        selection = self._loaded[root][1]
+        if selection and path:
+            inside_root = (part for part in (path, *path.parents) if root in part.parents)
+            if any(selection.excludes(str(part)) for part in inside_root):
+                return None
+        return selection
+
+    def _load(self, root: Path) -> Selection | None:
+        try:
+            # flake8 finds its config, and anchors the patterns in it, from the current folder.
+            with chdir(next(filter(os.path.isdir, (root, *root.parents)), root)):
+                selection = Selection()
+        except (ConfigError, OSError) as error:
+            self._warn(f"nothing in {root} is checked: {error}")
+            return None
+        for warning in selection.warnings:
+            self._warn(warning)
+        if not selection.selects_any:
+            self._warn(f"the flake8 configuration of {root} selects no JAX code")
+        return selection
+
+
+def _stamp(root: Path) -> _Stamp:
+    stamp = []
+    for folder in (root, *root.parents):
+        for name in CONFIG_FILES:
+            try:
+                status = os.stat(folder / name)
+            except OSError:
+                continue
+            stamp.append((folder / name, status.st_mtime_ns, status.st_size))
+    return stamp
