@@ -38,8 +38,8 @@ def python_cells(text: str) -> dict[int, str]:
         return {}
     cells = {}
     for number, cell in enumerate(notebook["cells"], 1):
-        if not isinstance(_get(cell, "cell_type"), str):
-            raise UnreadableError(f"cell {number} has no `cell_type`")
+        if _get(cell, "cell_type") not in ("code", "markdown", "raw"):
+            raise UnreadableError(f"the `cell_type` of cell {number} is not code, markdown or raw")
         language = _get(cell, "metadata", "vscode", "languageId")
         if cell["cell_type"] == "code" and _is_python(language):
             try:

@@ -34,8 +34,8 @@ _TIMERS = ("time", "timeit")
 _PYTHON_CELLS = (*_TIMERS, "capture", "prun", "debug")
 _CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?P<magic>%%(?P<name>\w+).*)\n")
 _LINE_MAGIC = re.compile(
-    r"""(?P<indent>[ \t]*)
-    (?: (?: (?P<target>[\w.,()\[\]'"*\ \t]+?) [ \t]*=[ \t]* )?
+    r"""(?P<indent>[ \t]*+)
+    (?: (?: (?P<target>[^=\#\n]++) =[ \t]* )??
         (?P<magic> (?: %(?P<name>\w*) | !(?!=) ) (?:\\\n|.)* )
       | \?.* | [\w.*\[\]]+\?\??[ \t]*
     )$""",
@@ -99,7 +99,9 @@ def _timed_cell(source: str, magic: re.Match[str]) -> Iterator[Piece]:
 def _statements(source: str, start: int) -> Iterator[Piece]:
     at = start
     while at < len(source):
-        if magic := _LINE_MAGIC.match(source, at):
+        magic = _LINE_MAGIC.match(source, at)
+        # In `print("x = %d" % x)`, what stands before the `=` is no target.
+        if magic and not (magic["target"] and syntax_error(f"{magic['target']}= ...")):
             yield _copied(source, start, magic.end("indent"), Kind.CODE)
             yield from _line_magic(source, magic)
             start = at = magic.end()
@@ -119,7 +121,7 @@ def _next_statement(source: str, start: int) -> int:
 
 def _line_magic(source: str, magic: re.Match[str]) -> Iterator[Piece]:
     target = magic.groupdict().get("target")
-    binding = f"{target} = ..." if target else None
+    binding = f"{target}= ..." if target else None
     if magic["name"] in _TIMERS:
         timed, comment = _arguments(source, magic)
         if timed.text and not syntax_error(timed.text):
