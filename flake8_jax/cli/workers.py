@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 
@@ -79,6 +80,16 @@ def _start_worker(job: Job) -> None:
     _job = job
     # Ctrl-C reaches the whole process group, and only the parent should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """An orphan would wait for work for ever, and hold a CI job's output open."""
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _run_batch(paths: list[str]) -> list[Outcome]:

@@ -11,10 +11,13 @@ from frontend_samples import (
     codes,
     notebook,
     places,
+    recipe,
     succeed,
 )
 
 from flake8_jax.catalog import NAMES
+from flake8_jax.frontend.selection import Selection
+from flake8_jax.settings import Settings
 
 
 def test_exit_status(cli, write):
@@ -208,3 +211,14 @@ def test_rule(cli):
     status, _, err = cli("rule", "key-resue")
     assert status == 2
     assert "Did you mean JAX401 (key-reuse)?" in err
+
+
+@pytest.mark.parametrize(
+    ("name", "language"), [(".flake8", "ini"), ("pyproject.toml", "toml")], ids=["ini", "toml"]
+)
+def test_the_documented_configuration(name, language, cli, write):
+    write(name, recipe("configuration.md", language, "jax-unroll-limit"))
+    write("benchmarks/a.py", REUSED)
+    write("b.py", REUSED)
+    assert [place.split(":")[0] for place in places(cli("check").out)] == ["b.py"]
+    assert Selection().settings == Settings(16, ("mylib.utils.fast_jit",))

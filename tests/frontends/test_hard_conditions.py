@@ -38,6 +38,7 @@ def check(text, path, *args, real=engine.check, **options):
         {}
     return real(text, path, *args, **options)
 
+COMMAND_PID = int(os.environ.setdefault("COMMAND_PID", str(os.getpid())))
 engine.check = check
 terminal.Progress.DELAY = 0
 if __name__ == "__main__":
@@ -163,6 +164,14 @@ def test_a_file_that_kills_its_check_is_named_and_the_rest_are_checked(statement
         f"{name}:1:1: JAX002" if "fatal" in name else f"{name}:4:1: JAX504" for name in names
     ]
     assert "Traceback" not in done.stderr
+
+
+def test_workers_do_not_outlive_a_killed_command(rigged, write):
+    write("a.py", DISCARDED)
+    write("fatal.py", DISCARDED)
+    # This returns only when no process holds the pipes open.
+    done = run(*rigged("os.kill(COMMAND_PID, signal.SIGKILL)"), "check", "-j2", timeout=120)
+    assert done.returncode == -signal.SIGKILL
 
 
 def test_spawned_workers_get_the_configuration(write):
