@@ -1,0 +1,1 @@
+"""From bytes to syntax: decoding, outlines, limits, parsing and positions."""

@@ -1,0 +1,305 @@
+"""A module cut into units, so that libcst parses only those that the analysis asks for."""
+
+import ast
+import enum
+import itertools
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from flake8_jax.source import limits
+
+CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
+_WORD = re.compile(r"[^\W\d]\w*")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+
+
+class Kind(enum.Enum):
+    FUNCTION = enum.auto()
+    CLASS = enum.auto()  # the header alone; each member is a unit of its own
+    IMPORT = enum.auto()
+    STATEMENT = enum.auto()
+
+
+class Import(NamedTuple):
+    """`from <level dots><module> import <attribute> as <name>`, or `import <module>`."""
+
+    name: str
+    module: str
+    level: int = 0
+    attribute: str | None = None
+
+
+class Skipped(NamedTuple):
+    """A statement past a limit. The parser gets a stub that binds the same names."""
+
+    first: int
+    start: int
+    last: int
+    end: int
+    stub: str
+    reason: str
+
+
+class Unit:
+    """Whole lines that hold a top-level statement or a member of a top-level class."""
+
+    def __init__(self, module: "Outline", first: int, last: int, kind: Kind) -> None:
+        self.module = module
+        self.first = first
+        self.last = last
+        self.kind = kind
+        self.binds: list[str] = []
+        self.imports: list[Import] = []
+        self.members: Sequence[Unit] = ()
+        self.skipped: list[Skipped] = []
+        self.docstring = (last + 1, last)
+        self.decorated = False
+        self.stored_attributes: set[str] = set()
+        self.updates_item = False
+
+    @property
+    def text(self) -> str:
+        return self.module.text_of(self.first, self.last)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Every identifier that the unit could mention."""
+        before = self.module.text_of(self.first, self.docstring[0] - 1)
+        after = self.module.text_of(self.docstring[1] + 1, self.last)
+        return frozenset(_WORD.findall(before + after))
+
+
+class Outline:
+    """Where a module's statements lie and which names they bind."""
+
+    def __init__(self, text: str, path: Path | None, tree: ast.Module | None = None) -> None:
+        self.text = text
+        self.path = path
+        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+        self.changed_attributes: set[str] = set()  # stored anywhere but in a constructor
+        self.global_names: set[str] = set()
+        self.units = self._units((tree or parse(text)).body, top_level=True)
+        self.binders: dict[str, list[Unit]] = {}
+        for unit in self.units:
+            for name in dict.fromkeys(unit.binds):
+                self.binders.setdefault(name, []).append(unit)
+
+    def text_of(self, first: int, last: int) -> str:
+        return self.text[self._starts[first - 1] : self._starts[last]]
+
+    def line(self, number: int) -> str:
+        return self.text_of(number, number).removesuffix("\n")
+
+    def all_units(self) -> Iterator[Unit]:
+        for unit in self.units:
+            yield unit
+            yield from unit.members
+
+    def _units(self, body: list[ast.stmt], top_level: bool) -> list[Unit]:
+        units: list[Unit] = []
+        for node in body:
+            first, last = self._first_line(node), node.end_lineno or node.lineno
+            if units and (first == units[-1].last or self.line(units[-1].last).endswith("\\")):
+                unit = units[-1]
+                if unit.kind is not Kind.CLASS:
+                    unit.last, unit.kind, unit.docstring = last, Kind.STATEMENT, (last + 1, last)
+                    self._scan(unit, node)
+                    continue
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                if self._owns_its_lines(node):
+                    continue
+            elif top_level and isinstance(node, ast.ClassDef) and self._splits(node):
+                units.append(self._class(node, first))
+                continue
+            unit = Unit(self, first, last, _kind_of(node))
+            if isinstance(node, _FUNCTIONS):
+                unit.decorated = bool(node.decorator_list)
+                if ast.get_docstring(node, clean=False) and self._owns_its_lines(node.body[0]):
+                    unit.docstring = (node.body[0].lineno, node.body[0].end_lineno or last)
+            self._scan(unit, node)
+            units.append(unit)
+        return units
+
+    def _class(self, node: ast.ClassDef, first: int) -> Unit:
+        unit = Unit(self, first, self._first_line(node.body[0]) - 1, Kind.CLASS)
+        unit.binds.append(node.name)
+        unit.members = self._units(node.body, top_level=False)
+        return unit
+
+    def _splits(self, node: ast.ClassDef) -> bool:
+        member = node.body[0]
+        own_line = not self.line(member.lineno).encode()[: member.col_offset].strip()
+        return own_line and not self._exceeded_limit(node)
+
+    def _owns_its_lines(self, node: ast.stmt) -> bool:
+        before = self.line(node.lineno).encode()[: node.col_offset]
+        after = self.line(node.end_lineno or node.lineno).encode()[node.end_col_offset :]
+        return not before.strip() and not after.strip()
+
+    def _first_line(self, node: ast.stmt) -> int:
+        if not isinstance(node, _DEFINITIONS) or not node.decorator_list:
+            return node.lineno
+        line = node.decorator_list[0].lineno
+        while line > 1 and not self.line(line).lstrip().startswith("@"):
+            line -= 1
+        return line
+
+    def _scan(self, unit: Unit, root: ast.stmt) -> None:
+        """Note what a statement binds, imports and stores, and which parts are past a limit."""
+        stack: list[tuple[ast.AST, str | None]] = [(root, None)]
+        chained: set[ast.AST] = set()
+        while stack:
+            node, scope = stack.pop()
+            if isinstance(node, ast.stmt):
+                self._note(unit, node, scope)
+                reason = self._exceeded_limit(node)
+                if isinstance(node, ast.If) and node not in chained:
+                    chain = _elif_chain(node)
+                    chained.update(chain)
+                    reason = limits.TOO_DEEP if len(chain) > limits.MAX_DEPTH else reason
+                if reason:
+                    self._skip(unit, node, scope, reason)
+                    continue
+            elif scope is None:
+                unit.binds += _captures(node)
+            if hasattr(node, "body") or isinstance(node, ast.Match):
+                inner = node.name if isinstance(node, _DEFINITIONS) else scope
+                stack += [(child, inner) for block in _BLOCKS for child in getattr(node, block, ())]
+
+    def _note(self, unit: Unit, node: ast.stmt, scope: str | None) -> None:
+        if isinstance(node, ast.Expr):
+            called = getattr(node.value, "func", None)
+            if isinstance(getattr(called, "value", None), ast.Subscript):
+                unit.updates_item = True
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            imports = _imports(node)
+            unit.imports += imports
+            if scope is None:
+                unit.binds += [each.name for each in imports]
+        elif isinstance(node, ast.Global):
+            self.global_names.update(node.names)
+        elif isinstance(node, _DEFINITIONS) and scope is None:
+            unit.binds.append(node.name)
+        for target in _targets(node):
+            if isinstance(target, ast.Name) and scope is None:
+                unit.binds.append(target.id)
+            elif isinstance(target, ast.Subscript):
+                unit.updates_item = True
+            elif isinstance(target, ast.Attribute):
+                unit.stored_attributes.add(target.attr)
+                if scope not in CONSTRUCTORS:
+                    self.changed_attributes.add(target.attr)
+        if scope is None and ":=" in self.text_of(node.lineno, _header_end(node)):
+            for part in _own_expressions(node):
+                unit.binds += [n.target.id for n in ast.walk(part) if isinstance(n, ast.NamedExpr)]
+
+    def _exceeded_limit(self, node: ast.stmt) -> str | None:
+        first, last = self._first_line(node), _header_end(node)
+        # Every level of nesting takes two characters, so short statements need no walk.
+        if self._starts[last] - self._starts[first - 1] < 2 * limits.MAX_DEPTH:
+            return None
+        text = self.text_of(first, last)
+        if first == last:
+            text = text.encode()[node.col_offset : node.end_col_offset].decode(errors="ignore")
+        return limits.exceeded_limit(_own_expressions(node), text)
+
+    def _skip(self, unit: Unit, node: ast.stmt, scope: str | None, reason: str) -> None:
+        inner = [n for n in ast.walk(node) if isinstance(n, ast.stmt)] if _blocks(node) else [node]
+        names = {t.id for n in inner for t in _targets(n) if isinstance(t, ast.Name)}
+        if isinstance(node, _DEFINITIONS):
+            names = {node.name}
+        if scope is None:
+            unit.binds += sorted(names)
+        stub = "".join(f"{name} = " for name in sorted(names))
+        first, last = self._first_line(node), node.end_lineno or node.lineno
+        start = len(self.line(first).encode()[: node.col_offset].decode(errors="ignore"))
+        end = len(self.line(last).encode()[: node.end_col_offset].decode(errors="ignore"))
+        if isinstance(node, ast.Return):
+            stub = "return "
+        elif self.line(first).startswith("elif", start):
+            stub = f"else: {stub}"
+        unit.skipped.append(Skipped(first, start, last, end, stub, reason))
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # such as invalid escapes, which are not our business
+        return ast.parse(text)
+
+
+def _kind_of(node: ast.stmt) -> Kind:
+    if isinstance(node, _FUNCTIONS):
+        return Kind.FUNCTION
+    return Kind.IMPORT if isinstance(node, ast.Import | ast.ImportFrom) else Kind.STATEMENT
+
+
+def _blocks(node: ast.stmt) -> list[ast.stmt]:
+    return getattr(node, "body", [])
+
+
+def _header_end(node: ast.stmt) -> int:
+    body = _blocks(node)
+    return body[0].lineno if body else node.end_lineno or node.lineno
+
+
+def _own_expressions(node: ast.stmt) -> list[ast.AST]:
+    """A statement's parts, without the statements nested in it."""
+    parts = list(ast.iter_child_nodes(node))
+    for part in list(parts):
+        if isinstance(part, ast.match_case):
+            parts += [part.pattern, *filter(None, [part.guard])]
+    return [p for p in parts if not isinstance(p, ast.stmt | ast.ExceptHandler | ast.match_case)]
+
+
+def _elif_chain(node: ast.If) -> list[ast.If]:
+    chain = [node]
+    while len(chain[-1].orelse) == 1 and isinstance(chain[-1].orelse[0], ast.If):
+        chain.append(chain[-1].orelse[0])
+    return chain
+
+
+def _captures(node: ast.AST) -> list[str]:
+    """The names that an `except` or `case` clause binds."""
+    parts = ast.walk(node.pattern) if isinstance(node, ast.match_case) else [node]
+    return [name for part in parts if (name := getattr(part, "name", None))]
+
+
+def _targets(node: ast.stmt) -> list[ast.expr]:
+    stack: list[ast.expr]
+    if isinstance(node, ast.Assign):
+        stack = list(node.targets)
+    elif isinstance(node, ast.AugAssign | ast.AnnAssign | ast.For | ast.AsyncFor):
+        stack = [node.target]
+    elif isinstance(node, ast.With | ast.AsyncWith):
+        stack = [item.optional_vars for item in node.items if item.optional_vars]
+    else:
+        return []
+    found = []
+    while stack:
+        target = stack.pop()
+        if isinstance(target, ast.Tuple | ast.List):
+            stack += target.elts
+        elif isinstance(target, ast.Starred):
+            stack.append(target.value)
+        else:
+            found.append(target)
+    return found
+
+
+def _imports(node: ast.Import | ast.ImportFrom) -> list[Import]:
+    if isinstance(node, ast.Import):
+        return [plain_import(alias.name, alias.asname) for alias in node.names]
+    module = node.module or ""
+    return [Import(a.asname or a.name, module, node.level, a.name) for a in node.names]
+
+
+def plain_import(module: str, alias: str | None) -> Import:
+    """`import a.b` binds `a` to `a`, but `import a.b as c` binds `c` to `a.b`."""
+    top = module.partition(".")[0]
+    return Import(alias, module) if alias else Import(top, top)

@@ -1,0 +1,173 @@
+"""A unit parsed by libcst, and where its nodes lie in the module's text."""
+
+import re
+from collections import OrderedDict
+from functools import cached_property
+from typing import NamedTuple
+
+import libcst as cst
+from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
+
+from flake8_jax.finding import Position, Range
+from flake8_jax.source import limits, syntax
+from flake8_jax.source.outline import Kind, Unit
+
+# Parsed code takes about 8 kB a line, so only this much outlives the check that needed it.
+_KEPT_LINES = 15_000
+_PARENTHESIZED_TARGET = re.compile(r"(?m)^([ \t]*)(\(+ *)([\w.]+)( *\)+)(?= *:)")
+_LONE_BACKSLASH = re.compile(r"(?m)^([ \t\f]*)\\$")
+
+
+class Piece:
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.problem: str | None = None
+        self.statements: list[syntax.Statement] = []
+        text = _with_stubs(unit)
+        indented = text.lstrip("\f")[:1] in " \t"
+        self._offset = unit.first - 1 - indented
+        ending = "\n pass\n" if unit.kind is Kind.CLASS else "\n\n"
+        self._text = "if 1:\n" * indented + text + ending
+        self._module = self._parse()
+        body = self._module.body
+        if indented and body:
+            self.statements = syntax.statements(cst.ensure_type(body[0], cst.If).body)
+        else:
+            self.statements = syntax.flatten(body)
+
+    def _parse(self) -> cst.Module:
+        if self.unit.first > limits.MAX_LINES:
+            self.problem = limits.TOO_LONG
+            return cst.Module(body=[])
+        for text in (self._text, _respelled(self._text)):
+            try:
+                module = cst.parse_module(text)
+            except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError):
+                continue
+            self._text = text
+            return module
+        self.problem = "libcst cannot parse it"
+        return cst.Module(body=[])
+
+    @cached_property
+    def parents(self) -> dict[cst.CSTNode, cst.CSTNode]:
+        nodes = syntax.walk(self._module)
+        return {child: node for node in nodes for child in syntax.children(node)}
+
+    def range_of(self, node: cst.CSTNode) -> Range:
+        """Where a node lies, without its own parentheses."""
+        layout = self._header if node in self._header.ranges else self._whole
+        found = layout.ranges[node]
+        return Range(self._position(found.start, layout), self._position(found.end, layout, -1))
+
+    @cached_property
+    def _whole(self) -> "_Layout":
+        return _layout(self._module)
+
+    @cached_property
+    def _header(self) -> "_Layout":
+        """The layout of a function's decorators alone, where many findings lie."""
+        if self.unit.kind is not Kind.FUNCTION or not self.unit.decorated or not self.statements:
+            return _Layout({}, [])
+        function = cst.ensure_type(self.statements[0], cst.FunctionDef)
+        top: cst.CSTNode = cst.FunctionDef(
+            cst.Name("f"), cst.Parameters(), cst.IndentedBlock([]), function.decorators
+        )
+        outer = self._module.body[0]
+        if isinstance(outer, cst.If):
+            top = outer.with_changes(body=outer.body.with_changes(body=[top]))
+        layout = _layout(self._module.with_changes(body=[top]))
+        kept = [node for each in function.decorators for node in syntax.walk(each)]
+        return _Layout({node: layout.ranges[node] for node in kept}, layout.lines)
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")
+
+    def _position(self, at: CodePosition, layout: "_Layout", lean: int = 0) -> Position:
+        """libcst measures its printed text, which can lose a space: count other characters."""
+        line, printed = self._lines[at.line - 1], layout.lines[at.line - 1]
+        column = at.column
+        if not line.startswith(printed[: column + 1]):
+            solid = [i for i, character in enumerate(line) if not character.isspace()]
+            before = len("".join(printed[:column].split())) + lean
+            column = solid[before] - lean if 0 <= before < len(solid) else column
+        return Position(at.line + self._offset, column)
+
+
+class _Layout(NamedTuple):
+    ranges: dict[cst.CSTNode, CodeRange]
+    lines: list[str]
+
+
+def _layout(module: cst.Module) -> _Layout:
+    ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+    return _Layout(dict(ranges), module.code.split("\n"))
+
+
+def _with_stubs(unit: Unit) -> str:
+    """The unit's text with each statement past a limit replaced by a stub of the same extent."""
+    if not unit.skipped:
+        return unit.text
+    lines = unit.text.split("\n")
+    for each in sorted(unit.skipped, reverse=True):
+        first, last = each.first - unit.first, each.last - unit.first
+        head, tail = f"{lines[first][: each.start]}{each.stub}__skipped__(", lines[last][each.end :]
+        closing = max(each.end - 1, 0) if tail.strip() else 0
+        if first == last:
+            lines[first] = f"{head.ljust(closing)}){tail}"
+        else:
+            lines[first : last + 1] = [head, *[""] * (last - first - 1), f"{' ' * closing}){tail}"]
+    return "\n".join(lines)
+
+
+def _respelled(text: str) -> str:
+    """Valid Python that libcst rejects, in a spelling of the same length that it accepts."""
+    text = _PARENTHESIZED_TARGET.sub(lambda m: m[1] + m[3] + " " * len(m[2] + m[4]), text)
+    return _LONE_BACKSLASH.sub(r"\1#", text)
+
+
+_pieces: OrderedDict[Unit, Piece] = OrderedDict()
+
+
+def piece_of(unit: Unit) -> Piece:
+    if unit in _pieces:
+        _pieces.move_to_end(unit)
+    else:
+        _pieces[unit] = Piece(unit)
+    return _pieces[unit]
+
+
+def problem_of(unit: Unit) -> str | None:
+    """Why a unit that was asked for could not be parsed."""
+    return _pieces[unit].problem if unit in _pieces else None
+
+
+def release_old_pieces() -> None:
+    """Call between checks only: an analysis relies on nodes keeping their identity."""
+    lines = sum(unit.last - unit.first + 1 for unit in _pieces)
+    while lines > _KEPT_LINES:
+        unit, _ = _pieces.popitem(last=False)
+        lines -= unit.last - unit.first + 1
+
+
+class Site(NamedTuple):
+    """A node, and the unit that can place it."""
+
+    node: cst.CSTNode
+    unit: Unit
+
+    @property
+    def range(self) -> Range:
+        return piece_of(self.unit).range_of(self.node)
+
+    @property
+    def parent(self) -> cst.CSTNode | None:
+        return piece_of(self.unit).parents.get(self.node)
+
+    def ancestors(self) -> list[cst.CSTNode]:
+        """The enclosing nodes, innermost first."""
+        parents, found = piece_of(self.unit).parents, [self.node]
+        while found[-1] in parents:
+            found.append(parents[found[-1]])
+        return found[1:]

@@ -1,0 +1,182 @@
+"""The project's own modules, found on disk and read as text. Nothing is ever imported."""
+
+import os
+import re
+import sys
+import tokenize
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from flake8_jax.source import limits
+from flake8_jax.source.outline import Outline
+
+_PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_MAX_LEVELS_UP = 4
+# Deliberately loose: it only decides whether a file deserves a real look.
+_IMPORT = re.compile(
+    r"(?:\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[\s\\]+)?import\b[ \t]*(\([^)]*\)|(?:\\\n|[^\n;])*)"
+)
+_DOTTED = re.compile(r"[^\W\d][\w.]*")
+
+_texts: dict[Path, tuple[tuple[int, int] | None, str | None]] = {}
+_outlines: dict[Path, Outline | None] = {}
+_reaches: dict[tuple[Path, re.Pattern[str]], bool] = {}
+
+
+def refresh() -> None:
+    """Forget what has changed on disk."""
+    for path, (stamp, _) in list(_texts.items()):
+        if stamp != _stamp(path):
+            del _texts[path]
+            _outlines.pop(path, None)
+    _reaches.clear()
+    for lookup in (_roots, _top_level, _entries, submodule):
+        lookup.cache_clear()
+
+
+def locate(importer: Path, module: str, level: int = 0) -> Path | None:
+    """A module's file, or a namespace package's folder, as `importer` would find it."""
+    parts = module.split(".") if module else []
+    found: Path | None
+    if level > len(importer.parents):
+        return None
+    if level:
+        folder = importer.parents[level - 1]
+        found = folder / "__init__.py" if "__init__.py" in _entries(folder) else folder
+    elif parts[0] in sys.stdlib_module_names:
+        return None
+    else:
+        found = _top_level(importer.parent, parts.pop(0))
+    for part in parts:
+        found = found and submodule(found, part)
+    return found
+
+
+@cache
+def submodule(package: Path, name: str) -> Path | None:
+    if package.suffix == ".py" and package.name != "__init__.py":
+        return None
+    folder = package.parent if package.suffix == ".py" else package
+    entries = _entries(folder)
+    inside = _entries(folder / name) if name in entries else frozenset()
+    if "__init__.py" in inside:
+        return folder / name / "__init__.py"
+    if f"{name}.py" in entries:
+        return folder / f"{name}.py"
+    return folder / name if inside else None
+
+
+def outline_of(path: Path) -> Outline | None:
+    """None for a module that is missing, broken or too large."""
+    if path not in _outlines:
+        text = _read(path)
+        try:
+            _outlines[path] = None if text is None else Outline(text, path)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            _outlines[path] = None
+    return _outlines[path]
+
+
+def known_outline(path: Path, text: str) -> Outline | None:
+    """The outline already made of this very text, if any."""
+    outline = _outlines.get(path)
+    return outline if outline and outline.text == text else None
+
+
+def remember(outline: Outline) -> None:
+    """Let importers share a checked file's outline, unless its text is an unsaved buffer."""
+    if outline.path and _read(outline.path) == outline.text:
+        _outlines[outline.path] = outline
+
+
+def reaches(pattern: re.Pattern[str], text: str, path: Path | None) -> bool:
+    """Whether `pattern` occurs in the text, or in a module that it imports, however indirectly."""
+    if pattern.search(text):
+        return True
+    queue = list(dict.fromkeys(_imported_files(text, path))) if path else []
+    seen = set(queue)
+    for module in queue:
+        known = _reaches.get((module, pattern))
+        if known is False:
+            continue
+        source = _read(module) or ""
+        if known or pattern.search(source):
+            _reaches[module, pattern] = True
+            return True
+        for other in _imported_files(source, module):
+            if other not in seen:
+                seen.add(other)
+                queue.append(other)
+    _reaches.update({(module, pattern): False for module in seen})
+    return False
+
+
+def _imported_files(text: str, importer: Path) -> Iterator[Path]:
+    lines = [match.start() for match in re.finditer("import", text)]
+    for start in lines:
+        match = _IMPORT.search(text, max(text.rfind("\n", 0, start), start - 200, 0), start + 5000)
+        if not match:
+            continue
+        dots, module, names = match.groups()
+        for name in _DOTTED.findall(names) or [""]:
+            parts = [part for part in f"{module or ''}.{name}".split(".") if part]
+            for length in range(0 if dots else 1, len(parts) + 1):
+                found = locate(importer, ".".join(parts[:length]), len(dots or ""))
+                if found is None:
+                    break
+                if found.suffix == ".py":
+                    yield found
+
+
+@cache
+def _top_level(folder: Path, name: str) -> Path | None:
+    found = [module for root in _roots(folder) if (module := submodule(root, name))]
+    # As in Python, a real module anywhere beats a bare folder.
+    return min(found, key=lambda module: module.suffix != ".py", default=None)
+
+
+@cache
+def _roots(folder: Path) -> list[Path]:
+    """The folders that a file in `folder` is likely to have on `sys.path`."""
+    roots: list[Path] = []
+    levels = 0
+    for candidate in (folder, *folder.parents):
+        entries = _entries(candidate)
+        is_top = any(marker in entries for marker in _PROJECT_MARKERS)
+        if "__init__.py" in entries and not is_top:
+            continue
+        roots += [candidate, candidate / "src"] if "src" in entries else [candidate]
+        levels += 1
+        if is_top or levels == _MAX_LEVELS_UP:
+            break
+    return [*roots, folder]
+
+
+@cache
+def _entries(folder: Path) -> frozenset[str]:
+    try:
+        return frozenset(os.listdir(folder))
+    except (OSError, ValueError):
+        return frozenset()
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+        return (status.st_size, status.st_mtime_ns) if path.is_file() else None
+    except (OSError, ValueError):
+        return None
+
+
+def _read(path: Path) -> str | None:
+    if path not in _texts:
+        stamp, text = _stamp(path), None
+        if stamp and stamp[0] <= limits.MAX_IMPORTED_BYTES:
+            try:
+                with tokenize.open(path) as file:
+                    text = file.read()
+            except (OSError, SyntaxError, ValueError, LookupError):
+                pass
+        _texts[path] = (stamp, text)
+    return _texts[path][1]
