@@ -1,0 +1,1 @@
+"""What JAX and the libraries around it mean, as tables."""

@@ -1,0 +1,92 @@
+"""How library classes, and the classes built on them, hash and flatten."""
+
+import enum
+from typing import NamedTuple
+
+from flake8_jax.library.names import words
+
+
+class Hashing(enum.Enum):
+    UNKNOWN = enum.auto()
+    VALUE = enum.auto()
+    IDENTITY = enum.auto()
+    UNHASHABLE = enum.auto()
+
+
+class ClassTraits(NamedTuple):
+    """What a base class or a class decorator adds. None leaves the hash as it was."""
+
+    hashing: Hashing | None = None
+    fields: bool = False  # annotations become constructor parameters
+    frozen: bool = False
+    pytree: bool = False
+    traced_fields: bool = False  # every unmarked field is a leaf
+    stateful: bool = False  # the library tracks stores to self while tracing
+
+
+LINEN_MODULE = "flax.linen.Module"
+_RECORD = ClassTraits(Hashing.VALUE, fields=True, frozen=True, pytree=True, traced_fields=True)
+_NNX = ClassTraits(Hashing.IDENTITY, pytree=True, stateful=True)
+
+BASES = {
+    **dict.fromkeys(words("builtins.object abc.ABC typing.Generic typing.Protocol"), ClassTraits()),
+    **dict.fromkeys(words("enum.Enum enum.IntEnum"), ClassTraits(Hashing.VALUE, frozen=True)),
+    "typing.NamedTuple": _RECORD,
+    "flax.struct.PyTreeNode": _RECORD,
+    "flax.training.train_state.TrainState": _RECORD,
+    "equinox.Module": _RECORD._replace(traced_fields=False),
+    LINEN_MODULE: ClassTraits(Hashing.VALUE, fields=True, frozen=True, stateful=True),
+    "flax.nnx.Module": _NNX,
+    "haiku.Module": ClassTraits(Hashing.IDENTITY, stateful=True),
+}
+# These take `eq`, `frozen` and `unsafe_hash`.
+DATACLASSES = {
+    "dataclasses.dataclass": ClassTraits(fields=True),
+    "chex.dataclass": ClassTraits(fields=True, pytree=True, traced_fields=True),
+    "flax.struct.dataclass": _RECORD,
+}
+PYTREE_REGISTRARS = words(
+    """
+    register_pytree_node_class register_pytree_with_keys_class register_dataclass register_static
+    register_pytree_node register_pytree_with_keys
+    """,
+    "jax.tree_util.",
+)
+FIELD_MAKERS = words("dataclasses.field flax.struct.field equinox.field")
+CONTAINER_MUTATORS = words("append extend insert add update setdefault pop remove clear appendleft")
+
+OPTIMIZERS = words(
+    """
+    adabelief adadelta adafactor adagrad adam adamax adamw amsgrad chain clip clip_by_global_norm
+    lamb lars lion nadam radam rmsprop sgd yogi scale scale_by_adam scale_by_schedule
+    scale_by_learning_rate
+    """,
+    "optax.",
+)
+SCHEDULES = words(
+    """
+    constant_schedule cosine_decay_schedule exponential_decay linear_schedule join_schedules
+    piecewise_constant_schedule polynomial_schedule warmup_cosine_decay_schedule
+    """,
+    "optax.",
+)
+SCHEDULE_KEYWORDS = ("learning_rate", "step_size_fn")
+
+# How the result of calling each of these hashes.
+RESULT_HASHING = {
+    **dict.fromkeys(OPTIMIZERS | SCHEDULES, Hashing.IDENTITY),
+    **dict.fromkeys(words("builtins.object builtins.map builtins.filter"), Hashing.IDENTITY),
+    **dict.fromkeys(words("haiku.transform haiku.transform_with_state"), Hashing.IDENTITY),
+    **dict.fromkeys(
+        words("normal uniform lecun_normal he_normal glorot_uniform", "jax.nn.initializers."),
+        Hashing.IDENTITY,
+    ),
+    **dict.fromkeys(
+        words("""
+            types.SimpleNamespace argparse.Namespace argparse.ArgumentParser().parse_args
+            builtins.bytearray collections.deque collections.OrderedDict collections.defaultdict
+            collections.Counter
+        """),
+        Hashing.UNHASHABLE,
+    ),
+}

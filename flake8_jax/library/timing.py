@@ -1,0 +1,35 @@
+"""Clocks, and what does or does not wait for the device."""
+
+from flake8_jax.library.names import words
+
+CLOCKS = words(
+    """
+    time time_ns perf_counter perf_counter_ns monotonic monotonic_ns process_time process_time_ns
+    """,
+    "time.",
+) | words("timeit.default_timer datetime.datetime.now datetime.datetime.utcnow")
+TIMEIT_CALLS = words("timeit.timeit timeit.repeat")
+TIMER = "timeit.Timer"
+TIMER_METHODS = words("timeit repeat autorange", f"{TIMER}().")
+# The notebook reader puts these two around the code of %time and %timeit.
+MAGIC_START = "builtins.__timer_start__"
+MAGIC_STOP = "builtins.__timer_stop__"
+
+# Anything else outside JAX that is given an array may wait for it.
+JAX_WAITS = words("""
+    jax.block_until_ready jax.device_get jax.debug.print
+    jax.experimental.multihost_utils.process_allgather
+    jax.experimental.multihost_utils.sync_global_devices
+""")
+WAITING_METHODS = words("block_until_ready item tolist tobytes")
+NEVER_WAIT = words(
+    """
+    len isinstance type id range zip enumerate list tuple dict iter next reversed getattr hasattr
+    super callable abs sum
+    """,
+    "builtins.",
+) | words("jax.effects_barrier functools.partial")
+# Too little work to spoil a measurement.
+LIGHT_WORK = words("key PRNGKey split fold_in clone key_data", "jax.random.") | words(
+    "array asarray float32 int32 zeros ones empty full arange zeros_like ones_like", "jax.numpy."
+)

@@ -1,0 +1,131 @@
+"""Functions that trace other functions."""
+
+import enum
+from typing import NamedTuple
+
+from flake8_jax.library.names import words
+
+
+class Traces(enum.Enum):
+    """Which arguments become tracers."""
+
+    NON_STATIC = enum.auto()
+    ARRAYS = enum.auto()  # every other leaf is static
+    MAPPED = enum.auto()
+    DIFFERENTIATED = enum.auto()
+    UNKNOWN = enum.auto()
+
+
+class Transform(NamedTuple):
+    label: str
+    traces: Traces
+    stages: bool = False  # every jnp result inside is a tracer, even one made of constants
+    compiles: bool = False  # and hashes its static arguments
+    numbers: str = "static_argnums"
+    names: str | None = None
+    second_parameter: str | None = None
+    checks_spec: bool = False
+    caches_by_function: bool = True  # wrapping the same function again finds the compiled code
+    keeps_methods: bool = False  # a bound method is a pytree to it, not a new function
+    lifts_modules: bool = False  # takes care of a module's `self` and state
+
+
+_JIT = Transform("jit", Traces.NON_STATIC, True, True, names="static_argnames")
+_GRAD = Transform("grad", Traces.DIFFERENTIATED, second_parameter="argnums")
+_VMAP = Transform("vmap", Traces.MAPPED, second_parameter="in_axes")
+_CHECKPOINT = Transform("checkpoint", Traces.NON_STATIC, stages=True)
+_FILTER_JIT = Transform("filter_jit", Traces.ARRAYS, True, True, keeps_methods=True)
+
+# What a name given to --jax-jit-wrappers resolves to.
+JIT_WRAPPER = "<jit wrapper>"
+
+TRANSFORMS = {
+    JIT_WRAPPER: _JIT,
+    "jax.jit": _JIT._replace(checks_spec=True),
+    "jax.pmap": Transform(
+        "pmap",
+        Traces.NON_STATIC,
+        stages=True,
+        compiles=True,
+        numbers="static_broadcasted_argnums",
+        second_parameter="axis_name",
+        checks_spec=True,
+    ),
+    "jax.checkpoint": _CHECKPOINT,
+    "jax.make_jaxpr": _CHECKPOINT._replace(label="make_jaxpr", second_parameter="static_argnums"),
+    "jax.vmap": _VMAP,
+    "jax.grad": _GRAD,
+    "jax.value_and_grad": _GRAD._replace(label="value_and_grad"),
+    "jax.jacfwd": _GRAD._replace(label="jacfwd"),
+    "jax.jacrev": _GRAD._replace(label="jacrev"),
+    "jax.hessian": _GRAD._replace(label="hessian"),
+    "jax.shard_map": Transform("shard_map", Traces.UNKNOWN),
+    "flax.linen.jit": _JIT._replace(label="nn.jit", lifts_modules=True),
+    "flax.linen.remat": _CHECKPOINT._replace(label="nn.remat", lifts_modules=True),
+    "flax.nnx.jit": _JIT._replace(
+        label="nnx.jit", checks_spec=True, caches_by_function=False, lifts_modules=True
+    ),
+    "flax.nnx.remat": _CHECKPOINT._replace(label="nnx.remat", lifts_modules=True),
+    "flax.nnx.vmap": _VMAP._replace(second_parameter=None),
+    "flax.nnx.grad": _GRAD,
+    "flax.nnx.value_and_grad": _GRAD._replace(label="value_and_grad"),
+    "equinox.filter_jit": _FILTER_JIT,
+    "equinox.filter_pmap": _FILTER_JIT._replace(label="filter_pmap"),
+    "equinox.filter_vmap": Transform("filter_vmap", Traces.UNKNOWN, keeps_methods=True),
+    "equinox.filter_grad": _GRAD._replace(keeps_methods=True),
+    "equinox.filter_value_and_grad": _GRAD._replace(label="value_and_grad", keeps_methods=True),
+    "equinox.filter_checkpoint": Transform("checkpoint", Traces.ARRAYS, True, keeps_methods=True),
+    "haiku.vmap": _VMAP,
+    "haiku.grad": _GRAD,
+    "haiku.value_and_grad": _GRAD._replace(label="value_and_grad"),
+    "haiku.remat": _CHECKPOINT,
+}
+DONATED_NUMBERS = "donate_argnums"
+DONATED_NAMES = "donate_argnames"
+JIT_OPTIONS = (DONATED_NUMBERS, DONATED_NAMES)
+FUNCTION_KEYWORDS = ("fun", "f", "fn", "target")
+
+
+class ControlFlow(NamedTuple):
+    label: str
+    parameters: tuple[str, ...]
+    functions: tuple[str, ...]
+    always_recompiles: bool = False
+
+
+_SCAN = ControlFlow("scan", ("f", "init", "xs"), ("f",))
+_FORI = ControlFlow("fori_loop", ("lower", "upper", "body_fun", "init_val"), ("body_fun",))
+_WHILE = ControlFlow("while_loop", ("cond_fun", "body_fun", "init_val"), ("cond_fun", "body_fun"))
+_COND = ControlFlow("cond", ("pred", "true_fun", "false_fun"), ("true_fun", "false_fun"))
+_SWITCH = ControlFlow("switch", ("index", "branches"), ("branches",))
+
+CONTROL_FLOW = {
+    **{f"jax.lax.{row.label}": row for row in (_SCAN, _FORI, _WHILE, _COND, _SWITCH)},
+    **{f"haiku.{row.label}": row for row in (_SCAN, _FORI, _WHILE, _COND, _SWITCH)},
+    "jax.lax.map": ControlFlow("map", ("f", "xs"), ("f",), always_recompiles=True),
+    "numpyro.contrib.control_flow.scan": _SCAN,
+}
+
+# Called as `name(function, *arguments)`.
+TRACING_CALLS = {
+    "jax.eval_shape": _CHECKPOINT._replace(label="eval_shape"),
+    "jax.vjp": _GRAD._replace(label="vjp"),
+    "jax.linearize": _GRAD._replace(label="linearize"),
+    "jax.jvp": _GRAD._replace(label="jvp"),
+}
+ABSTRACT_CALLS = words("jax.eval_shape equinox.filter_eval_shape flax.nnx.eval_shape")
+
+# They return the function they are given, as far as the rules can tell.
+TRANSPARENT = words("""
+    abc.abstractmethod typing.final typing.override typing.no_type_check beartype.beartype
+    jax.custom_jvp jax.custom_vjp jax.named_call flax.linen.compact flax.linen.nowrap
+    chex.assert_max_traces haiku.transparent haiku.without_apply_rng jaxtyping.jaxtyped
+""")
+TRANSPARENT_FACTORIES = words("jax.named_scope jax.default_matmul_precision")
+MEMOISERS = words("functools.cache functools.lru_cache")
+PARTIALS = words("functools.partial jax.tree_util.Partial equinox.Partial")
+HAIKU_TRANSFORMS = words("haiku.transform haiku.transform_with_state")
+LINEN_ENTRIES = {"apply": 1, "init": 1, "init_with_output": 1}  # arguments before the module's
+
+# Inside these blocks JAX computes at once instead of tracing.
+EAGER_BLOCKS = words("jax.ensure_compile_time_eval jax.disable_jit jax.core.eval_context")
