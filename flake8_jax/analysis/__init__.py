@@ -1,0 +1,1 @@
+"""What the code means. `evaluation` records facts; the other modules answer questions."""

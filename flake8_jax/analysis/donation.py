@@ -1,0 +1,89 @@
+"""Where a buffer is read after it has been donated."""
+
+import libcst as cst
+
+from flake8_jax.analysis import paths
+from flake8_jax.analysis.frames import Call, Frame, Place, Read, Step
+from flake8_jax.analysis.spending import Spending, Use
+from flake8_jax.analysis.values import Argument, is_plain
+from flake8_jax.library.arrays import STATIC_ATTRIBUTES
+from flake8_jax.library.names import words
+from flake8_jax.source import syntax
+from flake8_jax.source.piece import Site
+
+_STILL_READABLE = STATIC_ATTRIBUTES | words("is_deleted sharding aval delete apply_fn tx")
+_NEED_NO_DATA = words("len isinstance type id", "builtins.") | words(
+    "shape ndim size zeros_like ones_like empty_like result_type", "jax.numpy."
+)
+
+
+def _donated(call: Call) -> list[Argument]:
+    # Inside another trace, JAX ignores donation.
+    crossings = [each for each in call.crossings if each.context.tracing is None]
+    return [each for crossing in crossings for each in crossing.donated if not is_plain(each.value)]
+
+
+class Donations:
+    def __init__(self) -> None:
+        self._spending = Spending(_donated)
+
+    def later_reads(self, call: Call) -> list[tuple[Use, Site]]:
+        """For each buffer that this call donates, the first read of it on each path."""
+        found = []
+        for use in self._spending.uses(call):
+            if not is_plain(call.frame.value(use.node)):
+                for place in (*use.places, *self._copies(use)):
+                    found += [(use, site) for site in self._reads(call, place)]
+        return found
+
+    def _copies(self, use: Use) -> list[Place]:
+        """Other names for the buffer, as after `old = params`."""
+        call, place = use.call, use.places[0]
+        made = self._spending.last_store(call, place)
+        start = max(made.index if made else 0, call.index - paths.MAX_SEARCH)
+        return [
+            (step.node.value,)
+            for step in call.frame.steps[start + 1 : call.index]
+            if type(step.node) is cst.Name
+            and getattr(step, "part", 0) is None
+            and paths.place_of(step.frame, getattr(step, "source", None)) == place
+            and self._spending.last_store(call, (step.node.value,)) is step
+        ]
+
+    def _reads(self, call: Call, place: Place) -> list[Site]:
+        found = []
+
+        def ends_path(step: Step) -> bool:
+            if type(step) is Read and not step.context.expects_error:
+                node = _read_in(step.frame, step.node, place)
+                if node and not paths.may_exclude(call, step):
+                    if step.index > call.index or paths.is_on_every_pass(call):
+                        found.append(Site(node, step.frame.unit))
+                    return True
+            return self._spending.renews(step, place)
+
+        if not self._spending.renews(call, place):
+            for _ in paths.search(call, ends_path, forward=True):
+                pass
+        return found
+
+
+def _read_in(frame: Frame, root: cst.CSTNode, place: Place) -> cst.CSTNode | None:
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if node in frame.values and paths.place_of(frame, node) == place:
+            return node
+        call = frame.calls.get(node)
+        is_harmless = (
+            (type(node) is cst.Attribute and node.attr.value in _STILL_READABLE)
+            or (call and call.name in _NEED_NO_DATA)
+            or (type(node) is cst.Comparison and _is_identity_test(node))
+        )
+        if not is_harmless and type(node) is not cst.Lambda:
+            stack += reversed(syntax.children(node))
+    return None
+
+
+def _is_identity_test(node: cst.Comparison) -> bool:
+    return isinstance(node.comparisons[0].operator, cst.Is | cst.IsNot)

@@ -1,0 +1,1 @@
+"""Walks the code over abstract values, following calls, and records what it sees."""

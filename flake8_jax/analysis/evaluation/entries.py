@@ -1,0 +1,180 @@
+"""Runs all of a file's code that matters, real callers before imagined ones."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.analysis.classes import Class
+from flake8_jax.analysis.evaluation import attributes, calls
+from flake8_jax.analysis.evaluation.program import Program
+from flake8_jax.analysis.frames import Context, Frame, Step
+from flake8_jax.analysis.signatures import Arguments, signature_of
+from flake8_jax.analysis.values import (
+    UNKNOWN,
+    Argument,
+    Descriptor,
+    Function,
+    Method,
+    Transformed,
+    Value,
+    transforms_of,
+    unwrap,
+)
+from flake8_jax.source.outline import Kind, Unit
+
+
+def evaluate(program: Program, units: Set[Unit]) -> list[tuple[Unit, Exception]]:
+    """Returns what failed, and where. One failure does not stop the rest."""
+    agenda = _Agenda(program, units)
+    script = []
+    for unit in program.module.units:
+        if unit in units:
+            with agenda.guarding(unit):
+                frame = program.run_unit(unit)
+                script += [frame] if unit.kind is Kind.STATEMENT else []
+    _join_into_one_flow(script)
+    agenda.work()
+    return agenda.failures
+
+
+def _join_into_one_flow(script: list[Frame]) -> None:
+    steps: list[Step] = []
+    tails: list[Step] = []
+    for frame in filter(lambda frame: frame.steps, script):
+        frame.steps[0].before += tails
+        for tail in tails:
+            tail.after.append(frame.steps[0])
+        for step in frame.steps:
+            step.index = len(steps)
+            steps.append(step)
+        frame.steps, tails = steps, frame.exits
+
+
+class _Agenda:
+    """A function that the file calls is best seen with the arguments it really gets."""
+
+    def __init__(self, program: Program, units: Set[Unit]) -> None:
+        self._program = program
+        self._units = units
+        self._mentions = Counter(word for unit in program.module.all_units() for word in unit.words)
+        self._classes_seen = 0
+        self._tried: set[object] = set()
+        self._methods: list[tuple[Class, str]] = []
+        self._helpers: deque[Function] = deque()
+        self.failures: list[tuple[Unit, Exception]] = []
+
+    @contextmanager
+    def guarding(self, unit: Unit) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.failures.append((unit, error))
+            self._program.recover()
+
+    def work(self) -> None:
+        while task := self._next():
+            with self.guarding(task[0]):
+                task[1]()
+
+    def _next(self) -> tuple[Unit, Callable[[], None]] | None:
+        program = self._program
+        if self._classes_seen < len(program.classes):
+            cls = program.classes[self._classes_seen]
+            self._classes_seen += 1
+            return cls.frame.unit, partial(self._open, cls)
+        if program.functions:
+            function = program.functions.popleft()
+            return function.closure.unit, partial(self._sort, function)
+        if self._methods:
+            cls, name = self._methods.pop()
+            return cls.frame.unit, partial(self._trace_method, cls, name)
+        if program.transformed:
+            transformed, frame = program.transformed.pop()
+            return frame.unit, partial(self._trace, transformed, frame)
+        if self._helpers:
+            function = self._helpers.popleft()
+            return function.closure.unit, partial(self._run, function)
+        return None
+
+    def _open(self, cls: Class) -> None:
+        for definition in cls.definitions:
+            if definition.unit in self._units:
+                definition.evaluate()
+        if cls.frame.unit in self._units:
+            inherited = [d for base in cls.lineage for d in base.definitions]
+            names = [name for d in inherited if _may_be_wrapped(d.unit) for name in d.names]
+            self._methods += [(cls, name) for name in reversed(dict.fromkeys(names))]
+
+    def _sort(self, function: Function) -> None:
+        if function.closure.unit not in self._units:
+            return
+        is_nested = any(frame.function for frame in function.closure.enclosing())
+        is_decorated = type(function.node) is cst.FunctionDef and function.node.decorators
+        if (
+            is_nested
+            or self._mentions[function.name] > 1
+            or (is_decorated and _is_traced(function))
+        ):
+            self._helpers.append(function)
+        else:
+            self._run(function)
+
+    def _run(self, function: Function) -> None:
+        runs = self._program.runs.get(function.node, ())
+        if function.node not in self._tried and all(frame.is_pruned for frame in runs):
+            self._tried.add(function.node)
+            self._program.run_generic(function)
+
+    def _trace_method(self, cls: Class, name: str) -> None:
+        """A base class's jitted method may call this class's overrides."""
+        member = cls.lookup(name) or UNKNOWN
+        if transforms := transforms_of(member):
+            is_own = name in cls.members
+            if is_own and self._is_covered(transforms[0]):
+                return
+            receiver = self._program.instances.generic(cls)
+            method = attributes.lookup(self._program, receiver, name)
+            if type(method) is Method and type(method.function) is Descriptor:
+                method = Method(method.function.function, receiver)
+            self._tried.add(transforms[0].site.node)
+            self._call(method, cls.frame, transforms[0])
+
+    def _trace(self, transformed: Transformed, frame: Frame) -> None:
+        function = unwrap(transformed)
+        is_ours = transformed.site.unit in self._units or (
+            type(function) is Function and function.closure.unit in self._units
+        )
+        if is_ours and not frame.owner and transformed.site.node not in self._tried:
+            self._tried.add(transformed.site.node)
+            if not self._is_covered(transformed):
+                self._call(transformed, frame, transformed)
+
+    def _is_covered(self, transformed: Transformed) -> bool:
+        frames = self._program.traces.get(transformed.site.node)
+        if frames is None:
+            return False
+        # Another static value may take a branch that the calls in this file do not.
+        return not transformed.options or not all(frame.is_pruned for frame in frames)
+
+    def _call(self, callee: Value, frame: Frame, transformed: Transformed) -> None:
+        signature = signature_of(callee)
+        arguments = Arguments([], {}, is_open=True)
+        if signature:
+            unknown, optional = Argument(UNKNOWN), signature.optional
+            arguments.positional.extend(unknown for n in signature.positional if n not in optional)
+            arguments.keywords.update(
+                {n: unknown for n in signature.keyword_only if n not in optional}
+            )
+        call = self._program.imagined_call(frame, transformed.site.node)
+        calls.invoke(self._program, call, callee, arguments, Context())
+
+
+def _may_be_wrapped(unit: Unit) -> bool:
+    return unit.decorated or unit.kind is not Kind.FUNCTION
+
+
+def _is_traced(function: Function) -> bool:
+    return any(type(call.result) is Transformed for call in function.closure.calls.values())

@@ -1,0 +1,149 @@
+"""Which uses of a random key come after it has been consumed."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import libcst as cst
+
+from flake8_jax.analysis import paths
+from flake8_jax.analysis.frames import Call, Frame, Place, Return, Role, Step, Store
+from flake8_jax.analysis.spending import Spending, Use
+from flake8_jax.analysis.values import Argument
+from flake8_jax.library.randomness import KEY_CONSUMERS
+from flake8_jax.source import syntax
+
+
+class Reuse(NamedTuple):
+    first: Use
+    second: Use
+    repeater: str = ""  # the library function that runs this code again, if one does
+
+
+def _consumed(call: Call) -> list[Argument]:
+    argument = call.arguments.get(*KEY_CONSUMERS[call.name]) if call.name in KEY_CONSUMERS else None
+    return [argument] if argument else []
+
+
+class Keys:
+    def __init__(self) -> None:
+        self._spending = Spending(_consumed)
+        self._counts: dict[int, Counter[Place]] = {}
+
+    def reuses(self, call: Call) -> list[Reuse]:
+        """The earlier uses of each key that this call consumes, nearest first."""
+        found = []
+        for use in self._spending.uses(call):
+            found += [Reuse(first, use) for first in self._earlier(use)]
+            found += self._across_passes(use)
+        return found
+
+    def _earlier(self, use: Use) -> list[Use]:
+        call, found = use.call, []
+        for place in use.places:
+            if call.context.loop or self._count(call.frame)[place] > 1:
+                found += self._reaching(call, place)
+        return [
+            first
+            for first in found
+            if (self._repeats(use) if first.call is call else self._can_follow(first, use))
+        ]
+
+    def _count(self, frame: Frame) -> Counter[Place]:
+        if id(frame.steps) not in self._counts:
+            uses = [u for s in frame.steps if type(s) is Call for u in self._spending.uses(s)]
+            self._counts[id(frame.steps)] = Counter(p for use in uses for p in use.places)
+        return self._counts[id(frame.steps)]
+
+    def _reaching(self, step: Step, place: Place) -> list[Use]:
+        """The uses of `place` from which a path leads to `step` with the key unchanged."""
+
+        def uses_at(other: Step) -> list[Use]:
+            uses = self._spending.uses(other) if type(other) is Call else []
+            return [use for use in uses if place in use.places]
+
+        def renews(other: Step) -> bool:
+            return self._spending.renews(other, place) and not self._hands_back(other, place)
+
+        steps = paths.search(step, lambda other: bool(uses_at(other)) or renews(other))
+        return [use for other in steps for use in uses_at(other)]
+
+    def _hands_back(self, store: Step, place: Place) -> bool:
+        """Whether this is `x, key = f(key)`, and f returns the very key that it was given."""
+        if type(store) is not Store or store.part is None or not store.source:
+            return False
+        call = store.frame.calls.get(store.source)
+        if call is None or len(call.targets) != 1 or call.targets[0].role is not Role.CALLED:
+            return False
+        callee, bound, _ = call.targets[0]
+        for step in callee.exits:
+            node = step.node
+            if type(step) is not Return or type(node) is not cst.Tuple:
+                return False
+            name = (
+                syntax.dotted(node.elements[store.part].value)
+                if store.part < len(node.elements)
+                else None
+            )
+            site = bound[name].site if name in bound else None
+            if not name or not site or self._spending.stores(callee, name):
+                return False
+            if paths.place_of(store.frame, site.node) != place:
+                return False
+        return bool(callee.exits)
+
+    def _repeats(self, use: Use) -> bool:
+        """A use that meets itself around a loop, which renews the key on no pass at all."""
+        loop = use.call.context.loop
+        if loop is None or not paths.is_on_every_pass(use.call):
+            return False
+        return any(
+            not any(
+                self._spending.renews(step, place) and not self._hands_back(step, place)
+                for step in each.steps[: paths.MAX_SEARCH * 10]
+            )
+            and all(not inner.guard or inner.guard is each.guard for inner in loop.chain())
+            for each in loop.chain()
+            for place in use.places
+        )
+
+    def _can_follow(self, first: Use, second: Use) -> bool:
+        if first.call.index > second.call.index:
+            # Around a loop. A use under a condition may be the last pass's alone.
+            return paths.is_on_every_pass(first.call) and paths.is_on_every_pass(second.call)
+        return not paths.may_exclude(first.call, second.call)
+
+    def _across_passes(self, use: Use) -> list[Reuse]:
+        """Reuse from one call of a scan body, or the like, to the next."""
+        frame = use.call.frame
+        for caller in frame.callers:
+            target = next((t for t in caller.targets if t.frame is frame), None)
+            if target is None or target.role is not Role.LOOP_BODY:
+                continue
+            label = caller.control_flow[0].label if caller.control_flow else "tree.map"
+            for place in use.places:
+                if not self._spending.comes_from_outside(use, place):
+                    continue
+                is_passed = place[0] in frame.parameters and place[0] != "self"
+                if not is_passed and paths.is_on_every_pass(use.call):
+                    return [Reuse(use, use, label)]
+                if is_passed and label in ("scan", "fori_loop", "while_loop"):
+                    carried = self._carried_spent(frame, use.places[0], label)
+                    return [Reuse(first, use, label) for first in carried]
+        return []
+
+    def _carried_spent(self, frame: Frame, place: Place, label: str) -> list[Use]:
+        found = []
+        for step in frame.exits:
+            carry = step.node
+            if label == "scan":
+                carry = carry.elements[0].value if type(carry) is cst.Tuple else cst.Tuple([])
+            if type(step) is Return and isinstance(carry, cst.BaseExpression):
+                if type(carry) is cst.Name and (carry.value,) != place:
+                    # `carry = (key, x)` on a line of its own.
+                    store = self._spending.last_store(step, (carry.value,))
+                    if store and type(store.source) is cst.Tuple and store.part is None:
+                        step, carry = store, store.source
+                held = [paths.place_of(frame, leaf) for leaf in syntax.targets(carry)]
+                if place in held:
+                    found += self._reaching(step, place)
+        return [first for first in found if paths.is_on_every_pass(first.call)]

@@ -1,0 +1,174 @@
+"""Values that may be used only once: keys that are consumed, and buffers that are donated."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import libcst as cst
+
+from flake8_jax.analysis import paths
+from flake8_jax.analysis.frames import Call, Frame, Place, Step, Store, Target
+from flake8_jax.analysis.values import Argument
+from flake8_jax.source import syntax
+
+
+class Use(NamedTuple):
+    call: Call
+    node: cst.CSTNode
+    places: tuple[Place, ...]  # as written, then what it is an alias of
+
+
+class Spending:
+    """Where a frame spends values, itself or through the functions it calls."""
+
+    def __init__(self, spent_by: Callable[[Call], Iterable[Argument]]) -> None:
+        self._spent_by = spent_by
+        self._uses: dict[Call, list[Use]] = {}
+        self._summaries: dict[Frame, list[Place]] = {}
+        self._changes: dict[Frame, set[str]] = {}
+        self._stores: dict[int, dict[str, list[Store]]] = {}
+
+    def uses(self, call: Call) -> list[Use]:
+        if call not in self._uses:
+            self._uses[call] = []
+            spent: list[tuple[cst.CSTNode, Place | None]] = []
+            for argument in self._spent_by(call):
+                spent += self._written(call, argument, ())
+            for target in call.targets:
+                spent += self._through(call, target)
+            found = {place: node for node, place in spent if place}
+            self._uses[call] = [Use(call, n, self._aliases(call, p)) for p, n in found.items()]
+        return self._uses[call]
+
+    def _written(
+        self, call: Call, argument: Argument, rest: Place
+    ) -> list[tuple[cst.CSTNode, Place | None]]:
+        if argument.site is None or argument.site.node not in paths.own_arguments(call):
+            return []
+        node = argument.site.node
+        while type(node) is cst.Tuple and rest and rest[0][1:-1].isdigit():
+            index = int(rest[0][1:-1])
+            if index >= len(node.elements):
+                return []
+            node, rest = node.elements[index].value, rest[1:]
+        place = paths.place_of(call.frame, node)
+        return [(node, place and (*place, *rest))]
+
+    def _through(self, call: Call, target: Target) -> list[tuple[cst.CSTNode, Place | None]]:
+        found = []
+        for place in self.summary(target.frame):
+            if place[0] in target.bound:
+                found += self._written(call, target.bound[place[0]], place[1:])
+            elif place[0] not in target.frame.parameters and _shares(call.frame, target, place[0]):
+                found.append((call.node, place))
+        return found
+
+    def summary(self, frame: Frame) -> list[Place]:
+        """The parameters and outer variables that a function spends and does not replace."""
+        if frame not in self._summaries:
+            self._summaries[frame] = []
+            places = [
+                place
+                for call in frame.calls.values()
+                for use in self.uses(call)
+                for place in use.places
+                if self.comes_from_outside(use, place)
+            ]
+            self._summaries[frame] = list(dict.fromkeys(places))
+        return self._summaries[frame]
+
+    def comes_from_outside(self, use: Use, place: Place) -> bool:
+        frame = use.call.frame
+        if any(part[0] != "." and part[1:-1].isidentifier() for part in place[1:]):
+            return False
+        stores = [s for s in self.stores(frame, place[0]) if paths.stores_to(s, place)]
+        if len(place) > 1 or place[0] not in frame.parameters:
+            outlives = [s for s in stores if type(s.node) is not cst.Name]
+            if place[0] not in frame.parameters:
+                outlives = stores
+            if outlives or not self._changed_by(frame).isdisjoint(place):
+                return False
+        return not any(
+            store.index < use.call.index and not paths.in_other_arms(store, use.call)
+            for store in stores
+        )
+
+    def stores(self, frame: Frame, name: str) -> list[Store]:
+        """The stores to a variable, or to something in it, in order."""
+        if id(frame.steps) not in self._stores:
+            index = self._stores[id(frame.steps)] = {}
+            for step in frame.steps:
+                if type(step) is Store and isinstance(step.node, cst.BaseExpression):
+                    root = syntax.dotted(syntax.root_of(step.node))
+                    index.setdefault(root or "", []).append(step)
+        return self._stores[id(frame.steps)].get(name, [])
+
+    def last_store(self, step: Step, place: Place) -> Store | None:
+        """The latest store, in the order of the text, that gives `place` its value at `step`."""
+        stores = self.stores(step.frame, place[0])
+        count = bisect.bisect_left(stores, step.index, key=lambda store: store.index)
+        for index in reversed(range(max(count - paths.MAX_SEARCH, 0), count)):
+            if paths.stores_to(stores[index], place):
+                return stores[index]
+        return None
+
+    def _aliases(self, call: Call, place: Place) -> tuple[Place, ...]:
+        found = [place]
+        while len(found) < 4 and (store := self.last_store(call, found[-1])):
+            target = paths.place_of(store.frame, store.node)
+            source = paths.place_of(store.frame, store.source)
+            if not source or not target or found[-1][: len(target)] != target:
+                break
+            if store.context.guard not in (None, *paths.guards_of(call)):
+                break
+            part = () if store.part is None else (f"[{store.part}]",)
+            original = (*source, *part, *found[-1][len(target) :])
+            since = self.last_store(call, original)
+            is_rebound_later = call.context.loop and not store.context.within(call.context.loop)
+            if (since and since.index >= store.index) or is_rebound_later:
+                break
+            found.append(original)
+        return tuple(found)
+
+    def renews(self, step: Step, place: Place) -> bool:
+        """Whether a step may put a new value in `place`."""
+        if type(step) is Store:
+            return paths.stores_to(step, place)
+        if type(step) is not Call:
+            return False
+        if any(not self._changed_by(t.frame).isdisjoint(place) for t in step.targets):
+            return True
+        if len(place) == 1 or not (step.is_opaque or step.targets):
+            return False
+        handed = [paths.place_of(step.frame, node) for node in paths.own_arguments(step)]
+        holders = [each for each in handed if each and len(each) < len(place)]
+        is_seen = not any(call.is_opaque for t in step.targets for call in t.frame.calls.values())
+        is_attribute = place[-1][0] == "."
+        return any(place[: len(each)] == each for each in holders) and (
+            step.is_opaque or not is_seen or not is_attribute
+        )
+
+    def _changed_by(self, frame: Frame) -> set[str]:
+        """The attributes (".key") and outer variables that calling a function may store."""
+        if frame not in self._changes:
+            found = self._changes[frame] = set(frame.outer_names)
+            for step in frame.steps:
+                if type(step) is Store and type(step.node) is not cst.Name:
+                    place = paths.place_of(frame, step.node) or ("",)
+                    found.add(place[-1])
+                elif type(step) is Call:
+                    for target in step.targets:
+                        found |= self._changed_by(target.frame)
+        return self._changes[frame]
+
+
+def _shares(caller: Frame, target: Target, name: str) -> bool:
+    """Whether an outer variable of the callee is the caller's variable of that name."""
+
+    def owner(frame: Frame) -> object:
+        scopes = (f for f in frame.enclosing() if f.function and name in f.variables)
+        return next(scopes, frame.unit.module)
+
+    return owner(caller) is owner(target.frame)
