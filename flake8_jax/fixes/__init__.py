@@ -1,0 +1,1 @@
+"""Building fixes, and applying them."""

@@ -1,0 +1,39 @@
+"""The linter's findings about itself: what it skipped, and where it failed."""
+
+from flake8_jax.finding import Finding, Position, Range
+
+
+def _at(line: int, column: int = 0) -> Range:
+    return Range(Position(line, column), Position(line, column))
+
+
+def skipped(line: int, column: int, reason: str) -> Finding:
+    message = f"this code was not checked, because {reason}; the rest of the file was"
+    return Finding("JAX001", _at(line, column), message)
+
+
+def unparsable(error: Exception) -> Finding:
+    if isinstance(error, SyntaxError):
+        at, reason = _at(error.lineno or 1, max((error.offset or 1) - 1, 0)), error.msg
+    else:
+        at, reason = _at(1), str(error) if isinstance(error, ValueError) else "it nests too deeply"
+    return Finding(
+        "JAX001", at, f"this file was not checked, because Python cannot parse it: {reason}"
+    )
+
+
+def failure(what: str, line: int, error: Exception) -> Finding:
+    if isinstance(error, RecursionError):
+        return skipped(line, 0, "its calls and expressions together nest too deeply")
+    # The error's text can hold whole syntax trees, which take minutes to format.
+    trace, origin = error.__traceback__, ""
+    while trace:
+        module = trace.tb_frame.f_globals.get("__name__", "")
+        origin = f" in {module}:{trace.tb_lineno}" if module.startswith("flake8_jax") else origin
+        trace = trace.tb_next
+    return Finding(
+        "JAX002",
+        _at(line),
+        f"{what} failed here ({type(error).__name__}{origin}). This is a bug in flake8-jax: "
+        "please report it with this message and the code",
+    )

@@ -1,0 +1,1 @@
+"""One libcst visitor for each rule."""

@@ -1,0 +1,56 @@
+"""JAX104: a static argument that is hashed by identity is built anew for each call."""
+
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.analysis import hashing
+from flake8_jax.analysis.repetition import Runs, is_sweep, is_test
+from flake8_jax.analysis.statics import static_arguments
+from flake8_jax.analysis.values import Birth
+from flake8_jax.fixes import hoisting
+from flake8_jax.rules.base import Rule
+from flake8_jax.source import syntax
+
+
+class FreshStatic(Rule):
+    code = "JAX104"
+
+    def visit_Call(self, node: cst.Call) -> None:
+        statics = static_arguments(self.call(node))
+        if not statics or is_test(self.frame) or self.facts.repetition.may_be_compiled(self.frame):
+            return
+        for static in statics:
+            if static.crossing.context.staged:
+                continue
+            for part in hashing.hashed_parts(self.facts.program, static.value, static.transform):
+                if hashing.is_new_each_time(part) and part.birth and self._is_rebuilt(part.birth):
+                    verb = "is" if part.value is static.value else "holds"
+                    message = (
+                        f"{static.label} {verb} {hashing.describe(part.value)}, made anew each "
+                        "time and hashed by identity, so each one compiles again. Make it once, "
+                        "and pass what changes as an ordinary argument"
+                    )
+                    self.report(
+                        static.site, message, partial(hoisting.argument, self.facts, static)
+                    )
+                    break
+
+    def _is_rebuilt(self, birth: Birth) -> bool:
+        is_here = birth.frame is self.frame
+        loop = birth.loop
+        while is_here and loop and not self.context.within(loop):
+            loop = loop.outer
+        if loop and is_sweep(loop) and loop.assigned & self._swept_names(birth):
+            return False  # each setting is a program of its own
+        runs = self.facts.repetition.runs_in(birth.frame, loop)
+        if self.context.loop is not (loop if is_here else None):
+            return runs is Runs.MANY  # each one is at least used for a whole loop
+        if runs is Runs.UNKNOWN:
+            return is_here and birth.frame.function is not None
+        return runs > Runs.UNKNOWN
+
+    def _swept_names(self, birth: Birth) -> set[str]:
+        node = birth.loop.node if birth.loop else None
+        targets = syntax.names_in(node.target) if type(node) is cst.For else set()
+        return targets & syntax.names_in(birth.node)

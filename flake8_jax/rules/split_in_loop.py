@@ -1,0 +1,37 @@
+"""JAX201: a Python loop in compiled code splits a key on each pass."""
+
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.analysis import loops
+from flake8_jax.fixes import rolling
+from flake8_jax.library.randomness import SPLIT
+from flake8_jax.rules.base import Rule, callee_name
+
+
+class SplitInLoop(Rule):
+    code = "JAX201"
+
+    def visit_Call(self, node: cst.Call) -> None:
+        loop, call = self.context.loop, self.call(node)
+        if (
+            loop is None
+            or not self.context.compiled
+            or self.facts.loops.first_split(loop) is not call
+        ):
+            return
+        what = f"`{callee_name(call)}`" + ("" if call.name == SPLIT else ", which splits a key,")
+        remedy = "Move the whole loop body into lax.fori_loop or lax.scan"
+        if loops.only_collects_keys(loop):
+            remedy = "Make all the keys with one split(key, n)"
+        elif (
+            type(loop.node) is cst.For and loops.passes(loop) is None and not loops.is_counted(loop)
+        ):
+            remedy = "Split once before the loop, and use lax.scan or vmap if the passes are alike"
+        self.report(
+            node,
+            f"{what} is in a Python loop under {self.transform}, so every pass is compiled "
+            f"separately and compiling is slow. {remedy}",
+            partial(rolling.roll, self.facts, self.frame, loop),
+        )

@@ -1,0 +1,63 @@
+"""JAX302: the only timing of a jitted function includes its first call."""
+
+import re
+
+import libcst as cst
+
+from flake8_jax.analysis.frames import Call, Store
+from flake8_jax.analysis.spans import Span
+from flake8_jax.rules.base import callee_name
+from flake8_jax.rules.timing_rule import TimingRule
+from flake8_jax.source import syntax
+
+_SAYS_SO = re.compile(r"compil(e(?!d)|ation|ing)|warm|cold|first|jit.time", re.IGNORECASE)
+
+
+class TimedCompile(TimingRule):
+    code = "JAX302"
+
+    def check(self, span: Span) -> None:
+        call = self.facts.warmth.cold_call(span)
+        if call is None or self._is_a_whole_run(span, call) or self._says_so(span):
+            return
+        name = "the timed function" if call is span.timeit else f"`{callee_name(call)}`"
+        self.report(
+            span.site,
+            f"this is the only timing of {name} and it includes the first call, so it measures "
+            "compiling too. Call it once, and wait for it, before starting the clock",
+        )
+
+    def _is_a_whole_run(self, span: Span, call: Call) -> bool:
+        """A loop that feeds on its own results is a job, whose total time rightly has it all."""
+        loops = [s.context.loop for s in (call, *self._steps(span)) if s.context.loop]
+        for loop in dict.fromkeys(loops):
+            stored = {syntax.dotted(s.node) for s in loop.steps if type(s) is Store and s.source}
+            calls = [s for s in loop.steps if type(s) is Call and (s.crossings or s.targets)]
+            given = {syntax.dotted(a.value) for c in calls for a in getattr(c.node, "args", ())}
+            if (stored & given) - {None}:
+                return not self._is_averaged(span)
+        return False
+
+    def _steps(self, span: Span) -> list[Call]:
+        steps = span.closing.frame.steps[span.opening.index + 1 : span.closing.index]
+        return [step for step in steps if type(step) is Call]
+
+    def _is_averaged(self, span: Span) -> bool:
+        parent = span.duration.site.parent if span.duration else None
+        if type(parent) is not cst.BinaryOperation or type(parent.operator) is not cst.Divide:
+            return False
+        return not isinstance(parent.right, cst.BaseNumber)
+
+    def _says_so(self, span: Span) -> bool:
+        """The statement that takes the duration calls it the compile time."""
+        site = span.duration.site if span.duration else span.closing.site
+        statement = next(
+            (n for n in site.ancestors() if isinstance(n, cst.BaseSmallStatement)), None
+        )
+        if span.duration is None:
+            return False
+        parts = [n for n in syntax.walk(statement or site.node) if isinstance(n, _LABELS)]
+        return any(_SAYS_SO.search(syntax.code(part)) for part in parts)
+
+
+_LABELS = (cst.AssignTarget, cst.SimpleString, cst.FormattedStringText)

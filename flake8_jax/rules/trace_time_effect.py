@@ -1,0 +1,76 @@
+"""JAX505: host randomness, a clock or a print runs while tracing, and not when the code runs."""
+
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.analysis.frames import Call
+from flake8_jax.analysis.values import External, Level, level_of
+from flake8_jax.fixes import printing
+from flake8_jax.library import randomness, timing
+from flake8_jax.rules.base import Rule, callee_name
+from flake8_jax.source import syntax
+
+
+class TraceTimeEffect(Rule):
+    code = "JAX505"
+
+    def visit_Call(self, node: cst.Call) -> None:
+        call = self.call(node)
+        if not self.context.tracing or not call.name:
+            return
+        once = (
+            f"`{callee_name(call)}` runs once, while {self.transform} traces"
+            if call.name in _WATCHED
+            else ""
+        )
+        if call.name == "builtins.print":
+            if traced := self._printed_tracer(node):
+                message = (
+                    f"{once}, and shows a tracer for `{syntax.brief(traced)}`. Use jax.debug.print"
+                )
+                self.report(node, message, partial(printing.use_debug_print, self.facts, call))
+        elif not self.context.compiled and self.context.tracing.label != "vmap":
+            return  # grad alone runs the Python code on every call
+        elif call.name in timing.CLOCKS:
+            message = f"{once}, so later calls reuse that reading. Read the clock outside"
+            self.report(node, message)
+        elif self._draws(call):
+            message = f"{once}, so every call reuses that draw. Use jax.random with a key argument"
+            self.report(node, message)
+
+    def _printed_tracer(self, node: cst.Call) -> cst.BaseExpression | None:
+        stack = [argument.value for argument in reversed(node.args) if not argument.keyword]
+        while stack:
+            part = stack.pop()
+            if level_of(self.value(part)) is Level.ABSTRACT:
+                return part
+            stack += reversed(_formatted_parts(part))
+        return None
+
+    def _draws(self, call: Call) -> bool:
+        """A generator seeded in the traced code gives the same numbers with or without jit."""
+        if call.name in randomness.HOST_DRAWS:
+            earlier = [c for c in self.frame.calls.values() if c.index < call.index]
+            return not any(each.name in randomness.HOST_SEEDERS for each in earlier)
+        if call.name not in randomness.GENERATOR_DRAWS or type(call.node) is not cst.Call:
+            return False
+        generator = self.value(getattr(call.node.func, "value", None))
+        if type(generator) is not External:
+            return False
+        is_made_here = generator.birth is not None and generator.birth.frame.context.tracing
+        return not (is_made_here and generator.arguments)
+
+
+def _formatted_parts(node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The values in an f-string, `"..." % values` or `"...".format(values)`."""
+    if type(node) is cst.FormattedString:
+        return [p.expression for p in node.parts if type(p) is cst.FormattedStringExpression]
+    if type(node) is cst.BinaryOperation and isinstance(node.left, cst.BaseString):
+        return [node.right]
+    if type(node) is cst.Call and isinstance(getattr(node.func, "value", None), cst.BaseString):
+        return [argument.value for argument in node.args]
+    return []
+
+
+_WATCHED = timing.CLOCKS | randomness.HOST_DRAWS | randomness.GENERATOR_DRAWS | {"builtins.print"}

@@ -1,0 +1,67 @@
+"""JAX501: Python asks for the truth of a traced value."""
+
+import libcst as cst
+
+from flake8_jax.analysis.values import Array, Level
+from flake8_jax.rules.base import Rule
+from flake8_jax.source import syntax
+
+_BRANCH = "Use jnp.where or lax.cond, or make the argument static"
+
+
+class TracedBranch(Rule):
+    code = "JAX501"
+    raises = True
+    follows_imports = True
+
+    def visit_If(self, node: cst.If | cst.IfExp | cst.CompIf) -> None:
+        self._check(node.test, "if", _BRANCH)
+
+    visit_IfExp = visit_CompIf = visit_If
+
+    def visit_While(self, node: cst.While) -> None:
+        self._check(node.test, "while", "Use lax.while_loop")
+
+    def visit_Assert(self, node: cst.Assert) -> None:
+        self._check(node.test, "assert", "Check it outside, or use checkify")
+
+    def visit_BooleanOperation(self, node: cst.BooleanOperation) -> None:
+        if type(node.operator) is cst.And:
+            self._check(node.left, "and", "Use `&` or jnp.logical_and")
+        else:
+            self._check(node.left, "or", "Use `|` or jnp.logical_or; for a default, test `is None`")
+
+    def visit_UnaryOperation(self, node: cst.UnaryOperation) -> None:
+        self._check(node.expression, "not", "Use `~` or jnp.logical_not")
+
+    def visit_Comparison(self, node: cst.Comparison) -> None:
+        """`a < x < b` means `a < x and x < b`."""
+        link = node.comparisons[0]
+        is_order = not isinstance(link.operator, cst.Is | cst.IsNot | cst.In | cst.NotIn)
+        if is_order and (self._is_traced(node.left) or self._is_traced(link.comparator)):
+            self._report(node, "a chained comparison", "Compare twice and join with `&`")
+
+    def _check(self, test: cst.BaseExpression, keyword: str, remedy: str) -> None:
+        if type(test) is cst.BooleanOperation:
+            # Only the last operand is left to test, and one finding for the line is enough.
+            if not any(self._is_traced(each) for each in _operands(test)[:-1]):
+                self._check(test.right, keyword, remedy)
+        elif self._is_traced(test):
+            self._report(test, f"`{keyword}`", remedy)
+
+    def _is_traced(self, node: cst.BaseExpression) -> bool:
+        value = self.value(node)
+        return type(value) is Array and value.level is Level.ABSTRACT
+
+    def _report(self, node: cst.BaseExpression, what: str, remedy: str) -> None:
+        self.report(
+            node,
+            f"{what} needs the value of `{syntax.brief(node)}`, which is traced under "
+            f"{self.transform}, so it raises. {remedy}",
+        )
+
+
+def _operands(node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    if type(node) is cst.BooleanOperation:
+        return [*_operands(node.left), *_operands(node.right)]
+    return [node]

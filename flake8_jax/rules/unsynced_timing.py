@@ -1,0 +1,41 @@
+"""JAX301: a clock is read while the timed JAX work may still be running."""
+
+from functools import partial
+
+from flake8_jax.analysis.frames import Call
+from flake8_jax.analysis.spans import Span
+from flake8_jax.fixes import waiting
+from flake8_jax.rules.base import callee_name
+from flake8_jax.rules.timing_rule import TimingRule
+from flake8_jax.source import syntax
+
+
+class UnsyncedTiming(TimingRule):
+    code = "JAX301"
+    follows_imports = True
+
+    def check(self, span: Span) -> None:
+        works = self.facts.spans.unfinished(span)
+        if not works or self._times_dispatch_on_purpose(span):
+            return
+        work = works[0]
+        name = callee_name(work) if type(work) is Call else syntax.brief(work.node)
+        what = "the timed code" if span.timeit else f"`{name}` ({self.line(work.site)})"
+        self.report(
+            span.site,
+            f"nothing waits for {what}, so this times JAX's dispatch and not the work. "
+            "Pass the result to jax.block_until_ready before the clock is read",
+            partial(waiting.wait, self.facts, span, works),
+        )
+
+    def _times_dispatch_on_purpose(self, span: Span) -> bool:
+        """The same start is also measured to just after a wait, with no more work between."""
+        spans = self.facts.spans
+        return any(
+            other.opening is span.opening
+            and other.closing.index > span.closing.index
+            and not spans.unfinished(other)
+            and not self.facts.pending.starts_work(span.closing, other.closing)
+            and other.closing.context.loop is span.closing.context.loop
+            for other in spans.opened_by(span.opening)
+        )

@@ -1,0 +1,21 @@
+"""JAX507: a buffer is read after it was donated."""
+
+import libcst as cst
+
+from flake8_jax.rules.base import Rule, callee_name
+from flake8_jax.source import syntax
+
+
+class UseAfterDonate(Rule):
+    code = "JAX507"
+    raises = True
+
+    def visit_Call(self, node: cst.Call) -> None:
+        call = self.call(node)
+        for _, read in self.facts.donations.later_reads(call):
+            self.report(
+                read,
+                f"`{syntax.brief(read.node)}` was donated to `{callee_name(call)}` "
+                f"({self.line(call.site)}), which deletes its buffer, so reading it raises. "
+                "Use the result in its place, or do not donate it",
+            )
