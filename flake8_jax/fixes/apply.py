@@ -1,6 +1,7 @@
 """Applying fixes, pass after pass, until none is left."""
 
-from bisect import bisect_left, insort
+import re
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -8,7 +9,10 @@ from flake8_jax.finding import Edit, Finding, Fix, Range
 from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnwritableError
 
-MAX_PASSES = 100
+# Beyond one pass for each fix that the first check finds.
+_SPARE_PASSES = 100
+_WORD = re.compile(r"[^\W\d]\w*")
+_TOP_LEVEL_DEFINITION = ("def ", "async def ", "class ")
 
 D = TypeVar("D", bound=Document)
 
@@ -24,8 +28,8 @@ class Settled(NamedTuple, Generic[D]):
 def settle(document: D, check: Callable[[D], list[Finding]], *, unsafe: bool) -> Settled[D]:
     """Fix what `check` finds. A fix that clashes with another waits for the next pass."""
     applied = 0
-    for _ in range(MAX_PASSES):
-        findings = check(document)
+    findings = check(document)
+    for _ in range(len(findings) + _SPARE_PASSES):
         fixable = [f for f in findings if f.fix and (f.fix.safe or unsafe)]
         fixes = [finding.fix for finding in fixable if finding.fix]
         step = _advance(document, fixes) if fixes else None
@@ -33,12 +37,13 @@ def settle(document: D, check: Callable[[D], list[Finding]], *, unsafe: bool) ->
             return Settled(document, applied, findings, fixable)
         document, count = step
         applied += count
-    raise UnwritableError(f"its fixes did not settle in {MAX_PASSES} passes, which is a bug")
+        findings = check(document)
+    raise UnwritableError("its fixes did not settle, which is a bug in flake8-jax")
 
 
 def _advance(document: D, fixes: Sequence[Fix]) -> tuple[D, int] | None:
     """Apply as many fixes as fit together; if that breaks the code, the first that does not."""
-    edits, count = _compatible(fixes)
+    edits, count = _compatible(fixes, _Vocabulary(document.code))
     edited = document.edited(edits)
     if edited.code != document.code and edited.can_replace(document):
         return edited, count
@@ -51,17 +56,45 @@ def _advance(document: D, fixes: Sequence[Fix]) -> tuple[D, int] | None:
     return None
 
 
-def _compatible(fixes: Iterable[Fix]) -> tuple[list[Edit], int]:
+class _Vocabulary:
+    """The words of a module, and of each stretch from one top-level definition to the next."""
+
+    def __init__(self, code: str) -> None:
+        self._starts = [0]
+        self._words: list[set[str]] = [set()]
+        for number, line in enumerate(code.split("\n"), 1):
+            if line.startswith(_TOP_LEVEL_DEFINITION):
+                self._starts.append(number)
+                self._words.append(set())
+            self._words[-1].update(_WORD.findall(line))
+        self._all = set[str]().union(*self._words)
+
+    def additions(self, edits: Iterable[Edit]) -> set[tuple[int | None, str]]:
+        """Each word that the edits bring into a stretch, or (None) into the whole module."""
+        added: set[tuple[int | None, str]] = set()
+        for edit in edits:
+            stretch = bisect_right(self._starts, edit.range.start.line) - 1
+            words = set(_WORD.findall(edit.text))
+            added.update((stretch, word) for word in words - self._words[stretch])
+            added.update((None, word) for word in words - self._all)
+        return added
+
+
+def _compatible(fixes: Iterable[Fix], vocabulary: _Vocabulary) -> tuple[list[Edit], int]:
     """The edits of the fixes that do not clash with an earlier one, and how many fixes that is."""
     chosen: list[Edit] = []
     shared: set[Edit] = set()
     taken: list[Range] = []
+    coined: set[tuple[int | None, str]] = set()
     count = 0
     for fix in fixes:
         new = [edit for edit in fix.edits if edit not in shared]
-        if any(_touches(edit.range, taken) for edit in new):
+        # Each fix picks unused names without knowing of the others, so two may pick the same.
+        words = vocabulary.additions(new)
+        if words & coined or any(_touches(edit.range, taken) for edit in new):
             continue
         count += 1
+        coined |= words
         chosen += new
         shared.update(filter(_can_be_shared, new))
         for edit in new:

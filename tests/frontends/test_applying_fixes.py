@@ -42,7 +42,8 @@ def test_overlapping_fixes_settle_over_passes():
 
 def test_the_same_added_line_is_added_once():
     importing = rule("old", lambda match: [(0, 0, "import new\n"), (*match.span(), "new")])
-    assert fix("a = old\nb = old\n", importing).document.text == "import new\na = new\nb = new\n"
+    settled = fix("a = old\nb = old  # or new\n", importing)
+    assert settled.document.text == "import new\na = new\nb = new  # or new\n"
 
 
 def test_the_same_closing_bracket_is_added_for_each_fix():
@@ -53,6 +54,24 @@ def test_the_same_closing_bracket_is_added_for_each_fix():
 
     rules = wrapping(r"(?<!f\()a \+ .*", "f"), wrapping(r"(?<!g\()b", "g")
     assert fix("x = a + b\n", *rules).document.text == "x = f(a + g(b))\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("def f(): return 1\ndef g(): return 1\n", ["a", "b"]),
+        ("def f(): return a\ndef g():\n    print(1)\n    print(1)\n", ["a", "a", "b"]),
+    ],
+    ids=["module", "function"],
+)
+def test_two_fixes_never_coin_the_same_name(text, names):
+    def coin(match):
+        scope = match.string.rpartition("def")[2] if "print" in text else match.string
+        return [
+            (*match.span(), next(name for name in "ab" if not re.search(rf"\b{name}\b", scope)))
+        ]
+
+    assert re.findall(r"\b[ab]\b", fix(text, rule("1", coin)).document.text) == names
 
 
 def test_a_fix_that_breaks_the_code_is_refused_and_the_others_apply():

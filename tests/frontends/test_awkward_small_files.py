@@ -6,9 +6,9 @@ from awkward_small_files import small_files
 from frontend_samples import UNSYNCED, places, run
 
 HEADER = "import jax.numpy as jnp"
-PROBE = "v = jnp.zeros(3); v.at[0].set(1)"
+PROBE = "x = jnp.zeros(3); x.at[0].set(1)"
 FILES = small_files(HEADER, PROBE)
-FIXED = small_files(HEADER, PROBE.replace("; v.at", "; v = v.at"))
+FIXED = small_files(HEADER, PROBE.replace("; x.at", "; x = x.at"))
 NAMES = [
     name
     for name in FILES
@@ -19,7 +19,7 @@ NAMES = [
 def expected_place(name):
     lines = [line.decode(errors="replace") for line in FILES[name].splitlines()]
     ((number, line),) = ((n, line) for n, line in enumerate(lines, 1) if PROBE in line)
-    return f"{name}.py:{number}:{line.index('v.at') + 1}: JAX504"
+    return f"{name}.py:{number}:{line.index('x.at') + 1}: JAX504"
 
 
 @pytest.mark.parametrize("name", NAMES)
