@@ -10,16 +10,17 @@ from itertools import accumulate
 from typing import NamedTuple, Self
 
 from flake8_jax.finding import Edit, Finding, Position, Range
+from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.source import notebook_json
 from flake8_jax.source.document import Change, Location, syntax_error
 from flake8_jax.source.encoding import UnwritableError
-from flake8_jax.source.notebook_magics import SEPARATOR, STOP, Kind, Piece, translate
+from flake8_jax.source.notebook_magics import Kind, Piece, translate
 from flake8_jax.source.splice import Lines, with_lf
 
 # Quoted code is matched too, so that a `line 3` inside it is left alone.
 _CITED_LINE = re.compile(r"`[^`]*`|\bline (\d+)")
+_FINAL_CALL = re.compile(r"^[\w.]+\(.*\)(?=\n?\Z)", re.MULTILINE)
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_MENTIONS_JAX = re.compile(r"\b(?:jax|flax|equinox|optax|haiku|chex|numpyro)\b")
 
 
 class _Cell:
@@ -88,7 +89,7 @@ class Notebook:
 
     @property
     def skipped(self) -> Sequence[Finding]:
-        if not any(_MENTIONS_JAX.search(cell.source) for cell in self._cells.values()):
+        if not any(MENTIONS_JAX.search(cell.source) for cell in self._cells.values()):
             return []
         return [
             Finding(
@@ -140,10 +141,6 @@ class Notebook:
     def _change(self, edit: Edit) -> Change | None:
         start, end = map(self._lines.offset, edit.range)
         text = edit.text
-        if start == end and text.endswith(SEPARATOR) and self.code.startswith(STOP, start):
-            # `wait(); ` before a line magic's stop is `; wait()` after its statement.
-            start = end = start - len(SEPARATOR)
-            text = SEPARATOR + text.removesuffix(SEPARATOR)
         touching = range(
             max(bisect_left(self._starts, start) - 1, 0), bisect_right(self._starts, start)
         )
@@ -156,6 +153,9 @@ class Notebook:
                 continue
             if piece.kind is Kind.BELOW:
                 text = f"\n{text.lstrip()}"
+            elif start == end and "\n" in text and not cell.lines.text[end + shift :].strip():
+                # A cell shows the value of its last line, unless that ends in a semicolon.
+                text = _FINAL_CALL.sub(r"\g<0>;", text)
             return Change(Location(cell.range(start + shift, end + shift), cell.number), text)
         return None
 

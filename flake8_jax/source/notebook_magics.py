@@ -1,6 +1,8 @@
 """One IPython cell as plain Python, in pieces that remember where they came from."""
 
+import ast
 import re
+import warnings
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -26,9 +28,7 @@ class Piece(NamedTuple):
     kind: Kind
 
 
-STOP = "__timer_stop__()"
-SEPARATOR = "; "
-
+_STOP = "__timer_stop__()"
 _TIMERS = ("time", "timeit")
 # Cell magics that run their body as Python, in the notebook's own namespace.
 _PYTHON_CELLS = (*_TIMERS, "capture", "prun", "debug")
@@ -84,16 +84,17 @@ def _cell(source: str, start: int) -> Iterator[Piece]:
 
 def _timed_cell(source: str, magic: re.Match[str]) -> Iterator[Piece]:
     setup, comment = _arguments(source, magic)
-    if setup.text and not syntax_error(setup.text):
-        yield from (setup, _generated("\n", magic))
-    yield _generated(f"{_start(magic)}\n", magic)
-    yield from _cell(source, magic.end())
+    has_setup = setup.text and not syntax_error(setup.text)
+    pieces = [setup, _generated("\n", magic)] if has_setup else []
+    pieces += [_generated(f"{_start(magic)}\n", magic), *_cell(source, magic.end())]
+    yield from pieces
     # A finding lands on the stop, so the magic's noqa comment must follow it there.
     if below := _NOQA_LINE.match(source, magic.end()):
         comment = _copied(source, *below.span(), Kind.INLINE)
     elif not comment.text.strip():
         comment = _copied(source, comment.end, comment.end, Kind.BELOW)
-    yield from (_generated(STOP, magic), comment, _generated("\n", magic))
+    stop = _stop(magic, "".join(piece.text for piece in pieces))
+    yield from (_generated(stop, magic), comment, _generated("\n", magic))
 
 
 def _statements(source: str, start: int) -> Iterator[Piece]:
@@ -127,9 +128,10 @@ def _line_magic(source: str, magic: re.Match[str]) -> Iterator[Piece]:
         if timed.text and not syntax_error(timed.text):
             # A loop or `with` cannot follow a semicolon.
             compound = syntax_error(f"pass; {timed.text}")
-            between = f"\n{magic.groupdict().get('indent', '')}" if compound else SEPARATOR
+            between = f"\n{magic.groupdict().get('indent', '')}" if compound else "; "
             yield from (_generated(_start(magic) + between, magic), timed)
-            yield _generated(between + STOP + (f"; {binding}" if binding else ""), magic)
+            stop = _stop(magic, timed.text)
+            yield _generated(between + stop + (f"; {binding}" if binding else ""), magic)
             yield comment
             return
     yield Piece(binding or "pass", magic.start(), magic.end(), Kind.GENERATED)
@@ -148,6 +150,16 @@ def _arguments(source: str, magic: re.Match[str]) -> tuple[Piece, Piece]:
 
 def _start(magic: re.Match[str]) -> str:
     return f'__timer_start__("{magic["name"]}")'
+
+
+def _stop(magic: re.Match[str], timed: str) -> str:
+    """What `%timeit` assigns stays inside it, so afterwards those names are made unknown."""
+    if magic["name"] != "timeit" or syntax_error(timed):
+        return _STOP
+    with warnings.catch_warnings(action="ignore"):
+        names = [node for node in ast.walk(ast.parse(timed)) if isinstance(node, ast.Name)]
+    assigned = sorted({name.id for name in names if isinstance(name.ctx, ast.Store)})
+    return f"{_STOP}; {' = '.join(assigned)} = ..." if assigned else _STOP
 
 
 def _copied(source: str, start: int, end: int, kind: Kind) -> Piece:

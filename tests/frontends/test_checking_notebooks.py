@@ -12,6 +12,7 @@ TIMINGS = [
     "t = %timeit -o jnp.dot(x, x)",
     "%time y = jnp.dot(x, x)",
     "%%time\ny = jnp.dot(x, x)",
+    "%%timeit\nfor n in range(3):\n    y = jnp.dot(x, x)",
     "%%timeit -n1 z = x + 1\njnp.dot(z, z)\n",
     "for n in range(3):\n    %timeit jnp.dot(x, x)",
 ]
@@ -37,6 +38,7 @@ def test_timing_magics_are_reported_and_fixed(cell, cli, write):
     [
         "%timeit jnp.dot(x, x).block_until_ready()",
         "%timeit sum(range(9))",
+        "y = [1]\n%timeit y = jnp.sin(x).block_until_ready()\ny[0] = 2",
         "%%timeit y = jnp.dot(x, x)\nsum(range(9))",
         "%timeit jnp.dot(x, x)  # noqa: JAX301",
         "%%timeit  # noqa: JAX301\njnp.dot(x, x)",

@@ -42,7 +42,8 @@ def saved(book):
         ("d[f'{n}']=%time f(x)", f"{TIME}; f(x); {STOP}; d[f'{{n}}']= ..."),
         ("!echo a = %b", "pass"),
         ("timeit f(x)", f"{TIMEIT}; f(x); {STOP}"),
-        ("%%timeit -n1 x = g()\nf(x)", f"x = g()\n{TIMEIT}\nf(x)\n{STOP}"),
+        ("%%timeit -n1 x = g()\nf(x)", f"x = g()\n{TIMEIT}\nf(x)\n{STOP}; x = ..."),
+        ("%timeit a, b = f(x)", f"{TIMEIT}; a, b = f(x); {STOP}; a = b = ..."),
         ("\n%%capture\n%%time\nf(x)\n", f"{TIME}\nf(x)\n\n{STOP}"),
         ("%timeit f($x)\n%time", "pass\npass"),
         ("!echo it's (\n%matplotlib inline\nf?\n??f\nx = 1", "pass\npass\npass\npass\nx = 1"),
@@ -84,8 +85,8 @@ def test_positions_map_to_cell_line_and_column():
 @pytest.mark.parametrize(
     ("cell", "at", "new", "expected"),
     [
-        ("%%time\ny = f(x)", STOP, "wait(y)\n", "%%time\ny = f(x)\nwait(y)"),
-        ("%time y = f(x)  # a", STOP, "wait(y); ", "%time y = f(x); wait(y)  # a"),
+        ("%%time\ny = f(x)", STOP, "wait(y)\n", "%%time\ny = f(x)\nwait(y);"),
+        ("y = f(x)\nshow(y)", "show", "wait(y)\n", "y = f(x)\nwait(y)\nshow(y)"),
         ("%time f(x)", TIME, "import jax\n", "import jax\n%time f(x)"),
         ("a\r\nb\r\n", "b", "c\n", "a\r\nc\r\nb\r\n"),
         ("%time f(x)", "f(x)", "import jax\n", None),
