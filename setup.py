@@ -39,7 +39,7 @@ setup(
     packages=[*find_packages(include=["flake8_jax", "flake8_jax.*"]), PAGES],
     package_dir={PAGES: "docs/rules"},
     package_data={PAGES: ["*.md"]},
-    install_requires=["flake8>=7,<8", "libcst>=1.8"],
+    install_requires=["flake8>=7,<8", "libcst>=1.8.6"],
     extras_require={
         "lsp": LSP,
         "pyproject": PYPROJECT,
