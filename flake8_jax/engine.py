@@ -9,15 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flake8_jax import notices
-from flake8_jax.analysis.relevance import relevant_units
+from flake8_jax.analysis import relevance
 from flake8_jax.finding import Finding
 from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.settings import Settings
 from flake8_jax.source import project
 from flake8_jax.source.outline import Outline
-from flake8_jax.source.project import refresh
-
-__all__ = ["check", "refresh"]
 
 # Evaluation recurses in pure Python, as deep as the limits on nesting and calls allow.
 _RECURSION_LIMIT = 50_000
@@ -36,26 +33,34 @@ def check(
     `text` has LF newlines and no BOM. `path` only says where imports are found.
     """
     try:
-        return _check(text, path and Path(os.path.abspath(path)), settings, tree, fixes)
+        path = path and Path(os.path.abspath(path))
+        has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
+        if not has_wrapper and not project.reaches(MENTIONS_JAX, text, path):
+            return []
+        with _collector_paused():
+            return _check(text, path, settings, tree, fixes)
     except Exception as error:
         return [notices.failure("the analysis", 1, error)]
+
+
+def refresh() -> None:
+    """Forget the imported modules that have changed on disk."""
+    project.refresh()
+    relevance.forget()
 
 
 def _check(
     text: str, path: Path | None, settings: Settings, tree: ast.Module | None, fixes: bool
 ) -> list[Finding]:
-    has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
-    if not has_wrapper and not project.reaches(MENTIONS_JAX, text, path):
-        return []
     try:
         module = (path and project.known_outline(path, text)) or Outline(text, path, tree)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return [notices.unparsable(error)]
     project.remember(module)
-    units = relevant_units(module, settings)
+    units = relevance.relevant_units(module, settings)
     if not units:
         return []
-    with _room_to_work():
+    with _room_to_recurse():
         from flake8_jax import inspection  # the first thing to need libcst
 
         findings = inspection.inspect(module, units, settings, fixes)
@@ -63,14 +68,22 @@ def _check(
 
 
 @contextmanager
-def _room_to_work() -> Iterator[None]:
-    """Parsing makes millions of objects that live on, and collecting among them is wasted time."""
-    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+def _collector_paused() -> Iterator[None]:
+    """Parsing makes millions of objects that are not garbage: searching them is wasted time."""
+    was_collecting = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        sys.setrecursionlimit(limit)
         if was_collecting:
             gc.enable()
+
+
+@contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -27,7 +27,8 @@ def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) 
             findings.add(Finding(rule.code, report.site.range, report.message, fix))
     for what, unit, cause in failures:
         findings.add(notices.failure(what, unit.first if unit.module is module else 1, cause))
-    piece.release_old_pieces()
+    facts.program.release()
+    piece.release(module)
     return findings
 
 

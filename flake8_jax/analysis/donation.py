@@ -15,25 +15,29 @@ _STILL_READABLE = STATIC_ATTRIBUTES | words("is_deleted sharding aval delete app
 _NEED_NO_DATA = words("len isinstance type id", "builtins.") | words(
     "shape ndim size zeros_like ones_like empty_like result_type", "jax.numpy."
 )
+_LEFT_TO_RIGHT = (cst.BinaryOperation, cst.Tuple, cst.List, cst.Element, cst.Call, cst.Arg)
 
 
 def _donated(call: Call) -> list[Argument]:
     # Inside another trace, JAX ignores donation.
     crossings = [each for each in call.crossings if each.context.tracing is None]
+    if call.is_ahead_of_time:
+        return []
     return [each for crossing in crossings for each in crossing.donated if not is_plain(each.value)]
 
 
 class Donations:
-    def __init__(self) -> None:
+    def __init__(self, frames: list[Frame]) -> None:
+        self._is_used = any(_donated(c) for f in frames for c in f.calls.values() if c.crossings)
         self._spending = Spending(_donated)
 
-    def later_reads(self, call: Call) -> list[tuple[Use, Site]]:
+    def later_reads(self, call: Call) -> list[Site]:
         """For each buffer that this call donates, the first read of it on each path."""
         found = []
-        for use in self._spending.uses(call):
+        for use in self._spending.uses(call) if self._is_used else ():
             if not is_plain(call.frame.value(use.node)):
                 for place in (*use.places, *self._copies(use)):
-                    found += [(use, site) for site in self._reads(call, place)]
+                    found += self._reads(call, place)
         return found
 
     def _copies(self, use: Use) -> list[Place]:
@@ -63,9 +67,24 @@ class Donations:
             return self._spending.renews(step, place)
 
         if not self._spending.renews(call, place):
+            found += _later_in_expression(call, place)
             for _ in paths.search(call, ends_path, forward=True):
                 pass
         return found
+
+
+def _later_in_expression(call: Call, place: Place) -> list[Site]:
+    """The second `x` of `f(x) + x`."""
+    child = call.node
+    for parent in call.site.ancestors():
+        if not isinstance(parent, _LEFT_TO_RIGHT):
+            break
+        siblings = syntax.children(parent)
+        for later in siblings[siblings.index(child) + 1 :]:
+            if node := _read_in(call.frame, later, place):
+                return [Site(node, call.frame.unit)]
+        child = parent
+    return []
 
 
 def _read_in(frame: Frame, root: cst.CSTNode, place: Place) -> cst.CSTNode | None:

@@ -24,7 +24,7 @@ class Facts:
         self.failures = entries.evaluate(program, units)
         self.frames = list(program.frames)
         self.keys = Keys()
-        self.donations = Donations()
+        self.donations = Donations(self.frames)
         self.loops = Loops(module)
         self.repetition = Repetition(program)
         self.self_state = SelfState(program, self.repetition)

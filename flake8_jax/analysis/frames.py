@@ -214,6 +214,11 @@ class Call(Step):
         function = getattr(self.node, "func", None)
         return function.attr.value if type(function) is cst.Attribute else ""
 
+    @property
+    def is_transforming(self) -> bool:
+        """Whether it applies a transform, or passes through one."""
+        return bool(self.crossings or self.control_flow) or type(self.result) is Transformed
+
     def compilers(self) -> list[Crossing]:
         return [each for each in self.crossings if each.transformed.transform.compiles]
 
@@ -254,6 +259,7 @@ class Frame:
         self.exits: list[Step] = []
         self.calls: dict[cst.CSTNode, Call] = {}
         self.loops: dict[cst.CSTNode, Loop] = {}
+        self.functions: list[Function] = []  # those that it defines
         self.annotated: list[cst.AnnAssign] = []
         self.blocks: dict[cst.CSTNode, list[Block]] = {}
         self.attribute_reads: list[tuple[Instance, cst.Attribute]] = []

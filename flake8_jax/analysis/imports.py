@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES
+from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
 from flake8_jax.source import project
 from flake8_jax.source.outline import Import
 
@@ -12,8 +12,12 @@ def origin(importer: Path | None, imported: Import) -> Path | str | None:
     name = imported.module
     if imported.level:
         return importer and project.locate(importer, name, imported.level)
-    # The tables stand for a known library's public names, even inside that library.
-    is_tabled = name.partition(".")[0] in KNOWN_LIBRARIES and ("._" not in name or name in ALIASES)
-    if is_tabled or importer is None:
+    if importer is None or name in ALIASES:
         return name
+    library = name.partition(".")[0]
+    if library in KNOWN_LIBRARIES:
+        # The tables stand for a library. Its own files still read the modules they leave out.
+        is_internal = "._" in name or (library != "jax" and name not in TABLED_MODULES)
+        if not is_internal or library not in importer.parts:
+            return name
     return project.locate(importer, name) or name

@@ -21,7 +21,7 @@ from flake8_jax.library.randomness import SPLIT
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline
 
-_LAYER_LIBRARIES = ("flax.", "haiku.", "equinox.nn.")
+_LAYER_LIBRARIES = ("flax.", "haiku.", "equinox.nn.", "jax.experimental.pallas")
 
 
 class Loops:

@@ -38,6 +38,9 @@ class Pending:
             if step in leads_there:
                 leads_there.update(step.before)
         waits = [s for s in effects if effects[s] is Effect.MAY_WAIT and s in leads_there]
+        first_work = min(step.index for step in effects if effects[step] >= Effect.EAGER)
+        if any(type(wait) is Call and wait.is_opaque for wait in waits):
+            first_work = opening.index  # unseen code may be what is timed
         found: list[Step] = []
         for step in reversed(effects):
             if effects[step] < Effect.EAGER or step not in leads_there:
@@ -47,7 +50,7 @@ class Pending:
                 wait
                 for wait in waits
                 if wait.index > step.index
-                or effects[step] is Effect.EAGER
+                or (effects[step] is Effect.EAGER and wait.index > first_work)
                 or _share_a_loop(wait, step, closing)
             ]
             if any(_covers(wait, step) for wait in relevant):

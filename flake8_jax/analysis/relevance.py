@@ -1,39 +1,54 @@
-"""Which units could lead to a finding, judged by their words alone. The rest are not parsed."""
+"""Which units could lead to a finding, judged by their words alone. The rest are not parsed.
 
+A wrong "yes" only costs time, so every doubt is settled that way.
+"""
+
+import itertools
 from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
 
 from flake8_jax.analysis.imports import origin
-from flake8_jax.library.index import TRIGGER_WORDS
+from flake8_jax.library.index import EVERYDAY_WORDS, KEY_WORDS, TRIGGER_WORDS
+from flake8_jax.library.names import ALIASES, last_part
 from flake8_jax.settings import Settings
+from flake8_jax.source import project
 from flake8_jax.source.outline import Import, Kind, Outline, Unit
+
+_MAX_SEARCH = 300  # units, for one question about an import
+_MAX_REEXPORTS = 8
+
+_verdicts: dict[frozenset[str], dict[Unit, bool]] = defaultdict(dict)
+
+
+def forget() -> None:
+    _verdicts.clear()
+
+
+def triggers_for(module: Outline, settings: Settings) -> frozenset[str]:
+    wrappers = frozenset(map(last_part, settings.jit_wrappers))
+    # Key reuse is not reported in tests.
+    return TRIGGER_WORDS | wrappers | (frozenset() if module.is_test else KEY_WORDS)
 
 
 def relevant_units(module: Outline, settings: Settings) -> set[Unit]:
     units = [unit for unit in module.all_units() if unit.kind is not Kind.IMPORT]
-    imports = [each for unit in module.all_units() for each in unit.imports]
-    if not settings.shortcuts or any(each.name == "*" for each in imports):
+    if not settings.shortcuts or "*" in module.imports:
         return set(units)
+    triggers = triggers_for(module, settings)
     mentions: dict[str, list[Unit]] = defaultdict(list)
     for unit in units:
-        for word in unit.words:
+        for word in unit.words & module.defined_words:
             mentions[word].append(unit)
-    owners = {member: unit for unit in module.units for member in unit.members}
-    live = {*TRIGGER_WORDS, *[name.rpartition(".")[2] for name in settings.jit_wrappers]}
-    live.update([each.name for each in imports if _may_matter(module, each, live)])
-    queue = [unit for word in live for unit in mentions.pop(word, ())]
-    queue += [unit for unit in units if unit.updates_item]
+    queue = [unit for unit in units if unit.updates_item or _is_seed(unit, triggers)]
     found: set[Unit] = set()
     while queue:
         unit = queue.pop()
-        if unit in found:
-            continue
-        found.add(unit)
-        queue += [owners[unit]] if unit in owners else []
-        if unit.kind is Kind.CLASS:
-            # Any method may call one that a base class has jitted.
-            queue += unit.members
-        for word in (*unit.binds, *unit.stored_attributes):
-            queue += mentions.pop(word, ())
+        if unit not in found:
+            found.add(unit)
+            queue += [unit.owner] if unit.owner else []
+            for word in (*unit.binds, *unit.stored_attributes):
+                queue += mentions.pop(word, ())
     script = [unit for unit in module.units if unit.kind is Kind.STATEMENT]
     if not found.isdisjoint(script):
         # A script is one flow: any statement may wait, or rebind a key.
@@ -41,7 +56,129 @@ def relevant_units(module: Outline, settings: Settings) -> set[Unit]:
     return found
 
 
-def _may_matter(module: Outline, imported: Import, live: set[str]) -> bool:
-    if not isinstance(origin(module.path, imported), str):
+def _is_seed(unit: Unit, triggers: frozenset[str]) -> bool:
+    if _mentions_trigger(unit, triggers):
         return True
-    return not live.isdisjoint([*imported.module.split("."), imported.attribute])
+    return any(each is None or leads_to(each, triggers) for each in _imported_by(unit))
+
+
+def _mentions_trigger(unit: Unit, triggers: frozenset[str]) -> bool:
+    words, module = unit.words, unit.module
+    if not triggers.isdisjoint(words):
+        return True
+    for name in words & module.imports.keys():
+        for imported in module.imports[name]:
+            parts = [*imported.module.split("."), *filter(None, [imported.attribute])]
+            if not triggers.isdisjoint([*parts, ".".join(parts[-2:])]):
+                return True
+    if EVERYDAY_WORDS.isdisjoint(words):
+        return False
+    pairs = (pair for chain in unit.chains for pair in itertools.pairwise(chain.split(".")))
+    for owner, word in (pair for pair in pairs if pair[1] in EVERYDAY_WORDS):
+        imports = module.imports.get(owner, ())
+        spellings = [owner, *[i.attribute or last_part(i.module) for i in imports]]
+        spellings += [ALIASES.get(f"{i.module}.{i.attribute}", "") for i in imports]
+        # An owner that is a variable, or that stands on another line, could be any module.
+        is_variable = not owner or any(
+            each.kind is Kind.STATEMENT for each in module.binders.get(owner, ())
+        )
+        if is_variable or any(f"{each}.{word}" in triggers for each in spellings):
+            return True
+    return False
+
+
+def leads_to(start: Unit, triggers: frozenset[str]) -> bool:
+    """Whether a unit mentions a trigger, itself or through the code that it names."""
+    verdicts = _verdicts[triggers]
+    if start in verdicts:
+        return verdicts[start]
+    came_from: dict[Unit, Unit | None] = {start: None}
+    queue = [start]
+    for unit in queue:
+        if verdicts.get(unit) is False:
+            continue
+        is_found = verdicts.get(unit) or _mentions_trigger(unit, triggers)
+        named = [] if is_found else [*_named_by(unit), *_imported_by(unit)]
+        if is_found or None in named or len(queue) > _MAX_SEARCH:
+            step: Unit | None = unit
+            while step:
+                verdicts[step], step = True, came_from[step]
+            return True
+        for other in named:
+            if other and other not in came_from:
+                came_from[other] = unit
+                queue.append(other)
+    verdicts.update(dict.fromkeys(queue, False))
+    return False
+
+
+def _named_by(unit: Unit) -> Iterator[Unit]:
+    yield from unit.members
+    for word in unit.words & unit.module.defined_words:
+        yield from unit.module.definers[word]
+
+
+def _imported_by(unit: Unit) -> list[Unit | None]:
+    """The units of other modules that a unit names; None stands for some that cannot be listed."""
+    module = unit.module
+    found: list[Unit | None] = [None] if "*" in module.imports else []
+    for name in sorted(unit.words & module.imports.keys()):
+        for imported in module.imports[name]:
+            if isinstance(origin(module.path, imported), Path):
+                for attributes in _attribute_chains(unit, name):
+                    found += _targets(module, imported, attributes, _MAX_REEXPORTS)
+    if unit.owner and ("self" in unit.words or "super" in unit.words):
+        found += _inherited(unit.owner, unit.words, _MAX_REEXPORTS)
+    return found
+
+
+def _attribute_chains(unit: Unit, name: str) -> set[tuple[str, ...]]:
+    """For `a.b.c` in the text and the name `a`, the attributes `b` and `c`."""
+    chains = (chain.split(".") for chain in unit.chains if chain.startswith(name))
+    return {tuple(parts[1:]) for parts in chains if parts[0] == name}
+
+
+def _inherited(cls: Unit, words: frozenset[str], hops: int) -> Iterator[Unit | None]:
+    """What a method with these words may use of its class's bases."""
+    module = cls.module
+    local = [u for word in cls.words & module.defined_words for u in module.definers[word]]
+    bases = [base for base in (*local, *_imported_by(cls)) if base is not cls]
+    for base in bases:
+        if base is None or base.kind is not Kind.CLASS or not hops:
+            yield base if hops else None
+            continue
+        for member in base.members:
+            if not (words.isdisjoint(member.binds) and words.isdisjoint(member.stored_attributes)):
+                yield member
+        yield from _inherited(base, words, hops - 1)
+
+
+def _targets(
+    module: Outline, imported: Import, attributes: tuple[str, ...], hops: int
+) -> Iterator[Unit | None]:
+    """Where `<imported name>.<attributes>` is defined."""
+    source = origin(module.path, imported)
+    if not isinstance(source, Path) or f"{imported.module}.{imported.attribute}" in ALIASES:
+        return
+    names = (imported.attribute, *attributes) if imported.attribute else attributes
+    while names and (inner := project.submodule(source, names[0])):
+        outline = project.outline_of(source) if source != module.path else None
+        if outline and names[0] in outline.binders:
+            yield from _bound(outline, names, hops)
+        source, names = inner, names[1:]
+    outline = project.outline_of(source)
+    if not names or (outline and "*" in outline.imports):
+        yield None  # the module itself is passed around, or may get the name from anywhere
+    elif outline:
+        yield from _bound(outline, names, hops)
+
+
+def _bound(module: Outline, names: tuple[str, ...], hops: int) -> Iterator[Unit | None]:
+    for unit in module.binders.get(names[0], ()):
+        if unit.kind is not Kind.IMPORT or not hops:
+            yield unit if hops else None
+            continue
+        for imported in (each for each in unit.imports if each.name == names[0]):
+            if isinstance(origin(module.path, imported), str):
+                yield None  # a library's name, perhaps under another
+            yield from _targets(module, imported, names[1:], hops - 1)

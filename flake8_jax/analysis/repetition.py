@@ -19,8 +19,7 @@ class Runs(enum.IntEnum):
 
 def is_test(frame: Frame) -> bool:
     """Tests rebuild functions and repeat keys on purpose. This follows pytest's conventions."""
-    path = frame.unit.module.path
-    if path and (path.name.startswith("test_") or path.stem.endswith(("_test", "conftest"))):
+    if frame.unit.module.is_test:
         return True
     names = [each.function.name for each in frame.enclosing() if each.function]
     return any(name.startswith("test") and name[4:5] in "_" + name[4:5].upper() for name in names)

@@ -112,7 +112,8 @@ class SelfState:
             cls.defines(name) for name in ("tree_flatten", "_tree_flatten", "__init_subclass__")
         ):
             return True
-        return (cls.inherits("abc.ABC") and len(family) == 1) or cls.node in self._handed_over
+        is_abstract = any("abstractmethod" in each.unit.words for each in cls.definitions)
+        return (is_abstract and len(family) == 1) or cls.node in self._handed_over
 
     @cached_property
     def _handed_over(self) -> set[cst.CSTNode]:
@@ -228,6 +229,12 @@ class SelfState:
         owner = function.closure.owner
         if owner and transforms_of(owner.own(function.name) or UNKNOWN):
             return True
+        if owner and _is_getter(function):
+            return True  # what a property stores is a cache
+        for cls in (owner, *self.subclasses(owner)) if owner else ():
+            for definition in cls.definitions:
+                if function.name in definition.unit.words:
+                    self._program.instances.run_methods(cls, definition)
         runs = self._program.runs[function.node]
         calls = [call for run in runs for call in run.callers]
         calls = [c for c in calls if not c.is_imagined or _builds(c)]
@@ -235,6 +242,11 @@ class SelfState:
             call.is_imagined or call.context.staged or self._only_sets_up(call.frame, seen)
             for call in calls
         )
+
+
+def _is_getter(function: Function) -> bool:
+    decorators = function.node.decorators if type(function.node) is cst.FunctionDef else ()
+    return any((syntax.dotted(each.decorator) or "").endswith("property") for each in decorators)
 
 
 def _builds(call: Call) -> bool:

@@ -158,6 +158,12 @@ def selected(
     positions = {number for number in numbers if isinstance(number, int)}
     keywords = {name for name in names if isinstance(name, str)}
     signature = signature_of(transformed.function)
+    if signature and not signature.double_star:
+        named = signature.positional[signature.positional_only :] + signature.keyword_only
+        if not keywords.issubset(named):
+            return None  # JAX rejects the spec
+    if signature and not signature.star and max(positions, default=-1) >= len(signature.positional):
+        return None
     if any(position < 0 for position in positions):
         # Releases disagree on whether these count from the call or from the signature.
         count = len(arguments.positional)

@@ -11,6 +11,7 @@ import libcst as cst
 from flake8_jax.analysis import paths
 from flake8_jax.analysis.frames import Call, Frame, Place, Step, Store, Target
 from flake8_jax.analysis.values import Argument
+from flake8_jax.library.transforms import ABSTRACT_CALLS
 from flake8_jax.source import syntax
 
 
@@ -31,12 +32,15 @@ class Spending:
         self._stores: dict[int, dict[str, list[Store]]] = {}
 
     def uses(self, call: Call) -> list[Use]:
+        if not (call.targets or call.crossings or call.name):
+            return []
         if call not in self._uses:
             self._uses[call] = []
             spent: list[tuple[cst.CSTNode, Place | None]] = []
             for argument in self._spent_by(call):
                 spent += self._written(call, argument, ())
-            for target in call.targets:
+            is_run = call.name not in ABSTRACT_CALLS and not call.is_ahead_of_time
+            for target in call.targets if is_run else ():
                 spent += self._through(call, target)
             found = {place: node for node, place in spent if place}
             self._uses[call] = [Use(call, n, self._aliases(call, p)) for p, n in found.items()]

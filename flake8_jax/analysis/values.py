@@ -273,6 +273,15 @@ def widen(value: Value) -> Value:
     return value
 
 
+def overridable(default: Value) -> Value:
+    """A default that callers may have replaced."""
+    if integer(default) is not None:
+        return Scalar(int, usual=integer(default))
+    if type(default) is Const:
+        return widen(default) if default.kind in (bool, str) else UNKNOWN
+    return default if type(default) is External and default.name.endswith("()") else UNKNOWN
+
+
 def options_of(value: Value) -> tuple[Value, ...]:
     return value.options if type(value) is Either else (value,)
 

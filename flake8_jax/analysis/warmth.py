@@ -14,6 +14,7 @@ from flake8_jax.analysis.values import (
     External,
     Function,
     Value,
+    options_of,
     transforms_of,
     unwrap,
 )
@@ -114,7 +115,7 @@ def _function(call: Call) -> Value:
 
 
 def _birth(call: Call) -> Birth | None:
-    birth: Birth | None = getattr(_function(call), "birth", None)
+    birth: Birth | None = getattr(options_of(_function(call))[0], "birth", None)
     return birth
 
 

@@ -1,7 +1,7 @@
 """Views across the tables."""
 
 from flake8_jax.library import arrays, randomness, timing, transforms
-from flake8_jax.library.names import last_part, words
+from flake8_jax.library.names import ALIASES, last_part, words
 
 NUMBERS = frozenset(
     f"{module}.{name}"
@@ -17,10 +17,23 @@ TRIGGERS = frozenset().union(
     transforms.TRACING_CALLS,
     timing.CLOCKS,
     timing.TIMEIT_CALLS,
-    randomness.KEYED_LAYERS,
-    {timing.TIMER, timing.MAGIC_STOP, "jax.experimental.pjit.pjit", "jax.remat", "jax.jacobian"},
+    {timing.TIMER, timing.MAGIC_STOP},
+    [alias for alias, name in ALIASES.items() if name in transforms.TRANSFORMS],
 )
-TRIGGER_WORDS = frozenset(map(last_part, TRIGGERS)) | {"random", "initializers", "sample"}
+# These also name variables and unrelated methods, so they count only with their module in front.
+EVERYDAY_WORDS = words("grad hessian map cond switch checkpoint time now repeat jvp vjp linearize")
+TRIGGER_WORDS = frozenset(
+    ".".join(name.split(".")[-2:]) if last_part(name) in EVERYDAY_WORDS else last_part(name)
+    for name in TRIGGERS
+)
+KEY_WORDS = words("random initializers sample") | frozenset(map(last_part, randomness.KEYED_LAYERS))
+# Worth following an imported function's own calls for.
+MATTERS_ELSEWHERE = (
+    KEY_WORDS
+    | timing.WAITING_METHODS
+    | words("key rng device_get")
+    | frozenset(map(last_part, TRIGGERS)) - words("grad map repeat")
+)
 
 # What a star import from a library is known to provide.
 EXPORTED = frozenset().union(

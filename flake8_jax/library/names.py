@@ -5,6 +5,16 @@ import re
 JAX_LIBRARIES = frozenset({"jax", "flax", "equinox", "optax", "haiku", "chex", "numpyro"})
 # These are never read from disk: the tables stand for them.
 KNOWN_LIBRARIES = JAX_LIBRARIES | {"numpy", "pytest", "attr", "attrs", "tqdm"}
+TABLED_MODULES = KNOWN_LIBRARIES | {
+    "flax.linen",
+    "flax.nnx",
+    "flax.struct",
+    "flax.training",
+    "flax.training.train_state",
+    "equinox.nn",
+    "numpyro.distributions",
+    "numpyro.contrib.control_flow",
+}
 MENTIONS_JAX = re.compile(rf"(?:import|from)\b[^\n]*?\b(?:{'|'.join(sorted(JAX_LIBRARIES))})\b")
 
 ALIASES = {

@@ -14,6 +14,7 @@ TIMER_METHODS = words("timeit repeat autorange", f"{TIMER}().")
 # The notebook reader puts these two around the code of %time and %timeit.
 MAGIC_START = "builtins.__timer_start__"
 MAGIC_STOP = "builtins.__timer_stop__"
+TIMING_CALLS = TIMEIT_CALLS | TIMER_METHODS | {MAGIC_STOP}
 
 # Anything else outside JAX that is given an array may wait for it.
 JAX_WAITS = words("""

@@ -115,8 +115,9 @@ TRACING_CALLS = {
 }
 ABSTRACT_CALLS = words("jax.eval_shape equinox.filter_eval_shape flax.nnx.eval_shape")
 
+KEEP_FIRST = "<first argument>"
 # They return the function they are given, as far as the rules can tell.
-TRANSPARENT = words("""
+TRANSPARENT = {KEEP_FIRST} | words("""
     abc.abstractmethod typing.final typing.override typing.no_type_check beartype.beartype
     jax.custom_jvp jax.custom_vjp jax.named_call flax.linen.compact flax.linen.nowrap
     chex.assert_max_traces haiku.transparent haiku.without_apply_rng jaxtyping.jaxtyped

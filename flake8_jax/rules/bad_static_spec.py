@@ -9,13 +9,14 @@ from flake8_jax.analysis.signatures import Signature, signature_of, spec_items
 from flake8_jax.analysis.values import Argument, Container, Transformed, unwrap
 from flake8_jax.fixes import specs
 from flake8_jax.library.transforms import DONATED_NAMES, DONATED_NUMBERS, JIT_OPTIONS
-from flake8_jax.rules.base import FixBuilder, Rule
+from flake8_jax.rules.base import Calls, FixBuilder, Rule
 
 _Problem = tuple[Argument, str, FixBuilder | None]
 
 
 class BadStaticSpec(Rule):
     code = "JAX107"
+    calls = Calls.TRANSFORMING
     raises = True
 
     def visit_Call(self, node: cst.Call | cst.Decorator) -> None:

@@ -1,5 +1,6 @@
 """What every rule has: the frame it is looking at, and a way to report."""
 
+import enum
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
@@ -13,6 +14,13 @@ from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
 FixBuilder = Callable[[], Fix | None]
+
+
+class Calls(enum.Flag):
+    TRANSFORMING = enum.auto()  # applies a transform, or passes through one
+    TRACED = enum.auto()  # lies in traced code, or in a function defined there
+    OTHER = enum.auto()
+    ALL = TRANSFORMING | TRACED | OTHER
 
 
 class Report(NamedTuple):
@@ -29,6 +37,9 @@ class Rule(cst.CSTVisitor):
     raises: ClassVar[bool] = False
     # Also look at imported functions that this file traces, and report at this file's call.
     follows_imports: ClassVar[bool] = False
+
+    # Most calls are of no interest, and saying which here saves showing them to the rule.
+    calls: ClassVar[Calls] = Calls.ALL
 
     frame: Frame
     context: Context

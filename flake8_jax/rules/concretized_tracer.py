@@ -20,7 +20,7 @@ from flake8_jax.analysis.values import (
 from flake8_jax.fixes import arrays as array_fixes
 from flake8_jax.library import arrays
 from flake8_jax.library.names import last_part
-from flake8_jax.rules.base import FixBuilder, Rule, callee_name
+from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
 from flake8_jax.source import syntax
 
 _MAKE_STATIC = "Compute it from shapes or Python numbers, or make the argument static"
@@ -28,6 +28,7 @@ _MAKE_STATIC = "Compute it from shapes or Python numbers, or make the argument s
 
 class ConcretizedTracer(Rule):
     code = "JAX502"
+    calls = Calls.TRACED
     raises = True
     follows_imports = True
 

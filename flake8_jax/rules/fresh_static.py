@@ -9,12 +9,13 @@ from flake8_jax.analysis.repetition import Runs, is_sweep, is_test
 from flake8_jax.analysis.statics import static_arguments
 from flake8_jax.analysis.values import Birth
 from flake8_jax.fixes import hoisting
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source import syntax
 
 
 class FreshStatic(Rule):
     code = "JAX104"
+    calls = Calls.TRANSFORMING
 
     def visit_Call(self, node: cst.Call) -> None:
         statics = static_arguments(self.call(node))

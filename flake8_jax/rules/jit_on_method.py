@@ -8,11 +8,12 @@ from flake8_jax.analysis.self_state import jitted_method
 from flake8_jax.analysis.signatures import declared_signature
 from flake8_jax.fixes import pytree
 from flake8_jax.library.transforms import Traces
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 
 
 class JitOnMethod(Rule):
     code = "JAX108"
+    calls = Calls.TRANSFORMING
 
     def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
         method = jitted_method(self.call(node)) if self.frame.owner else None

@@ -13,6 +13,8 @@ class KeyReuse(Rule):
     raises = True
 
     def visit_Call(self, node: cst.Call) -> None:
+        if self.facts.module.is_test:
+            return
         for reuse in self.facts.keys.reuses(self.call(node)):
             if not is_test(self.frame) and not deliberate.repeats_a_draw(self.facts.spans, reuse):
                 self.report(node, self._message(reuse))

@@ -4,12 +4,13 @@ import libcst as cst
 
 from flake8_jax.analysis.values import Container, Instance, Level, Member, Value, level_of
 from flake8_jax.library.objects import CONTAINER_MUTATORS
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source import syntax
 
 
 class LeakedTracer(Rule):
     code = "JAX506"
+    calls = Calls.TRACED
     raises = True
 
     def visit_Assign(self, node: cst.Assign) -> None:

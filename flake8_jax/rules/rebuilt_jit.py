@@ -8,14 +8,15 @@ from flake8_jax.analysis import hashing
 from flake8_jax.analysis.frames import Call, Step, Store
 from flake8_jax.analysis.hashing import Part
 from flake8_jax.analysis.repetition import Runs, is_sweep, is_test
-from flake8_jax.analysis.values import Birth, Function, Transformed, is_jax, unwrap
+from flake8_jax.analysis.values import Birth, Const, Function, Transformed, is_jax, unwrap
 from flake8_jax.fixes import hoisting
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source import syntax
 
 
 class RebuiltJit(Rule):
     code = "JAX106"
+    calls = Calls.TRANSFORMING
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
@@ -33,7 +34,7 @@ class RebuiltJit(Rule):
         if not fresh or not self._is_used_once(jit):
             return
         runs = self._rebuilds(fresh)
-        if runs > Runs.UNKNOWN or (runs is Runs.UNKNOWN and self._looks_like_a_step(fresh)):
+        if runs > Runs.UNKNOWN or (runs is Runs.UNKNOWN and self._could_be_made_once(fresh)):
             is_ours = jit.site.unit.module is self.facts.module
             is_new = fresh.value is not jit
             cause = (
@@ -90,8 +91,18 @@ class RebuiltJit(Rule):
         used |= syntax.names_in(function.node) if type(function) is Function else set()
         return bool(used & birth.loop.assigned - _results(birth.loop.steps))
 
-    def _looks_like_a_step(self, fresh: Part) -> bool:
-        return True
+    def _could_be_made_once(self, fresh: Part) -> bool:
+        """With no caller in sight, the evidence is that nothing in it belongs to this call."""
+        function, birth = self.frame.function, fresh.birth
+        if function is None or birth is None or self.facts.spans.in_flow(self.frame):
+            return False
+        if type(birth.node) is cst.Attribute and birth.node.attr.value == "init":
+            return False
+        used = syntax.free_names(birth.node)
+        if type(inner := unwrap(fresh.value)) is Function and inner.closure is self.frame:
+            used |= syntax.free_names(inner.node) - {inner.name}
+        local = [self.frame.variables[n] for n in used - {"self"} if n in self.frame.variables]
+        return all(type(value) is Const or value is inner for value in local)
 
     def _is_used_once(self, jit: Transformed) -> bool:
         birth = jit.birth

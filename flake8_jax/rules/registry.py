@@ -1,8 +1,10 @@
 """Every rule, and the one pass that shows them the code."""
 
-from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from typing import Any
+
+import libcst as cst
 
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.rules import (
@@ -27,7 +29,7 @@ from flake8_jax.rules import (
     use_after_donate,
     varying_static,
 )
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source.outline import Unit
 
 RULES: tuple[type[Rule], ...] = (
@@ -52,18 +54,26 @@ RULES: tuple[type[Rule], ...] = (
     leaked_tracer.LeakedTracer,
     use_after_donate.UseAfterDonate,
 )
-_Visits = dict[str, list[tuple[Rule, Callable[[Any], object]]]]
+_Visit = tuple[Rule, Callable[[Any], object]]
+_Key = tuple[type, bool, bool, bool]
 
 
 def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     """Returns the rules with their reports, and each failure with its rule's code."""
     rules = [kind(facts) for kind in RULES]
-    ours, imported = _visits(rules), _visits([rule for rule in rules if rule.follows_imports])
+    visits: dict[_Key, list[_Visit]] = {}
     failures = []
     for frame in facts.frames:
-        visits = ours if frame.unit.module is facts.module else imported
+        is_imported = frame.unit.module is not facts.module
+        is_traced = any(each.context.tracing for each in frame.enclosing())
         for node, context in frame.reached:
-            for rule, visit in visits.get(type(node).__name__, ()):
+            call = frame.calls.get(node) if type(node) is cst.Call else None
+            key = (type(node), is_imported, is_traced, call is not None and call.is_transforming)
+            if key not in visits:
+                visits[key] = [
+                    (rules[index], getattr(rules[index], name)) for index, name in _visits(key)
+                ]
+            for rule, visit in visits[key]:
                 rule.frame, rule.context = frame, context
                 try:
                     visit(node)
@@ -72,11 +82,17 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     return rules, failures
 
 
-def _visits(rules: list[Rule]) -> _Visits:
-    found: _Visits = defaultdict(list)
-    for rule in rules:
-        kinds = type(rule).__mro__
-        for name in {name for kind in kinds[: kinds.index(Rule)] for name in vars(kind)}:
-            if name.startswith("visit_"):
-                found[name.removeprefix("visit_")].append((rule, getattr(rule, name)))
-    return found
+@cache
+def _visits(key: _Key) -> list[tuple[int, str]]:
+    """Which rules visit this kind of node, and by which method."""
+    kind, is_imported, is_traced, is_transforming = key
+    name, calls = f"visit_{kind.__name__}", Calls.OTHER
+    calls |= Calls.TRACED if is_traced else calls
+    calls |= Calls.TRANSFORMING if is_transforming else calls
+    return [
+        (index, name)
+        for index, rule in enumerate(RULES)
+        if getattr(rule, name) is not getattr(Rule, name)
+        and (rule.follows_imports or not is_imported)
+        and (kind is not cst.Call or rule.calls & calls)
+    ]

@@ -7,11 +7,12 @@ import libcst as cst
 from flake8_jax.analysis import loops
 from flake8_jax.fixes import rolling
 from flake8_jax.library.randomness import SPLIT
-from flake8_jax.rules.base import Rule, callee_name
+from flake8_jax.rules.base import Calls, Rule, callee_name
 
 
 class SplitInLoop(Rule):
     code = "JAX201"
+    calls = Calls.TRACED
 
     def visit_Call(self, node: cst.Call) -> None:
         loop, call = self.context.loop, self.call(node)

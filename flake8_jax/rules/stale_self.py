@@ -8,13 +8,14 @@ from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.self_state import Stale, jitted_method
 from flake8_jax.analysis.values import Function, Instance, Method, Transformed, Value, unwrap
 from flake8_jax.fixes import pytree
-from flake8_jax.rules.base import FixBuilder, Rule
+from flake8_jax.rules.base import Calls, FixBuilder, Rule
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
 
 class StaleSelf(Rule):
     code = "JAX102"
+    calls = Calls.TRANSFORMING
 
     def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
         jit = self.call(node).result

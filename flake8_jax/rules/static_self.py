@@ -9,13 +9,14 @@ from flake8_jax.analysis.self_state import JittedMethod, jitted_method
 from flake8_jax.fixes import pytree
 from flake8_jax.library.objects import Hashing
 from flake8_jax.library.transforms import Traces
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 
 _REMEDY = "Make the class a pytree, or jit a function that takes what it needs as arguments"
 
 
 class StaticSelf(Rule):
     code = "JAX101"
+    calls = Calls.TRANSFORMING
 
     def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
         method = jitted_method(self.call(node)) if self.frame.owner else None

@@ -3,6 +3,7 @@
 import libcst as cst
 
 from flake8_jax.analysis.spans import Span
+from flake8_jax.library.timing import TIMING_CALLS
 from flake8_jax.rules.base import Rule
 
 
@@ -19,7 +20,9 @@ class TimingRule(Rule):
             self._offer(self.facts.spans.of_block(block))
 
     def visit_Call(self, node: cst.Call) -> None:
-        self._offer(self.facts.spans.of_call(self.call(node)))
+        call = self.call(node)
+        if call.name in TIMING_CALLS:
+            self._offer(self.facts.spans.of_call(call))
 
     def _offer(self, span: Span | None) -> None:
         if span and span.closing.context.tracing is None:

@@ -8,12 +8,13 @@ from flake8_jax.analysis.frames import Call
 from flake8_jax.analysis.values import External, Level, level_of
 from flake8_jax.fixes import printing
 from flake8_jax.library import randomness, timing
-from flake8_jax.rules.base import Rule, callee_name
+from flake8_jax.rules.base import Calls, Rule, callee_name
 from flake8_jax.source import syntax
 
 
 class TraceTimeEffect(Rule):
     code = "JAX505"
+    calls = Calls.TRACED
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)

@@ -9,13 +9,14 @@ from flake8_jax.analysis.statics import StaticArgument, static_arguments
 from flake8_jax.analysis.values import Array, Container, Level, Value
 from flake8_jax.fixes import hashable
 from flake8_jax.library.objects import Hashing
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 
 _HASHABLE_TWINS = {"list": "a tuple", "set": "a frozenset"}
 
 
 class UnhashableStatic(Rule):
     code = "JAX103"
+    calls = Calls.TRANSFORMING
     raises = True
     follows_imports = True
 

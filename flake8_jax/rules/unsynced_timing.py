@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from flake8_jax.analysis.frames import Call
+from flake8_jax.analysis.frames import Call, Step
 from flake8_jax.analysis.spans import Span
 from flake8_jax.fixes import waiting
 from flake8_jax.rules.base import callee_name
@@ -19,6 +19,8 @@ class UnsyncedTiming(TimingRule):
         if not works or self._times_dispatch_on_purpose(span):
             return
         work = works[0]
+        if self._is_progress_stamp(span, work) or self._is_another_files_mistake(work):
+            return
         name = callee_name(work) if type(work) is Call else syntax.brief(work.node)
         what = "the timed code" if span.timeit else f"`{name}` ({self.line(work.site)})"
         self.report(
@@ -27,6 +29,19 @@ class UnsyncedTiming(TimingRule):
             "Pass the result to jax.block_until_ready before the clock is read",
             partial(waiting.wait, self.facts, span, works),
         )
+
+    def _is_progress_stamp(self, span: Span, work: Step) -> bool:
+        """Elapsed time logged in a loop, with the work long before it."""
+        loop = span.closing.context.loop
+        return (
+            bool(loop) and not span.opening.context.within(loop) and not work.context.within(loop)
+        )
+
+    def _is_another_files_mistake(self, work: Step) -> bool:
+        """An imported timing helper concerns this file only if it times what it was handed."""
+        if work.frame.unit.module is self.facts.module:
+            return False
+        return type(work) is not Call or work.callee not in work.frame.parameters.values()
 
     def _times_dispatch_on_purpose(self, span: Span) -> bool:
         """The same start is also measured to just after a wait, with no more work between."""

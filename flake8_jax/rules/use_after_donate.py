@@ -12,7 +12,7 @@ class UseAfterDonate(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        for _, read in self.facts.donations.later_reads(call):
+        for read in self.facts.donations.later_reads(call):
             self.report(
                 read,
                 f"`{syntax.brief(read.node)}` was donated to `{callee_name(call)}` "

@@ -8,12 +8,13 @@ from flake8_jax.analysis.repetition import is_test
 from flake8_jax.analysis.statics import static_arguments
 from flake8_jax.analysis.values import Scalar
 from flake8_jax.library.transforms import Traces
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source.piece import Site
 
 
 class VaryingStatic(Rule):
     code = "JAX105"
+    calls = Calls.TRANSFORMING
 
     def visit_Call(self, node: cst.Call) -> None:
         statics = static_arguments(self.call(node))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from flake8_jax.source import limits
 
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
-_WORD = re.compile(r"[^\W\d]\w*")
+_CHAIN = re.compile(r"\.?[^\W\d][\w.]*")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
@@ -57,6 +57,7 @@ class Unit:
         self.binds: list[str] = []
         self.imports: list[Import] = []
         self.members: Sequence[Unit] = ()
+        self.owner: Unit | None = None
         self.skipped: list[Skipped] = []
         self.docstring = (last + 1, last)
         self.decorated = False
@@ -68,11 +69,16 @@ class Unit:
         return self.module.text_of(self.first, self.last)
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        """Every identifier that the unit could mention."""
+    def chains(self) -> frozenset[str]:
+        """Every name or `dotted.name` that the unit could mention."""
         before = self.module.text_of(self.first, self.docstring[0] - 1)
         after = self.module.text_of(self.docstring[1] + 1, self.last)
-        return frozenset(_WORD.findall(before + after))
+        return frozenset(_CHAIN.findall(before + after))
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Every identifier in those."""
+        return frozenset(".".join(self.chains).split("."))
 
 
 class Outline:
@@ -89,6 +95,36 @@ class Outline:
         for unit in self.units:
             for name in dict.fromkeys(unit.binds):
                 self.binders.setdefault(name, []).append(unit)
+
+    @cached_property
+    def imports(self) -> dict[str, list[Import]]:
+        """Every import in any scope, by the name that it binds."""
+        found: dict[str, list[Import]] = {}
+        for unit in self.all_units():
+            for imported in unit.imports:
+                found.setdefault(imported.name, []).append(imported)
+        return found
+
+    @cached_property
+    def definers(self) -> dict[str, list[Unit]]:
+        """The units that give each word a meaning, as a variable, a method or an attribute."""
+        found: dict[str, list[Unit]] = {}
+        for unit in self.all_units():
+            for word in (
+                {*unit.binds, *unit.stored_attributes} if unit.kind is not Kind.IMPORT else ()
+            ):
+                found.setdefault(word, []).append(unit)
+        return found
+
+    @cached_property
+    def defined_words(self) -> frozenset[str]:
+        return frozenset(self.definers)
+
+    @property
+    def is_test(self) -> bool:
+        """By pytest's conventions for file names."""
+        name = self.path.stem if self.path else ""
+        return name.startswith("test_") or name.endswith(("_test", "conftest"))
 
     def text_of(self, first: int, last: int) -> str:
         return self.text[self._starts[first - 1] : self._starts[last]]
@@ -130,6 +166,8 @@ class Outline:
         unit = Unit(self, first, self._first_line(node.body[0]) - 1, Kind.CLASS)
         unit.binds.append(node.name)
         unit.members = self._units(node.body, top_level=False)
+        for member in unit.members:
+            member.owner = unit
         return unit
 
     def _splits(self, node: ast.ClassDef) -> bool:
@@ -190,7 +228,8 @@ class Outline:
             if isinstance(target, ast.Name) and scope is None:
                 unit.binds.append(target.id)
             elif isinstance(target, ast.Subscript):
-                unit.updates_item = True
+                # An array takes no string for an index.
+                unit.updates_item |= not isinstance(getattr(target.slice, "value", 0), str)
             elif isinstance(target, ast.Attribute):
                 unit.stored_attributes.add(target.attr)
                 if scope not in CONSTRUCTORS:

@@ -10,7 +10,7 @@ from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionPr
 
 from flake8_jax.finding import Position, Range
 from flake8_jax.source import limits, syntax
-from flake8_jax.source.outline import Kind, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit
 
 # Parsed code takes about 8 kB a line, so only this much outlives the check that needed it.
 _KEPT_LINES = 15_000
@@ -127,28 +127,37 @@ def _respelled(text: str) -> str:
     return _LONE_BACKSLASH.sub(r"\1#", text)
 
 
-_pieces: OrderedDict[Unit, Piece] = OrderedDict()
+class _Cache:
+    def __init__(self) -> None:
+        self._pieces: OrderedDict[Unit, Piece] = OrderedDict()
+        self._lines = 0
+
+    def piece_of(self, unit: Unit) -> Piece:
+        if unit in self._pieces:
+            self._pieces.move_to_end(unit)
+        else:
+            self._pieces[unit] = Piece(unit)
+            self._lines += unit.last - unit.first + 1
+        return self._pieces[unit]
+
+    def problem_of(self, unit: Unit) -> str | None:
+        """Why a unit that was asked for could not be parsed."""
+        return self._pieces[unit].problem if unit in self._pieces else None
+
+    def release(self, checked: Outline) -> None:
+        """Call between checks only: an analysis relies on nodes keeping their identity."""
+        for unit in checked.all_units() if checked.is_test else ():
+            self._drop(unit)  # nothing imports a test
+        while self._lines > _KEPT_LINES:
+            self._drop(next(iter(self._pieces)))
+
+    def _drop(self, unit: Unit) -> None:
+        if self._pieces.pop(unit, None):
+            self._lines -= unit.last - unit.first + 1
 
 
-def piece_of(unit: Unit) -> Piece:
-    if unit in _pieces:
-        _pieces.move_to_end(unit)
-    else:
-        _pieces[unit] = Piece(unit)
-    return _pieces[unit]
-
-
-def problem_of(unit: Unit) -> str | None:
-    """Why a unit that was asked for could not be parsed."""
-    return _pieces[unit].problem if unit in _pieces else None
-
-
-def release_old_pieces() -> None:
-    """Call between checks only: an analysis relies on nodes keeping their identity."""
-    lines = sum(unit.last - unit.first + 1 for unit in _pieces)
-    while lines > _KEPT_LINES:
-        unit, _ = _pieces.popitem(last=False)
-        lines -= unit.last - unit.first + 1
+_cache = _Cache()
+piece_of, problem_of, release = _cache.piece_of, _cache.problem_of, _cache.release
 
 
 class Site(NamedTuple):

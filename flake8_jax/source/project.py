@@ -31,10 +31,11 @@ def refresh() -> None:
             del _texts[path]
             _outlines.pop(path, None)
     _reaches.clear()
-    for lookup in (_roots, _top_level, _entries, submodule):
+    for lookup in (locate, submodule, _roots, _top_level, _entries):
         lookup.cache_clear()
 
 
+@cache
 def locate(importer: Path, module: str, level: int = 0) -> Path | None:
     """A module's file, or a namespace package's folder, as `importer` would find it."""
     parts = module.split(".") if module else []
@@ -65,6 +66,13 @@ def submodule(package: Path, name: str) -> Path | None:
     if f"{name}.py" in entries:
         return folder / f"{name}.py"
     return folder / name if inside else None
+
+
+def submodule_names(package: Path) -> set[str]:
+    if package.suffix == ".py" and package.name != "__init__.py":
+        return set()
+    folder = package.parent if package.suffix == ".py" else package
+    return {entry.removesuffix(".py") for entry in _entries(folder)}
 
 
 def outline_of(path: Path) -> Outline | None:

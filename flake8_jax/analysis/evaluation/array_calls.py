@@ -11,7 +11,6 @@ from flake8_jax.analysis.values import (
     Const,
     Container,
     External,
-    Level,
     Library,
     Scalar,
     Tree,
@@ -83,7 +82,7 @@ def _stated_length(function: str, arguments: Arguments) -> Value | None:
 def of_numpy(name: str, arguments: Arguments, context: Context) -> Value:
     """`name` is without the `numpy.` in front."""
     first = arguments.value(0)
-    if name in arrays.NUMPY_DELEGATING and type(first) is Array and first.level > Level.CONCRETE:
+    if name in arrays.NUMPY_DELEGATING and type(first) is Array and first.library is Library.JAX:
         return UNKNOWN if "split" in name else operators.computed([first], context)
     if name == "shape":
         return attributes.SHAPE

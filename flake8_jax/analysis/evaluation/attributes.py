@@ -13,9 +13,11 @@ from flake8_jax.analysis.signatures import given
 from flake8_jax.analysis.values import (
     NONE,
     UNKNOWN,
+    Argument,
     Array,
     Birth,
     Clock,
+    Const,
     Container,
     Descriptor,
     Either,
@@ -25,17 +27,19 @@ from flake8_jax.analysis.values import (
     Member,
     Method,
     Module,
+    Partial,
     Scalar,
     Super,
     Transformed,
     Tree,
     Value,
     join,
+    overridable,
     reborn,
     widen,
 )
 from flake8_jax.library import arrays, objects
-from flake8_jax.library.transforms import LINEN_ENTRIES
+from flake8_jax.library.transforms import KEEP_FIRST, LINEN_ENTRIES
 from flake8_jax.source import syntax
 
 if TYPE_CHECKING:
@@ -83,14 +87,17 @@ def lookup(program: Program, owner: Value, name: str, birth: Birth | None = None
         return SHAPE
     if name == "ndim":
         return Scalar(int)
-    return Member(owner, name) if type(owner) in (Container, Transformed) else UNKNOWN
+    if type(owner) is Descriptor and name in ("setter", "deleter"):
+        return Partial(External(KEEP_FIRST), (Argument(owner),), ())
+    is_indexer = type(owner) is Member and owner.name == "at[]"
+    return Member(owner, name) if is_indexer or type(owner) in (Container, Transformed) else UNKNOWN
 
 
 def _of_array(owner: Array | Tree, name: str, context: Context) -> Value:
     if name == "shape":
         return SHAPE
     if name in arrays.STATIC_ATTRIBUTES:
-        return UNKNOWN if name == "dtype" or type(owner) is Tree else Scalar(int)
+        return UNKNOWN if type(owner) is Tree else Scalar(None if name == "dtype" else int)
     if name in arrays.ARRAY_ATTRIBUTES and (type(owner) is Array or name == "T"):
         return operators.unary(cst.Plus, owner, context)
     is_method = name in arrays.ARRAY_METHODS or name in arrays.CONCRETIZING_METHODS
@@ -98,14 +105,16 @@ def _of_array(owner: Array | Tree, name: str, context: Context) -> Value:
 
 
 def _of_instance(program: Program, owner: Instance, name: str, birth: Birth | None) -> Value:
-    cls = owner.cls
+    cls, own = owner.cls, program.instances.attributes(owner.object)
     member = cls.lookup(name)
     is_code = isinstance(member, Function | Transformed | Descriptor | Either)
     if member and is_code and not program.instances.may_store(cls, name):
         return _bound(member, owner, birth)
-    value = program.instances.attributes(owner.object).get(name)
+    value = own.get(name)
     if value is None and member is not None:
-        value = _bound(member, owner, birth)
+        # A subclass may override a class's constant.
+        is_open = owner.object.is_generic and type(member) is Const
+        value = overridable(member) if is_open else _bound(member, owner, birth)
     if not owner.object.is_building and _may_change(program, cls, name):
         value = _changed(program, cls, name, value)
     if value is None:

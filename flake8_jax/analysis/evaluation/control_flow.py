@@ -8,6 +8,7 @@ from flake8_jax.analysis.evaluation import calls, operators, tracers, transforms
 from flake8_jax.analysis.frames import Call, Context, Role
 from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
+    UNKNOWN,
     Argument,
     Array,
     Container,
@@ -44,6 +45,8 @@ def invoke(
     functions = [named(name).value for name in row.functions]
     if row.label == "switch" and type(functions[0]) is Container:
         functions = list(parts_of(functions[0]))
+    if any(type(function) is Container for function in functions):
+        return UNKNOWN  # such as the old `cond(pred, operand, function, operand, function)`
     call.control_flow = (row, functions)
     result: Value
     if row.label == "scan":

@@ -125,7 +125,7 @@ class Expressions(State):
             self._forget_inspected(self.flags.pop(test.value))
         elif (call := self.frame.calls.get(test)) and operators.inspects_type(call):
             for name in sorted(syntax.names_in(test)):
-                if isinstance(self.variables.get(name), Array | Tree | Container):
+                if isinstance(self.load(name), Array | Tree | Container):
                     self.set(name, UNKNOWN)
 
     def _name(self, node: cst.Name) -> Value:

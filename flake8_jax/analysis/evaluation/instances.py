@@ -6,24 +6,18 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from flake8_jax.analysis.classes import Class, Field, Object
+from flake8_jax.analysis.classes import Class, Definition, Field, Object
 from flake8_jax.analysis.evaluation import calls
 from flake8_jax.analysis.frames import Call, Context, Frame, Store
 from flake8_jax.analysis.signatures import Arguments, given
 from flake8_jax.analysis.values import (
     UNKNOWN,
     Argument,
-    Const,
-    External,
-    Function,
     Instance,
-    Scalar,
     Value,
-    integer,
     join_all,
+    overridable,
     truth,
-    unwrap,
-    widen,
 )
 from flake8_jax.library import objects
 from flake8_jax.source import syntax
@@ -125,28 +119,21 @@ class Instances:
                 unit = definition.unit
                 if name not in (unit.words if into else unit.stored_attributes):
                     continue
-                for member in definition.names:
-                    function = unwrap(ancestor.own(member) or UNKNOWN)
-                    if type(function) is Function and member not in CONSTRUCTORS:
-                        frame = self._program.run_generic(function, self.generic(cls))
-                        steps = frame.steps if frame else []
-                        found += [s for s in steps if type(s) is Store and s.attribute == name]
+                for frame in self.run_methods(cls, definition):
+                    found += [s for s in frame.steps if type(s) is Store and s.attribute == name]
         return [s for s in found if into or type(s.owner) is Instance]
+
+    def run_methods(self, cls: Class, definition: Definition) -> list[Frame]:
+        """Run what a part of a class body defines, constructors aside, on any instance."""
+        functions = [f for f in definition.evaluate().functions if f.name not in CONSTRUCTORS]
+        runs = [self._program.run_generic(function, self.generic(cls)) for function in functions]
+        return [frame for frame in runs if frame]
 
     def stored_later(self, cls: Class, name: str) -> Value:
         if (cls, name) not in self._later:
             self._later[cls, name] = UNKNOWN
             self._later[cls, name] = join_all([store.value for store in self.stores(cls, name)])
         return self._later[cls, name]
-
-
-def overridable(default: Value) -> Value:
-    """A default that callers may have replaced."""
-    if integer(default) is not None:
-        return Scalar(int, usual=integer(default))
-    if type(default) is Const:
-        return widen(default) if default.kind in (bool, str) else UNKNOWN
-    return default if type(default) is External and default.name.endswith("()") else UNKNOWN
 
 
 def _fields_in(frame: Frame) -> dict[str, Field]:

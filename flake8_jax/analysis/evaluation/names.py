@@ -32,6 +32,7 @@ class Names:
         self._wrappers = program.settings.jit_wrappers
         self._externals: dict[tuple[str, str], Value] = {}
         self._imported: dict[tuple[Outline, Import], Value] = {}
+        self._settled: dict[tuple[Outline, str], Value] = {}
         self._searching: set[tuple[Outline, str]] = set()
 
     def visible(self, frame: Frame, name: str) -> Value:
@@ -84,10 +85,16 @@ class Names:
 
     def _global(self, module: Outline, name: str) -> Value | None:
         """A module's variable, as a function or an importer sees it."""
+        if value := self._settled.get((module, name)):
+            return value
         binders = module.binders.get(name, ())
         if len(binders) == 1 and binders[0].kind is not Kind.STATEMENT:
-            value = self._latest(module, name, 1)
-            return UNKNOWN if name in module.global_names else value
+            value = UNKNOWN if name in module.global_names else self._latest(module, name, 1)
+            if value and value is not UNKNOWN:
+                self._settled[module, name] = value
+            return value
+        if not binders and "*" not in module.binders:
+            return UNKNOWN if name in module.global_names else None
         running = self._program.running_unit(module)
         value = running and (running.variables.get(name) or self.earlier(running.unit, name))
         value = value or self._latest(module, name, len(binders))

@@ -8,12 +8,13 @@ import libcst as cst
 
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation.annotations import Annotations
-from flake8_jax.analysis.evaluation.instances import Instances, overridable
+from flake8_jax.analysis.evaluation.instances import Instances
 from flake8_jax.analysis.evaluation.names import Names
 from flake8_jax.analysis.evaluation.statements import Statements
-from flake8_jax.analysis.frames import Call, Context, Frame
+from flake8_jax.analysis.frames import Call, Context, Frame, Step
 from flake8_jax.analysis.signatures import (
     Arguments,
+    Signature,
     declared_signature,
     given,
     named_parameters,
@@ -22,12 +23,16 @@ from flake8_jax.analysis.values import (
     UNKNOWN,
     Argument,
     Function,
+    Instance,
     Transformed,
     Tree,
     Value,
+    overridable,
     reborn,
+    unwrap,
     widen,
 )
+from flake8_jax.library.index import MATTERS_ELSEWHERE
 from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline, Unit
@@ -35,9 +40,10 @@ from flake8_jax.source.piece import piece_of
 
 # These bound the work for each function, which keeps the whole linear in the size of the code.
 MAX_CALL_DEPTH = 24
-MAX_IMPORTED_DEPTH = 4
+MAX_IMPORTED_DEPTH = 3
 _EXACT_RUNS = 6
 _MAX_RUNS = 20
+_NO_STEPS: list[Step] = []
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
 
 
@@ -54,20 +60,24 @@ class Program:
         self.classes: list[Class] = []
         self.functions: deque[Function] = deque()
         self.transformed: list[tuple[Transformed, Frame]] = []
+        self._all_classes: list[Class] = []
         self._statement_frames: dict[object, Frame] = {}
         self._remembered: dict[object, Frame] = {}
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
+        self._signatures: dict[cst.CSTNode, Signature] = {}
         self._assigned: dict[cst.CSTNode, set[str]] = {}
         self._running: set[cst.CSTNode] = set()
         self._running_units: list[Frame] = []
         self._depth = self._imported_depth = self._nesting = 0
 
     def define(self, function: Function) -> Value:
+        function.closure.functions.append(function)
         if function.closure.unit.module is self.module:
             self.functions.append(function)
         return function
 
     def define_class(self, cls: Class) -> None:
+        self._all_classes.append(cls)
         if cls.frame.unit.module is self.module:
             self.classes.append(cls)
 
@@ -138,19 +148,20 @@ class Program:
             evaluator.run(statements)
             evaluator.finish()
 
-    def run_generic(self, function: Function, receiver: Value | None = None) -> Frame | None:
+    def run_generic(self, function: Function, receiver: Instance | None = None) -> Frame | None:
         """Run a function knowing nothing of its caller."""
+        this: Value | None = None
         if (owner := function.closure.owner) and type(function.node) is cst.FunctionDef:
             decorators = [syntax.dotted(each.decorator) for each in function.node.decorators]
             if "classmethod" in decorators or function.name in _IMPLICIT_CLASS_METHODS:
-                receiver = owner
-            elif "staticmethod" in decorators:
-                receiver = None
-            else:
-                receiver = receiver or self.instances.generic(owner)
+                this = owner
+            elif "staticmethod" not in decorators:
+                instance = receiver or self.instances.generic(owner)
+                self.instances.attributes(instance.object)
+                this = instance
         if self._nesting > MAX_CALL_DEPTH:
             return None
-        arguments = Arguments([Argument(receiver)] if receiver else [], {}, is_open=True)
+        arguments = Arguments([Argument(this)] if this else [], {}, is_open=True)
         with self.afresh():
             entered = self.enter(function, arguments, Context(), is_essential=True)
         return entered[0] if entered else None
@@ -163,9 +174,15 @@ class Program:
         is_imported = closure.unit.module is not self.module
         if node in self._running or self._depth >= MAX_CALL_DEPTH:
             return None
-        if is_imported and self._imported_depth >= MAX_IMPORTED_DEPTH:
+        if (
+            is_imported
+            and self._imported_depth
+            and not self._is_worth_following(function, arguments)
+        ):
             return None
-        bound = declared_signature(node).bind(arguments)
+        if node not in self._signatures:
+            self._signatures[node] = declared_signature(node)
+        bound = self._signatures[node].bind(arguments)
         parameters = self._parameters(function, bound, arguments.is_open)
         runs = self.runs.setdefault(node, [])
         context = Context(context.tracing, context.expects_error)
@@ -182,6 +199,33 @@ class Program:
             runs.append(frame)
             self._run_function(frame, node, is_imported)
         return frame, bound
+
+    def _is_worth_following(self, function: Function, arguments: Arguments) -> bool:
+        """Past the first call into another module, only what can bear on this file is followed."""
+        if self._imported_depth >= MAX_IMPORTED_DEPTH:
+            return False
+        if function.closure.function or any(map(self._is_ours, arguments.values())):
+            return True
+        return not MATTERS_ELSEWHERE.isdisjoint(function.closure.unit.words)
+
+    def _is_ours(self, value: Value) -> bool:
+        value = unwrap(value)
+        if type(value) is Instance:
+            return value.cls.frame.unit.module is self.module
+        return type(value) is Function and value.closure.unit.module is self.module
+
+    def release(self) -> None:
+        """Break the reference cycles, so that the syntax trees go now and not in a slow collection."""
+        for frame in self.frames:
+            for step in frame.steps if frame.steps and frame.steps[0].frame is frame else ():
+                step.before = step.after = _NO_STEPS
+            for call in frame.calls.values():
+                vars(call).clear()
+            for loop in frame.loops.values():
+                loop.steps = _NO_STEPS
+            vars(frame).clear()
+        for holder in (*self._all_classes, self.names, self.instances, self.annotations, self):
+            vars(holder).clear()
 
     def _run_function(
         self, frame: Frame, node: cst.FunctionDef | cst.Lambda, is_imported: bool

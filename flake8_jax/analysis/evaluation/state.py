@@ -55,20 +55,18 @@ class State:
         return self.add(kind(node, self.frame, self.context))
 
     def add(self, step: _Step) -> _Step:
-        step.index = len(self.frame.steps)
-        self.frame.steps.append(step)
-        self._link(self.tails, step)
+        steps, tails = self.frame.steps, self.tails
+        step.index = len(steps)
+        steps.append(step)
+        step.before += tails
+        for tail in tails:
+            tail.after.append(step)
         self.tails = [step]
         loop = self.context.loop
         while loop:
             loop.steps.append(step)
             loop = loop.outer
         return step
-
-    def _link(self, tails: list[Step], step: Step) -> None:
-        step.before += tails
-        for tail in tails:
-            tail.after.append(step)
 
     def load(self, name: str) -> Value:
         value = self.variables.get(name)
@@ -156,7 +154,9 @@ class State:
             head = self.step(Step, loop.node)
             body()
         ends = self.tails + self.continues
-        self._link(ends, head)
+        head.before += ends
+        for end in ends:
+            end.after.append(head)
         for name in sorted(loop.assigned):
             if (after := self.variables.get(name)) is not None:
                 before = entry[name]

@@ -136,7 +136,8 @@ def _traced_arguments(
 
         def trace(key: int | str, value: Value) -> Value:
             if key in keys:
-                # The same code runs for other values, and a list never gets this far.
+                if level_of(value):
+                    return UNKNOWN  # the call raises before the function sees it
                 return widen(value) if getattr(value, "varies", None) else value
             is_module = row.lifts_modules and (key == 0 or type(value) is Instance)
             if is_module and row.label.startswith("nn."):
