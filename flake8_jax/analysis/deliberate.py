@@ -20,7 +20,7 @@ def repeats_a_draw(spans: Spans, reuse: Reuse) -> bool:
     if _is_thrown_away(first) or _is_thrown_away(second):
         return True
     if first is second:
-        return not reuse.repeater and _is_benchmark_or_sweep(spans, first) or _pairs_leaves(reuse)
+        return _pairs_leaves(reuse) or (not reuse.repeater and _is_benchmark_or_sweep(spans, first))
     if _pairs_rows(first, second):
         return True
     if _function(first) != _function(second):

@@ -89,7 +89,7 @@ class Context(NamedTuple):
         return self.tracing.depth if self.tracing else 0
 
     def within(self, loop: Loop | None) -> bool:
-        return self.loop is not None and loop in self.loop.chain()
+        return self.loop is not None and any(each is loop for each in self.loop.chain())
 
 
 class Step:
@@ -211,8 +211,14 @@ class Call(Step):
     @property
     def method_name(self) -> str:
         """The `m` of `x.m(...)`, whatever x is."""
-        function = getattr(self.node, "func", None)
+        function = self.node.func if type(self.node) is cst.Call else None
         return function.attr.value if type(function) is cst.Attribute else ""
+
+    @property
+    def receiver(self) -> cst.BaseExpression | None:
+        """The `x` of `x.m(...)`."""
+        function = self.node.func if type(self.node) is cst.Call else None
+        return function.value if type(function) is cst.Attribute else None
 
     @property
     def is_transforming(self) -> bool:

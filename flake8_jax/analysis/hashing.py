@@ -87,7 +87,7 @@ def _parts(
         inner = list(value.arguments)
     elif isinstance(value, Method | Member) and not filters:
         # A bound method hashes its receiver by identity, whatever the receiver's class says.
-        receiver = value.receiver if type(value) is Method else value.owner
+        receiver = value.receiver if isinstance(value, Method) else value.owner
         if type(receiver) is Instance:
             yield Part(Method(value, receiver), receiver.birth)
         return

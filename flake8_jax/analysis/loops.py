@@ -136,11 +136,12 @@ def is_over_layers(loop: Loop) -> bool:
             if step.is_opaque and type(getattr(step.node, "func", None)) is cst.Subscript:
                 return True
     index = syntax.names_in(loop.node.target) if type(loop.node) is cst.For else loop.assigned
-    for node in syntax.walk(loop.node):
-        if type(node) is cst.Subscript and type(frame.value(node.value)) is Container:
-            if any(index & syntax.names_in(part) for part in node.slice):
-                return True
-    return False
+    return any(
+        type(node) is cst.Subscript
+        and type(frame.value(node.value)) is Container
+        and any(index & syntax.names_in(part) for part in node.slice)
+        for node in syntax.walk(loop.node)
+    )
 
 
 def keeps_changing(variation: Variation) -> bool:

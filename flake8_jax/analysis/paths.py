@@ -110,4 +110,4 @@ def own_arguments(call: Call) -> set[cst.CSTNode]:
     if type(call.node) is not cst.Call:
         return set()
     found: set[cst.CSTNode] = {argument.value for argument in call.node.args}
-    return found | {call.node.func.value} if type(call.node.func) is cst.Attribute else found
+    return found | {call.receiver} if call.receiver else found

@@ -117,9 +117,8 @@ def _of_library(call: Call) -> Effect:
         return Effect.NONE
     if array_calls.is_array_function(name) or name == "jax.device_put":
         return Effect.EAGER
-    if name.removeprefix("numpy.") in arrays.NUMPY_DELEGATING and values:
-        if type(values[0]) is Array and is_jax(values[0]):
-            return Effect.EAGER
+    if name.removeprefix("numpy.") in arrays.NUMPY_DELEGATING and is_jax(call.result):
+        return Effect.EAGER
     if name.startswith(_PURE_LIBRARIES) and "profiler" not in name and "experimental" not in name:
         return Effect.NONE
     is_blind = all(map(is_plain, values)) and not call.arguments.is_open and name != "time.sleep"
@@ -139,7 +138,7 @@ def _covers(wait: Step, work: Step) -> bool:
         return True
     if wait.method_name != "block_until_ready" and wait.name != "jax.block_until_ready":
         return True
-    waited = wait.node.args[0].value if wait.node.args else getattr(wait.node.func, "value", None)
+    waited = wait.node.args[0].value if wait.node.args else wait.receiver
     value = wait.frame.value(waited)
     is_array = type(value) is Array or (type(value) is Tree and not wait.node.args)
     if (

@@ -96,7 +96,7 @@ class SelfState:
 
     @cached_property
     def _descendants(self) -> dict[cst.CSTNode, list[Class]]:
-        found = defaultdict(list)
+        found: dict[cst.CSTNode, list[Class]] = defaultdict(list)
         for cls in self._program.classes:
             for ancestor in cls.lineage[1:]:
                 if ancestor.node is not cls.node:
@@ -118,7 +118,7 @@ class SelfState:
     @cached_property
     def _handed_over(self) -> set[cst.CSTNode]:
         """Classes given to code that may register them."""
-        found = set()
+        found: set[cst.CSTNode] = set()
         for frame in self._program.frames:
             for call in frame.calls.values():
                 first = call.arguments.value(0)

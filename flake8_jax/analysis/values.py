@@ -61,6 +61,7 @@ class Value:
 
 
 UNKNOWN = Value()
+ANY_OR_DEFAULT = Value()  # an optional argument that unseen callers may or may not pass
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -33,9 +33,9 @@ class BadStaticSpec(Rule):
 def _problems(jit: Transformed) -> Iterator[_Problem]:
     row = jit.transform
     spec = jit.option(row.numbers)
-    if row.label == "checkpoint" and spec and type(spec.value) is Container:
-        if spec.value.kind == "list":
-            yield spec, f"checkpoint raises on a list for {row.numbers}. Use a tuple", None
+    is_list = spec and type(spec.value) is Container and spec.value.kind == "list"
+    if spec and is_list and row.label == "checkpoint":
+        yield spec, f"checkpoint raises on a list for {row.numbers}. Use a tuple", None
     if not row.checks_spec:
         return
     for name, option in jit.options:

@@ -7,6 +7,8 @@ from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source import syntax
 
+_PARTS = (cst.Attribute, cst.Subscript)
+
 
 class LeakedTracer(Rule):
     code = "JAX506"
@@ -29,7 +31,7 @@ class LeakedTracer(Rule):
         if type(method) is Member and method.name in CONTAINER_MUTATORS - {"pop", "remove"}:
             stored = Container("tuple", tuple(self.call(node).arguments.values()))
             if self._is_traced(stored) and self._outlives(method.owner):
-                self._report(node, getattr(node.func, "value", node.func))
+                self._report(node, self.call(node).receiver or node.func)
 
     def _check(self, node: cst.CSTNode, target: cst.BaseExpression, value: Value) -> None:
         if not self._is_traced(value):
@@ -37,9 +39,8 @@ class LeakedTracer(Rule):
         if type(target) is cst.Name:
             if target.value in self.frame.outer_names and self._is_outer_variable(target.value):
                 self._report(node, target)
-        elif isinstance(target, cst.Attribute | cst.Subscript):
-            if self._outlives(self.value(target.value)):
-                self._report(node, target)
+        elif isinstance(target, _PARTS) and self._outlives(self.value(target.value)):
+            self._report(node, target)
 
     def _is_traced(self, value: Value) -> bool:
         return level_of(value) > Level.CONCRETE
@@ -63,5 +64,5 @@ class LeakedTracer(Rule):
         self.report(
             node,
             f"this stores a value traced under {self.transform} in `{syntax.brief(target)}`, which "
-            "outlives the trace, so it holds a tracer and not the numbers. Return the value instead",
+            "outlives the trace, so it holds a tracer and not the numbers. Return it instead",
         )

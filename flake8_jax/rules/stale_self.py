@@ -57,10 +57,10 @@ class StaleSelf(Rule):
         return inner.closure.method_of if type(inner) is Function else None
 
     def _changes_while_in_use(self, stale: Stale) -> bool:
-        loop = stale.change.context.loop
-        is_here = stale.change.frame.function and self.frame.function
-        is_here = is_here and stale.change.frame.function.node is self.frame.function.node  # type: ignore[union-attr]
-        return bool(is_here and loop and not self.context.loop)
+        """Whether a jit made before a loop sees a change made in that loop."""
+        changer, maker = stale.change.frame.function, self.frame.function
+        is_here = changer is not None and maker is not None and changer.node is maker.node
+        return is_here and stale.change.context.loop is not None and self.context.loop is None
 
     def _report(
         self, at: Site, name: str, stale: Stale, cause: str, fix: FixBuilder | None = None

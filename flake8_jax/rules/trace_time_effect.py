@@ -54,9 +54,9 @@ class TraceTimeEffect(Rule):
         if call.name in randomness.HOST_DRAWS:
             earlier = [c for c in self.frame.calls.values() if c.index < call.index]
             return not any(each.name in randomness.HOST_SEEDERS for each in earlier)
-        if call.name not in randomness.GENERATOR_DRAWS or type(call.node) is not cst.Call:
+        if call.name not in randomness.GENERATOR_DRAWS:
             return False
-        generator = self.value(getattr(call.node.func, "value", None))
+        generator = self.value(call.receiver)
         if type(generator) is not External:
             return False
         is_made_here = generator.birth is not None and generator.birth.frame.context.tracing

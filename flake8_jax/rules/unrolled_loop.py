@@ -25,7 +25,7 @@ class UnrolledLoop(Rule):
         self.report(
             node,
             f"{self.transform} unrolls this Python loop ({extent}) and compiles every pass "
-            "separately, which is slow. Use lax.scan, lax.fori_loop, vmap or a whole-array operation",
+            "separately, which is slow. Use lax.scan, lax.fori_loop, vmap or array operations",
             partial(rolling.roll, self.facts, self.frame, loop),
         )
 

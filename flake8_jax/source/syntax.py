@@ -9,6 +9,8 @@ import libcst as cst
 _LAYOUT = ("whitespace", "lpar", "rpar", "lbra", "rbra", "comma", "semicolon", "equal", "dot")
 _LAYOUT_EXACT = {"header", "footer", "leading_lines", "lines_after_decorators", "colon", "operator"}
 _SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef)
+_ASSIGNERS = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.NamedExpr)
+_BINDERS = {*_ASSIGNERS, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.ImportAlias}
 _BLANK = cst.Module(body=[])
 
 Loop = cst.For | cst.While | cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
@@ -24,7 +26,7 @@ def _fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
 def children(node: cst.CSTNode) -> list[cst.CSTNode]:
     """A node's children without whitespace and punctuation: far cheaper than `node.children`."""
     found: list[cst.CSTNode] = []
-    for name in _fields(type(node)):  # type: ignore[arg-type]
+    for name in _fields(type(node)):
         child = getattr(node, name)
         if type(child) in (tuple, list):
             found += child
@@ -85,11 +87,12 @@ def assigned_names(root: cst.CSTNode) -> set[str]:
     """The variables that a statement binds in its own scope."""
     found: set[str] = set()
     for node in walk(root, into_scopes=False):
-        kind = type(node)
-        if kind in (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.NamedExpr):
-            leaves = targets(node.target)  # type: ignore[attr-defined]
-        elif kind in (cst.AsName, cst.FunctionDef, cst.ClassDef):
-            leaves = targets(node.name)  # type: ignore[attr-defined]
+        if type(node) not in _BINDERS:
+            continue
+        if isinstance(node, cst.AsName | cst.FunctionDef | cst.ClassDef):
+            leaves = targets(node.name)
+        elif isinstance(node, _ASSIGNERS):
+            leaves = targets(node.target)
         elif type(node) is cst.ImportAlias and not node.asname:
             leaves = [root_of(node.name)]
         else:

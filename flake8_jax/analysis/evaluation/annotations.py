@@ -47,10 +47,13 @@ class Annotations:
             # jaxtyping writes `Float[Array, "n"]`.
             first = annotation.slice[0].slice
             outer = self._named(annotation.value, frame)
-            if type(outer) is External and outer.name.startswith("jaxtyping."):
-                is_array = type(first) is cst.Index and "PyTree" not in outer.name
-                return self._declared(first.value, frame) if is_array else UNKNOWN  # type: ignore[attr-defined]
-            return UNKNOWN
+            name = outer.name if type(outer) is External else ""
+            is_array = name.startswith("jaxtyping.") and "PyTree" not in name
+            return (
+                self._declared(first.value, frame)
+                if is_array and type(first) is cst.Index
+                else UNKNOWN
+            )
         named = self._named(annotation, frame)
         if type(named) is Class:
             return self._program.instances.generic(named)

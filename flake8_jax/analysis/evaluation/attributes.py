@@ -164,7 +164,7 @@ def write(state: Expressions, target: cst.Attribute, owner: Value, value: Value)
             value = join(known[name], value)
         known[name] = _forgetful(value) if state.context.loop is None else widen(value)
     elif type(target.value) is cst.Name:
-        state.set(f"{target.value.value}.{name}", reborn(widen(value), None))
+        state.bind(f"{target.value.value}.{name}", reborn(widen(value), None))
 
 
 def _forgetful(value: Value) -> Value:

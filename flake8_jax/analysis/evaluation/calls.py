@@ -83,9 +83,8 @@ def birth_at(call: Call) -> Birth:
 
 
 def _receiver_site(call: Call, method: Method) -> Site | None:
-    receiver = getattr(getattr(call.node, "func", None), "value", None)
-    is_direct = call.callee is method and call.frame.values.get(receiver) is method.receiver  # type: ignore[arg-type]
-    return Site(receiver, call.frame.unit) if receiver and is_direct else None
+    is_direct = call.receiver and call.frame.value(call.receiver) is method.receiver
+    return Site(call.receiver, call.frame.unit) if call.receiver and is_direct else None
 
 
 def _function(

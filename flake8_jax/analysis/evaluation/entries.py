@@ -11,8 +11,9 @@ from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation import attributes, calls
 from flake8_jax.analysis.evaluation.program import Program
 from flake8_jax.analysis.frames import Context, Frame, Step
-from flake8_jax.analysis.signatures import Arguments, signature_of
+from flake8_jax.analysis.signatures import Arguments, given, signature_of, static_keys
 from flake8_jax.analysis.values import (
+    ANY_OR_DEFAULT,
     UNKNOWN,
     Argument,
     Descriptor,
@@ -160,16 +161,24 @@ class _Agenda:
         return not transformed.options or not all(frame.is_pruned for frame in frames)
 
     def _call(self, callee: Value, frame: Frame, transformed: Transformed) -> None:
-        signature = signature_of(callee)
-        arguments = Arguments([], {}, is_open=True)
-        if signature:
-            unknown, optional = Argument(UNKNOWN), signature.optional
-            arguments.positional.extend(unknown for n in signature.positional if n not in optional)
-            arguments.keywords.update(
-                {n: unknown for n in signature.keyword_only if n not in optional}
-            )
         call = self._program.imagined_call(frame, transformed.site.node)
-        calls.invoke(self._program, call, callee, arguments, Context())
+        calls.invoke(self._program, call, callee, _likely_arguments(callee, transformed), Context())
+
+
+def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
+    """The required arguments. Of the optional ones, callers are likely to set only the static."""
+    signature = signature_of(callee)
+    if signature is None:
+        return Arguments([], {}, is_open=True)
+    required = [name for name in signature.positional if name not in signature.optional]
+    static = static_keys(transformed, given()) or set()
+    keywords = {
+        name: Argument(ANY_OR_DEFAULT if name in signature.optional else UNKNOWN)
+        for name in (*signature.positional[len(required) :], *signature.keyword_only)
+        if name in static or name not in signature.optional
+    }
+    is_open = bool(signature.star or signature.double_star)
+    return Arguments([Argument(UNKNOWN)] * len(required), keywords, is_open)
 
 
 def _may_be_wrapped(unit: Unit) -> bool:

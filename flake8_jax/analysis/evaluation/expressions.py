@@ -72,7 +72,7 @@ class Expressions(State):
         self, target: cst.BaseExpression, value: Value, source: cst.BaseExpression | None = None
     ) -> None:
         if type(target) is cst.Name:
-            self.set(target.value, value)
+            self.bind(target.value, value)
             if source and (value is UNKNOWN or value == BOOL):
                 self.flags[target.value] = source
             if target.value in self.frame.outer_names:
@@ -107,7 +107,7 @@ class Expressions(State):
     def refill(self, node: cst.BaseExpression, owner: Value, added: Value) -> None:
         """Note that a container variable has changed in place."""
         if type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
-            self.set(node.value, operators.with_item(owner, added))
+            self.bind(node.value, operators.with_item(owner, added))
 
     def _force(self, node: cst.BaseExpression, value: Value) -> None:
         if self.context.tracing is None and not is_plain(value):
@@ -126,7 +126,7 @@ class Expressions(State):
         elif (call := self.frame.calls.get(test)) and operators.inspects_type(call):
             for name in sorted(syntax.names_in(test)):
                 if isinstance(self.load(name), Array | Tree | Container):
-                    self.set(name, UNKNOWN)
+                    self.bind(name, UNKNOWN)
 
     def _name(self, node: cst.Name) -> Value:
         return _KEYWORD_CONSTANTS.get(node.value) or self.load(node.value)
@@ -182,14 +182,17 @@ class Expressions(State):
     def _call(self, node: cst.Call) -> Value:
         callee = self.evaluate(node.func)
         call = self.call(node, callee, self._arguments(node.args))
-        if type(callee) is Member and callee.name in objects.CONTAINER_MUTATORS:
-            receiver = cst.ensure_type(node.func, cst.Attribute).value if _is_method(node) else None
-            if receiver and type(callee.owner) is Container:
-                added = call.arguments.values()[-1] if node.args and call.arguments.all() else NONE
-                store = self.store(receiver, added)
-                store.owner, store.in_place = callee.owner, True
-                is_item = callee.name in ("append", "add", "insert")
-                self.refill(receiver, callee.owner, added if is_item else UNKNOWN)
+        is_mutator = type(callee) is Member and callee.name in objects.CONTAINER_MUTATORS
+        if (
+            is_mutator
+            and call.receiver
+            and type(owner := self.frame.value(call.receiver)) is Container
+        ):
+            added = [NONE, *call.arguments.values()][-1]
+            store = self.store(call.receiver, added)
+            store.owner, store.in_place = owner, True
+            is_item = call.method_name in ("append", "add", "insert")
+            self.refill(call.receiver, owner, added if is_item else UNKNOWN)
         return call.result
 
     def call(self, node: cst.CSTNode, callee: Value, arguments: Arguments) -> Call:
@@ -244,7 +247,7 @@ class Expressions(State):
     def note_array(self, node: cst.BaseExpression) -> None:
         """A variable that might have been a container has been used as an array."""
         if type(node) is cst.Name and type(tree := self.variables.get(node.value)) is Tree:
-            self.set(node.value, Array(tree.level))
+            self.bind(node.value, Array(tree.level))
 
     def _unary(self, node: cst.UnaryOperation) -> Value:
         if type(node.operator) is cst.Not:
@@ -311,8 +314,8 @@ class Expressions(State):
         shadowed = {name: self.variables.get(name) or self.load(name) for name in names}
         loop = self._clause(node, clauses)
         for name, value in shadowed.items():
-            self.set(name, value)
-        element = self.frame.value(node.value if type(node) is cst.DictComp else node.elt)  # type: ignore[union-attr]
+            self.bind(name, value)
+        element = self.frame.value(node.value if isinstance(node, cst.DictComp) else node.elt)
         is_whole = len(clauses) == 1 and not clauses[0].ifs
         made = Container(_KINDS[type(node)], element=widen(element), depth=self.context.depth)
         if type(node) is cst.GeneratorExp:
@@ -367,10 +370,6 @@ class Expressions(State):
     def _await(self, node: cst.Await) -> Value:
         self.evaluate(node.expression)
         return UNKNOWN
-
-
-def _is_method(node: cst.Call) -> bool:
-    return type(node.func) is cst.Attribute
 
 
 def _nothing() -> None:

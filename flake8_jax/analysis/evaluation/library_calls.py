@@ -164,7 +164,7 @@ def _other(
 def _schedules(arguments: Arguments) -> tuple[Value, ...]:
     """The user's schedules in an optimizer, which its update calls with the step count."""
     first = arguments.get(0, "learning_rate")
-    found = [first.value] if first and isinstance(first.value, Callable) else []
+    found: list[Value] = [first.value] if first and isinstance(first.value, Callable) else []
     for value in arguments.values():
         if type(value) is External and value.name.removesuffix("()") in objects.OPTIMIZERS:
             found += value.arguments
@@ -218,10 +218,8 @@ def _timeit(
         parts = (arguments.value(0, "stmt"), arguments.value(1, "setup"))
         return External(f"{timing.TIMER}()", parts)
     if callee.name in timing.TIMER_METHODS and callee.arguments:
-        made = call.frame.calls.get(getattr(getattr(call.node, "func", None), "value", call.node))
-        arguments = call.arguments = (
-            made.arguments if made and made is not call else given(*callee.arguments)
-        )
+        made = call.frame.calls.get(call.receiver) if call.receiver else None
+        arguments = call.arguments = made.arguments if made else given(*callee.arguments)
     elif callee.name not in timing.TIMEIT_CALLS:
         return None
     setup, timed = arguments.value(1, "setup"), arguments.value(0, "stmt")

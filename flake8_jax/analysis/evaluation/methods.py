@@ -100,7 +100,7 @@ def _of_container(call: Call, owner: Container, name: str) -> Value:
 def _linen_entry(
     program: Program, call: Call, module: Instance, arguments: Arguments, context: Context
 ) -> Value:
-    """`module.apply(variables, ...)` and `module.init(key, ...)` run one of the module's methods."""
+    """`module.apply(variables, ...)` and `module.init(key, ...)` run a method of the module."""
     chosen = arguments.keywords.get("method", Argument(Const("__call__"))).value
     keywords = {k: v for k, v in arguments.keywords.items() if k not in _LINEN_OPTIONS}
     rest = Arguments(arguments.positional[1:], keywords, arguments.is_open)

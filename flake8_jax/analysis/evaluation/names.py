@@ -96,7 +96,8 @@ class Names:
         if not binders and "*" not in module.binders:
             return UNKNOWN if name in module.global_names else None
         running = self._program.running_unit(module)
-        value = running and (running.variables.get(name) or self.earlier(running.unit, name))
+        if running:
+            value = running.variables.get(name) or self.earlier(running.unit, name)
         value = value or self._latest(module, name, len(binders))
         if value is None:
             return UNKNOWN if name in module.global_names else self._starred(module, name)

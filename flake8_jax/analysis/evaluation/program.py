@@ -1,6 +1,6 @@
 """One file's evaluation: running functions and module code, and remembering the frames."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,8 +20,10 @@ from flake8_jax.analysis.signatures import (
     named_parameters,
 )
 from flake8_jax.analysis.values import (
+    ANY_OR_DEFAULT,
     UNKNOWN,
     Argument,
+    Const,
     Function,
     Instance,
     Transformed,
@@ -47,6 +49,11 @@ _NO_STEPS: list[Step] = []
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
 
 
+def _without_numbers(value: Value) -> Value:
+    """Flags and names choose branches, so they stay; forgetting them would open dead ones."""
+    return value if type(value) is Const and value.kind not in (int, float) else widen(value)
+
+
 class Program:
     def __init__(self, module: Outline, settings: Settings) -> None:
         self.module = module
@@ -65,6 +72,7 @@ class Program:
         self._remembered: dict[object, Frame] = {}
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
         self._signatures: dict[cst.CSTNode, Signature] = {}
+        self._spent: Counter[tuple[cst.CSTNode, bool]] = Counter()
         self._assigned: dict[cst.CSTNode, set[str]] = {}
         self._running: set[cst.CSTNode] = set()
         self._running_units: list[Frame] = []
@@ -120,7 +128,7 @@ class Program:
         """Module code, or a member of a top-level class. It runs once, when first needed."""
         frame = self._statement_frames.get((unit, owner))
         if frame is None:
-            frame = Frame(unit, Context(), owner=owner, parent=owner and owner.frame)
+            frame = Frame(unit, Context(), owner=owner, parent=owner.frame if owner else None)
             if self._nesting > MAX_CALL_DEPTH:
                 frame.is_unread = True
                 return frame
@@ -184,19 +192,20 @@ class Program:
             self._signatures[node] = declared_signature(node)
         bound = self._signatures[node].bind(arguments)
         parameters = self._parameters(function, bound, arguments.is_open)
-        runs = self.runs.setdefault(node, [])
+        budget = (node, context.tracing is None)
         context = Context(context.tracing, context.expects_error)
         key = (node, closure, context, *parameters.values())
-        if key not in self._remembered and len(runs) >= _EXACT_RUNS:
-            parameters = {name: widen(value) for name, value in parameters.items()}
+        if key not in self._remembered and self._spent[budget] >= _EXACT_RUNS:
+            parameters = {name: _without_numbers(value) for name, value in parameters.items()}
             key = (node, closure, context, *parameters.values())
         frame = self._remembered.get(key)
         if frame is None:
-            if len(runs) >= _MAX_RUNS * (1 + is_essential):
+            if self._spent[budget] >= _MAX_RUNS * (1 + is_essential):
                 return None
             frame = self._remembered[key] = Frame(closure.unit, context, function)
             frame.parameters, frame.variables = parameters, dict(parameters)
-            runs.append(frame)
+            self.runs.setdefault(node, []).append(frame)
+            self._spent[budget] += 1
             self._run_function(frame, node, is_imported)
         return frame, bound
 
@@ -215,7 +224,7 @@ class Program:
         return type(value) is Function and value.closure.unit.module is self.module
 
     def release(self) -> None:
-        """Break the reference cycles, so that the syntax trees go now and not in a slow collection."""
+        """Break the reference cycles, so that syntax trees go now and not in a collection."""
         for frame in self.frames:
             for step in frame.steps if frame.steps and frame.steps[0].frame is frame else ():
                 step.before = step.after = _NO_STEPS
@@ -245,11 +254,11 @@ class Program:
         found = {}
         for parameter in named_parameters(function.node):
             name, default = parameter.name.value, parameter.default
-            if name in bound:
+            if name in bound and bound[name].value is not ANY_OR_DEFAULT:
                 value = bound[name].value
             elif default:
                 value = self._default(default, function.closure)
-                value = overridable(value) if is_open else value
+                value = overridable(value) if is_open or name in bound else value
             else:
                 value = UNKNOWN
             is_vague = value is UNKNOWN or type(value) is Tree

@@ -72,7 +72,7 @@ class State:
         value = self.variables.get(name)
         return self.program.names.outer(self.frame, name) if value is None else value
 
-    def set(self, name: str, value: Value) -> None:
+    def bind(self, name: str, value: Value) -> None:
         if self._undo and name not in self._undo[-1]:
             self._undo[-1][name] = self.variables.get(name)
         self.variables[name] = value
@@ -113,7 +113,7 @@ class State:
         for name in dict.fromkeys([name for outcome in outcomes for name in outcome]):
             before = self.variables.get(name) or self._earlier(name)
             candidates = [outcome.get(name, before) for outcome in outcomes]
-            self.set(name, join_all([each for each in candidates if each is not None]))
+            self.bind(name, join_all([each for each in candidates if each is not None]))
 
     def _roll_back(self) -> dict[str, Value]:
         undo = self._undo.pop()
@@ -145,9 +145,9 @@ class State:
         for name in sorted(loop.assigned):
             before = self.variables.get(name) or self._earlier(name)
             if isinstance(before, Const | Scalar) and before.kind in (int, float):
-                self.set(name, Scalar(before.kind, Variation(loop, name)))
+                self.bind(name, Scalar(before.kind, Variation(loop, name)))
             elif before is not None:
-                self.set(name, widen(before))
+                self.bind(name, widen(before))
         jumps, self.breaks, self.continues = (self.breaks, self.continues), [], []
         entry = {name: self.variables.get(name) for name in loop.assigned}
         with self.changed(self.context._replace(loop=loop)):
@@ -160,7 +160,7 @@ class State:
         for name in sorted(loop.assigned):
             if (after := self.variables.get(name)) is not None:
                 before = entry[name]
-                self.set(name, widen(after if ends or not before else join(before, after)))
+                self.bind(name, widen(after if ends or not before else join(before, after)))
         breaks, (self.breaks, self.continues) = self.breaks, jumps
         self.tails = [] if endless else ends or [head]
         return breaks

@@ -61,10 +61,14 @@ class Statements(Expressions):
             self.frame.exits += self.tails
         self.frame.result = UNKNOWN if self.frame.is_generator else join_all(self.returned)
 
-    def block(self, block: cst.BaseSuite | cst.Else | cst.Finally | None) -> None:
-        if block is not None:
-            is_clause = type(block) is cst.Else or type(block) is cst.Finally
-            self.run(syntax.statements(block.body if is_clause else block))  # type: ignore[arg-type]
+    def block(self, block: cst.BaseSuite) -> None:
+        self.run(syntax.statements(block))
+
+    def _clause_after(self, clause: cst.If | cst.Else | cst.Finally | None) -> None:
+        if type(clause) is cst.If:
+            self._if(clause)
+        elif clause is not None:
+            self.block(clause.body)
 
     def _read(self, node: cst.BaseExpression) -> Value:
         self.step(Read, node)
@@ -138,9 +142,7 @@ class Statements(Expressions):
         self.step(Read, node.test)
         self.reach(node)
         decided = self.test(node.test)
-        orelse = node.orelse
-        then = partial(self.block, node.body)
-        other = partial(self._if, orelse) if type(orelse) is cst.If else partial(self.block, orelse)  # type: ignore[arg-type]
+        then, other = partial(self.block, node.body), partial(self._clause_after, node.orelse)
         if decided is None:
             self.branch(node, [(node.test, then), (node.test, other)])
         else:
@@ -149,7 +151,7 @@ class Statements(Expressions):
     def _match(self, node: cst.Match) -> None:
         self._read(node.subject)
         if type(node.subject) is cst.Name:
-            self.set(node.subject.value, UNKNOWN)
+            self.bind(node.subject.value, UNKNOWN)
 
         def run_case(case: cst.MatchCase) -> None:
             for part in syntax.walk(case.pattern):
@@ -163,7 +165,7 @@ class Statements(Expressions):
         arms: list[Arm] = [(node.subject, partial(run_case, case)) for case in node.cases]
         last = node.cases[-1]
         if last.guard or not isinstance(last.pattern, cst.MatchAs) or last.pattern.pattern:
-            arms.append((node.subject, partial(self.block, None)))
+            arms.append((node.subject, partial(self._clause_after, None)))
         self.branch(node, arms)
 
     def _for(self, node: cst.For) -> None:
@@ -192,7 +194,7 @@ class Statements(Expressions):
 
     def _leave_loop(self, node: cst.For | cst.While, breaks: list[Step]) -> None:
         self.reach(node)
-        self.block(node.orelse)
+        self._clause_after(node.orelse)
         self.tails = self.tails + breaks
 
     def _try(self, node: cst.Try | cst.TryStar) -> None:
@@ -202,26 +204,26 @@ class Statements(Expressions):
             expected = any(map(_catches_jax_errors, node.handlers)) or self.context.expects_error
             with self.changed(self.context._replace(expects_error=expected)):
                 self.block(node.body)
-            self.block(node.orelse)
+            self._clause_after(node.orelse)
 
         def recover(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> None:
             for name in sorted(self.program.assigned_names(node.body)):
                 if name in self.variables:
-                    self.set(name, widen(self.variables[name]))
+                    self.bind(name, widen(self.variables[name]))
             if handler.name:
                 self.assign(handler.name.name, UNKNOWN)
             if not _is_import_fallback(handler):
                 self.block(handler.body)
 
         if node.handlers:
-            recoveries = [partial(recover, handler) for handler in node.handlers]
-            self.branch(node, [(None, arm) for arm in (attempt, *recoveries)])
+            recoveries: list[Arm] = [(None, partial(recover, each)) for each in node.handlers]
+            self.branch(node, [(None, attempt), *recoveries])
         else:
             attempt()
         if node.finalbody:
             has_exited = not self.tails
             self.tails = self.tails or self.frame.exits[-1:] or start
-            self.block(node.finalbody)
+            self._clause_after(node.finalbody)
             if has_exited:
                 self.tails = []
 
@@ -265,7 +267,7 @@ class Statements(Expressions):
                 )
 
     def _bind_import(self, imported: Import) -> None:
-        self.set(imported.name, self.program.names.resolve(self.frame.unit.module, imported))
+        self.bind(imported.name, self.program.names.resolve(self.frame.unit.module, imported))
 
     def _function(self, node: cst.FunctionDef) -> None:
         value = self.program.define(Function(node, self.frame, self.birth(node)))

@@ -23,7 +23,7 @@ _DTYPES: dict[type | None, str] = {bool: "bool", int: "int"}
 
 
 def traced(value: Value, level: Level, *, only_arrays: bool = False) -> Value:
-    """The value with each leaf an array of the given level. Sizes belong to one caller: drop them."""
+    """Each leaf becomes an array of the given level. Sizes belong to one caller, so they go."""
     if type(value) is Array:
         return Array(level, dtype=value.dtype if value.dtype != "range" else None)
     if type(value) is Container and value.kind in _PYTREES:
