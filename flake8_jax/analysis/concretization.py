@@ -30,6 +30,7 @@ class Need(enum.Enum):
     COMPARISON = enum.auto()
     MATH = enum.auto()
     NUMPY = enum.auto()
+    SCIPY = enum.auto()
     SIZE = enum.auto()
     RESULT_SIZE = enum.auto()
     SLICE = enum.auto()
@@ -65,6 +66,12 @@ def _needs(call: Call) -> Iterator[tuple[Need, list[Argument], Level]]:
         yield Need.SIZE, given[:1], Level.ABSTRACT
     elif module == "numpy" and function in arrays.NUMPY_CONCRETIZING:
         yield Need.NUMPY, given, Level.DIFFERENTIATED
+    elif name.startswith(arrays.SCIPY_MODULES):
+        yield (
+            Need.SCIPY,
+            [each for each in given if type(each.value) is Array],
+            Level.DIFFERENTIATED,
+        )
     elif module == "math" and name not in arrays.MATH_ACCEPTING:
         is_rounding = name in arrays.MATH_ROUNDING
         yield Need.MATH, given, Level.ABSTRACT if is_rounding else Level.DIFFERENTIATED
@@ -105,6 +112,13 @@ def in_subscript(frame: Frame, node: cst.Subscript) -> Concretization | None:
             if is_mask and is_array:
                 return Concretization(Need.MASK, part.value)
     return None
+
+
+def in_store(frame: Frame, target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
+    """Whether a traced value is put in a NumPy array."""
+    owner = frame.value(target.value) if type(target) is cst.Subscript else None
+    is_numpy = type(owner) is Array and owner.library is Library.NUMPY
+    return is_numpy and _hides(frame.value(value), Level.DIFFERENTIATED)
 
 
 def _hides(value: Value, level: Level) -> bool:

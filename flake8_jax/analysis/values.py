@@ -322,6 +322,14 @@ def is_plain(value: Value) -> bool:
     return isinstance(value, Const | Scalar | Clock)
 
 
+def is_text(value: Value) -> bool:
+    return isinstance(value, Const | Scalar) and value.kind is str
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, Const | Scalar) and value.kind in (int, float, bool, complex)
+
+
 def integer(value: Value | None) -> int | None:
     """The value of an integer constant, or of a parameter that defaults to one."""
     if type(value) is Const and type(value.value) is int:

@@ -11,6 +11,21 @@ ARRAY_MODULES = words("""
 """)
 # Activations that flax re-exports.
 ACTIVATIONS = words("relu gelu silu swish sigmoid softmax log_softmax softplus tanh elu leaky_relu")
+# Calling an instance of one of these, written `Layer()`, returns an array.
+LAYERS = frozenset(
+    f"{name}()"
+    for name in words("Dense Conv Embed LayerNorm", "flax.linen.")
+    | words("Linear Conv Embed LayerNorm", "flax.nnx.")
+    | words("Linear MLP Conv2d Embedding LayerNorm", "equinox.nn.")
+    | words("Linear Conv2D Embed LayerNorm nets.MLP", "haiku.")
+)
+LOSSES = words(
+    """
+    softmax_cross_entropy softmax_cross_entropy_with_integer_labels sigmoid_binary_cross_entropy
+    l2_loss squared_error huber_loss
+    """,
+    "optax.",
+)
 
 # Functions of ARRAY_MODULES that do not return an array.
 NOT_ARRAYS = (
@@ -38,7 +53,7 @@ SEVERAL_ARRAYS = words("""
     histogramdd hsplit ix_ lstsq meshgrid modf nonzero qr slogdet split top_k tril_indices
     triu_indices unravel_index unstack vsplit cho_factor lu lu_factor sort_key_val
 """)
-ONE_OR_SEVERAL_ARRAYS = words("svd unique gradient average polyfit associative_scan reduce")
+ONE_OR_SEVERAL_ARRAYS = words("svd unique gradient average polyfit reduce")
 # They return their first argument's structure, and leave Python numbers alone.
 PYTREE_PRESERVING = words(
     "psum pmean pmax pmin stop_gradient with_sharding_constraint optimization_barrier", "jax.lax."
@@ -62,6 +77,7 @@ CONCRETIZING_METHODS = words("item tolist tobytes")
 UPDATE_METHODS = words("set add subtract multiply mul divide power min max apply")
 REF_MAKERS = words("jax.new_ref jax.ref.new_ref jax.empty_ref jax.experimental.mutable_array")
 
+SCIPY_MODULES = ("scipy.special.", "scipy.stats.", "scipy.linalg.", "scipy.interpolate.")
 # NumPy functions that only look at a tracer's shape or type.
 NUMPY_STATIC = words("shape ndim size isscalar result_type iscomplexobj isrealobj iterable")
 # NumPy functions that call the tracer's own method, so the result stays traced.
@@ -71,7 +87,7 @@ NUMPY_DELEGATING = words("""
 """)
 # NumPy functions that raise on a tracer. Each has a namesake in jax.numpy.
 NUMPY_CONCRETIZING = words("""
-    abs absolute add allclose append arange arccos arcsin arctan arctan2 argwhere array array_equal
+    abs absolute add allclose append arange arccos arcsin arctan arctan2 argwhere array
     asarray atleast_1d atleast_2d average broadcast_to cbrt ceil clip column_stack concatenate
     convolve copy corrcoef cos cosh count_nonzero cov cross deg2rad diag diff divide dot einsum
     equal exp expand_dims expm1 eye float32 float64 floor full full_like greater histogram hstack

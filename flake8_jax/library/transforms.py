@@ -59,6 +59,7 @@ TRANSFORMS = {
     "jax.jacfwd": _GRAD._replace(label="jacfwd"),
     "jax.jacrev": _GRAD._replace(label="jacrev"),
     "jax.hessian": _GRAD._replace(label="hessian"),
+    "jax.numpy.vectorize": _VMAP._replace(label="vectorize", second_parameter=None),
     "jax.shard_map": Transform("shard_map", Traces.UNKNOWN),
     "flax.linen.jit": _JIT._replace(label="nn.jit", lifts_modules=True),
     "flax.linen.remat": _CHECKPOINT._replace(label="nn.remat", lifts_modules=True),
@@ -109,6 +110,8 @@ CONTROL_FLOW = {
 # Called as `name(function, *arguments)`.
 TRACING_CALLS = {
     "jax.eval_shape": _CHECKPOINT._replace(label="eval_shape"),
+    "jax.experimental.ode.odeint": _JIT._replace(label="odeint"),
+    "jax.lax.associative_scan": _VMAP._replace(label="associative_scan"),
     "jax.vjp": _GRAD._replace(label="vjp"),
     "jax.linearize": _GRAD._replace(label="linearize"),
     "jax.jvp": _GRAD._replace(label="jvp"),

@@ -17,6 +17,7 @@ _REMEDIES = {
     Need.COMPARISON: "Use its jax.numpy counterpart",
     Need.MATH: "Use jax.numpy",
     Need.NUMPY: "Use jax.numpy",
+    Need.SCIPY: "Use jax.scipy, or jax.pure_callback",
     Need.SIZE: "Compute it from shapes or Python numbers, or make the argument static",
     Need.SLICE: "Use lax.dynamic_slice, or a mask",
     Need.MASK: "Use jnp.where",
@@ -52,6 +53,17 @@ class ConcretizedTracer(Rule):
     def visit_Subscript(self, node: cst.Subscript) -> None:
         if found := concretization.in_subscript(self.frame, node):
             self.report(node, self._message(_SUBSCRIPTS[found.need], found, _REMEDIES[found.need]))
+
+    def visit_Assign(self, node: cst.Assign | cst.AugAssign) -> None:
+        target = node.targets[0].target if isinstance(node, cst.Assign) else node.target
+        if concretization.in_store(self.frame, target, node.value):
+            found, remedy = (
+                Concretization(Need.NUMPY, node.value),
+                "Use a JAX array and .at[].set()",
+            )
+            self.report(node, self._message("storing into a NumPy array", found, remedy))
+
+    visit_AugAssign = visit_Assign
 
     def _message(self, user: str, found: Concretization, remedy: str) -> str:
         what = f"`{syntax.brief(found.node)}`" if found.node else "this array"

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from flake8_jax.analysis.values import Array, Level
+from flake8_jax.analysis.values import Array, Container, Level, element_of, is_number, level_of
 from flake8_jax.rules.base import Rule
 from flake8_jax.source import syntax
 
@@ -35,10 +35,16 @@ class TracedBranch(Rule):
         self._check(node.expression, "not", "Use `~` or jnp.logical_not")
 
     def visit_Comparison(self, node: cst.Comparison) -> None:
-        """`a < x < b` means `a < x and x < b`."""
+        """`a < x < b` means `a < x and x < b`, and `x in (a, b)` means `x == a or x == b`."""
         link = node.comparisons[0]
-        is_order = not isinstance(link.operator, cst.Is | cst.IsNot | cst.In | cst.NotIn)
-        if is_order and (self._is_traced(node.left) or self._is_traced(link.comparator)):
+        is_traced = self._is_traced(node.left) or self._is_traced(link.comparator)
+        if isinstance(link.operator, cst.In | cst.NotIn):
+            options = self.value(link.comparator)
+            is_listed = type(options) is Container and options.kind in ("list", "tuple")
+            is_numeric = type(options) is Container and is_number(element_of(options))
+            if is_listed and is_numeric and level_of(self.value(node.left)) is Level.ABSTRACT:
+                self._report(node.left, "`in`", "Use jnp.isin")
+        elif is_traced and not isinstance(link.operator, cst.Is | cst.IsNot):
             self._report(node, "a chained comparison", "Compare twice and join with `&`")
 
     def _check(self, test: cst.BaseExpression, keyword: str, remedy: str) -> None:

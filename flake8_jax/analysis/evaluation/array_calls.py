@@ -15,6 +15,7 @@ from flake8_jax.analysis.values import (
     Scalar,
     Tree,
     Value,
+    is_number,
     is_plain,
     level_of,
 )
@@ -27,6 +28,8 @@ _DTYPES = {"bool": "bool", "bool_": "bool", "int": "int", "int32": "int", "int64
 
 def is_array_function(name: str) -> bool:
     module, _, function = name.rpartition(".")
+    if name in arrays.LAYERS or name in arrays.LOSSES:
+        return True
     if module in ("flax.linen", "flax.nnx"):
         return function in arrays.ACTIVATIONS
     if name in randomness.KEY_MAKERS or name in randomness.KEY_CONSUMERS:
@@ -55,9 +58,7 @@ def of_jax(name: str, arguments: Arguments, context: Context) -> Value:
     dtype = arguments.value(None, "dtype")
     result.dtype = _DTYPES.get(last_part(dtype.name)) if type(dtype) is External else None
     result.length = _stated_length(function, arguments)
-    is_converted = function in ("array", "asarray", "float32", "int32") and operators.is_number(
-        first
-    )
+    is_converted = function in ("array", "asarray", "float32", "int32") and is_number(first)
     result.is_scalar = is_converted or (function in _FILLED and first == Container("tuple", ()))
     if function == "arange" and all(getattr(v, "kind", None) is int for v in arguments.values()):
         result.dtype = "int"
@@ -88,10 +89,12 @@ def of_numpy(name: str, arguments: Arguments, context: Context) -> Value:
         return attributes.SHAPE
     if name in arrays.NUMPY_ARRAY_MAKERS:
         dtype = "range" if name in ("arange", "linspace", "logspace", "geomspace") else None
+        if External("builtins.object") in arguments.values():
+            return UNKNOWN
         return Array(library=Library.NUMPY, dtype=dtype, length=_stated_length(name, arguments))
     if name in arrays.ELEMENTWISE and type(first) is Array:
         return Array(library=Library.NUMPY)
     if name.startswith("random.") and ("size" in arguments.keywords or name.endswith("randn")):
         return Array(library=Library.NUMPY) if arguments.all() else Scalar(float)
-    is_on_numbers = bool(arguments.all()) and all(map(operators.is_number, arguments.values()))
+    is_on_numbers = bool(arguments.all()) and all(map(is_number, arguments.values()))
     return Scalar() if name in arrays.ELEMENTWISE and is_on_numbers else UNKNOWN

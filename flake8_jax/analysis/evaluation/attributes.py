@@ -127,6 +127,8 @@ def _of_instance(program: Program, owner: Instance, name: str, birth: Birth | No
             return declared if value is UNKNOWN else tracers.traced(value, owner.level)
         if type(value) is Array and field and not field.is_static:
             return tracers.traced(value, owner.level)
+        if type(value) is External:
+            return value  # a library's layer
         # A class's own flatten method decides what is traced.
         return UNKNOWN if isinstance(value, Array | Container) or not field else widen(value)
     return value if type(value) is Method and value.birth is birth else reborn(value, None)

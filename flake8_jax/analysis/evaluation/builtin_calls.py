@@ -26,6 +26,7 @@ from flake8_jax.analysis.values import (
     Value,
     Variation,
     integer,
+    is_number,
     is_plain,
     join_all,
 )
@@ -52,7 +53,7 @@ def invoke(
         case "len":
             length = operators.length_of(first)
             is_fixed = type(first) is Array or getattr(first, "kind", "") in ("tuple", "range")
-            return length if is_fixed and length is not UNKNOWN else Scalar(int)
+            return length if is_fixed and length is not UNKNOWN else Scalar(int, _growth(call))
         case "range":
             return _range(values) if not arguments.is_open else operators.counting(UNKNOWN)
         case "enumerate":
@@ -77,7 +78,7 @@ def invoke(
         case "sum":
             item = first if type(first) is Array else operators.item_of(first, context)
             return operators.unary(cst.Plus, item, context) if type(item) is not Tree else UNKNOWN
-        case "min" | "max" if len(values) > 1 and all(map(operators.is_number, values)):
+        case "min" | "max" if len(values) > 1 and all(map(is_number, values)):
             return Scalar(getattr(join_all(values), "kind", None))
         case "staticmethod" | "classmethod" | "property":
             return Descriptor(name, first)
@@ -102,6 +103,17 @@ def converted(call: Call, kind: type | None, value: Value) -> Value:
     is_fed = loop is not None and not loop.assigned.isdisjoint(syntax.names_in(call.node))
     is_measured = kind is None or (kind is float and isinstance(value, Array | Tree))
     return Scalar(kind, Variation(loop) if loop and is_fed and is_measured else None)
+
+
+def _growth(call: Call) -> Variation | None:
+    """`len(items)` in a loop that has just appended to `items`, and never starts it again."""
+    loop, measured = call.context.loop, call.arguments.get(0)
+    name = syntax.dotted(measured.site.node) if measured and measured.site else None
+    if loop is None or name is None or name in loop.assigned:
+        return None
+    changes = [s for s in loop.steps[-20:] if type(s) is Call and syntax.dotted(s.receiver) == name]
+    grows = all(c.method_name == "append" and c.context.guard is loop.guard for c in changes)
+    return Variation(loop) if changes and grows else None
 
 
 def _collection(kind: str, arguments: Arguments, context: Context) -> Value:

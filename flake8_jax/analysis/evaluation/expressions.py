@@ -28,6 +28,7 @@ from flake8_jax.analysis.values import (
     Value,
     is_jax,
     is_plain,
+    is_text,
     join_all,
     truth,
     widen,
@@ -237,7 +238,7 @@ class Expressions(State):
                 self.note_array(operand)
         if is_jax(result):
             self.step(Operation, node)
-        elif operands and operator is cst.Modulo and operators.is_text(left):
+        elif operands and operator is cst.Modulo and is_text(left):
             self._force(operands[1], right)
         elif operands and operators.is_duration(operator, left, right):
             self.reach(node)
@@ -260,8 +261,9 @@ class Expressions(State):
         left = self.evaluate(node.left)
         rights = [self.evaluate(each.comparator) for each in node.comparisons]
         operator = type(node.comparisons[0].operator)
-        if len(rights) > 1:
+        if len(rights) > 1 or operator in (cst.In, cst.NotIn):
             self.reach(node)
+        if len(rights) > 1:
             return BOOL if is_plain(Container("tuple", (left, *rights))) else UNKNOWN
         # Joins drop None, so only a constant or an argument as it was passed can rule None out.
         is_exact = (

@@ -64,12 +64,12 @@ def invoke(
         return control_flow.invoke(program, call, table.CONTROL_FLOW[name], arguments, context)
     if name in arrays.PYTREE_PRESERVING:
         return widen(arguments.value(0))
-    if array_calls.is_array_function(name):
-        return array_calls.of_jax(name, arguments, context)
     if name in table.TRANSFORMS:
         return transforms.apply(program, call, callee, arguments)
     if name in table.TRACING_CALLS:
         return transforms.trace_once(program, call, table.TRACING_CALLS[name], arguments, context)
+    if array_calls.is_array_function(name):
+        return array_calls.of_jax(name, arguments, context)
     module, _, function = name.partition(".")
     result = None
     if module == "builtins":

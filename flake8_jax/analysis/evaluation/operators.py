@@ -29,6 +29,8 @@ from flake8_jax.analysis.values import (
     element_of,
     integer,
     is_jax,
+    is_number,
+    is_text,
     join,
     join_all,
     level_of,
@@ -109,14 +111,6 @@ def _array_result(operands: list[Value], context: Context, dtype: str | None = N
     if libraries <= {Library.NUMPY, Const, Scalar}:
         return Array(library=Library.NUMPY, dtype=dtype)
     return UNKNOWN
-
-
-def is_text(value: Value) -> bool:
-    return isinstance(value, Const | Scalar) and value.kind is str
-
-
-def is_number(value: Value) -> bool:
-    return isinstance(value, Const | Scalar) and value.kind in (int, float, bool, complex)
 
 
 def is_duration(operator: type, left: Value, right: Value) -> bool:

@@ -106,13 +106,18 @@ def trace_once(
         primals = arguments.value(1, "primals")
         items = primals.items if type(primals) is Container else None
         own = given(*items) if items else Arguments([], {}, is_open=True)
-    elif not row.stages:
+    elif row.label == "associative_scan":
+        own = given(*[arguments.value(1, "elems")] * 2)
+    elif row.label != "eval_shape":
         own = own._replace(keywords={})
-    level = Level.ABSTRACT if row.stages else Level.DIFFERENTIATED
+    level = Level.DIFFERENTIATED if row.traces is Traces.DIFFERENTIATED else Level.ABSTRACT
     own = own.map(lambda _, value: tracers.traced(value, max(level, level_of(value))))
     inner = inside(program, call, row, context)
     calls.invoke_as(Role.CALLED, program, call, arguments.value(0, "fun"), own, inner)
-    return UNKNOWN
+    returns_arrays = row.label in ("odeint", "associative_scan")
+    return (
+        Tree(operators.computed(arguments.values(), context).level) if returns_arrays else UNKNOWN
+    )
 
 
 def _traced_arguments(
@@ -165,7 +170,7 @@ def _mapped(transformed: Transformed, arguments: Arguments) -> Arguments:
         axis = spec
         if type(spec) is Container and spec.items and isinstance(key, int):
             axis = spec.items[key] if key < len(spec.items) else UNKNOWN
-        if transformed.is_open:
+        if transformed.is_open or transformed.option("excluded"):
             axis = UNKNOWN
         elif isinstance(key, str):
             axis = Const(0)
