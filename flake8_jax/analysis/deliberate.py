@@ -7,7 +7,7 @@ from flake8_jax.analysis.frames import Call, Read, Store
 from flake8_jax.analysis.keys import Reuse
 from flake8_jax.analysis.repetition import is_sweep
 from flake8_jax.analysis.spans import Spans
-from flake8_jax.analysis.values import NONE
+from flake8_jax.analysis.values import NONE, Array, is_plain
 from flake8_jax.library.names import last_part
 from flake8_jax.library.randomness import KEY_CONSUMERS, PAIRING_SAMPLERS
 from flake8_jax.source import syntax
@@ -21,12 +21,12 @@ def repeats_a_draw(spans: Spans, reuse: Reuse) -> bool:
         return True
     if first is second:
         return _pairs_leaves(reuse) or (not reuse.repeater and _is_benchmark_or_sweep(spans, first))
-    if _pairs_rows(first, second):
-        return True
     if _function(first) != _function(second):
         return False
     if len(first.crossings) != len(second.crossings):
         return True  # the same function with and without a transform
+    if _pairs_data(first, second):
+        return True
     is_timed = any(span.holds(second) for span in spans.in_flow(second.frame))
     return (is_timed and first.node.deep_equals(second.node)) or _are_compared(first, second)
 
@@ -83,13 +83,30 @@ def _shuffles_item(call: Call) -> bool:
     )
 
 
-def _pairs_rows(first: Call, second: Call) -> bool:
-    if first.name != second.name or first.name not in PAIRING_SAMPLERS:
+def _differing(first: Call, second: Call) -> list[tuple[cst.Arg, cst.Arg]] | None:
+    """The arguments that two calls, spelled alike, write differently."""
+    one, other = first.node, second.node
+    if type(one) is not cst.Call or type(other) is not cst.Call or len(one.args) != len(other.args):
+        return None
+    if not one.func.deep_equals(other.func):
+        return None
+    pairs = zip(one.args, other.args, strict=True)
+    return [(a, b) for a, b in pairs if not a.value.deep_equals(b.value)]
+
+
+def _pairs_data(first: Call, second: Call) -> bool:
+    """`crop(key, image)` and `crop(key, mask)`: one draw, for two things that go together."""
+    differing = _differing(first, second)
+    if not differing or len(differing) != 1:
         return False
-    ours, theirs = (
-        [syntax.code(a.site.node) for a in c.arguments.all() if a.site] for c in (first, second)
-    )
-    return ours[1:2] != theirs[1:2] and ours[2:] == theirs[2:]
+    if not first.targets and first.name not in PAIRING_SAMPLERS:
+        return False
+    data = differing[0][1].value
+    if is_plain(second.frame.value(data)) and type(second.frame.value(data)) is not Array:
+        return False  # sizes, as when two layers are initialised
+    between = second.frame.steps[first.index : second.index]
+    made = {syntax.dotted(step.node) for step in between if type(step) is Store}
+    return syntax.dotted(data) is not None and made.isdisjoint(syntax.names_in(data))
 
 
 def _are_compared(first: Call, second: Call) -> bool:

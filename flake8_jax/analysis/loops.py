@@ -1,5 +1,7 @@
 """What a Python loop in compiled code unrolls."""
 
+import re
+
 import libcst as cst
 
 from flake8_jax.analysis import paths
@@ -13,6 +15,7 @@ from flake8_jax.analysis.values import (
     Container,
     External,
     Scalar,
+    Value,
     Variation,
     integer,
     is_jax,
@@ -21,6 +24,7 @@ from flake8_jax.library.randomness import SPLIT
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline
 
+_LEADING_AXIS = re.compile(r"len\(|shape\[0\]")
 _LAYER_LIBRARIES = ("flax.", "haiku.", "equinox.nn.", "jax.experimental.pallas")
 
 
@@ -87,7 +91,29 @@ def exact_passes(loop: Loop) -> int | None:
 
 def is_over_an_axis(loop: Loop) -> bool:
     length = operators.steps_in(loop.iterable)
-    return type(length) is Scalar and length.is_axis
+    if type(length) is not Scalar or not length.is_axis:
+        return False
+    node = loop.node
+    if isinstance(node, cst.While):
+        return False
+    header = node if isinstance(node, cst.For) else node.for_in
+    if getattr(loop.iterable, "kind", "") != "range" or _LEADING_AXIS.search(
+        syntax.code(header.iter)
+    ):
+        return True
+    # Another axis may be a few coordinates, unless the loop walks along it.
+    return any(_indexed_by(loop))
+
+
+def _indexed_by(loop: Loop) -> list[Value]:
+    """What the loop subscripts with its own variables."""
+    frame = loop.steps[0].frame
+    index = syntax.names_in(loop.node.target) if type(loop.node) is cst.For else loop.assigned
+    return [
+        frame.value(node.value)
+        for node in syntax.walk(loop.node)
+        if type(node) is cst.Subscript and any(index & syntax.names_in(part) for part in node.slice)
+    ]
 
 
 def _counted_passes(loop: Loop, test: cst.BaseExpression) -> int | None:
@@ -124,7 +150,6 @@ def total_passes(loop: Loop) -> int:
 
 def is_over_layers(loop: Loop) -> bool:
     """Whether each pass has code or Python objects of its own, so that it cannot be rolled."""
-    frame = loop.steps[0].frame
     for step in loop.steps:
         if type(step) is Call:
             callee = step.callee
@@ -135,13 +160,7 @@ def is_over_layers(loop: Loop) -> bool:
                 return True
             if step.is_opaque and type(getattr(step.node, "func", None)) is cst.Subscript:
                 return True
-    index = syntax.names_in(loop.node.target) if type(loop.node) is cst.For else loop.assigned
-    return any(
-        type(node) is cst.Subscript
-        and type(frame.value(node.value)) is Container
-        and any(index & syntax.names_in(part) for part in node.slice)
-        for node in syntax.walk(loop.node)
-    )
+    return any(type(each) is Container for each in _indexed_by(loop))
 
 
 def keeps_changing(variation: Variation) -> bool:

@@ -6,8 +6,11 @@ import libcst as cst
 
 from flake8_jax.analysis.evaluation.program import Program
 from flake8_jax.analysis.frames import Call, Frame, Loop
-from flake8_jax.analysis.values import Container, External
+from flake8_jax.analysis.values import Container, External, Function
+from flake8_jax.library.names import words
 from flake8_jax.source.outline import CONSTRUCTORS
+
+_SETTING_UP = words("init initialize initialise setup build")
 
 
 class Runs(enum.IntEnum):
@@ -23,6 +26,11 @@ def is_test(frame: Frame) -> bool:
         return True
     names = [each.function.name for each in frame.enclosing() if each.function]
     return any(name.startswith("test") and name[4:5] in "_" + name[4:5].upper() for name in names)
+
+
+def sets_up(function: Function) -> bool:
+    """Whether its name says that a function runs once for each object."""
+    return not _SETTING_UP.isdisjoint(function.name.split("_"))
 
 
 def is_sweep(loop: Loop) -> bool:
@@ -62,7 +70,8 @@ class Repetition:
         if not calls:
             return Runs.ONCE if name == "main" or name in CONSTRUCTORS else Runs.UNKNOWN
         found = [self.runs_in(call.frame, call.context.loop) for call in calls]
-        places = {call.node for call in calls if call.context.guard is None}
+        # Library code that calls a helper twice may itself be compiled by its users.
+        places = {c.node for c in calls if c.context.guard is None and self.is_on_host(c.frame)}
         return max(*found, Runs.SEVERAL if len(places) > 1 else Runs.ONCE)
 
     def runs_in(self, frame: Frame, loop: Loop | None) -> Runs:

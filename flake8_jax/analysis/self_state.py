@@ -10,9 +10,10 @@ from flake8_jax.analysis import hashing, paths
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation.program import Program
 from flake8_jax.analysis.frames import Call, Frame, Store
-from flake8_jax.analysis.repetition import Repetition
+from flake8_jax.analysis.repetition import Repetition, sets_up
 from flake8_jax.analysis.signatures import declared_signature, given, signature_of, static_keys
 from flake8_jax.analysis.values import (
+    NONE,
     UNKNOWN,
     Array,
     Function,
@@ -209,6 +210,8 @@ class SelfState:
     def _comes_later(self, store: Store) -> bool:
         if _fills_a_blank(store) or self._only_sets_up(store.frame, set()):
             return False
+        if self._completes_construction(store):
+            return False
         birth = store.instance.birth if store.instance else None
         if birth and birth.frame.steps is store.frame.steps:
             # Setting up an object just made is part of constructing it.
@@ -217,6 +220,15 @@ class SelfState:
             earlier = store.frame.steps[max(store.index - paths.MAX_SEARCH, 0) : store.index]
             return any(_uses(step, store) for step in earlier if type(step) is Call)
         return True
+
+    def _completes_construction(self, store: Store) -> bool:
+        """A private or set-up method gives a first value to what the constructor left empty."""
+        function, instance = store.frame.function, store.instance
+        if not function or not instance or not function.closure.owner:
+            return False
+        initial = self._program.instances.attributes(instance.object).get(store.attribute or "")
+        is_set_up = sets_up(function) or function.name.startswith("_set_")
+        return is_set_up and (initial in (None, NONE, UNKNOWN) or type(initial) is Function)
 
     def _only_sets_up(self, frame: Frame, seen: set[cst.CSTNode]) -> bool:
         """Whether a function runs only during construction, or only while tracing."""

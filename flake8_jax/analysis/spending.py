@@ -78,7 +78,7 @@ class Spending:
                 for call in frame.calls.values()
                 for use in self.uses(call)
                 for place in use.places
-                if self.comes_from_outside(use, place)
+                if self.comes_from_outside(use, place) and not _is_a_fallback(use)
             ]
             self._summaries[frame] = list(dict.fromkeys(places))
         return self._summaries[frame]
@@ -166,6 +166,13 @@ class Spending:
                     for target in step.targets:
                         found |= self._changed_by(target.frame)
         return self._changes[frame]
+
+
+def _is_a_fallback(use: Use) -> bool:
+    """`if start is None: start = sample(key)`, which a caller may well have ruled out."""
+    tests = [guard.test for guard in paths.guards_of(use.call) if guard.test]
+    mentioned = [syntax.names_in(test) for test in tests]
+    return any("None" in names and use.places[0][0] not in names for names in mentioned)
 
 
 def _shares(caller: Frame, target: Target, name: str) -> bool:

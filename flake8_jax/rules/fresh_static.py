@@ -47,8 +47,6 @@ class FreshStatic(Rule):
         runs = self.facts.repetition.runs_in(birth.frame, loop)
         if self.context.loop is not (loop if is_here else None):
             return runs is Runs.MANY  # each one is at least used for a whole loop
-        if runs is Runs.UNKNOWN:
-            return is_here and birth.frame.function is not None
         return runs > Runs.UNKNOWN
 
     def _swept_names(self, birth: Birth) -> set[str]:

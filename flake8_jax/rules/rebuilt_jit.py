@@ -7,11 +7,14 @@ import libcst as cst
 from flake8_jax.analysis import hashing
 from flake8_jax.analysis.frames import Call, Step, Store
 from flake8_jax.analysis.hashing import Part
-from flake8_jax.analysis.repetition import Runs, is_sweep, is_test
+from flake8_jax.analysis.repetition import Runs, is_sweep, is_test, sets_up
 from flake8_jax.analysis.values import Birth, Const, Function, Transformed, is_jax, unwrap
 from flake8_jax.fixes import hoisting
 from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source import syntax
+
+# A function with more calls than this is a job that runs once, or is itself jitted by its users.
+_SHORT = 12
 
 
 class RebuiltJit(Rule):
@@ -95,6 +98,8 @@ class RebuiltJit(Rule):
         """With no caller in sight, the evidence is that nothing in it belongs to this call."""
         function, birth = self.frame.function, fresh.birth
         if function is None or birth is None or self.facts.spans.in_flow(self.frame):
+            return False
+        if len(self.frame.calls) > _SHORT or sets_up(function):
             return False
         if type(birth.node) is cst.Attribute and birth.node.attr.value == "init":
             return False

@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from flake8_jax.analysis.certainty import is_surely_traced
 from flake8_jax.analysis.values import Array, Container, Level, element_of, is_number, level_of
 from flake8_jax.rules.base import Rule
 from flake8_jax.source import syntax
@@ -60,6 +61,8 @@ class TracedBranch(Rule):
         return type(value) is Array and value.level is Level.ABSTRACT
 
     def _report(self, node: cst.BaseExpression, what: str, remedy: str) -> None:
+        if not is_surely_traced(self.frame, self.context):
+            return
         self.report(
             node,
             f"{what} needs the value of `{syntax.brief(node)}`, which is traced under "

@@ -33,7 +33,9 @@ def traced(value: Value, level: Level, *, only_arrays: bool = False) -> Value:
         items = [traced(item, level, only_arrays=only_arrays) for item in value.items]
         return Container(value.kind, tuple(items), keys=value.keys)
     if type(value) is Instance:
-        return replace(value, level=level, birth=None) if value.cls.is_pytree else value
+        # An object that gets through must be a pytree, however it was registered.
+        is_copied = value.cls.is_pytree or not only_arrays
+        return replace(value, level=level, birth=None) if is_copied else value
     if type(value) is Tree:
         return Tree(level)
     if only_arrays or value == NONE:
