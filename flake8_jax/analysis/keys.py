@@ -1,5 +1,6 @@
 """Which uses of a random key come after it has been consumed."""
 
+import itertools
 from collections import Counter
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from flake8_jax.analysis.spending import Spending, Use
 from flake8_jax.analysis.values import Argument
 from flake8_jax.library.randomness import KEY_CONSUMERS
 from flake8_jax.source import syntax
+
+_NEAREST = 8  # earlier uses to consider
 
 
 class Reuse(NamedTuple):
@@ -61,11 +64,8 @@ class Keys:
             uses = self._spending.uses(other) if type(other) is Call else []
             return [use for use in uses if place in use.places]
 
-        def renews(other: Step) -> bool:
-            return self._spending.renews(other, place) and not self._hands_back(other, place)
-
-        steps = paths.search(step, lambda other: bool(uses_at(other)) or renews(other))
-        return [use for other in steps for use in uses_at(other)]
+        steps = paths.search(step, lambda other: bool(uses_at(other)) or self._renews(other, place))
+        return list(itertools.islice((use for other in steps for use in uses_at(other)), _NEAREST))
 
     def _hands_back(self, store: Step, place: Place) -> bool:
         """Whether this is `x, key = f(key)`, and f returns the very key that it was given."""
@@ -96,15 +96,11 @@ class Keys:
         loop = use.call.context.loop
         if loop is None or not paths.is_on_every_pass(use.call):
             return False
-        return any(
-            not any(
-                self._spending.renews(step, place) and not self._hands_back(step, place)
-                for step in each.steps[: paths.MAX_SEARCH * 10]
-            )
-            and all(not inner.guard or inner.guard is each.guard for inner in loop.chain())
-            for each in loop.chain()
-            for place in use.places
-        )
+        steps = loop.steps[: paths.MAX_SEARCH * 10]
+        return any(not any(self._renews(step, place) for step in steps) for place in use.places)
+
+    def _renews(self, step: Step, place: Place) -> bool:
+        return self._spending.renews(step, place) and not self._hands_back(step, place)
 
     def _can_follow(self, first: Use, second: Use) -> bool:
         if first.call.index > second.call.index:

@@ -85,7 +85,7 @@ class Job:
         def check(version: Document) -> list[Finding]:
             return lint(version, outcome.path, self.selection, fixes=True)
 
-        fixed = settle(document, check, unsafe=self.unsafe)
+        fixed = settle(document, check, unsafe=self.unsafe, filename=outcome.path)
         if fixed.applied:
             outcome.rewrite = Rewrite(data, fixed.document.encode(data), fixed.applied)
         for code in sorted({finding.code for finding in fixed.refused}):

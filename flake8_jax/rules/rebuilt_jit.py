@@ -99,7 +99,7 @@ class RebuiltJit(Rule):
         function, birth = self.frame.function, fresh.birth
         if function is None or birth is None or self.facts.spans.in_flow(self.frame):
             return False
-        if len(self.frame.calls) > _SHORT or sets_up(function):
+        if len(self.frame.calls) > _SHORT or sets_up(function) or function.closure.function:
             return False
         if type(birth.node) is cst.Attribute and birth.node.attr.value == "init":
             return False

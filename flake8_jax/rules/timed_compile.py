@@ -4,6 +4,7 @@ import re
 
 import libcst as cst
 
+from flake8_jax.analysis import paths
 from flake8_jax.analysis.frames import Call, Store
 from flake8_jax.analysis.spans import Span
 from flake8_jax.rules.base import callee_name
@@ -18,7 +19,7 @@ class TimedCompile(TimingRule):
 
     def check(self, span: Span) -> None:
         call = self.facts.warmth.cold_call(span)
-        if call is None or self._is_a_whole_run(span, call) or self._says_so(span):
+        if call is None or self._is_a_job(span) or self._says_so(span):
             return
         name = "the timed function" if call is span.timeit else f"`{callee_name(call)}`"
         self.report(
@@ -27,20 +28,15 @@ class TimedCompile(TimingRule):
             "compiling too. Call it once, and wait for it, before starting the clock",
         )
 
-    def _is_a_whole_run(self, span: Span, call: Call) -> bool:
-        """A loop that feeds on its own results is a job, whose total time rightly has it all."""
-        loops = [s.context.loop for s in (call, *self._steps(span)) if s.context.loop]
-        for loop in dict.fromkeys(loops):
-            stored = {syntax.dotted(s.node) for s in loop.steps if type(s) is Store and s.source}
-            calls = [s for s in loop.steps if type(s) is Call and (s.crossings or s.targets)]
-            given = {syntax.dotted(a.value) for c in calls for a in getattr(c.node, "args", ())}
-            if (stored & given) - {None}:
-                return not self._is_averaged(span)
-        return False
-
-    def _steps(self, span: Span) -> list[Call]:
+    def _is_a_job(self, span: Span) -> bool:
+        """Code that feeds on its own results is doing work, whose total time rightly has it all."""
         steps = span.closing.frame.steps[span.opening.index + 1 : span.closing.index]
-        return [step for step in steps if type(step) is Call]
+        if self.facts.repetition.is_on_host(self.frame):
+            steps = [step for step in steps if step.context.loop]
+        stored = {syntax.dotted(s.node) for s in steps if type(s) is Store and s.source}
+        calls = [s for s in steps if type(s) is Call and (s.crossings or s.targets)]
+        given = {syntax.dotted(node) for call in calls for node in paths.own_arguments(call)}
+        return bool(stored & given - {None}) and not self._is_averaged(span)
 
     def _is_averaged(self, span: Span) -> bool:
         parent = span.duration.site.parent if span.duration else None

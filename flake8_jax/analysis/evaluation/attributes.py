@@ -40,7 +40,6 @@ from flake8_jax.analysis.values import (
 )
 from flake8_jax.library import arrays, objects
 from flake8_jax.library.transforms import KEEP_FIRST, LINEN_ENTRIES
-from flake8_jax.source import syntax
 
 if TYPE_CHECKING:
     from flake8_jax.analysis.evaluation.expressions import Expressions
@@ -58,8 +57,10 @@ def read(state: Expressions, node: cst.Attribute, owner: Value) -> Value:
         return _of_array(owner, name, state.context)
     if type(owner) is Instance:
         state.frame.attribute_reads.append((owner, node))
-    if type(node.value) is cst.Name and (stored := state.variables.get(syntax.dotted(node) or "")):
-        return stored
+    if type(node.value) is cst.Name:
+        stored = state.variables.get(f"{node.value.value}.{name}", UNKNOWN)
+        if stored is not UNKNOWN:
+            return stored
     value = lookup(state.program, owner, name, state.birth(node))
     if type(value) is Method and type(value.function) is Descriptor:
         state.frame.properties.add(node)

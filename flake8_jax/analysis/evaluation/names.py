@@ -121,7 +121,8 @@ class Names:
             if found:
                 break
         self._searching.discard((module, name))
-        return found
+        # A module that cannot be read may have passed on its own `import jax`.
+        return found or (External(name) if name == "jax" else None)
 
     def resolve(self, module: Outline, imported: Import) -> Value:
         if (module, imported) not in self._imported:

@@ -1,0 +1,59 @@
+"""How time and memory grow when a program is ten times larger.
+
+    python benchmarks/scaling.py
+
+Each size runs in a fresh process, and the cost of starting one is left out.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from shapes import HEADER, SHAPES
+
+from flake8_jax import engine
+from flake8_jax.settings import Settings
+
+ROUNDS = 3
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def measure_here(folder: Path) -> tuple[float, float]:
+    engine.check(f"{HEADER}jax.jit(abs)(1)\n", None, Settings())
+    memory, start = peak_megabytes(), time.process_time()
+    for path in sorted(folder.glob("*.py")):
+        codes = {finding.code for finding in engine.check(path.read_text(), path, Settings())}
+        assert not codes & {"JAX001", "JAX002"}, "the program was not analysed"
+    return time.process_time() - start, peak_megabytes() - memory
+
+
+def measure(shape: str, size: int) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        SHAPES[shape][0](Path(folder), size)
+        command = [sys.executable, __file__, folder]
+        runs = [json.loads(subprocess.check_output(command)) for _ in range(ROUNDS)]
+    return min(run[0] for run in runs), min(run[1] for run in runs)
+
+
+def main() -> None:
+    for shape, (_, size) in SHAPES.items():
+        small, large = measure(shape, size), measure(shape, 10 * size)
+        print(
+            f"{shape}, {size} to {10 * size}: "
+            f"time {small[0]:.2f} to {large[0]:.2f} s ({large[0] / small[0]:.1f}x), "
+            f"memory {small[1]:.0f} to {large[1]:.0f} MB ({large[1] / max(small[1], 1):.1f}x)"
+        )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        print(json.dumps(measure_here(Path(sys.argv[1]))))
+    else:
+        main()

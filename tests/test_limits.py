@@ -1,0 +1,84 @@
+"""Past a limit the linter says so, and checks the rest. Within them it just checks."""
+
+import pytest
+from sized_files import HEADER, PROBE, SHAPES, as_script, in_function
+
+from flake8_jax import engine
+from flake8_jax.rules import discarded_update
+from flake8_jax.settings import Settings
+from flake8_jax.source import limits
+
+
+def check(text, path=None):
+    return engine.check(text, path, Settings(), fixes=True)
+
+
+def probe_of(text):
+    line = text.count("\n")
+    return "JAX504", (line, text.split("\n")[line - 1].index(PROBE))
+
+
+@pytest.mark.parametrize("place", [as_script, in_function])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_within_the_limits_only_the_mistake_is_reported(shape, place):
+    size, _, build = SHAPES[shape]
+    text = place(build(size))
+    assert [(each.code, each.range.start) for each in check(text)] == [probe_of(text)]
+
+
+@pytest.mark.parametrize("place", [as_script, in_function])
+@pytest.mark.parametrize("shape", [name for name, row in SHAPES.items() if row[1]])
+def test_past_a_limit_the_statement_is_skipped_and_the_rest_checked(shape, place):
+    _, size, build = SHAPES[shape]
+    text = place(build(size))
+    skipped, mistake = check(text)
+    assert skipped.code == "JAX001"
+    assert limits.TOO_DEEP in skipped.message or limits.TOO_LARGE in skipped.message
+    assert (mistake.code, mistake.range.start) == probe_of(text)
+
+
+def test_a_skipped_statement_leaves_its_neighbour_on_the_line_in_place():
+    text = f"{HEADER}y = {' + '.join(['a'] * 400)}; {PROBE}\n"
+    assert [(each.code, each.range.start) for each in check(text)][1:] == [probe_of(text)]
+
+
+def test_what_a_skipped_statement_binds_is_unknown():
+    text = (
+        f"{HEADER}def f():\n    x = jnp.ones(3)\n    x = {' + '.join(['g'] * 400)}\n    x[0] = 1\n"
+    )
+    assert [each.code for each in check(text)] == ["JAX001"]
+
+
+def test_large_data_that_no_rule_needs_is_passed_over_in_silence():
+    text = f"{HEADER}def table():\n    return [{'1, ' * 30_000}]\ndef f():\n    {PROBE}\n"
+    assert [each.code for each in check(text)] == ["JAX504"]
+
+
+def test_code_past_the_last_line_is_skipped():
+    function = f"def f():\n    {PROBE}\n"
+    text = HEADER + function + "\n" * limits.MAX_LINES + function * 2
+    assert [each.code for each in check(text)] == ["JAX504", "JAX001"]
+
+
+def test_an_imported_module_that_is_too_large_is_unknown(tmp_path):
+    module = "import jax\nstep = jax.jit(lambda x, n: x, static_argnums=1)\n"
+    for name, padding in (("small", 0), ("large", limits.MAX_IMPORTED_BYTES)):
+        (tmp_path / f"{name}.py").write_text(module + "#" * padding)
+    text = "import jax\nfrom {} import step\nstep(1, [2])\n"
+    assert [each.code for each in check(text.format("small"), tmp_path / "a.py")] == ["JAX103"]
+    assert check(text.format("large"), tmp_path / "a.py") == []
+
+
+def test_a_failing_rule_does_not_silence_the_others(monkeypatch):
+    def fail(self, node):
+        raise KeyError(node)
+
+    monkeypatch.setattr(discarded_update.DiscardedUpdate, "visit_Expr", fail)
+    failure, other = check(f"{HEADER}{PROBE}\nx = jnp.ones(2)\nx[0] = 1\n")
+    assert (failure.code, other.code) == ("JAX002", "JAX503")
+    assert "JAX504 failed here (KeyError" in failure.message
+
+
+@pytest.mark.parametrize("text", ["import jax\ndef f(:\n", "import jax\nx = '\0'\n"])
+def test_text_that_python_rejects_gets_one_notice(text):
+    assert [each.code for each in check(text)] == ["JAX001"]
