@@ -154,6 +154,8 @@ def free_names(root: cst.CSTNode) -> set[str]:
     if isinstance(root, cst.FunctionDef | cst.Lambda):
         defaults = [node.default for node in children(root.params) if type(node) is cst.Param]
         found = found.union(*map(free_names, filter(None, defaults)))
+    elif isinstance(root, cst.BaseComp):
+        found |= free_names(root.for_in.iter)  # evaluated outside the comprehension
     return found
 
 
