@@ -6,10 +6,12 @@ from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation import array_calls
 from flake8_jax.analysis.frames import Call, Frame, Store
 from flake8_jax.analysis.values import (
+    Array,
     Const,
     Container,
     External,
     Function,
+    Library,
     Member,
     Module,
     Scalar,
@@ -18,14 +20,14 @@ from flake8_jax.analysis.values import (
 )
 from flake8_jax.library import arrays, transforms
 from flake8_jax.library.names import words
-from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.source import syntax
+from flake8_jax.source.outline import Kind, Outline
 
 _PURE = words(
     "abs len range min max sum int float bool tuple list zip enumerate reversed isinstance",
     "builtins.",
 ).union(
-    arrays.NOT_ARRAYS,
+    arrays.NOT_ARRAYS - words("load save savez set_printoptions", "jax.numpy."),
     arrays.PYTREE_PRESERVING,
     transforms.TRANSFORMS,
     transforms.CONTROL_FLOW,
@@ -33,76 +35,102 @@ _PURE = words(
     {"jax.tree.map", "jax.tree.leaves"},
     {f"numpy.{name}" for name in arrays.NUMPY_CONCRETIZING | arrays.NUMPY_DELEGATING},
 )
+_READING_METHODS = words("get keys values items index count copy")
+_FILLING_METHODS = words("append extend")
+_STATELESS_LIBRARIES = words("builtins functools jax math numpy operator")
+_DISPLAYS = (cst.List, cst.Dict, cst.ListComp, cst.DictComp)
+
+
+def frames_reached(call: Call) -> list[Frame]:
+    return [frame for target in call.targets for frame in target.frame.reachable()]
 
 
 def is_pure_call(call: Call) -> bool:
-    frames = [frame for target in call.targets for frame in target.frame.reachable()]
-    return _only_computes(call) and all(map(is_pure_frame, frames))
+    return _only_computes(call) and all(map(_is_pure_frame, frames_reached(call)))
 
 
-def is_pure_frame(frame: Frame) -> bool:
-    stores = (
-        step for step in frame.steps if type(step) is Store and type(step.node) is not cst.Name
-    )
-    if frame.outer_names or frame.is_generator or any(not _is_local(store) for store in stores):
+def _is_pure_frame(frame: Frame) -> bool:
+    if frame.outer_names or frame.is_generator or frame.is_unread:
         return False
-    return all(_only_computes(call) or _fills_local(call) for call in frame.calls.values())
+    changed = [s.node for s in frame.steps if type(s) is Store and changes_an_object(s)]
+    for call in frame.calls.values():
+        if not _only_computes(call):
+            node = call.node
+            if type(node) is not cst.Call or type(node.func) is not cst.Attribute:
+                return False
+            if call.method_name not in _FILLING_METHODS:
+                return False
+            changed.append(node.func.value)
+    return all(_is_made_here(frame, node) for node in changed)
+
+
+def changes_an_object(store: Store) -> bool:
+    """As opposed to only binding a variable."""
+    if store.in_place or type(store.node) is not cst.Name:
+        return True
+    if type(store.site.parent) is not cst.AugAssign:
+        return False
+    before = store.frame.value(store.node)
+    if type(before) is Container:
+        return before.kind != "tuple"
+    return type(before) is Array and before.library is Library.NUMPY
 
 
 def _only_computes(call: Call) -> bool:
-    if call.is_opaque:
+    if call.is_opaque or "out" in call.arguments.keywords:
         return False
-    if type(call.callee) is Member:
-        return (
-            type(call.callee.owner) is not Container or call.callee.name not in CONTAINER_MUTATORS
-        )
+    if type(call.callee) is Member and not call.targets:
+        owner, method = call.callee.owner, call.callee.name
+        if type(owner) is Container:
+            return method in _READING_METHODS
+        return method in arrays.ARRAY_METHODS or (type(owner) is Member and owner.name == "at[]")
     name = call.name
     return (
         not name or name in _PURE or name.startswith("math.") or array_calls.is_array_function(name)
     )
 
 
-def _fills_local(call: Call) -> bool:
-    """A container method's store is a step of its own, and is judged there."""
-    return type(call.callee) is Member and type(call.callee.owner) is Container
-
-
-def _is_local(store: Store) -> bool:
-    root = syntax.root_of(store.node) if isinstance(store.node, cst.BaseExpression) else None
-    name, frame = syntax.dotted(root), store.frame
-    return (
-        type(store.owner) is Container and name in frame.variables and name not in frame.parameters
-    )
+def _is_made_here(frame: Frame, changed: cst.CSTNode) -> bool:
+    """Whether a change is to a list or dict that the function itself wrote out."""
+    name = syntax.dotted(changed.value if type(changed) is cst.Subscript else changed)
+    sources = [
+        step.source
+        for step in frame.steps
+        if type(step) is Store and syntax.dotted(step.node) == name and not changes_an_object(step)
+    ]
+    is_new = bool(sources) and all(isinstance(source, _DISPLAYS) for source in sources)
+    return is_new and name not in frame.parameters
 
 
 def reads_only_constants(frame: Frame) -> bool:
     """Whether everything that a function takes from outside itself stays as it is."""
     if frame.function is None or frame.attribute_reads:
         return False
-    outer = syntax.free_names(frame.function.node)
-    reads = [(n, v) for n, v in frame.values.items() if type(n) is cst.Name and n.value in outer]
-    module = frame.unit.module
-    for name, value in reads:
-        assert isinstance(name, cst.Name)
-        scopes = [
-            each for each in frame.enclosing() if each.function and name.value in each.variables
-        ]
-        binds = sum(unit.binds.count(name.value) for unit in module.binders.get(name.value, ()))
-        if scopes or binds > 1 or name.value in module.global_names or not is_constant(value):
-            return False
-    return not any(
-        type(frame.value(n.value)) is Module
-        for n in frame.values
-        if type(n) is cst.Attribute
-        and n not in {getattr(c.node, "func", None) for c in frame.calls.values()}
-    )
+    module, outer = frame.unit.module, syntax.free_names(frame.function.node)
+    closures = [each for each in frame.enclosing() if each.function and each is not frame]
+    for node, value in frame.values.items():
+        if type(node) is cst.Attribute and isinstance(frame.value(node.value), Module | Class):
+            if type(value) is not Function or node.attr.value in module.changed_attributes:
+                return False
+        elif type(node) is cst.Name and node.value in outer:
+            is_enclosed = any(node.value in each.variables for each in closures)
+            if is_enclosed or not is_bound_once(module, node.value) or not is_constant(value):
+                return False
+    return True
+
+
+def is_bound_once(module: Outline, name: str) -> bool:
+    """Whether a global keeps its first value. A built-in does."""
+    units = module.binders.get(name, [])
+    may_repeat = any(u.kind is Kind.STATEMENT and u.words & {"for", "while"} for u in units)
+    count = sum(unit.binds.count(name) for unit in units)
+    return count <= 1 and not may_repeat and name not in module.global_names
 
 
 def is_constant(value: Value) -> bool:
     if type(value) is Container:
-        return (
-            value.kind == "tuple" and value.items is not None and all(map(is_constant, value.items))
-        )
+        items = value.items
+        return value.kind == "tuple" and items is not None and all(map(is_constant, items))
     if type(value) is External:
-        return "()" not in value.name
+        return "()" not in value.name and value.name.partition(".")[0] in _STATELESS_LIBRARIES
     return isinstance(value, Const | Scalar | Function | Transformed | Module | Class)

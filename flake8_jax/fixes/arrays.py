@@ -4,69 +4,92 @@ import libcst as cst
 
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Call, Frame, Store
-from flake8_jax.analysis.values import Array, Const, Container, Scalar
+from flake8_jax.analysis.values import Array, Const, Container, External, Instance, Scalar, is_jax
 from flake8_jax.finding import Fix, Range
-from flake8_jax.fixes import liveness
+from flake8_jax.fixes import liveness, naming
 from flake8_jax.fixes.editing import Editor, comments_in
+from flake8_jax.library import arrays
+from flake8_jax.library.names import words
 from flake8_jax.source import syntax
 
-_SHARED_KEYWORDS = ("axis", "axes", "dtype", "keepdims", "ord", "mode", "k", "num")
-_IN_PLACE = {cst.AddAssign: "add", cst.MultiplyAssign: "multiply", cst.DivideAssign: "divide"}
+_SHARED_KEYWORDS = words("axis axes dtype keepdims ord mode k num")
+_TAKE_LISTS = ("array", "stack", "concatenate")
+_IN_PLACE = {cst.AddAssign: "add", cst.MultiplyAssign: "multiply"}
 
 
 def use_jax_numpy(facts: Facts, call: Call) -> Fix | None:
-    node, editor = call.node, Editor(facts, call.frame)
-    if type(node) is not cst.Call or not syntax.dotted(node.func) or call.arguments.is_open:
+    node, editor, twin = call.node, Editor(facts, call.frame), f"jax.{call.name}"
+    if type(node) is not cst.Call or not syntax.dotted(node.func) or comments_in(node.func):
         return None
-    if getattr(call.callee, "name", "") != call.name or comments_in(node.func):
+    if call.callee != External(call.name) or not _takes_the_same(call, twin):
         return None
-    if any(keyword not in _SHARED_KEYWORDS for keyword in call.arguments.keywords):
+    if _needs_numpy_elsewhere(facts, call.frame):
         return None
-    takes_lists = call.name.endswith(("array", "stack", "concatenate"))
-    if not takes_lists and any(getattr(v, "kind", "") == "list" for v in call.arguments.values()):
-        return None  # jax.numpy refuses lists where NumPy converts them
-    editor.replace(node.func, editor.spelling(f"jax.{call.name}", node))
+    editor.replace(node.func, naming.spelling(editor, twin, node))
     return editor.fix("Use jax.numpy", safe=False)
+
+
+def _takes_the_same(call: Call, twin: str) -> bool:
+    """Whether the jax.numpy function accepts these arguments while tracing."""
+    arguments = call.arguments
+    if arguments.is_open or not _SHARED_KEYWORDS.issuperset(arguments.keywords):
+        return False
+    if twin in arrays.DATA_DEPENDENT_SIZE and len(arguments.positional) < 3:
+        return False
+    if any(is_jax(arguments.value(*where)) for where in arrays.SIZE_PARAMETERS.get(twin, ())):
+        return False
+    has_list = any(type(each) is Container and each.kind == "list" for each in arguments.values())
+    return not has_list or twin.endswith(_TAKE_LISTS)
+
+
+def _needs_numpy_elsewhere(facts: Facts, frame: Frame) -> bool:
+    """Whether the function also runs on the host, and changes arrays in place there."""
+    runs = facts.program.runs[frame.function.node] if frame.function else []
+    steps = [step for run in runs if facts.repetition.is_on_host(run) for step in run.steps]
+    return any(type(step) is Store and type(step.node) is cst.Subscript for step in steps)
 
 
 def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAssign) -> Fix | None:
     editor = Editor(facts, frame)
-    targets = [each.target for each in node.targets] if type(node) is cst.Assign else [node.target]  # type: ignore[union-attr]
-    target = targets[0]
-    if len(targets) > 1 or type(target) is not cst.Subscript or comments_in(target):
+    target, *others = [node.target] if isinstance(node, cst.AugAssign) else _written(node)
+    if others or type(target) is not cst.Subscript or comments_in(target):
         return None
-    indices = [frame.value(getattr(each.slice, "value", None)) for each in target.slice]
-    if not _can_rebind(editor, node, target.value):
-        return None
-    if len(indices) == 1 and type(indices[0]) is Container and indices[0].kind == "list":
-        return None  # still raises
-    if type(frame.value(target.value)) is not Array and type(node) is cst.AugAssign:
+    index = frame.value(syntax.sole_index(target))
+    still_raises = type(index) is Container and index.kind == "list"
+    if still_raises or not _can_rebind(editor, node, target.value):
         return None
     array = editor.text(target.value)
-    index = editor.text(Range(editor.range(target.value).end, editor.site(target).range.end))
-    method, start, end = "set", "", ")"
-    if type(node) is cst.AugAssign:
+    brackets = editor.text(Range(editor.range(target.value).end, editor.site(target).range.end))
+    update = f"set({editor.argument(node.value)})"
+    if isinstance(node, cst.AugAssign):
+        if type(frame.value(target.value)) is not Array:
+            return None
         # With repeated indices, `.add` counts each repeat and NumPy's `+=` does not.
-        is_unique = all(
-            type(e.slice) is cst.Slice or isinstance(i, Const | Scalar)
-            for e, i in zip(target.slice, indices, strict=True)
-        )
-        if is_unique and type(node.operator) in _IN_PLACE:
-            method = _IN_PLACE[type(node.operator)]
+        if type(node.operator) in _IN_PLACE and _has_no_repeats(frame, target):
+            update = f"{_IN_PLACE[type(node.operator)]}({editor.argument(node.value)})"
         elif any(type(part) is cst.Call for part in syntax.walk(target)):
             return None  # the index would be evaluated twice
         else:
-            start = f"{array}{index} {syntax.code(node.operator).strip().removesuffix('=')} "
-    value = editor.operand(node.value) if start else editor.argument(node.value)
-    editor.replace(node, f"{array} = {array}.at{index}.{method}({start}{value}{end}")
+            operator = syntax.code(node.operator).strip(" \t\n\\").removesuffix("=")
+            update = f"set({array}{brackets} {operator} {editor.operand(node.value)})"
+    editor.replace(node, f"{array} = {array}.at{brackets}.{update}")
     return editor.fix("Update with .at[]", safe=False)
+
+
+def _written(node: cst.Assign) -> list[cst.BaseAssignTargetExpression]:
+    return [each.target for each in node.targets]
+
+
+def _has_no_repeats(frame: Frame, target: cst.Subscript) -> bool:
+    indices = [each.slice.value for each in target.slice if type(each.slice) is cst.Index]
+    return all(isinstance(frame.value(index), Const | Scalar) for index in indices)
 
 
 def keep_update(facts: Facts, frame: Frame, node: cst.Expr) -> Fix | None:
     editor, array = Editor(facts, frame), syntax.updated_array(node.value)
     if array is None or not _can_rebind(editor, node, array):
         return None
-    editor.insert(editor.range(node).start, f"{editor.text(array)} = ")
+    editor.insert(editor.range(node.value).start, f"{syntax.dotted(array)} = ")
     return editor.fix("Assign the result", safe=False)
 
 
@@ -75,19 +98,29 @@ def _can_rebind(editor: Editor, statement: cst.CSTNode, array: cst.BaseExpressio
     frame, name = editor.frame, syntax.dotted(array)
     if name is None or array.lpar:
         return False
+    # Under a trace, a store to anything but a local variable would leak a tracer.
+    is_traced = frame.context.tracing is not None
     if type(array) is cst.Attribute:
-        # A store to an object would leak from a trace, or fail if the object is frozen.
         owner = frame.value(array.value)
-        is_mutable = (
-            hasattr(owner, "cls") and owner.cls.is_fully_known and not owner.cls.traits.frozen
-        )
-        return is_mutable and frame.context.tracing is None and array not in frame.properties
-    for step in frame.steps:
-        if type(step) is Store and step.source and step.part is None:
-            sides = {syntax.dotted(step.node), syntax.dotted(step.source)}
-            if name in sides and None not in sides and len(sides) == 2:
-                return False  # another name for the array would not see the update
+        is_known = type(owner) is Instance and owner.cls.is_fully_known
+        is_frozen = type(owner) is Instance and owner.cls.traits.frozen
+        return is_known and not (is_frozen or is_traced or array in frame.properties)
+    if any(type(step) is Store and _shares(step, name) for step in frame.steps):
+        return False
     if frame.function is None or name in frame.outer_names:
-        return True
+        return not is_traced
     is_local = name in syntax.bound_in(frame.function.node)
     return is_local and liveness.is_read_after(editor.site(statement), name)
+
+
+def _shares(store: Store, name: str) -> bool:
+    """Whether, in NumPy, this store would make the array visible under another name."""
+    target, source = syntax.dotted(store.node), store.source
+    if target == name and type(store.site.parent) is cst.For:
+        return True
+    if source is None or target is None or store.part is not None:
+        return False
+    if target != name:
+        return syntax.dotted(source) == name
+    root = syntax.root_of(source)
+    return type(root) is cst.Name and root.value != name

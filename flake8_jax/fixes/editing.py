@@ -1,38 +1,39 @@
-"""Collects the edits of one fix, in the file's own names and indentation."""
+"""Collects the edits of one fix, in the file's own layout."""
 
 import libcst as cst
 
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Frame
-from flake8_jax.analysis.values import UNKNOWN, External
 from flake8_jax.finding import Edit, Fix, Position, Range
-from flake8_jax.library.names import is_jax
-from flake8_jax.source import syntax
-from flake8_jax.source.outline import Kind
 from flake8_jax.source.piece import Site
 
-_USUAL_NAMES = {"jax.numpy": "jnp"}
+_ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.List)
+_SUITES = (cst.For, cst.While, cst.FunctionDef)
+_FIRST_FREE_LINE = 3  # a shebang and an encoding must stay above it
 
 
 class Editor:
+    """Nodes given to it belong to `frame`, which a fix may change as it goes."""
+
     def __init__(self, facts: Facts, frame: Frame) -> None:
         self.facts = facts
         self.frame = frame
         self.module = frame.unit.module
+        self.coined: set[str] = set()
         self._edits: list[Edit] = []
-        self._taken: set[str] = set()
+        self._has_given_up = False
 
-    def fix(self, title: str, *, safe: bool) -> Fix:
+    def fix(self, title: str, *, safe: bool) -> Fix | None:
+        if self._has_given_up:
+            return None
         # Insertions at one place become one edit, so that their order is certain.
         merged: dict[Range, str] = {}
-        for edit in dict.fromkeys(self._edits):
+        for edit in sorted(self._edits, key=_new_lines_outermost):
             merged[edit.range] = merged.get(edit.range, "") + edit.text
         return Fix(title, safe, tuple(Edit(*each) for each in sorted(merged.items())))
 
-    def at(self, frame: Frame) -> "Editor":
-        """Continue the same fix in another frame."""
-        self.frame = frame
-        return self
+    def give_up(self) -> None:
+        self._has_given_up = True
 
     def site(self, node: cst.CSTNode) -> Site:
         return Site(node, self.frame.unit)
@@ -40,12 +41,15 @@ class Editor:
     def range(self, node: cst.CSTNode) -> Range:
         """With the node's own parentheses, and a definition's decorators."""
         found = self.site(node).range
-        if opening := getattr(node, "lpar", None):
-            if isinstance(node, cst.BaseExpression) and isinstance(opening, tuple | list):
-                return Range(self.site(opening[0]).range.start, self.site(node.rpar[-1]).range.end)
-        if decorators := getattr(node, "decorators", None):
-            return Range(self.site(decorators[0]).range.start, found.end)
+        if isinstance(node, cst.BaseExpression) and node.lpar:
+            return Range(self.site(node.lpar[0]).range.start, self.site(node.rpar[-1]).range.end)
+        if isinstance(node, cst.FunctionDef | cst.ClassDef) and node.decorators:
+            return Range(self.site(node.decorators[0]).range.start, found.end)
         return found
+
+    def whole_lines(self, statement: cst.CSTNode) -> Range:
+        start, end = self.range(statement)
+        return Range(Position(start.line, 0), Position(end.line, len(self.module.line(end.line))))
 
     def text(self, where: cst.CSTNode | Range) -> str:
         start, end = where if isinstance(where, Range) else self.range(where)
@@ -62,15 +66,25 @@ class Editor:
         """An expression's text, fit to be one argument."""
         return self.operand(node) if isinstance(node, cst.Tuple | cst.Yield) else self.text(node)
 
+    def standalone(self, node: cst.BaseExpression) -> str:
+        """An expression's text, fit to leave the brackets that let it span lines."""
+        text = self.text(node)
+        is_enclosed = bool(node.lpar) or (
+            type(node) is cst.Call and "\n" not in self.text(node.func)
+        )
+        needs_brackets = "\n" in text or type(node) is cst.NamedExpr
+        return f"({text})" if needs_brackets and not is_enclosed else text
+
     def indent(self, statement: cst.CSTNode) -> str:
-        return _leading_space(self.module.line(self.range(statement).start.line))
+        line = self.module.line(self.range(statement).start.line)
+        space = line[: len(line) - len(line.lstrip(" \t\f"))]
+        return space.rpartition("\f")[2]
 
     def indent_step(self, statement: cst.CSTNode) -> str:
         """One level of indentation, as the code around a statement writes it."""
-        for node in (statement, *self.site(statement).ancestors()[:-3]):
-            block = getattr(node, "body", None)
-            if type(block) is cst.IndentedBlock and block.body:
-                return self.indent(block.body[0]).removeprefix(self.indent(node)) or "    "
+        for node in (statement, *self.site(statement).ancestors()):
+            if isinstance(node, _SUITES) and type(node.body) is cst.IndentedBlock:
+                return self.indent(node.body.body[0]).removeprefix(self.indent(node)) or "    "
         return "    "
 
     def line_holding(self, node: cst.CSTNode) -> cst.BaseStatement | None:
@@ -83,133 +97,57 @@ class Editor:
                 is_first = not self.module.line(start.line)[: start.column].strip()
                 is_shared = type(each) is cst.SimpleStatementLine and len(each.body) > 1
                 is_elif = type(self.site(each).parent) is cst.If
-                return each if is_first and not is_shared and not is_elif else None
+                is_continued = start.line > 1 and self.module.line(start.line - 1).endswith("\\")
+                return each if is_first and not (is_shared or is_elif or is_continued) else None
         return None
 
+    def above_comments(self, line: int) -> int:
+        """The first line of the comments that introduce a line."""
+        while line > _FIRST_FREE_LINE and _is_comment(self.module.line(line - 1)):
+            line -= 1
+        return line
+
+    def needs_gap_above(self, line: int) -> bool:
+        """Whether a definition that starts here wants a blank line before it."""
+        previous = self.module.line(line - 1).partition("#")[0].strip() if line > 1 else ""
+        return bool(previous) and not previous.endswith(":")
+
     def replace(self, where: cst.CSTNode | Range, text: str) -> None:
-        self._edits.append(Edit(where if isinstance(where, Range) else self.range(where), text))
+        span = where if isinstance(where, Range) else self.range(where)
+        before = self.module.line(span.start.line)[: span.start.column]
+        after = self.module.line(span.end.line)[span.end.column :]
+        # `return-x` and `f(x)if` need no space, but a name in their place does.
+        text = " " * _would_join(before, text) + text + " " * _would_join(text, after)
+        edit = Edit(span, text)
+        if "\n" not in text or edit not in self._edits:
+            self._edits.append(edit)
 
     def insert(self, at: Position, text: str) -> None:
         self.replace(Range(at, at), text)
 
     def wrap(self, node: cst.BaseExpression, function: str) -> None:
-        start, end = self.range(node)
-        is_bare = isinstance(node, cst.Tuple | cst.Yield) and not node.lpar
-        self.insert(start, f"{function}({'(' * is_bare}")
-        self.insert(end, ")" * (1 + is_bare))
+        needs_brackets = isinstance(node, cst.Tuple | cst.Yield)
+        start, end = self.range(node) if needs_brackets else self.site(node).range
+        extra = needs_brackets and not node.lpar
+        self.insert(start, f"{function}({'(' * extra}")
+        self.insert(end, ")" * (1 + extra))
+
+    def insert_lines(self, number: int, indent: str, *lines: str) -> None:
+        self.insert(Position(number, 0), "".join(_indented(indent, each) + "\n" for each in lines))
 
     def insert_before(self, statement: cst.CSTNode, *lines: str) -> None:
-        indent, line = self.indent(statement), self.range(statement).start.line
-        self.insert(Position(line, 0), "".join(_indented(indent, each) + "\n" for each in lines))
+        self.insert_lines(self.range(statement).start.line, self.indent(statement), *lines)
 
-    def insert_after(self, statement: cst.CSTNode, *lines: str, indent: str | None = None) -> None:
-        indent = self.indent(statement) if indent is None else indent
-        line = self.range(statement).end.line
-        end = Position(line, len(self.module.line(line)))
+    def insert_after(self, statement: cst.CSTNode, *lines: str) -> None:
+        indent, end = self.indent(statement), self.whole_lines(statement).end
         self.insert(end, "".join("\n" + _indented(indent, each) for each in lines))
 
-    def whole_lines(self, statement: cst.CSTNode) -> Range:
-        start, end = self.range(statement)
-        return Range(Position(start.line, 0), Position(end.line, len(self.module.line(end.line))))
+    def delete_lines(self, first: int, last: int) -> None:
+        self._edits.append(Edit(Range(Position(first, 0), Position(last + 1, 0)), ""))
 
     def delete(self, statement: cst.CSTNode) -> None:
-        """Remove a statement's lines, which must not be the file's last."""
-        start, end = self.whole_lines(statement)
-        self.replace(Range(start, Position(end.line + 1, 0)), "")
-
-    def fresh_name(self, wanted: str, *, everywhere: bool = False) -> str:
-        """A name that the code does not use yet."""
-        is_local = self.frame.function is not None and not everywhere
-        units = [self.frame.unit] if is_local else self.module.all_units()
-        used = self._taken.union(*(unit.words for unit in units))
-        name = next(
-            n for n in (wanted, *(f"{wanted}_{i}" for i in range(2, 10_000))) if n not in used
-        )
-        self._taken.add(name)
-        return name
-
-    def is_builtin(self, name: str, at: cst.CSTNode) -> bool:
-        return self._meaning(name, at) == External(f"builtins.{name}")
-
-    def spelling(self, wanted: str, at: cst.CSTNode) -> str:
-        """How the code at `at` can name a JAX function. Adds an import if it has none."""
-        names = dict.fromkeys(i.name for unit in self.module.all_units() for i in unit.imports)
-        found = [
-            name + wanted.removeprefix(value.name)
-            for name in names
-            if type(value := self._meaning(name, at)) is External
-            and f"{wanted}.".startswith(f"{value.name}.")
-            and self._is_imported_by_then(name, at)
-        ]
-        if found:
-            return min(found, key=len)
-        module = next((each for each in _USUAL_NAMES if wanted.startswith(f"{each}.")), "jax")
-        name = _USUAL_NAMES.get(module, module)
-        if (
-            name in self.module.binders
-            or self._meaning(name, at) is not UNKNOWN
-            or self._is_local(name, at)
-        ):
-            name = self.fresh_name(f"_{name}", everywhere=True)
-            self._taken.discard(name)
-        self._import(f"import {module}" + (f" as {name}" if name != module else ""), at)
-        return name + wanted.removeprefix(module)
-
-    def _meaning(self, name: str, at: cst.CSTNode) -> object:
-        if self._is_local(name, at) and not any(i.name == name for i in self.frame.unit.imports):
-            return UNKNOWN
-        if any(
-            unit.kind is not Kind.IMPORT and not unit.imports
-            for unit in self.module.binders.get(name, ())
-        ):
-            return UNKNOWN
-        return self.facts.program.names.visible(self.frame, name)
-
-    def _is_local(self, name: str, at: cst.CSTNode) -> bool:
-        return any(name in syntax.bound_in(node) for node in self.site(at).ancestors())
-
-    def _is_imported_by_then(self, name: str, at: cst.CSTNode) -> bool:
-        line = self.range(at).start.line
-        ancestors = self.site(at).ancestors()
-        aliases = [
-            node
-            for node in syntax.walk(ancestors[-1])
-            if type(node) is cst.ImportAlias and name in syntax.assigned_names(node)
-        ]
-        if aliases:
-            return self.range(aliases[0]).start.line < line
-        # A function may be called before a later import has run.
-        return any(unit.first < line for unit in self.module.binders.get(name, ()))
-
-    def _import(self, statement: str, at: cst.CSTNode) -> None:
-        earlier = [
-            u for u in self.module.units if u.kind is Kind.IMPORT and u.last < self.frame.unit.first
-        ]
-        of_jax = [u for u in earlier if any(i.module.partition(".")[0] == "jax" for i in u.imports)]
-        is_optional = not any(is_jax(i.module) for u in earlier for i in u.imports) and any(
-            is_jax(i.module) for u in self.module.all_units() for i in u.imports
-        )
-        if of_jax:
-            self.insert(Position(of_jax[0].first, 0), f"{statement}\n")
-        elif earlier and not is_optional:
-            last = earlier[-1].last
-            self.insert(Position(last, len(self.module.line(last))), f"\n{statement}")
-        else:
-            # The file does without JAX at the top, and that must stay so.
-            around = (self.line_holding(node) for node in (at, *self.site(at).ancestors()))
-            self.insert_before(next(filter(None, around)), statement)
-
-
-_ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.List)
-
-
-def _leading_space(line: str) -> str:
-    line = line.rpartition("\f")[2] if line[: len(line) - len(line.lstrip())].count("\f") else line
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def _indented(indent: str, line: str) -> str:
-    return indent + line if line else ""
+        start, end = self.range(statement)
+        self.delete_lines(start.line, end.line)
 
 
 def comments_in(node: cst.CSTNode) -> list[str]:
@@ -221,3 +159,29 @@ def comments_in(node: cst.CSTNode) -> list[str]:
             found.append(part.value)
         stack += reversed(part.children)
     return found
+
+
+def tuple_of(items: list[str]) -> str:
+    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+
+
+def packed(items: list[str]) -> str:
+    """One item as it is, and several as a tuple."""
+    return tuple_of(items) if len(items) > 1 else "".join(items)
+
+
+def _new_lines_outermost(edit: Edit) -> int:
+    return -1 if edit.text.endswith("\n") else int(edit.text.startswith("\n"))
+
+
+def _is_comment(line: str) -> bool:
+    """The last line of a string can look like one."""
+    return line.lstrip().startswith("#") and '"""' not in line and "'''" not in line
+
+
+def _would_join(left: str, right: str) -> bool:
+    return bool(left and right) and f"_{left[-1]}{right[0]}".isidentifier()
+
+
+def _indented(indent: str, line: str) -> str:
+    return indent + line if line else ""

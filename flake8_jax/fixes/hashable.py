@@ -4,18 +4,22 @@ import libcst as cst
 
 from flake8_jax.analysis import hashing
 from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Frame
+from flake8_jax.analysis.frames import Call, Frame, Store
+from flake8_jax.analysis.signatures import named_parameters
 from flake8_jax.analysis.statics import StaticArgument
 from flake8_jax.analysis.values import Container, Member, Value, parts_of
 from flake8_jax.finding import Fix, Position, Range
+from flake8_jax.fixes import liveness, naming
 from flake8_jax.fixes.editing import Editor
 from flake8_jax.library import arrays
 from flake8_jax.library.names import words
 from flake8_jax.library.objects import CONTAINER_MUTATORS, Hashing
 from flake8_jax.source import syntax
-from flake8_jax.source.piece import Site
+from flake8_jax.source.piece import Site, piece_of
 
 _TWINS = {"list": "tuple", "set": "frozenset"}
+_DISPLAYS = (cst.List, cst.ListComp, cst.Set, cst.SetComp)
+_MUTATORS = CONTAINER_MUTATORS | words("sort reverse discard")
 _ITERATING = words("len sum min max sorted enumerate zip reversed tuple list", "builtins.") | words(
     "math.prod numpy.prod jax.numpy.array jax.numpy.asarray jax.numpy.transpose"
 )
@@ -24,46 +28,43 @@ _SHAPE_METHODS = words("reshape transpose sum mean max min")
 
 def convert(facts: Facts, static: StaticArgument) -> Fix | None:
     frame, node = static.call.frame, static.site.node
-    editor = Editor(facts, frame)
-    if (
-        node is static.call.node
-        or node not in frame.values
-        or not isinstance(node, cst.BaseExpression)
-    ):
+    if node is static.call.node or node not in frame.values:
         return None
-    changed: list[cst.BaseExpression] = []
-    if not _convert(editor, node, changed) or not changed:
+    editor, changed = Editor(facts, frame), list[cst.BaseExpression]()
+    if not isinstance(node, cst.BaseExpression) or not _convert(editor, node, changed):
         return None
-    frames = [target.frame for target in static.call.targets if static.name in target.bound]
-    uses = [(each, use) for each in frames for use in _uses(each, static.name)]
-    if any(_mutates(each, use) for each, use in uses):
+    callees = [target.frame for target in static.call.targets if static.name in target.bound]
+    uses = [(each, use) for each in callees for use in _uses(each, static.name)]
+    if not changed or any(_needs_a_list(use) for _, use in uses):
         return None
-    # A parameter may hold something else for another caller.
-    is_certain = changed == [node] and syntax.dotted(node) not in frame.parameters
-    is_safe = is_certain and bool(frames) and all(_treats_alike(each, use) for each, use in uses)
-    return editor.fix("Pass a hashable value", safe=is_safe)
+    could_only_raise = changed == [node] and _is_always_a_display(frame, node)
+    is_alike = bool(callees) and all(_treats_alike(each, use) for each, use in uses)
+    return editor.fix("Pass a hashable value", safe=could_only_raise and is_alike)
 
 
 def _convert(editor: Editor, node: cst.BaseExpression, changed: list[cst.BaseExpression]) -> bool:
     """Make an expression hashable, literal by literal. False if some part cannot be."""
     value = editor.frame.value(node)
-    if isinstance(node, cst.Tuple | cst.List) and all(
-        type(e) is cst.Element for e in node.elements
-    ):
+    if isinstance(node, cst.Tuple | cst.List) and not _has_star(node):
         if type(node) is cst.List:
-            _swap_brackets(editor, node)
+            _swap_brackets(editor, node, "(")
             changed.append(node)
         return all(_convert(editor, element.value, changed) for element in node.elements)
-    if type(value) is Container and value.kind in _TWINS:
-        twin = _TWINS[value.kind]
-        if not editor.is_builtin(twin, node) or not all(
-            _is_hashable(editor, p) for p in parts_of(value)
-        ):
-            return False
+    if type(value) is not Container or value.kind not in _TWINS:
+        return _is_hashable(editor, value)
+    twin = _TWINS[value.kind]
+    if not naming.is_builtin(editor, twin, node) or _may_be_none(editor.frame, node):
+        return False
+    if type(node) is cst.ListComp and not {"async", "await"} & editor.frame.unit.words:
+        _swap_brackets(editor, node, "tuple(")
+    else:
         editor.wrap(node, twin)
-        changed.append(node)
-        return True
-    return _is_hashable(editor, value)
+    changed.append(node)
+    return all(_is_hashable(editor, part) for part in parts_of(value))
+
+
+def _has_star(node: cst.Tuple | cst.List) -> bool:
+    return any(type(element) is cst.StarredElement for element in node.elements)
 
 
 def _is_hashable(editor: Editor, value: Value) -> bool:
@@ -71,33 +72,74 @@ def _is_hashable(editor: Editor, value: Value) -> bool:
     return all(hashing.hashing_of(part.value) is not Hashing.UNHASHABLE for part in parts)
 
 
-def _swap_brackets(editor: Editor, node: cst.List) -> None:
+def _stores(frame: Frame, node: cst.BaseExpression) -> list[Store]:
+    name = syntax.dotted(node)
+    stores = [s for s in frame.steps if type(s) is Store and not s.in_place]
+    return [store for store in stores if name and syntax.dotted(store.node) == name]
+
+
+def _may_be_none(frame: Frame, node: cst.BaseExpression) -> bool:
+    """None is a valid static argument, but `tuple(None)` raises."""
+    sources = [node, *(store.source for store in _stores(frame, node))]
+    for parameter in named_parameters(frame.function.node) if frame.function else ():
+        if parameter.name.value == syntax.dotted(node):
+            sources.append(parameter.default)
+    branching = (cst.IfExp, cst.BooleanOperation)
+    return any(isinstance(each, branching) or syntax.dotted(each) == "None" for each in sources)
+
+
+def _is_always_a_display(frame: Frame, node: cst.BaseExpression) -> bool:
+    """A parameter, or a variable set elsewhere, may hold something hashable on another day."""
+    if type(node) is not cst.Name:
+        return isinstance(node, _DISPLAYS)
+    name = node.value
+    if frame.function and name in syntax.bound_in(frame.function.node):
+        scopes: list[cst.CSTNode] = [frame.function.node.body]
+        is_shared = name in frame.parameters or name in frame.outer_names
+    else:
+        module = frame.unit.module
+        scopes = [s for unit in module.binders.get(name, ()) for s in piece_of(unit).statements]
+        is_enclosed = any(each.function and name in each.variables for each in frame.enclosing())
+        is_shared = is_enclosed or name in module.global_names
+    binders = [each for scope in scopes for each in liveness.binders(scope, name)]
+    return bool(binders) and not is_shared and all(map(_assigns_a_display, binders))
+
+
+def _assigns_a_display(statement: cst.CSTNode) -> bool:
+    is_assignment = isinstance(statement, cst.Assign | cst.AnnAssign)
+    if not is_assignment or len(liveness.targets_of(statement)) > 1:
+        return False
+    return any(isinstance(child, _DISPLAYS) for child in syntax.children(statement))
+
+
+def _swap_brackets(editor: Editor, node: cst.List | cst.ListComp, opening: str) -> None:
     start, end = editor.site(node).range
-    editor.replace(Range(start, Position(start.line, start.column + 1)), "(")
+    editor.replace(Range(start, Position(start.line, start.column + 1)), opening)
     closing = Range(Position(end.line, end.column - 1), end)
-    if len(node.elements) == 1 and type(node.elements[0].comma) is not cst.Comma:
-        item_end = editor.range(node.elements[0].value).end
-        if item_end == closing.start:
-            editor.replace(closing, ",)")
-            return
-        editor.insert(item_end, ",")
+    elements = node.elements if type(node) is cst.List else ()
+    if len(elements) == 1 and type(elements[0].comma) is not cst.Comma:
+        editor.insert(editor.range(elements[0].value).end, ",")
     editor.replace(closing, ")")
 
 
 def _uses(frame: Frame, name: str) -> list[Site]:
-    body = frame.function.node.body if frame.function else cst.Pass()
-    return [Site(each, frame.unit) for each in syntax.variables(body) if each.value == name]
+    found = liveness.mentions(frame.function.node.body, name) if frame.function else []
+    return [Site(each, frame.unit) for each in found]
 
 
-def _mutates(frame: Frame, use: Site) -> bool:
+def _needs_a_list(use: Site) -> bool:
+    """Whether the callee changes it, or joins it to a list."""
     parent, above = use.ancestors()[:2]
     if type(parent) is cst.Attribute:
-        return parent.attr.value in CONTAINER_MUTATORS | {"sort", "reverse"}
-    return (
-        type(parent) is cst.Subscript
-        and isinstance(above, cst.AssignTarget | cst.AugAssign)
-        and above.target is parent
+        return parent.attr.value in _MUTATORS
+    if type(parent) is cst.BinaryOperation:
+        return type(parent.left) is cst.List or type(parent.right) is cst.List
+    if type(parent) is cst.AugAssign:
+        return parent.target is use.node
+    is_stored = (
+        isinstance(above, cst.AssignTarget | cst.AugAssign | cst.Del) and above.target is parent
     )
+    return type(parent) is cst.Subscript and is_stored
 
 
 def _treats_alike(frame: Frame, use: Site) -> bool:
@@ -110,12 +152,18 @@ def _treats_alike(frame: Frame, use: Site) -> bool:
         return isinstance(parent.operator, cst.In | cst.NotIn)
     if type(parent) is cst.Assign:
         return all(type(each.target) is cst.Tuple for each in parent.targets)
-    call = frame.calls.get(above)
-    if type(parent) is not cst.Arg or call is None:
-        return type(parent) is cst.StarredElement
-    if parent.star or call.name in _ITERATING:
-        return True
+    if type(parent) is cst.Arg and above in frame.calls:
+        return bool(parent.star) or _takes_either(frame.calls[above], use.node)
+    return type(parent) is cst.StarredElement
+
+
+def _takes_either(call: Call, argument: cst.CSTNode) -> bool:
     if type(call.callee) is Member:
         return call.callee.name in _SHAPE_METHODS
+    return call.name in _ITERATING or is_size(call, argument)
+
+
+def is_size(call: Call, argument: cst.CSTNode) -> bool:
+    """Whether a library function takes this argument as a shape, a count or an axis."""
     sizes = [call.arguments.get(*where) for where in arrays.SIZE_PARAMETERS.get(call.name, ())]
-    return any(size and size.site and size.site.node is use.node for size in sizes)
+    return any(size and size.site and size.site.node is argument for size in sizes)

@@ -1,192 +1,162 @@
 """The fixes for JAX104 and JAX106: make a function once instead of every time."""
 
+import builtins
+from typing import NamedTuple
+
 import libcst as cst
 
 from flake8_jax.analysis import purity
 from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Frame, Loop, Store
+from flake8_jax.analysis.frames import Frame, Loop
 from flake8_jax.analysis.statics import StaticArgument
-from flake8_jax.analysis.values import Function, Partial, Transformed, unwrap
-from flake8_jax.finding import Fix, Position
-from flake8_jax.fixes.editing import Editor, comments_in
+from flake8_jax.analysis.values import Born, Function, Transformed, unwrap
+from flake8_jax.finding import Fix
+from flake8_jax.fixes import invariance, liveness, naming
+from flake8_jax.fixes.editing import Editor
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Unit
+from flake8_jax.source.piece import piece_of
+
+
+class _Place(NamedTuple):
+    """The line before which the moved code goes."""
+
+    line: int
+    indent: str
+
+
+class _Binding(NamedTuple):
+    """`name = <made>` or `def name`."""
+
+    name: str
+    line: cst.BaseStatement
 
 
 def argument(facts: Facts, static: StaticArgument) -> Fix | None:
-    frame, node, value = static.call.frame, static.site.node, static.value
-    editor, birth = Editor(facts, frame), getattr(value, "birth", None)
-    if not isinstance(node, cst.Lambda | cst.Call) or not birth or birth.node is not node:
+    frame, value = static.call.frame, static.value
+    if not isinstance(value, Born) or not value.birth or value.birth.frame is not frame:
         return None
-    wanted = static.name if static.name.isidentifier() else "function"
-    if top := _module_level_place(editor, node):
-        name = editor.fresh_name(f"_{wanted}", everywhere=True)
-        lines = _definition(editor, node, name)
-        editor.insert(_above_comments(editor, top), "\n".join([*lines, "", "", ""]))
-    elif loop := _outermost_loop(editor, static.call.context.loop, node):
-        name = editor.fresh_name(f"fixed_{wanted}")
-        editor.insert_before(
-            loop.node, *_definition(editor, node, name), *[""] * (type(node) is cst.Lambda)
-        )
+    editor, made, traced = (
+        Editor(facts, frame),
+        value.birth.node,
+        purity.frames_reached(static.call),
+    )
+    binding = _binding(editor, made)
+    is_passed = (
+        binding.name == syntax.dotted(static.site.node) if binding else made is static.site.node
+    )
+    if not is_passed or not invariance.can_move(editor, made, traced):
+        return None
+    top = invariance.module_level_place(editor, made, traced)
+    if top and (binding is None or _is_free_globally(editor, binding.name)):
+        place = _before_definition(editor, top)
+    elif loop := invariance.outermost_loop(editor, value.birth.loop, made, traced):
+        top, place = None, _before_loop(editor, loop)
     else:
         return None
-    editor.replace(editor.site(node).range, name)
-    return editor.fix("Make it once", safe=_is_surely_the_same(static))
+    if binding:
+        _move(editor, binding, place, is_set_apart=top is not None)
+    else:
+        wanted = static.name if static.name.isidentifier() else "function"
+        _extract(editor, made, f"fixed_{wanted}", place, is_set_apart=top is not None)
+    return editor.fix("Make it once", safe=invariance.is_surely_the_same(static))
 
 
 def jit(facts: Facts, frame: Frame, wrapped: Transformed) -> Fix | None:
-    editor, node = Editor(facts, frame), wrapped.site.node
-    if not wrapped.birth or wrapped.birth.node is not node or wrapped.birth.frame is not frame:
+    editor, node, birth = Editor(facts, frame), wrapped.site.node, wrapped.birth
+    if not birth or birth.node is not node or birth.frame is not frame:
         return None
-    parent = editor.site(node).parent
-    is_named = type(parent) is cst.Assign and [type(t.target) for t in parent.targets] == [cst.Name]
-    moved = parent if parent and (is_named or type(node) is cst.Decorator) else node
-    own = (
-        {syntax.dotted(parent.targets[0].target)}
-        if type(parent) is cst.Assign and is_named
-        else {getattr(getattr(moved, "name", None), "value", None)}
-    )
-    captured = moved.value if type(moved) is cst.Assign else moved
-    loop = _outermost_loop(
-        editor, wrapped.birth.loop, captured, own if moved is captured else set()
-    )
-    if loop is None:
+    made = (editor.site(node).parent or node) if type(node) is cst.Decorator else node
+    traced = [each for top in facts.program.traces.get(node, ()) for each in top.reachable()]
+    loop = invariance.outermost_loop(editor, birth.loop, made, traced)
+    if loop is None or not invariance.can_move(editor, made, traced):
         return None
-    if moved is node:
-        name = editor.fresh_name(
-            f"jitted_{getattr(unwrap(wrapped), 'name', 'function')}".replace("lambda", "function")
-            .replace(".", "_")
-            .strip("()")
-        )
-        editor.insert_before(loop.node, f"{name} = {editor.text(node)}")
-        editor.replace(editor.site(node).range, name)
-    elif not _move_before(editor, moved, loop, own):
-        return None
+    place = _before_loop(editor, loop)
+    if binding := _binding(editor, made):
+        _move(editor, binding, place, is_set_apart=False)
+    else:
+        function = unwrap(wrapped)
+        name = function.name if type(function) is Function else "lambda"
+        wanted = "jitted" if name == "lambda" else f"jitted_{name.strip('_')}"
+        _extract(editor, made, wanted, place, is_set_apart=False)
     return editor.fix(f"Apply {wrapped.transform.label} before the loop", safe=False)
 
 
-def _move_before(
-    editor: Editor, statement: cst.CSTNode, loop: Loop, names: set[str | None]
-) -> bool:
-    line = editor.line_holding(statement)
-    stores = [s for s in loop.steps if type(s) is Store and syntax.dotted(s.node) in names]
-    block = line and editor.site(line).parent
-    if (
-        line is None
-        or len(stores) != 1
-        or type(block) is not cst.IndentedBlock
-        or block.body[-1] is line
-    ):
-        return False
-    strings = (
-        n for n in syntax.walk(line) if isinstance(n, cst.SimpleString | cst.FormattedString)
-    )
-    if any("\n" in syntax.code(each) for each in strings):
-        return False  # taking away indentation would change the string
-    indent = editor.indent(line)
-    lines = [
-        each.removeprefix(indent) for each in editor.text(editor.whole_lines(line)).split("\n")
-    ]
-    editor.insert_before(loop.node, *lines, *[""] * (type(line) is cst.FunctionDef))
-    editor.delete(line)
-    return True
+def _before_definition(editor: Editor, unit: Unit) -> _Place:
+    return _Place(editor.above_comments(unit.first), "")
 
 
-def _definition(editor: Editor, node: cst.Lambda | cst.Call, name: str) -> list[str]:
-    if type(node) is not cst.Lambda or comments_in(node) or "\n" in editor.text(node):
-        return [
-            f"{name} = ({editor.text(node)})"
-            if type(node) is cst.Lambda
-            else f"{name} = {editor.text(node)}"
-        ]
-    header = f"def {name}({syntax.code(node.params).strip()}):"
-    return [header, f"{editor.indent_step(node)}return {editor.text(node.body)}"]
+def _before_loop(editor: Editor, loop: Loop) -> _Place:
+    first = editor.range(loop.node).start.line
+    return _Place(editor.above_comments(first), editor.indent(loop.node))
 
 
-def _outermost_loop(
-    editor: Editor, loop: Loop | None, node: cst.CSTNode, own: set[str | None] | None = None
-) -> Loop | None:
-    """The outermost loop that changes nothing that the node uses."""
-    used, found = syntax.free_names(node) - (own or set()), None
-    if any(isinstance(part, cst.NamedExpr | cst.Yield | cst.Await) for part in syntax.walk(node)):
+def _binding(editor: Editor, made: cst.CSTNode) -> _Binding | None:
+    """The statement that names what is made, if it can move as a whole."""
+    statement, line = editor.site(made).parent, editor.line_holding(made)
+    if type(made) is cst.FunctionDef:
+        name = made.name.value
+    elif type(statement) is cst.Assign and len(statement.targets) == 1:
+        name = syntax.code(statement.targets[0].target)
+    else:
         return None
-    # A function that it names may read the loop's variables too.
-    for name in syntax.variables(node):
-        function = unwrap(editor.frame.value(name))
-        if type(function) is Function and function.node is not node:
-            is_neighbour = function.closure is editor.frame or not editor.frame.function
-            used |= syntax.free_names(function.node) - {function.name} if is_neighbour else set()
-    for each in loop.chain() if loop else ():
-        stores = [
-            s.node
-            for s in each.steps
-            if type(s) is Store and isinstance(s.node, cst.BaseExpression)
-        ]
-        changed = each.assigned | {syntax.dotted(syntax.root_of(target)) for target in stores}
-        if used & changed:
-            break
-        is_unconditional = each.steps[0].context.guard is _guard_at(editor.frame, node)
-        if (
-            isinstance(each.node, cst.For | cst.While)
-            and editor.line_holding(each.node)
-            and is_unconditional
-        ):
-            found = each
-    return found
-
-
-def _guard_at(frame: Frame, node: cst.CSTNode) -> object:
-    parts = set(syntax.walk(node))
-    around = [
-        s
-        for s in frame.steps
-        if s.node in parts
-        or node in getattr(s.node, "args", ())
-        or any(a.value is node for a in getattr(s.node, "args", ()))
-    ]
-    return around[0].context.guard if around else None
-
-
-def _module_level_place(editor: Editor, node: cst.CSTNode) -> Unit | None:
-    """The top-level definition before which the node would mean the same."""
-    module, unit = editor.module, editor.frame.unit
-    if editor.frame.function is None:
+    if line is None or not name.isidentifier() or not _is_only_binding(editor, name):
         return None
-    top = next(each for each in module.units if each is unit or unit in each.members)
-    local = set().union(*map(syntax.bound_in, editor.site(node).ancestors()))
-    for name in syntax.free_names(node):
-        binders = module.binders.get(name, [])
-        is_earlier = all(each.last < top.first and each.binds.count(name) == 1 for each in binders)
-        is_mangled = name.startswith("__") or name == "super"
-        if (
-            name in local
-            or name in module.global_names
-            or len(binders) > 1
-            or not is_earlier
-            or is_mangled
-        ):
-            return None
-    return top
+    block = editor.site(line).parent
+    is_followed = type(block) is cst.IndentedBlock and block.body[-1] is not line
+    # Taking away indentation would change a string that spans lines.
+    strings = [part for part in syntax.walk(line) if isinstance(part, cst.BaseString)]
+    has_long_string = any("\n" in syntax.code(each) for each in strings)
+    return _Binding(name, line) if is_followed and not has_long_string else None
 
 
-def _above_comments(editor: Editor, unit: Unit) -> Position:
-    line = unit.first
-    while line > 3 and editor.module.line(line - 1).startswith("#"):
-        line -= 1
-    return Position(line, 0)
+def _is_only_binding(editor: Editor, name: str) -> bool:
+    frame, module = editor.frame, editor.module
+    if frame.function is None:
+        count = sum(unit.binds.count(name) for unit in module.binders.get(name, ()))
+        return count == 1 and name not in module.global_names
+    is_local = name not in frame.parameters and name not in frame.outer_names
+    return is_local and len(liveness.binders(frame.function.node.body, name)) == 1
 
 
-def _is_surely_the_same(static: StaticArgument) -> bool:
-    """Whether one trace can stand for all: nothing that it reads changes, and it has no effects."""
-    value, call = static.value, static.call
-    if type(value) is Partial:
-        bound = [each.value for each in (*value.positional, *dict(value.keywords).values())]
-        if not all(map(purity.is_constant, (value.function, *bound))):
-            return False
-    elif type(value) is not Function:
+def _is_free_globally(editor: Editor, name: str) -> bool:
+    """Whether a local variable can become a global without meeting another use of its name."""
+    frame, module = editor.frame, editor.module
+    others = [unit for unit in module.all_units() if unit is not frame.unit and name in unit.words]
+    is_nested = any(each.function for each in frame.enclosing() if each is not frame)
+    if is_nested or name in module.binders or name in vars(builtins) or name.startswith("__"):
         return False
-    if type(static.site.node) is cst.Call and call.frame.calls[static.site.node].targets:
-        return False
-    frames = [frame for target in call.targets for frame in target.frame.reachable()]
-    is_seen = bool(frames) and not any(frame.is_pruned for frame in frames)
-    return is_seen and purity.is_pure_call(call) and all(map(purity.reads_only_constants, frames))
+    statements = [each for unit in others for each in piece_of(unit).statements]
+    return not any(name in syntax.free_names(each) for each in statements)
+
+
+def _move(editor: Editor, binding: _Binding, place: _Place, *, is_set_apart: bool) -> None:
+    start, end = editor.range(binding.line)
+    first, last, indent = editor.above_comments(start.line), end.line, editor.indent(binding.line)
+    lines = [editor.module.line(each).removeprefix(indent) for each in range(first, last + 1)]
+    is_definition = type(binding.line) is cst.FunctionDef
+    if is_definition and not editor.module.line(last + 1).strip():
+        last += 1
+    editor.delete_lines(first, last)
+    _put(editor, lines, place, is_set_apart=is_set_apart or is_definition)
+
+
+def _extract(
+    editor: Editor, made: cst.CSTNode, wanted: str, place: _Place, *, is_set_apart: bool
+) -> None:
+    if not isinstance(made, cst.Lambda | cst.Call):
+        editor.give_up()
+        return
+    name = naming.fresh(editor, wanted, everywhere=True)
+    lines = [f"{name} = {editor.standalone(made)}"]
+    if type(made) is cst.Lambda and "\n" not in editor.text(made):
+        header = f"def {name}({syntax.code(made.params).strip()}):"
+        lines = [header, f"{editor.indent_step(made)}return {editor.text(made.body)}"]
+    _put(editor, lines, place, is_set_apart=is_set_apart or len(lines) > 1)
+    editor.replace(made, name)
+
+
+def _put(editor: Editor, lines: list[str], place: _Place, *, is_set_apart: bool) -> None:
+    gap = [""] * (1 if place.indent else 2) * is_set_apart
+    above = gap if editor.needs_gap_above(place.line) else []
+    editor.insert_lines(place.line, place.indent, *above, *lines, *gap)

@@ -1,301 +1,256 @@
 """Works out what a loop carries and collects, if it can be shown that rolling it is sound."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import libcst as cst
 
 from flake8_jax.analysis import purity
 from flake8_jax.analysis.frames import Call, Frame, Loop, Store
-from flake8_jax.analysis.values import Array, Const, Library, Member, Scalar, Value, is_jax
-from flake8_jax.fixes import liveness, loop_shapes
+from flake8_jax.analysis.values import UNKNOWN, Container, is_jax
+from flake8_jax.fixes import liveness, loop_index, loop_origins, loop_shapes, naming
 from flake8_jax.fixes.editing import Editor, comments_in
-from flake8_jax.library import arrays
-from flake8_jax.library.names import last_part
+from flake8_jax.fixes.loop_index import is_jax_array
+from flake8_jax.library.names import words
 from flake8_jax.source import syntax
+from flake8_jax.source.piece import Site
 
-_STATEMENTS = (cst.Assign, cst.AugAssign, cst.Expr, cst.For, cst.If, cst.Pass)
+_STATEMENTS = (cst.Assign, cst.AugAssign, cst.For, cst.If, cst.Pass)
 _FORBIDDEN = (cst.Yield, cst.Await, cst.NamedExpr, cst.FormattedString, cst.StarredElement)
-_ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.FloorDivide, cst.Modulo)
-
-Addition = tuple[cst.CSTNode, cst.BaseExpression]
+_CONSUMERS = words("zip enumerate list tuple sum min max")
 
 
-class Appended(NamedTuple):
-    statement: cst.CSTNode
-    value: cst.BaseExpression
-    creation: cst.CSTNode  # the line `name = []`
+class Output(NamedTuple):
+    """A list that each pass appends to, or a total that it adds to."""
+
+    name: str
+    parts: dict[cst.CSTNode, cst.BaseExpression]  # each statement, and what it adds
+    creation: cst.CSTNode | None = None  # a list's line `name = []`
 
 
 class Plan(NamedTuple):
     primitive: str
     over: str  # the bounds of fori_loop, or what scan runs over
     carried: list[str]
-    appended: dict[str, Appended]
-    summed: dict[str, list[Addition]]
+    outputs: list[Output]
 
 
-def range_bounds(editor: Editor, node: cst.For) -> str | None:
-    """`0, n` for `for i in range(n)`."""
-    call = editor.frame.calls.get(node.iter)
-    if not call or call.name != "builtins.range" or type(node.target) is not cst.Name:
-        return None
-    written = cst.ensure_type(node.iter, cst.Call).args
-    if len(written) not in (1, 2) or any(each.star or each.keyword for each in written):
-        return None
-    return ", ".join(["0"] * (2 - len(written)) + [editor.text(each.value) for each in written])
-
-
-def make(editor: Editor, loop: Loop, node: cst.For) -> Plan | None:
+def make(editor: Editor, function: cst.CSTNode, loop: Loop, node: cst.For) -> Plan | None:
     frame, body = editor.frame, syntax.statements(node.body)
-    targets = syntax.names_in(node.target)
-    appended = _appends(editor, node)
-    if appended is None or not _is_plain_body(editor, loop, node, appended):
+    lists = [found for each in body if (found := _append(editor, function, node, each))]
+    if not _only_computes(editor, loop, node, lists) or _may_use_up_an_iterator(frame, loop, node):
         return None
-    assigned = syntax.assigned_names(node.body)
-    ordered = dict.fromkeys(n.value for n in syntax.variables(node.body) if n.value in assigned)
-    carried = [name for name in ordered if liveness.reads_first(body, name)]
-    if targets & assigned - {"_"} or "_" in carried:
+    carried, index = _carried(editor, loop, node), _index(editor, node)
+    if carried is None or index is None or not loop_index.can_be_traced(frame, node.body, index):
         return None
-    if any(liveness.is_read_after(editor.site(node), name) for name in loop.assigned - {*carried}):
+    outputs = lists
+    if not loop_shapes.are_stable(frame, node, carried, index):
+        # A total that starts as 0 may grow to any shape, so scan stacks its terms instead.
+        totals = [found for name in carried if (found := _total(frame, node, name))]
+        carried = [name for name in carried if name not in {each.name for each in totals}]
+        outputs = lists + totals
+        if not loop_shapes.are_stable(frame, node, carried, index):
+            return None
+    bounds = range_bounds(editor, node)
+    if not carried and not outputs:
         return None
-    initial = {name: _first_value(frame, node, name) for name in carried}
-    summed = {
-        n: found
-        for n in carried
-        if _is_scalar(initial[n]) and (found := _additions(frame, node, n))
-    }
-    carried = [name for name in carried if name not in summed]
-    if not (carried or appended or summed) or not all(_ends_as_array(loop, n) for n in initial):
-        return None
-    source = _source(editor, node, collects=bool(appended or summed))
-    if source is None or not _accepts_tracers(editor, node, source[2]):
-        return None
-    scalars = {name for name in carried if _is_scalar(initial[name])}
-    if not loop_shapes.are_stable(
-        frame, body, {n: initial[n] for n in carried}, scalars | source[2]
-    ):
-        return None
-    return Plan(source[0], source[1], carried, appended, summed)
+    if bounds and not outputs:
+        return Plan("fori_loop", ", ".join(bounds), carried, outputs)
+    return Plan("scan", _scanned(editor, node, bounds), carried, outputs)
 
 
-def _source(editor: Editor, node: cst.For, collects: bool) -> tuple[str, str, set[str]] | None:
-    """The primitive, what it runs over, and the Python integers that become tracers."""
-    frame, index = editor.frame, syntax.names_in(node.target)
-    if bounds := range_bounds(editor, node):
-        if not collects:
-            return "fori_loop", bounds, index
-        if bounds.startswith("0, ") and index.isdisjoint(syntax.free_names(node.body) - {"_"}):
-            return "scan", f"length={bounds.removeprefix('0, ')}", index
-        arange = editor.spelling("jax.numpy.arange", node)
-        return "scan", f"{arange}({bounds.removeprefix('0, ')})", index
-    if _is_jax_array(frame.value(node.iter)):
-        return "scan", editor.text(node.iter), set()
-    call, leaves = frame.calls.get(node.iter), syntax.targets(node.target)
-    if call and call.name == "builtins.enumerate" and len(call.arguments.all()) == 1:
-        rows = call.arguments.all()[0]
-        name = syntax.dotted(rows.site.node) if rows.site else None
-        is_pair = type(node.target) is cst.Tuple and type(node.target.elements[0].value) is cst.Name
-        if name and is_pair and _is_jax_array(rows.value) and editor.is_builtin("len", node):
-            arange = editor.spelling("jax.numpy.arange", node)
-            return "scan", f"({arange}(len({name})), {name})", syntax.names_in(leaves[0])
-    return None
+def range_bounds(editor: Editor, node: cst.For) -> list[str] | None:
+    """`0` and `n` for `for i in range(n)`."""
+    written = _arguments_of(editor.frame, node.iter, "builtins.range")
+    if len(written) not in (1, 2) or type(node.target) is not cst.Name:
+        return None
+    return ["0"] * (2 - len(written)) + [editor.text(each) for each in written]
 
 
-def _is_plain_body(
-    editor: Editor, loop: Loop, node: cst.For, appended: dict[str, Appended]
-) -> bool:
-    if (
-        type(node.body) is not cst.IndentedBlock
-        or comments_in(node.iter)
-        or comments_in(node.target)
-    ):
+def _arguments_of(frame: Frame, node: cst.CSTNode, function: str) -> list[cst.BaseExpression]:
+    call = frame.calls.get(node)
+    if not call or call.name != function or type(node) is not cst.Call:
+        return []
+    is_plain = not any(each.star or each.keyword for each in node.args)
+    return [each.value for each in node.args] if is_plain else []
+
+
+def _enumerated(editor: Editor, node: cst.For) -> tuple[str, str] | None:
+    """`i` and `rows` for `for i, row in enumerate(rows)`."""
+    written = _arguments_of(editor.frame, node.iter, "builtins.enumerate")
+    if len(written) != 1 or type(node.target) is not cst.Tuple:
+        return None
+    index, rows = node.target.elements[0].value, syntax.dotted(written[0])
+    if type(index) is not cst.Name or not rows or not naming.is_builtin(editor, "len", node):
+        return None
+    return (index.value, rows) if is_jax_array(editor.frame.value(written[0])) else None
+
+
+def _index(editor: Editor, node: cst.For) -> set[str] | None:
+    """The Python integer that becomes a tracer, if any. None if lax cannot run over this."""
+    if range_bounds(editor, node):
+        return syntax.names_in(node.target)
+    if found := _enumerated(editor, node):
+        return {found[0]}
+    return set() if is_jax_array(editor.frame.value(node.iter)) else None
+
+
+def _scanned(editor: Editor, node: cst.For, bounds: list[str] | None) -> str:
+    if bounds:
+        start, stop = bounds
+        is_counted = liveness.reads_first(syntax.statements(node.body), editor.text(node.target))
+        if start == "0" and not is_counted:
+            return f"length={stop}"
+        arange = naming.spelling(editor, "jax.numpy.arange", node)
+        return f"{arange}({stop})" if start == "0" else f"{arange}({start}, {stop})"
+    if found := _enumerated(editor, node):
+        rows = found[1]
+        return f"({naming.spelling(editor, 'jax.numpy.arange', node)}(len({rows})), {rows})"
+    return editor.text(node.iter)
+
+
+def _only_computes(editor: Editor, loop: Loop, node: cst.For, lists: list[Output]) -> bool:
+    """Whether running the body once, to trace it, loses nothing but the appends."""
+    if type(node.body) is not cst.IndentedBlock:
         return False
-    appends = {each.statement for each in appended.values()}
+    appends = {statement for each in lists for statement in each.parts}
     for part in syntax.walk(node.body):
         is_statement = isinstance(part, cst.BaseSmallStatement | cst.BaseCompoundStatement)
-        if isinstance(part, _FORBIDDEN) or (is_statement and not isinstance(part, _STATEMENTS)):
+        if is_statement and not isinstance(part, _STATEMENTS) and part not in appends:
             return False
-        if type(part) is cst.Expr and part not in appends:
+        if isinstance(part, _FORBIDDEN):
             return False
-        if (
-            type(part) is cst.Call
-            and part not in editor.frame.calls
-            and not _is_in_lambda(editor, part, node)
-        ):
+    for part in syntax.walk(node.body, into_scopes=False):
+        if type(part) is cst.Call and part not in editor.frame.calls:
             return False  # ruled out for this caller, so never examined
-    for step in loop.steps:
-        if step.site.parent in appends or (
-            type(step) is Store and step.in_place and syntax.dotted(step.node) in appended
-        ):
-            continue
-        if type(step) is Store and type(step.node) is not cst.Name:
-            return False
-        if type(step) is Call and not purity.is_pure_call(step):
+    names = {each.name for each in lists}
+    changes = [s for s in loop.steps if type(s) is Store and purity.changes_an_object(s)]
+    calls = [s for s in loop.steps if type(s) is Call and s.site.parent not in appends]
+    changes_only_lists = all(syntax.dotted(store.node) in names for store in changes)
+    return changes_only_lists and all(map(purity.is_pure_call, calls))
+
+
+def _may_use_up_an_iterator(frame: Frame, loop: Loop, node: cst.For) -> bool:
+    """One that is made before the loop gives each pass different items."""
+    iterated: list[cst.CSTNode] = []
+    for part in syntax.walk(node.body):
+        if isinstance(part, cst.For | cst.CompFor):
+            iterated.append(part.iter)
+        elif type(part) is cst.Call and syntax.dotted(part.func) in _CONSUMERS:
+            iterated += [each.value for each in part.args]
+    names = [
+        each for each in iterated if type(each) is cst.Name and each.value not in loop.assigned
+    ]
+    values = [frame.value(each) for each in names]
+    return any(v is UNKNOWN or (type(v) is Container and v.kind == "iterator") for v in values)
+
+
+def _carried(editor: Editor, loop: Loop, node: cst.For) -> list[str] | None:
+    """The variables that one pass leaves for the next. None if the others are needed too."""
+    site, body = editor.site(node), syntax.statements(node.body)
+    assigned = syntax.assigned_names(node.body)
+    ordered = dict.fromkeys(each.value for each in syntax.variables(node.body))
+    carried = [name for name in ordered if name in assigned and liveness.reads_first(body, name)]
+    if "_" in carried or syntax.names_in(node.target) & assigned - {"_"}:
+        return None
+    if not are_temporary(site, loop.assigned.difference(carried)):
+        return None
+    stores = [s for s in loop.steps if type(s) is Store and syntax.dotted(s.node) in carried]
+    are_arrays = all(is_jax(store.value) for store in stores)
+    are_seen = {syntax.dotted(store.node) for store in stores} == set(carried)
+    are_bound = all(liveness.is_bound_before(site, name) for name in carried)
+    return carried if are_arrays and are_seen and are_bound else None
+
+
+def are_temporary(loop: Site, names: Iterable[str]) -> bool:
+    """Whether the loop's function does without what the loop binds to these names."""
+    function = next(each for each in loop.ancestors() if type(each) is cst.FunctionDef)
+    inside = set(syntax.walk(loop.node))
+    for name in names:
+        is_used_elsewhere = not inside.issuperset(liveness.reads(function.body, name))
+        is_set_elsewhere = any(
+            type(each) is cst.Assign and each not in inside
+            for each in liveness.binders(function.body, name)
+        )
+        # An assignment that only the loop seemed to use would be left as an unused variable.
+        is_stranded = name != "_" and is_set_elsewhere and not is_used_elsewhere
+        if is_stranded or liveness.is_read_after(loop, name):
             return False
     return True
 
 
-def _is_in_lambda(editor: Editor, part: cst.CSTNode, loop: cst.For) -> bool:
-    ancestors = editor.site(part).ancestors()
-    return any(type(node) is cst.Lambda for node in ancestors[: ancestors.index(loop)])
+def neighbours(editor: Editor, node: cst.For) -> tuple[list[cst.CSTNode], list[cst.CSTNode]]:
+    """The lines before the loop and after it, in its own block."""
+    block = cst.ensure_type(editor.site(node).parent, cst.IndentedBlock)
+    lines: list[cst.CSTNode] = list(block.body)
+    position = lines.index(node)
+    return lines[:position], lines[position + 1 :]
 
 
-def _appends(editor: Editor, node: cst.For) -> dict[str, Appended] | None:
+def _append(
+    editor: Editor, function: cst.CSTNode, node: cst.For, statement: syntax.Statement
+) -> Output | None:
     """`name.append(array)`, once on each pass, to a list that starts empty."""
-    found = {}
-    for statement in syntax.statements(node.body):
-        if type(statement) is not cst.Expr:
-            continue
-        call = editor.frame.calls.get(statement.value)
-        written = statement.value
-        if not call or type(written) is not cst.Call or type(written.func) is not cst.Attribute:
-            return None
-        name = syntax.dotted(written.func.value)
-        if not name or "." in name or written.func.attr.value != "append" or len(written.args) != 1:
-            return None
-        creation = _creation(editor, node, name)
-        mentions = sum(each.value == name for each in syntax.variables(node))
-        if not creation or mentions != 1 or not _is_jax_array(call.arguments.value(0)):
-            return None
-        assert editor.frame.function
-        if liveness.is_captured(editor.frame.function.node, name, node) or not editor.is_builtin(
-            "list", node
-        ):
-            return None
-        found[name] = Appended(statement, written.args[0].value, creation)
-    return found
+    call = statement.value if type(statement) is cst.Expr else None
+    if type(call) is not cst.Call or type(call.func) is not cst.Attribute or len(call.args) != 1:
+        return None
+    receiver, added = call.func.value, call.args[0]
+    if type(receiver) is not cst.Name or call.func.attr.value != "append" or added.star:
+        return None
+    name, frame = receiver.value, editor.frame
+    is_shared = name in frame.outer_names or liveness.is_captured(function, name, node)
+    if is_shared or liveness.mentions(node, name) != [receiver] or comments_in(statement):
+        return None
+    if not _is_one_array(frame, node, added.value) or not naming.is_builtin(editor, "list", node):
+        return None
+    creation = _creation(editor, node, name)
+    return Output(name, {statement: added.value}, creation) if creation else None
+
+
+def _is_one_array(frame: Frame, node: cst.For, value: cst.BaseExpression) -> bool:
+    """Not any pytree: scan would turn a list of dicts into a dict of arrays."""
+    if is_jax_array(frame.value(value)):
+        return True
+    steps, name = frame.loops[node].steps, syntax.dotted(value)
+    stores = [s for s in steps if name and type(s) is Store and syntax.dotted(s.node) == name]
+    return bool(stores) and all(map(_is_a_loss, stores))
+
+
+def _is_a_loss(store: Store) -> bool:
+    """The `loss` of `loss, slope = value_and_grad(f)(x)`."""
+    call = store.frame.calls.get(store.source) if store.source and store.part == 0 else None
+    outermost = call.crossings[0].transformed if call and call.crossings else None
+    return bool(
+        outermost and outermost.transform.label == "value_and_grad" and not outermost.options
+    )
 
 
 def _creation(editor: Editor, node: cst.For, name: str) -> cst.CSTNode | None:
-    block = editor.site(node).parent
-    lines = list(block.body) if type(block) is cst.IndentedBlock else [node]
-    for line in reversed(lines[: lines.index(node)]):
-        if name in syntax.names_in(line):
-            is_empty_list = (
-                syntax.code(line.body[0]) == f"{name} = []"
-                if type(line) is cst.SimpleStatementLine
-                else False
-            )
-            return line if is_empty_list and editor.line_holding(line) else None
-    return None
+    """The line `name = []`, if nothing touches the list between it and the loop."""
+    earlier = [line for line in neighbours(editor, node)[0] if liveness.mentions(line, name)]
+    line = earlier[-1] if earlier else None
+    if type(line) is not cst.SimpleStatementLine or not editor.line_holding(line):
+        return None
+    return line if "".join(syntax.code(line.body[0]).split()) == f"{name}=[]" else None
 
 
-def _additions(frame: Frame, node: cst.For, name: str) -> list[Addition]:
-    """Every `name += term`, if that is all that the loop does with it."""
-    found: list[Addition] = []
-    for part in syntax.walk(node.body):
-        if type(part) is cst.AugAssign and type(part.operator) is cst.AddAssign:
-            found += [(part, part.value)] if syntax.dotted(part.target) == name else []
-        elif type(part) is cst.Assign and [syntax.dotted(t.target) for t in part.targets] == [name]:
-            total = part.value
-            if type(total) is cst.BinaryOperation and type(total.operator) is cst.Add:
-                is_on_one_line = "\n" not in syntax.code(total)
-                found += (
-                    [(part, total.right)]
-                    if syntax.dotted(total.left) == name and is_on_one_line
-                    else []
-                )
-    expected = sum(1 if type(statement) is cst.AugAssign else 2 for statement, _ in found)
-    mentions = sum(each.value == name for each in syntax.variables(node.body))
-    return found if mentions == expected and all(is_jax(frame.value(v)) for _, v in found) else []
+def _total(frame: Frame, node: cst.For, name: str) -> Output | None:
+    """A number that the loop does nothing with but add arrays to."""
+    if not loop_origins.is_scalar(loop_origins.first_value(frame, node, name)):
+        return None
+    terms = {each: _term(each, name) for each in liveness.binders(node.body, name)}
+    parts = {each: term for each, term in terms.items() if term and is_jax(frame.value(term))}
+    is_only_added_to = len(liveness.reads(node.body, name)) == len(parts) == len(terms)
+    return Output(name, parts) if is_only_added_to and not any(map(comments_in, parts)) else None
 
 
-def _first_value(frame: Frame, node: cst.For, name: str) -> Value:
-    """What the variable holds when the first pass reads it."""
-    written = {
-        leaf
-        for n in syntax.walk(node.body)
-        if type(n) is cst.AssignTarget
-        for leaf in syntax.targets(n.target)
-    }
-    reads = (n for n in syntax.variables(node.body) if n.value == name and n not in written)
-    return frame.value(next(reads, None))
-
-
-def _ends_as_array(loop: Loop, name: str) -> bool:
-    stores = [s for s in loop.steps if type(s) is Store and syntax.dotted(s.node) == name]
-    return bool(stores) and all(is_jax(store.value) for store in stores)
-
-
-def _is_scalar(value: Value) -> bool:
-    return isinstance(value, Const | Scalar) or (type(value) is Array and value.is_scalar)
-
-
-def _is_jax_array(value: Value) -> bool:
-    return type(value) is Array and value.library is Library.JAX
-
-
-def _accepts_tracers(editor: Editor, node: cst.For, indices: set[str]) -> bool:
-    """Whether every use of the index, and of numbers made from it, takes a tracer as well."""
-    pending, seen = (
-        sorted(
-            indices - {"_"}
-            | (
-                indices & {"_"}
-                if liveness.reads_first(syntax.statements(node.body), "_")
-                else set()
-            )
-        ),
-        set(indices),
-    )
-    for name in pending:
-        for use in syntax.variables(node.body):
-            if use.value == name and type(editor.site(use).parent) is not cst.AssignTarget:
-                verdict = _follow(editor, use)
-                if verdict is False:
-                    return False
-                if isinstance(verdict, str) and verdict not in seen:
-                    seen.add(verdict)
-                    pending.append(verdict)
-    return True
-
-
-def _follow(editor: Editor, node: cst.CSTNode) -> bool | str:
-    """True if the number ends up in an array; a name if it is assigned to one."""
-    frame, ancestors = editor.frame, editor.site(node).ancestors()
-    for parent, above in zip(ancestors, ancestors[1:], strict=False):
-        if type(parent) is cst.Index:
-            owner = frame.value(getattr(editor.site(above).parent, "value", None))
-            return _is_jax_array(owner.owner if type(owner) is Member else owner)
-        if type(parent) is cst.Arg:
-            call = frame.calls.get(above)
-            is_update = (
-                bool(call)
-                and getattr(getattr(call and call.callee, "owner", None), "name", "") == "at[]"
-            )
-            is_elementwise = bool(
-                call and call.name.startswith("jax.") and last_part(call.name) in arrays.ELEMENTWISE
-            )
-            return (is_update or is_elementwise) and not parent.keyword
-        if type(parent) is cst.Assign:
-            names = [each.target for each in parent.targets]
-            return names[0].value if len(names) == 1 and type(names[0]) is cst.Name else False
-        if type(parent) is cst.AugAssign:
-            return _is_jax_array(frame.value(parent.target)) and node is not parent.target
-        if not _is_arithmetic(frame, parent):
-            return False
-        if _is_jax_array(frame.value(parent)):
-            return True
-        node = parent
-    return False
-
-
-def _is_arithmetic(frame: Frame, node: cst.CSTNode) -> bool:
-    if type(node) is cst.UnaryOperation:
-        return type(node.operator) is cst.Minus
-    if type(node) is cst.Comparison or type(node) is cst.ComparisonTarget:
-        links = node.comparisons if type(node) is cst.Comparison else [node]
-        return len(links) == 1 and not isinstance(
-            links[0].operator, cst.In | cst.NotIn | cst.Is | cst.IsNot
-        )  # type: ignore[union-attr]
-    if type(node) is not cst.BinaryOperation:
-        return False
-    sides = [frame.value(node.left), frame.value(node.right)]
-    if not all(
-        _is_jax_array(side) or getattr(side, "kind", str) in (int, float, bool, None)
-        for side in sides
-    ):
-        return False
-    # A Python integer never overflows, but a traced one does.
-    is_float_power = type(node.operator) is cst.Power and getattr(sides[0], "kind", None) is float
-    return isinstance(node.operator, _ARITHMETIC) or is_float_power
+def _term(statement: cst.CSTNode, name: str) -> cst.BaseExpression | None:
+    """The `term` of `name += term` or `name = name + term`."""
+    if type(statement) is cst.AugAssign:
+        return statement.value if type(statement.operator) is cst.AddAssign else None
+    if type(statement) is not cst.Assign or len(liveness.targets_of(statement)) > 1:
+        return None
+    total = statement.value
+    if type(total) is not cst.BinaryOperation or type(total.operator) is not cst.Add:
+        return None
+    return total.right if syntax.dotted(total.left) == name else None

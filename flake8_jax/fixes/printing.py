@@ -6,54 +6,65 @@ import libcst as cst
 
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Call
-from flake8_jax.analysis.values import is_jax
+from flake8_jax.analysis.values import Container, Value, is_jax, parts_of
 from flake8_jax.finding import Fix
+from flake8_jax.fixes import naming
 from flake8_jax.fixes.editing import Editor, comments_in
 from flake8_jax.source import syntax
 
 
 def use_debug_print(facts: Facts, call: Call) -> Fix | None:
     node, editor = call.node, Editor(facts, call.frame)
-    if (
-        type(node) is not cst.Call
-        or any(a.keyword or a.star for a in node.args)
-        or comments_in(node)
-    ):
+    if type(node) is not cst.Call or syntax.dotted(node.func) != "print" or comments_in(node):
+        return None
+    if any(each.keyword or each.star for each in node.args):
         return None
     values: list[cst.BaseExpression] = []
     pieces = [_template(argument.value, values) for argument in node.args]
-    if None in pieces or not all(is_jax(call.frame.value(value)) for value in values):
+    if None in pieces or not all(_holds_only_arrays(call.frame.value(each)) for each in values):
         return None
-    template = json.dumps(" ".join(filter(None, pieces)), ensure_ascii=False)
+    template = json.dumps(" ".join(piece or "" for piece in pieces), ensure_ascii=False)
     arguments = ", ".join([template, *map(editor.argument, values)])
-    editor.replace(
-        editor.site(node).range, f"{editor.spelling('jax.debug.print', node)}({arguments})"
-    )
+    function = naming.spelling(editor, "jax.debug.print", node)
+    editor.replace(editor.site(node).range, f"{function}({arguments})")
     return editor.fix("Use jax.debug.print", safe=False)
+
+
+def _holds_only_arrays(value: Value) -> bool:
+    if type(value) is Container:
+        is_pytree = value.kind in ("tuple", "list", "dict")
+        return is_pytree and all(map(_holds_only_arrays, parts_of(value)))
+    return is_jax(value)
 
 
 def _template(node: cst.BaseExpression, values: list[cst.BaseExpression]) -> str | None:
     """The format string for one argument of print. Adds what it formats to `values`."""
     if type(node) is cst.SimpleString:
         text = node.evaluated_value
-        is_spellable = isinstance(text, str) and (text.isascii() or "\\" not in node.value)
-        return str(text).replace("{", "{{").replace("}", "}}") if is_spellable else None
+        # An escape may stand for a character that the file's encoding cannot hold.
+        if not isinstance(text, str) or (not text.isascii() and "\\" in node.value):
+            return None
+        return _literal(text)
     if type(node) is not cst.FormattedString:
         values.append(node)
         return "{}"
-    found = ""
-    for part in node.parts:
-        if type(part) is cst.FormattedStringText and "\\" not in part.value:
-            found += part.value
-        elif type(part) is cst.FormattedStringExpression and not part.conversion:
-            spec = "".join(map(syntax.code, part.format_spec or ()))
-            if "{" in spec:
-                return None
-            label = f"{syntax.code(part.expression)}{syntax.code(part.equal)}" if part.equal else ""
-            found += label.replace("{", "{{").replace("}", "}}") + (
-                f"{{:{spec}}}" if spec else "{}"
-            )
-            values.append(part.expression)
-        else:
-            return None
-    return found
+    pieces = [_part(part, values) for part in node.parts]
+    return None if None in pieces else "".join(piece or "" for piece in pieces)
+
+
+def _part(part: cst.BaseFormattedStringContent, values: list[cst.BaseExpression]) -> str | None:
+    if type(part) is cst.FormattedStringText:
+        return None if "\\" in part.value else _literal(part.value)
+    if type(part) is not cst.FormattedStringExpression or part.conversion:
+        return None
+    spec = "".join(map(syntax.code, part.format_spec or ()))
+    label = syntax.code(part.expression) + syntax.code(part.equal) if part.equal else ""
+    if _literal(label + spec) is None:
+        return None
+    values.append(part.expression)
+    return label + (f"{{:{spec}}}" if spec else "{}")
+
+
+def _literal(text: str) -> str | None:
+    """After an escaped brace, jax.debug.print can miss the placeholders and print them as text."""
+    return None if "{" in text or "}" in text else text

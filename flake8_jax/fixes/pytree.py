@@ -5,55 +5,58 @@ import libcst as cst
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.self_state import JittedMethod
 from flake8_jax.analysis.signatures import declared_signature, spec_items
+from flake8_jax.analysis.values import External, Partial
 from flake8_jax.finding import Fix, Range
-from flake8_jax.fixes import pytree_layout
-from flake8_jax.fixes.editing import Editor, comments_in
+from flake8_jax.fixes import naming, pytree_layout
+from flake8_jax.fixes.editing import Editor, comments_in, tuple_of
+from flake8_jax.fixes.pytree_layout import Layout
 from flake8_jax.source.outline import Kind
 from flake8_jax.source.piece import piece_of
+
+_REGISTER = "jax.tree_util.register_pytree_node_class"
 
 
 def register(facts: Facts, method: JittedMethod) -> Fix | None:
     """Every jitted method changes at once, since a traced self cannot be static elsewhere."""
     cls = method.cls
-    layout = pytree_layout.of(facts, cls) if cls.frame.unit.kind is Kind.CLASS else None
-    if layout is None:
-        return None
     editor = Editor(facts, cls.frame)
-    editor.insert_before(
-        cls.node, f"@{editor.spelling('jax.tree_util.register_pytree_node_class', cls.node)}"
-    )
-    if not editor.is_builtin("object", cls.node):
+    if cls.frame.unit.kind is not Kind.CLASS or cls.frame.unit.module is not facts.module:
         return None
+    layout = pytree_layout.of(facts, cls)
+    if layout is None or not naming.is_builtin(editor, "object", cls.node):
+        return None
+    editor.insert_before(cls.node, f"@{naming.spelling(editor, _REGISTER, cls.node)}")
     for each, frame in layout.methods:
-        if each.is_static and not _drop_self(editor.at(frame), each):
+        editor.frame = frame
+        if each.is_static and not _drop_self(editor, each):
             return None
-    last = cls.definitions[-1].evaluate()
-    statement = piece_of(last.unit).statements[-1]
-    editor.at(last)
-    step = editor.indent(statement)
-    editor.insert_after(statement, *_flattening(layout.leaves, layout.static, step))
+    editor.frame = cls.definitions[-1].evaluate()
+    last = piece_of(editor.frame.unit).statements[-1]
+    editor.insert_after(last, *_flattening(layout, editor.indent(last)))
     return editor.fix(f"Register {cls.name} as a pytree", safe=False)
 
 
-def _flattening(leaves: list[str], static: list[str], step: str) -> list[str]:
-    def listed(names: list[str], owner: str) -> str:
-        return ", ".join(f"{owner}.{name}" for name in names) + "," * (len(names) == 1)
-
-    def restore(names: list[str], source: str) -> list[str]:
-        targets = f"({listed(names, 'self')})" if len(names) == 1 else listed(names, "self")
-        return [f"{step}{targets} = {source}"] if names else []
-
+def _flattening(layout: Layout, indent: str) -> list[str]:
+    groups = {
+        "arrays": [f"self.{name}" for name in layout.leaves],
+        "static": [f"self.{name}" for name in layout.static],
+    }
+    restores = [
+        f"{indent}{', '.join(names) if len(names) > 1 else tuple_of(names)} = {group}"
+        for group, names in groups.items()
+        if names
+    ]
     return [
         "",
         "def tree_flatten(self):",
-        f"{step}return ({listed(leaves, 'self')}), ({listed(static, 'self')})",
+        *(f"{indent}{group} = {tuple_of(names)}" for group, names in groups.items()),
+        f"{indent}return arrays, static",
         "",
         "@classmethod",
         "def tree_unflatten(cls, static, arrays):",
-        f"{step}self = object.__new__(cls)  # JAX passes placeholders, so skip __init__",
-        *restore(leaves, "arrays"),
-        *restore(static, "static"),
-        f"{step}return self",
+        f"{indent}self = object.__new__(cls)  # JAX passes placeholders, so skip __init__",
+        *restores,
+        f"{indent}return self",
     ]
 
 
@@ -64,24 +67,30 @@ def _drop_self(editor: Editor, method: JittedMethod) -> bool:
     specs = [spec for name in (row.numbers, row.names) if (spec := method.jit.option(name))]
     if type(call) is not cst.Call or len(specs) != 1 or not specs[0].site or comments_in(call):
         return False
-    written = next((a for a in call.args if a.value is specs[0].site.node), None)
-    first = declared_signature(method.node).positional[0]
+    if "noqa" in editor.text(editor.whole_lines(call)).lower():
+        return False  # the fix for another method must not change this one
+    written = next((each for each in call.args if each.value is specs[0].site.node), None)
     items = spec_items(specs[0]) or []
     if written is None or any(isinstance(item, int) and item < 0 for item in items):
         return False
+    own = (0, declared_signature(method.node).positional[0])
     rest = [
-        f'"{item}"' if isinstance(item, str) else str(item)
-        for item in items
-        if item not in (0, first)
+        f'"{each}"' if isinstance(each, str) else str(each) for each in items if each not in own
     ]
-    others = [each for each in call.args if each is not written]
     if rest:
-        editor.replace(written.value, f"({', '.join(rest)}{',' * (len(rest) == 1)})")
-    elif not any(each.keyword for each in others) and len(others) < 2:
-        editor.replace(call, editor.text(others[0].value if others else call.func))
-    else:
-        kept = ", ".join(
-            editor.text(Range(editor.range(a).start, editor.range(a.value).end)) for a in others
-        )
-        editor.replace(call, f"{editor.text(call.func)}({kept})")
-    return True
+        editor.replace(written.value, tuple_of(rest))
+        return True
+    return _drop_argument(editor, call, written)
+
+
+def _drop_argument(editor: Editor, call: cst.Call, dropped: cst.Arg) -> bool:
+    others = [each for each in call.args if each is not dropped]
+    if len(others) > 1 or any(each.keyword or each.star for each in others):
+        spans = [Range(editor.range(a).start, editor.range(a.value).end) for a in others]
+        editor.replace(call, f"{editor.text(call.func)}({', '.join(map(editor.text, spans))})")
+        return True
+    # `partial(jax.jit)` and `jax.jit()` are `jax.jit`, but a factory of the project's is not.
+    bare = others[0].value if others else call.func
+    editor.replace(call, editor.text(bare))
+    is_direct = not others or editor.frame.value(call.func) == External("functools.partial")
+    return is_direct and isinstance(editor.frame.value(bare), External | Partial)

@@ -5,171 +5,193 @@ import libcst as cst
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Frame, Loop
 from flake8_jax.finding import Fix, Position, Range
-from flake8_jax.fixes import liveness, loop_plan
-from flake8_jax.fixes.editing import Editor, comments_in
-from flake8_jax.fixes.loop_plan import Plan
-from flake8_jax.library.randomness import SPLIT
+from flake8_jax.fixes import key_chain, liveness, loop_plan, naming
+from flake8_jax.fixes.editing import Editor, comments_in, packed
+from flake8_jax.fixes.loop_plan import Output, Plan
+from flake8_jax.library.names import words
 from flake8_jax.source import syntax
 
-_STACKERS = ("jax.numpy.stack", "jax.numpy.array", "jax.numpy.asarray")
+_STACKERS = words("stack array asarray", "jax.numpy.")
+_READS_ANY_VARIABLE = words("locals vars eval exec")
 
 
 def roll(facts: Facts, frame: Frame, loop: Loop) -> Fix | None:
     node, editor = loop.node, Editor(facts, frame)
-    if type(node) is not cst.For or node.orelse or node.asynchronous or not frame.function:
+    if type(node) is not cst.For or not frame.function:
         return None
-    if not editor.line_holding(node) or not frame.outer_names.isdisjoint(loop.assigned):
+    function = frame.function.node
+    if not _can_become_a_function(editor, function, loop, node):
         return None
-    if any(liveness.is_captured(frame.function.node, name, node) for name in loop.assigned):
-        return None
-    if _roll_key_chain(editor, loop, node):
+    if key_chain.rewrite(editor, loop, node):
         return editor.fix("Advance the key with lax.fori_loop", safe=True)
-    plan = loop_plan.make(editor, loop, node)
+    plan = loop_plan.make(editor, function, loop, node)
     if plan is None:
         return None
-    _roll_body(editor, node, plan)
+    _Rewriter(editor, function, node, plan).rewrite()
     return editor.fix(f"Roll the loop into lax.{plan.primitive}", safe=False)
 
 
-def _roll_key_chain(editor: Editor, loop: Loop, node: cst.For) -> bool:
-    """`for _ in range(n): _, key = split(key)`, which gives the same bits when rolled."""
-    body, bounds = syntax.statements(node.body), loop_plan.range_bounds(editor, node)
-    if len(body) != 1 or type(body[0]) is not cst.Assign or len(body[0].targets) != 1 or not bounds:
+def _can_become_a_function(
+    editor: Editor, function: cst.CSTNode, loop: Loop, node: cst.For
+) -> bool:
+    frame = editor.frame
+    if node.orelse or node.asynchronous or not editor.line_holding(node):
         return False
-    value, target = body[0].value, body[0].targets[0].target
-    split = editor.frame.calls.get(value.value if type(value) is cst.Subscript else value)
-    if not split or split.name != SPLIT or split.crossings or type(split.node) is not cst.Call:
+    if comments_in(node.target) or comments_in(node.iter):
         return False
-    key = getattr(split.arguments.get(0, "key"), "site", None)
-    names = [syntax.dotted(leaf) for leaf in syntax.targets(target)]
-    if not key or type(key.node) is not cst.Name or names.count(key.node.value) != 1:
+    if frame.outer_names & loop.assigned or _READS_ANY_VARIABLE & syntax.names_in(function):
         return False
-    name = key.node.value
-    uses = [each.value for each in syntax.variables(value) if each.value in loop.assigned]
-    leaves = [
-        n
-        for n in syntax.walk(target)
-        if isinstance(n, cst.Tuple | cst.List | cst.StarredElement | cst.Attribute | cst.Subscript)
-    ]
-    is_indexed = type(value) is cst.Subscript
-    if uses != [name] or leaves != ([] if is_indexed else [target]) or name == "_":
+    if any(liveness.is_captured(function, name, node) for name in loop.assigned):
         return False
-    if sum(type(n) is cst.Call for n in syntax.walk(value)) > 1 or name in syntax.names_in(
-        node.target
-    ):
-        return False
-    if is_indexed and syntax.sole_index(cst.ensure_type(value, cst.Subscript)) is None:
-        return False
-    if any(liveness.is_read_after(editor.site(node), other) for other in loop.assigned - {name}):
-        return False
-    step = editor.text(value) if is_indexed else f"{editor.operand(value)}[{names.index(name)}]"
-    rolled = (
-        f"{editor.spelling('jax.lax.fori_loop', node)}({bounds}, lambda _, {name}: {step}, {name})"
-    )
-    whole = editor.whole_lines(node)
-    kept = [c for c in comments_in(node.body) if c in editor.text(whole) and c not in rolled]
-    if comments_in(node.iter) or comments_in(target):
-        return False
-    editor.replace(whole, "\n".join(editor.indent(node) + s for s in (*kept, f"{name} = {rolled}")))
-    return True
+    # Outside jit, a loop with a new body function would compile on every call.
+    runs = editor.facts.program.runs[function]
+    return not any(node in run.loops and editor.facts.repetition.is_on_host(run) for run in runs)
 
 
-def _roll_body(editor: Editor, node: cst.For, plan: Plan) -> None:
+class _Rewriter:
     """The body stays where it is, comments and all: its header becomes a `def`."""
-    indent, inner = editor.indent(node), editor.indent(node) + editor.indent_step(node)
-    function, carried = editor.fresh_name("step"), ", ".join(plan.carried)
-    is_packed = len(plan.carried) > 1
-    carry = editor.fresh_name("carry") if is_packed else carried or editor.fresh_name("_carry")
-    opening = [f"{carried} = {carry}"] if is_packed else []
-    item = editor.text(node.target)
-    if type(node.target) is not cst.Name:
-        item, packed = editor.fresh_name("item"), item
-        opening.append(f"{packed} = {item}")
-    outputs, after = _outputs(editor, node, plan, opening)
-    state = f"({carried})" if is_packed else carried or "None"
-    primitive = editor.spelling(f"jax.lax.{plan.primitive}", node)
-    if plan.primitive == "fori_loop":
-        header, result = f"def {function}({item}, {carry}):", carried
-        call = f"{carried} = {primitive}({plan.over}, {function}, {state})"
-    else:
-        made, taken = (_packed([each[i] for each in outputs]) for i in (0, 1))
-        header, result = f"def {function}({carry}, {item}):", f"{state}, {made or 'None'}"
-        targets = f"{state if carried else '_'}, {taken or '_'}"
-        call = f"{targets} = {primitive}({function}, {state}, {plan.over})"
-    start, first = editor.range(node).start, editor.range(node.iter).end.line
-    colon = editor.module.line(first).index(":", editor.range(node.iter).end.column)
-    previous = editor.module.line(start.line - 1).strip()
-    gap = "\n" if previous and not previous.endswith(":") and not previous.startswith("#") else ""
-    editor.replace(
-        Range(Position(start.line, 0), Position(first, colon + 1)), gap + indent + header
-    )
-    editor.insert(Position(first + 1, 0), "".join(f"{inner}{line}\n" for line in opening))
-    editor.insert_after(node, f"return {result}", indent=inner)
-    editor.insert_after(node, "", call, *after)
 
+    def __init__(self, editor: Editor, function: cst.CSTNode, node: cst.For, plan: Plan) -> None:
+        self._editor = editor
+        self._function = function
+        self._node = node
+        self._plan = plan
+        self._body = syntax.statements(node.body)
+        self._state = packed(plan.carried) or "None"
+        self._opening: list[str] = []  # the new function's first lines
+        self._closing: list[str] = []  # the lines after the call
+        self._deleted: set[int] = set()
 
-def _outputs(
-    editor: Editor, node: cst.For, plan: Plan, opening: list[str]
-) -> tuple[list[tuple[str, str]], list[str]]:
-    """Each output's name inside and outside the scan, and the lines that finish them."""
-    outputs, after = [], []
-    for name, (statement, value, creation) in plan.appended.items():
-        each = editor.fresh_name(f"{name}_item")
-        if type(value) is cst.Name and _is_last(editor, node, statement):
-            each = value.value
-            editor.replace(_with_newline_before(editor, statement), "")
+    def rewrite(self) -> None:
+        editor, node, plan = self._editor, self._node, self._plan
+        step = naming.fresh(editor, "step", "body", "loop_body")
+        primitive = naming.spelling(editor, f"jax.lax.{plan.primitive}", node)
+        carry, item = self._carry_parameter(), self._item_parameter()
+        if plan.primitive == "fori_loop":
+            header, carried = f"def {step}({item}, {carry}):", ", ".join(plan.carried)
+            self._append(f"return {carried}")
+            call = f"{carried} = {primitive}({plan.over}, {step}, {self._state})"
         else:
-            editor.replace(statement, f"{each} = {editor.text(value)}")
-        outputs.append((each, name))
-        if not comments_in(creation):
-            editor.delete(creation)
-        if not _drop_stacking(editor, node, name):
-            after.append(f"{name} = list({name})")
-    for name, additions in plan.summed.items():
-        term, terms = editor.fresh_name(f"{name}_term"), editor.fresh_name(f"{name}_terms")
-        is_once = len(additions) == 1 and additions[0][0] in syntax.statements(node.body)
-        opening += [] if is_once else [f"{term} = 0"]
-        for statement, value in additions:
-            editor.replace(statement, f"{term} {'=' if is_once else '+='} {editor.text(value)}")
-        outputs.append((term, terms))
-        after.append(f"{name} = {name} + {terms}.sum(axis=0)")
-    return outputs, after
+            header = f"def {step}({carry}, {item}):"
+            self._return_outputs()
+            stacked = [self._finish(output) for output in plan.outputs]
+            results = [packed(each) or naming.discard(editor) for each in (plan.carried, stacked)]
+            call = f"{', '.join(results)} = {primitive}({step}, {self._state}, {plan.over})"
+        self._replace_header(header)
+        editor.insert_after(node, "", call, *self._closing)
 
+    def _carry_parameter(self) -> str:
+        carried = self._plan.carried
+        if len(carried) == 1:
+            return carried[0]
+        if not carried:
+            is_taken = "_" in syntax.names_in(self._node)
+            return naming.fresh(self._editor, "_carry") if is_taken else "_"
+        name = naming.fresh(self._editor, "carry", "state")
+        self._opening.append(f"{', '.join(carried)} = {name}")
+        return name
 
-def _is_last(editor: Editor, node: cst.For, statement: cst.CSTNode) -> bool:
-    body, line = syntax.statements(node.body), editor.line_holding(statement)
-    return len(body) > 1 and body[-1] is statement and line is not None and not comments_in(line)
+    def _item_parameter(self) -> str:
+        target = self._node.target
+        if type(target) is cst.Name:
+            return target.value
+        name = naming.fresh(self._editor, "item")
+        self._opening.append(f"{self._editor.text(target)} = {name}")
+        return name
 
+    def _replace_header(self, header: str) -> None:
+        editor, node = self._editor, self._node
+        first, (last, column) = editor.range(node).start.line, editor.range(node.iter).end
+        before_colon, colon, _ = editor.module.line(last)[column:].partition(":")
+        if not colon or before_colon.strip():
+            editor.give_up()
+        top = first
+        while top - 1 in self._deleted:
+            top -= 1
+        span = Range(Position(first, 0), Position(last, column + len(before_colon) + 1))
+        editor.replace(span, "\n" * editor.needs_gap_above(top) + editor.indent(node) + header)
+        editor.insert_lines(last + 1, editor.indent(self._body[0]), *self._opening)
 
-def _with_newline_before(editor: Editor, statement: cst.CSTNode) -> Range:
-    start, end = editor.whole_lines(statement)
-    return Range(Position(start.line - 1, len(editor.module.line(start.line - 1))), end)
+    def _append(self, line: str) -> None:
+        indent = self._editor.indent(self._body[0])
+        self._editor.insert(self._editor.whole_lines(self._node).end, f"\n{indent}{line}")
 
+    def _return_outputs(self) -> None:
+        """The statement that makes the last output becomes the `return`, if it ends the body."""
+        last, values, ends_the_body = self._body[-1], [], False
+        for output in self._plan.outputs:
+            if list(output.parts) == [last]:
+                values.append(self._editor.standalone(output.parts[last]))
+                ends_the_body = True
+            else:
+                values.append(self._keep(output))
+        statement = f"return {self._state}, {packed(values) or 'None'}"
+        if ends_the_body:
+            self._editor.replace(last, statement)
+        else:
+            self._append(statement)
 
-def _drop_stacking(editor: Editor, loop: cst.For, name: str) -> bool:
-    """If the list is only ever stacked, scan has done that already."""
-    assert editor.frame.function
-    end, stackings = editor.range(loop).end, []
-    for use in syntax.variables(editor.frame.function.node.body):
-        if use.value == name and editor.range(use).start > end:
-            call = editor.frame.calls.get(editor.site(use).ancestors()[1])
-            if (
-                not call
-                or call.name not in _STACKERS
-                or call.arguments.value(0) is not call.frame.value(use)
-            ):
-                return False
-            stackings.append(call)
-    for call in stackings:
-        is_plain = len(call.arguments.all()) == 1 and not comments_in(call.node)
-        statement = editor.site(call.node).parent
-        is_rebinding = (
-            type(statement) is cst.Assign and syntax.dotted(statement.targets[0].target) == name
+    def _keep(self, output: Output) -> str:
+        """Put what one pass adds in a variable."""
+        editor = self._editor
+        name = naming.fresh(editor, f"{output.name}_{'item' if output.creation else 'term'}")
+        is_once = len(output.parts) == 1 and next(iter(output.parts)) in self._body
+        if not is_once:
+            self._opening.append(f"{name} = 0")
+        for statement, value in output.parts.items():
+            editor.replace(
+                statement, f"{name} {'=' if is_once else '+='} {editor.standalone(value)}"
+            )
+        return name
+
+    def _finish(self, output: Output) -> str:
+        """Turn what scan stacked into what the loop left. Gives the name for the stack."""
+        editor, name = self._editor, output.name
+        if output.creation is None:
+            terms = naming.fresh(editor, f"{name}_terms")
+            self._closing.append(f"{name} += {terms}.sum(axis=0)")
+            return terms
+        if not comments_in(output.creation):
+            editor.delete(output.creation)
+            self._deleted.add(editor.range(output.creation).start.line)
+        if not self._drop_restacking(name) and not self._drop_stacking(name, output.creation):
+            self._closing.append(f"{name} = list({name})")
+        return name
+
+    def _drop_restacking(self, name: str) -> bool:
+        """`name = jnp.stack(name)` as the list's next use has nothing left to do."""
+        later = loop_plan.neighbours(self._editor, self._node)[1]
+        line = next((each for each in later if liveness.mentions(each, name)), None)
+        if type(line) is not cst.SimpleStatementLine or len(line.body) > 1 or comments_in(line):
+            return False
+        statement, found = line.body[0], liveness.mentions(line, name)
+        if type(statement) is not cst.Assign or len(found) != 2:
+            return False
+        is_rebinding = [each.target for each in statement.targets] == found[:1]
+        if not is_rebinding or self._plain_stacking(found[1]) is not statement.value:
+            return False
+        self._editor.delete(line)
+        return True
+
+    def _drop_stacking(self, name: str, creation: cst.CSTNode) -> bool:
+        """If the list is only ever stacked, scan has done that already."""
+        own = {*liveness.mentions(self._node, name), *liveness.mentions(creation, name)}
+        others = [each for each in liveness.mentions(self._function, name) if each not in own]
+        if not all(map(self._is_stacked, others)):
+            return False
+        for call in filter(None, map(self._plain_stacking, others)):
+            self._editor.replace(self._editor.site(call).range, name)
+        return True
+
+    def _is_stacked(self, use: cst.Name) -> bool:
+        call = self._editor.frame.calls.get(self._editor.site(use).ancestors()[1])
+        first = call.arguments.get(0) if call and call.name in _STACKERS else None
+        return bool(first and first.site and first.site.node is use)
+
+    def _plain_stacking(self, use: cst.Name) -> cst.Call | None:
+        node = self._editor.site(use).ancestors()[1]
+        if type(node) is not cst.Call or len(node.args) != 1 or comments_in(node):
+            return None
+        return (
+            node if self._is_stacked(use) and not self._editor.frame.calls[node].crossings else None
         )
-        if is_plain and not is_rebinding:
-            editor.replace(editor.site(call.node).range, name)
-    return True
-
-
-def _packed(names: list[str]) -> str:
-    return f"({', '.join(names)})" if len(names) > 1 else "".join(names)

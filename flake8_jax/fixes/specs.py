@@ -5,38 +5,51 @@ import libcst as cst
 from flake8_jax.analysis.signatures import signature_of, spec_items
 from flake8_jax.analysis.values import Transformed
 from flake8_jax.finding import Edit, Fix
+from flake8_jax.fixes.editing import tuple_of
 from flake8_jax.source.piece import Site
 
 
 def rename_option(jit: Transformed, wrong: str, right: str) -> Fix | None:
-    spec = jit.option(wrong)
-    items = spec_items(spec) or []
+    site, items = _written(jit, wrong), spec_items(jit.option(wrong)) or []
+    argument = site.parent if site else None
+    if not site or type(argument) is not cst.Arg or not argument.keyword:
+        return None
     kind = str if right.endswith("names") else int
-    if not spec or not spec.site or right in dict(jit.options) or not _fits(jit, items):
+    if jit.is_open or right in dict(jit.options) or argument.keyword.value != wrong:
         return None
-    keyword = getattr(spec.site.parent, "keyword", None)
-    if keyword is None or spec.site.unit.module is not jit.site.unit.module:
+    if any(type(item) is not kind for item in items) or not _fits(jit, items):
         return None
-    if any(type(item) is not kind for item in items):
-        return None
-    return Fix(f"Use {right}", True, (Edit(Site(keyword, spec.site.unit).range, right),))
+    return Fix(f"Use {right}", True, (Edit(Site(argument.keyword, site.unit).range, right),))
 
 
 def split_names(jit: Transformed, option: str) -> Fix | None:
+    site = _written(jit, option)
+    if site is None:
+        return None
+    node = site.node
+    elements: list[cst.CSTNode] = []
+    if isinstance(node, cst.Tuple | cst.List):
+        elements += [each.value for each in node.elements]
+    edits = []
+    for text in elements or [node]:
+        if type(text) is not cst.SimpleString or (elements and text.lpar):
+            return None
+        names = [name.strip() for name in text.raw_value.split(",") if name.strip()]
+        if not names or not _fits(jit, list(names)):
+            return None
+        quoted = [f"{text.quote}{name}{text.quote}" for name in names]
+        listed = ", ".join(quoted) if elements else tuple_of(quoted)
+        if text.lpar:
+            listed = tuple_of(quoted)[1:-1]
+        edits.append(Edit(Site(text, site.unit).range, listed))
+    return Fix("Split the names", True, tuple(edits))
+
+
+def _written(jit: Transformed, option: str) -> Site | None:
+    """Where the option's value is written, if that is in the same file."""
     spec = jit.option(option)
-    node = spec.site.node if spec and spec.site else None
-    if not spec or not spec.site or spec.site.unit.module is not jit.site.unit.module:
-        return None
-    elements = node.elements if isinstance(node, cst.Tuple | cst.List) else ()
-    text = elements[0].value if len(elements) == 1 else node
-    if type(text) is not cst.SimpleString:
-        return None
-    names: list[object] = [name.strip() for name in text.raw_value.split(",") if name.strip()]
-    if not names or not _fits(jit, names):
-        return None
-    listed = ", ".join(f"{text.quote}{name}{text.quote}" for name in names)
-    listed = listed if elements else f"({listed}{',' * (len(names) == 1)})"
-    return Fix("Split the names", True, (Edit(Site(text, spec.site.unit).range, listed),))
+    site = spec.site if spec else None
+    return site if site and site.unit.module is jit.site.unit.module else None
 
 
 def _fits(jit: Transformed, items: list[object]) -> bool:

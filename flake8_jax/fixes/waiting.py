@@ -1,15 +1,19 @@
 """The fix for JAX301: wait for the timed work."""
 
+import ast
+
 import libcst as cst
 
-from flake8_jax.analysis import loops, paths
+from flake8_jax.analysis import loops
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Call, Loop, Step, Store
 from flake8_jax.analysis.spans import Span
-from flake8_jax.analysis.values import Container, Instance, Value, is_jax, parts_of
+from flake8_jax.analysis.values import Array, Container, Instance, Member, Value, is_jax, parts_of
 from flake8_jax.finding import Fix
-from flake8_jax.fixes.editing import Editor
-from flake8_jax.source import syntax
+from flake8_jax.fixes import liveness, naming
+from flake8_jax.fixes.editing import Editor, packed
+from flake8_jax.library.timing import TIMEIT_CALLS
+from flake8_jax.source import outline, syntax
 
 _WAIT = "jax.block_until_ready"
 
@@ -19,7 +23,7 @@ def wait(facts: Facts, span: Span, works: list[Step]) -> Fix | None:
     for work in works:
         if work.frame.unit.module is not facts.module:
             return None
-        editor.at(work.frame)
+        editor.frame = work.frame
         if not (_in_timeit(editor, span.timeit) if span.timeit else _after(editor, span, work)):
             return None
     return editor.fix("Wait for the timed work", safe=True)
@@ -27,18 +31,19 @@ def wait(facts: Facts, span: Span, works: list[Step]) -> Fix | None:
 
 def _can_wait_for(value: Value) -> bool:
     if type(value) is Container:
-        # block_until_ready sorts a dict's keys, and does not look inside other iterables.
-        is_sortable = value.kind != "dict" or len({type(key) for key in value.keys or [0, ""]}) == 1
-        inner = [
-            part for part in parts_of(value) if type(part) is Container and part.kind == "dict"
-        ]
-        is_pytree = value.kind in ("tuple", "list", "dict", "sequence") and is_sortable
-        return (
-            is_pytree
-            and all(map(_can_wait_for, inner))
-            and any(map(_can_wait_for, parts_of(value)))
-        )
+        is_pytree = value.kind in ("tuple", "list", "dict", "sequence")
+        return is_pytree and _can_flatten(value) and any(map(_can_wait_for, parts_of(value)))
     return is_jax(value) or (type(value) is Instance and value.cls.is_pytree)
+
+
+def _can_flatten(value: Value) -> bool:
+    """JAX sorts a dict's keys, and raises if they cannot be compared."""
+    if type(value) is not Container:
+        return True
+    has_keys = value.kind == "dict" and value.items != ()
+    if has_keys and {type(key) for key in value.keys or ()} not in ({str}, {int}):
+        return False
+    return all(map(_can_flatten, parts_of(value)))
 
 
 def _in_timeit(editor: Editor, call: Call) -> bool:
@@ -49,142 +54,189 @@ def _in_timeit(editor: Editor, call: Call) -> bool:
         return False
     node = timed.site.node
     if type(node) is cst.Lambda:
-        editor.wrap(node.body, editor.spelling(_WAIT, node.body))
-    elif type(node) is cst.SimpleString:
-        scope = call.arguments.get(None, "globals")
-        if (
-            not scope
-            or not scope.site
-            or syntax.code(scope.site.node) != "globals()"
-            or call.frame.function
-        ):
-            return False
-        waited = f"{editor.spelling(_WAIT, node)}({node.raw_value.strip()})"
-        if "#" in waited or type(cst.parse_expression(node.raw_value.strip())) is not cst.Call:
-            return False
-        editor.replace(node, f"{node.prefix}{node.quote}{waited}{node.quote}")
-    elif syntax.dotted(node) and call.name.count("()") == 0:
-        editor.replace(node, f"lambda: {editor.spelling(_WAIT, node)}({editor.text(node)}())")
-    else:
+        editor.wrap(node.body, naming.spelling(editor, _WAIT, node.body))
+        return True
+    if type(node) is cst.SimpleString:
+        return _in_timed_text(editor, call, node)
+    # A Timer is run later, when the name may mean something else.
+    if not syntax.dotted(node) or call.name not in TIMEIT_CALLS:
         return False
+    editor.replace(node, f"lambda: {naming.spelling(editor, _WAIT, node)}({editor.text(node)}())")
     return True
+
+
+def _in_timed_text(editor: Editor, call: Call, node: cst.SimpleString) -> bool:
+    """`timeit("f(x)", globals=globals())`. An import for it alone would look unused."""
+    scope, text = call.arguments.get(None, "globals"), node.raw_value.strip()
+    sees_globals = scope and scope.site and syntax.code(scope.site.node) == "globals()"
+    function = naming.existing_spelling(editor, _WAIT, node)
+    if not sees_globals or not function or call.frame.function or not _is_one_call(text):
+        return False
+    editor.replace(node, f"{node.prefix}{node.quote}{function}({text}){node.quote}")
+    return True
+
+
+def _is_one_call(text: str) -> bool:
+    try:
+        (statement,) = outline.parse(text).body
+    except (SyntaxError, ValueError):
+        return False
+    is_call = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
+    return is_call and text.endswith(")") and "#" not in text
 
 
 def _after(editor: Editor, span: Span, work: Step) -> bool:
     chain = work.context.loop.chain() if work.context.loop else ()
-    inner = [loop for loop in chain if not span.closing.context.within(loop)]
+    timed_loops = [loop for loop in chain if not span.closing.context.within(loop)]
     node = work.node
-    while inner and not isinstance(inner[0].node, cst.For | cst.While):
-        node = inner.pop(0).node
+    while timed_loops and not isinstance(timed_loops[0].node, cst.For | cst.While):
+        node = timed_loops.pop(0).node  # a comprehension holds every result
     if type(node) is not cst.AugAssign and not _can_wait_for(work.frame.value(node)):
         return False
-    statement = editor.site(node).parent if type(node) is not cst.AugAssign else node
-    results = _results(statement, node)
-    if inner and _after_loop(editor, work, inner[-1], node, results):
+    node = _last_of_chain(editor, node)
+    results = _results(editor, node)
+    if timed_loops and _after_loop(editor, work, timed_loops[-1], node, results):
         return True
     if results and (line := editor.line_holding(node)):
-        editor.insert_after(line, _waiting_for(editor, results, node))
+        editor.insert_after(line, _waiting_for(editor, results, line))
     elif isinstance(node, cst.BaseExpression):
-        editor.wrap(node, editor.spelling(_WAIT, node))
+        editor.wrap(node, naming.spelling(editor, _WAIT, node))
     else:
         return False
     return True
 
 
-def _results(statement: cst.CSTNode | None, node: cst.CSTNode) -> list[str]:
-    """The variables that a statement puts the work's result in."""
-    if type(statement) is cst.Assign:
-        leaves = syntax.targets(statement.targets[0].target)
-    elif isinstance(statement, cst.AnnAssign | cst.AugAssign) and node in (
-        statement,
-        statement.value,
-    ):
-        leaves = [statement.target]
-    else:
+def _last_of_chain(editor: Editor, node: cst.CSTNode) -> cst.CSTNode:
+    """`f(x).copy()` or `f(x)[0]` for `f(x)`: waiting for either waits for the call."""
+    last = inner = node
+    for parent in editor.site(node).ancestors():
+        is_part = isinstance(parent, cst.Attribute | cst.Subscript) and parent.value is inner
+        if not is_part and not (type(parent) is cst.Call and parent.func is inner):
+            break
+        inner = parent
+        if _can_wait_for(editor.frame.value(parent)):
+            last = parent
+    return last
+
+
+def _results(editor: Editor, node: cst.CSTNode) -> list[str]:
+    """Variables that the work's result is put in, and that are enough to wait for."""
+    statement = node if type(node) is cst.AugAssign else editor.site(node).parent
+    if not isinstance(statement, cst.Assign | cst.AnnAssign | cst.AugAssign):
         return []
-    names = [leaf.value for leaf in leaves if type(leaf) is cst.Name]
-    return names if len(names) == len(leaves) and "_" not in names else []
+    targets = liveness.targets_of(statement)
+    names = [each for each in targets if type(each) is cst.Name and each.value != "_"]
+    if len(names) < len(targets):
+        # The outputs of one compiled call are ready together, so any array among them will do.
+        call = editor.frame.calls.get(node)
+        is_one_call = call is not None and bool(call.compilers())
+        names = [n for n in names if is_one_call and type(editor.frame.value(n)) is Array]
+    return [each.value for each in names]
 
 
 def _waiting_for(editor: Editor, names: list[str], at: cst.CSTNode) -> str:
-    waited = names[0] if len(names) == 1 else f"({', '.join(names)})"
-    return f"{editor.spelling(_WAIT, at)}({waited})"
+    return f"{naming.spelling(editor, _WAIT, at)}({packed(names)})"
 
 
 def _after_loop(
     editor: Editor, work: Step, loop: Loop, node: cst.CSTNode, results: list[str]
 ) -> bool:
     """Wait once, for the last pass. The loop may have no passes, so its names need a value."""
-    if not editor.line_holding(loop.node):
+    if not _can_wait_after(editor, work, loop):
         return False
-    is_regular = work.context.guard is loop.guard and not _jumps(loop.node)
-    if not is_regular and any(
-        c.donated for s in loop.steps if type(s) is Call for c in s.crossings
-    ):
-        return False  # a later pass may have given the result's buffer away
-    if any(type(n) is cst.Del for n in syntax.walk(loop.node)):
-        return False
-    parent = editor.site(node).parent
-    later = [syntax.dotted(s.node) for s in loop.steps if type(s) is Store and s.index > work.index]
-    results = [name for name in results if later.count(name) == 1]
-    surely_runs = is_regular and work.context.loop is loop and loops.exact_passes(loop)
-    names = [name for name in results if surely_runs or _is_bound_before(loop, name)]
-    if not names and (holder := _appended_to(editor, node)) and _is_bound_before(loop, holder):
-        names = [] if holder in loop.assigned else [holder]
-    if not names and results and _is_unbound_before(editor, loop, results[0]):
-        names = results[:1]
-        editor.insert_before(loop.node, f"{names[0]} = None")
+    surely_runs = _is_on_every_pass(work, loop) and work.context.loop is loop
+    surely_runs = surely_runs and (loops.exact_passes(loop) or 0) > 0
+    stores = [syntax.dotted(step.node) for step in loop.steps if type(step) is Store]
+    results = [name for name in results if _is_last_store(work, loop, name)]
+    names = [name for name in results if surely_runs or _is_usable_before(editor, loop, name)]
+    if not names and (holder := _appended_to(editor, node)) and holder not in loop.assigned:
+        names = [holder] if _is_usable_before(editor, loop, holder) else []
     if not names:
-        if not isinstance(parent, cst.Expr | cst.Assign):
+        is_new = results and stores.count(results[0]) == 1 and _is_new(editor, loop, results[0])
+        name = results[0] if is_new else _name_result(editor, node)
+        if name is None:
             return False
-        names = [editor.fresh_name("result")]
         if not surely_runs:
-            editor.insert_before(loop.node, f"{names[0]} = None")
-        editor.insert(editor.range(node).start, f"{names[0]} = ")
+            editor.insert_before(loop.node, f"{name} = None")
+        names = [name]
     editor.insert_after(loop.node, _waiting_for(editor, names, loop.node))
     return True
 
 
-def _jumps(loop: cst.CSTNode) -> bool:
-    return any(type(node) in (cst.Break, cst.Continue) for node in syntax.walk(loop))
+def _can_wait_after(editor: Editor, work: Step, loop: Loop) -> bool:
+    node = loop.node
+    if not isinstance(node, cst.For | cst.While) or node.orelse or not editor.line_holding(node):
+        return False
+    if editor.frame.owner or any(type(part) is cst.Del for part in syntax.walk(node)):
+        return False
+    # A pass that skips the work may still give the last result's buffer away.
+    is_regular = _is_on_every_pass(work, loop) and work.context.loop is loop
+    return is_regular or not any(_donates(step) for step in loop.steps if step is not work)
+
+
+def _is_on_every_pass(work: Step, loop: Loop) -> bool:
+    return work.context.guard is loop.guard and not liveness.has_jumps(loop.node)
+
+
+def _donates(step: Step) -> bool:
+    return type(step) is Call and any(each.donated for each in step.crossings)
+
+
+def _is_last_store(work: Step, loop: Loop, name: str) -> bool:
+    later = [s for s in loop.steps if type(s) is Store and s.index > work.index]
+    return [syntax.dotted(store.node) for store in later].count(name) == 1
+
+
+def _is_usable_before(editor: Editor, loop: Loop, name: str) -> bool:
+    """Whether waiting for the variable is harmless even if the loop has no passes."""
+    node = loop.node
+    if not liveness.is_bound_before(editor.site(node), name):
+        return False
+    earlier = editor.frame.steps[: loop.steps[0].index]
+    stores = [s for s in earlier if type(s) is Store and syntax.dotted(s.node) == name]
+    if not all(_can_flatten(store.value) for store in stores):
+        return False
+    is_input = isinstance(node, cst.For | cst.While) and liveness.reads_first(
+        syntax.statements(node.body), name
+    )
+    return is_input or not any(map(_donates, earlier))
+
+
+def _is_new(editor: Editor, loop: Loop, name: str) -> bool:
+    """Whether `name = None` before the loop overwrites nothing."""
+    frame, module = editor.frame, editor.module
+    if loop.outer or name in frame.outer_names:
+        return False
+    scope = frame.function.node if frame.function else editor.site(loop.node).ancestors()[-1]
+    is_first = liveness.mentions(scope, name)[0] in liveness.mentions(loop.node, name)
+    if frame.function:
+        return is_first
+    is_earlier = any(unit.first < frame.unit.first for unit in module.binders.get(name, ()))
+    return is_first and not is_earlier and name not in module.global_names
+
+
+def _name_result(editor: Editor, node: cst.CSTNode) -> str | None:
+    """Assign a result that is dropped, or that goes where it cannot be waited for."""
+    statement = editor.site(node).parent
+    if not isinstance(statement, cst.Expr | cst.Assign):
+        return None
+    name, targets = naming.fresh(editor, "result", "output"), liveness.targets_of(statement)
+    is_dropped = type(statement) is cst.Assign and syntax.code(statement).startswith("_ =")
+    if is_dropped and not liveness.is_ever_read(editor.frame, "_"):
+        editor.replace(targets[0], name)
+    else:
+        editor.insert(editor.range(node).start, f"{name} = ")
+    return name
 
 
 def _appended_to(editor: Editor, node: cst.CSTNode) -> str | None:
-    ancestors = editor.site(node).ancestors()
-    call = editor.frame.calls.get(ancestors[1]) if type(ancestors[0]) is cst.Arg else None
-    owner = getattr(call and call.callee, "owner", None)
-    if call and type(owner) is Container and owner.kind == "list" and owner.items == ():
-        receiver = getattr(getattr(call.node, "func", None), "value", None)
-        return receiver.value if type(receiver) is cst.Name else None
-    return None
-
-
-def _stores_before(loop: Loop, name: str) -> list[Store]:
-    head = loop.steps[0]
-    earlier = head.frame.steps[: head.index]
-    return [s for s in earlier if type(s) is Store and syntax.dotted(s.node) == name]
-
-
-def _is_bound_before(loop: Loop, name: str) -> bool:
-    head, stores = loop.steps[0], _stores_before(loop, name)
-    if any(type(store.site.parent) is cst.Del for store in stores):
-        return False
-    arms = [None, *paths.guards_of(head)]
-    is_stored = any(
-        s.context.guard in arms and (not s.context.loop or head.context.within(s.context.loop))
-        for s in stores
-    )
-    return is_stored or name in head.frame.parameters
-
-
-def _is_unbound_before(editor: Editor, loop: Loop, name: str) -> bool:
-    frame = editor.frame
-    if loop.outer or name in frame.outer_names:
-        return False
-    around = frame.function.node if frame.function else editor.site(loop.node).ancestors()[-1]
-    start = editor.range(loop.node).start
-    mentions = (each for each in syntax.variables(around) if each.value == name)
-    is_first = editor.range(next(mentions)).start > start
-    binders = [] if frame.function else frame.unit.module.binders.get(name, [])
-    is_global = not frame.function and name in frame.unit.module.global_names
-    return is_first and not is_global and all(unit.first >= frame.unit.first for unit in binders)
+    """The `name` of `name.append(node)`, for a list that was empty."""
+    written = editor.site(node).ancestors()[1]
+    call = editor.frame.calls.get(written)
+    if type(written) is not cst.Call or type(written.func) is not cst.Attribute or not call:
+        return None
+    owner = call.callee.owner if type(call.callee) is Member else None
+    was_empty = type(owner) is Container and owner.kind == "list" and owner.items == ()
+    receiver = written.func.value
+    is_append = was_empty and call.method_name == "append"
+    return receiver.value if is_append and type(receiver) is cst.Name else None
