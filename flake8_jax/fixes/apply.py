@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from flake8_jax.finding import Edit, Finding, Fix, Range
-from flake8_jax.source.document import Document
+from flake8_jax.fixes import orphans
+from flake8_jax.source.document import Document, Script
 from flake8_jax.source.encoding import UnwritableError
 
 # Beyond one pass for each fix that the first check finds.
@@ -25,14 +26,18 @@ class Settled(NamedTuple, Generic[D]):
     refused: list[Finding]
 
 
-def settle(document: D, check: Callable[[D], list[Finding]], *, unsafe: bool) -> Settled[D]:
+def settle(
+    document: D, check: Callable[[D], list[Finding]], *, unsafe: bool, filename: str = ""
+) -> Settled[D]:
     """Fix what `check` finds. A fix that clashes with another waits for the next pass."""
-    applied = 0
+    original, applied = document, 0
     findings = check(document)
     for _ in range(len(findings) + _SPARE_PASSES):
         fixable = [f for f in findings if f.fix and (f.fix.safe or unsafe)]
         fixes = [finding.fix for finding in fixable if finding.fix]
         step = _advance(document, fixes) if fixes else None
+        if step is None and applied:
+            step = _without_orphans(original, document, filename)
         if step is None:
             return Settled(document, applied, findings, fixable)
         document, count = step
@@ -54,6 +59,15 @@ def _advance(document: D, fixes: Sequence[Fix]) -> tuple[D, int] | None:
         if edited.code != document.code and edited.can_replace(document):
             return edited, 1
     return None
+
+
+def _without_orphans(original: D, document: D, filename: str) -> tuple[D, int] | None:
+    """Not in a notebook, where magics and later cells may use an import unseen."""
+    if not isinstance(document, Script):
+        return None
+    edits = orphans.removals(original.code, document.code, filename)
+    edited = document.edited(edits)
+    return (edited, 0) if edits and edited.can_replace(document) else None
 
 
 class _Vocabulary:
