@@ -58,12 +58,13 @@ def _check(
         return [notices.unparsable(error)]
     project.remember(module)
     units = relevance.relevant_units(module, settings)
-    if not units:
-        return []
-    with _room_to_recurse():
-        from flake8_jax import inspection  # the first thing to need libcst
+    findings: set[Finding] = set()
+    if units:
+        with _room_to_recurse():
+            from flake8_jax import inspection  # the first thing to need libcst
 
-        findings = inspection.inspect(module, units, settings, fixes)
+            findings = inspection.inspect(module, units, settings, fixes)
+    module.shrink()
     return sorted(findings, key=lambda finding: (finding.range.start, finding.code))
 
 

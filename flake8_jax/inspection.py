@@ -13,6 +13,7 @@ from flake8_jax.source.outline import Outline, Unit
 
 
 def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) -> set[Finding]:
+    piece.prepare(module)
     facts = Facts(module, units, settings)
     rules, failures = registry.run(facts)
     failures += [("the analysis", unit, error) for unit, error in facts.failures]
@@ -28,7 +29,6 @@ def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) 
     for what, unit, cause in failures:
         findings.add(notices.failure(what, unit.first if unit.module is module else 1, cause))
     facts.program.release()
-    piece.release(module)
     return findings
 
 

@@ -1,8 +1,9 @@
 """Signs that a key is reused on purpose, to get the same numbers again."""
 
+from collections.abc import Iterator
+
 import libcst as cst
 
-from flake8_jax.analysis import paths
 from flake8_jax.analysis.frames import Call, Read, Store
 from flake8_jax.analysis.keys import Reuse
 from flake8_jax.analysis.repetition import is_sweep
@@ -12,6 +13,7 @@ from flake8_jax.library.names import last_part
 from flake8_jax.library.randomness import KEY_CONSUMERS, PAIRING_SAMPLERS
 from flake8_jax.source import syntax
 
+_LOOK_AHEAD = 20  # steps
 _COMPARERS = ("allclose", "array_equal", "isclose", "assert_", "assertAll", "assertEqual")
 
 
@@ -21,14 +23,18 @@ def repeats_a_draw(spans: Spans, reuse: Reuse) -> bool:
         return True
     if first is second:
         return _pairs_leaves(reuse) or (not reuse.repeater and _is_benchmark_or_sweep(spans, first))
+    meetings = list(_meetings(first, second))
+    if any(_only_one_is_kept(*meeting) for meeting in meetings):
+        return True
     if _function(first) != _function(second):
         return False
     if len(first.crossings) != len(second.crossings):
         return True  # the same function with and without a transform
     if _pairs_data(first, second):
         return True
-    is_timed = any(span.holds(second) for span in spans.in_flow(second.frame))
-    return (is_timed and first.node.deep_equals(second.node)) or _are_compared(first, second)
+    if first.node.deep_equals(second.node) and spans.times(second):
+        return True
+    return any(_compares(node, first) for node, _, _ in meetings)
 
 
 def _function(call: Call) -> object:
@@ -59,7 +65,7 @@ def _is_benchmark_or_sweep(spans: Spans, call: Call) -> bool:
     if loop is None:
         return False
     varying = syntax.names_in(call.node) & loop.assigned
-    if not varying and any(span.holds(call) for span in spans.in_flow(call.frame)):
+    if not varying and spans.times(call):
         return True
     # One function run for each of several settings, on the same noise.
     is_setting = type(loop.node) is cst.For and varying <= syntax.names_in(loop.node.target)
@@ -109,33 +115,37 @@ def _pairs_data(first: Call, second: Call) -> bool:
     return syntax.dotted(data) is not None and made.isdisjoint(syntax.names_in(data))
 
 
-def _are_compared(first: Call, second: Call) -> bool:
-    """Whether the two results meet in a comparison or a difference."""
+def _meetings(first: Call, second: Call) -> Iterator[tuple[cst.CSTNode, int, int]]:
+    """Expressions that take both results, each with the positions of the two among its parts."""
     steps = second.frame.steps
-    names = [
-        {
-            syntax.dotted(s.node)
-            for s in steps[c.index + 1 : c.index + 4]
-            if type(s) is Store and s.source is c.node
-        }
-        for c in (first, second)
-    ]
-    later = [second.site.ancestors()[:4]] + [
-        syntax.walk(step.node)
-        for step in steps[second.index : second.index + paths.MAX_SEARCH // 10]
-        if type(step) is Read
-    ]
-    for nodes in later:
-        for node in nodes:
-            if _compares(node, first):
-                parts = list(syntax.walk(node))
-                used = syntax.names_in(node)
-                if all(
-                    c.node in parts or used & own
-                    for c, own in zip((first, second), names, strict=True)
-                ):
-                    return True
-    return False
+    nodes = second.site.ancestors()[:4]
+    for step in steps[second.index : second.index + _LOOK_AHEAD]:
+        nodes += syntax.walk(step.node) if type(step) is Read else ()
+    names = [_result_names(call) for call in (first, second)]
+    for node in nodes:
+        if isinstance(node, cst.Call | cst.Comparison | cst.BinaryOperation):
+            parts = node.args if type(node) is cst.Call else syntax.children(node)
+            one, other = (
+                next((i for i, part in enumerate(parts) if _holds(part, call, own)), None)
+                for call, own in zip((first, second), names, strict=True)
+            )
+            if one is not None and other is not None and one != other:
+                yield node, one, other
+
+
+def _result_names(call: Call) -> set[str | None]:
+    following = call.frame.steps[call.index + 1 : call.index + 4]
+    return {syntax.dotted(s.node) for s in following if type(s) is Store and s.source is call.node}
+
+
+def _holds(part: cst.CSTNode, call: Call, names: set[str | None]) -> bool:
+    return call.node in syntax.walk(part) or not names.isdisjoint(syntax.names_in(part))
+
+
+def _only_one_is_kept(node: cst.CSTNode, one: int, other: int) -> bool:
+    """`where(test, a, b)` is a branch."""
+    name = last_part(syntax.dotted(node.func) or "") if type(node) is cst.Call else ""
+    return name in ("where", "select") and min(one, other) > 0
 
 
 def _compares(node: cst.CSTNode, call: Call) -> bool:

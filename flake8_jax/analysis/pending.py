@@ -7,7 +7,7 @@ import libcst as cst
 from flake8_jax.analysis import paths
 from flake8_jax.analysis.evaluation import array_calls
 from flake8_jax.analysis.frames import Call, Force, Frame, Operation, Step, Store, Yield
-from flake8_jax.analysis.values import Array, Member, Tree, is_jax, is_plain
+from flake8_jax.analysis.values import Array, Container, Member, Tree, is_jax, is_plain
 from flake8_jax.library import arrays, timing
 from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.library.transforms import ABSTRACT_CALLS, TRANSFORMS
@@ -71,6 +71,10 @@ class Pending:
             return self._of_call(step)
         if type(step) is Operation:
             return Effect.EAGER
+        if type(step) is Store and type(step.node) is cst.Subscript:
+            # A NumPy array copies in what it is given.
+            may_copy = type(step.owner) is not Container and not is_plain(step.value)
+            return Effect.MAY_WAIT if may_copy else Effect.NONE
         return Effect.MAY_WAIT if type(step) in (Force, Yield) else Effect.NONE
 
     def of_frame(self, frame: Frame) -> Effect:

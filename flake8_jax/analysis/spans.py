@@ -11,7 +11,7 @@ from flake8_jax.analysis.frames import Block, Call, Duration, Frame, Step, Yield
 from flake8_jax.analysis.pending import Effect, Pending
 from flake8_jax.analysis.values import Clock, Function, Instance
 from flake8_jax.library import timing
-from flake8_jax.source.piece import Site
+from flake8_jax.source.piece import Site, piece_of
 
 
 class Span(NamedTuple):
@@ -31,12 +31,13 @@ class Spans:
         self._program = program
         self._pending = pending
         self._by_opening: dict[int, dict[Step, list[Span]]] = {}
+        self._timed: dict[int, set[Step]] = {}
         self._of_flow: dict[int, list[Span]] = {}
 
     def of_duration(self, frame: Frame, node: cst.BinaryOperation) -> list[Span]:
         readings = _readings(frame, node)
-        if readings is None or isinstance(Site(node, frame.unit).parent, _COMPARISONS):
-            return []  # a comparison is a deadline or a rate limit, not a measurement
+        if readings is None or _is_only_compared(Site(node, frame.unit)):
+            return []
         opening, closing = readings
         duration = (
             next(s for s in frame.steps[closing.index :] if s.node is node)
@@ -113,6 +114,20 @@ class Spans:
             self._of_flow[id(frame.steps)] = [span for span in found if span]
         return self._of_flow[id(frame.steps)]
 
+    def times(self, step: Step) -> bool:
+        """Whether any span holds a step."""
+        steps = step.frame.steps
+        if id(steps) not in self._timed:
+            timed = self._timed[id(steps)] = set()
+            reached = 0
+            for span in sorted(self.in_flow(step.frame), key=lambda span: span.opening.index):
+                if span.closing.frame.steps is steps:
+                    timed.update(
+                        steps[max(span.opening.index, reached) + 1 : span.closing.index + 1]
+                    )
+                    reached = max(reached, span.closing.index)
+        return step in self._timed[id(steps)]
+
     def opened_by(self, opening: Step) -> list[Span]:
         if id(opening.frame.steps) not in self._by_opening:
             index = self._by_opening[id(opening.frame.steps)] = {}
@@ -139,6 +154,18 @@ class Spans:
 
 
 _COMPARISONS = (cst.Comparison, cst.ComparisonTarget)
+
+
+def _is_only_compared(duration: Site) -> bool:
+    """A deadline or a rate limit is not a measurement."""
+    parent = duration.parent
+    name = parent.targets[0].target if type(parent) is cst.Assign else None
+    if type(name) is not cst.Name:
+        return isinstance(parent, _COMPARISONS)
+    uses = (Site(n, duration.unit).parent for n in piece_of(duration.unit).variables[name.value])
+    reads = (use for use in uses if type(use) is not cst.AssignTarget)
+    is_compared = (isinstance(use, _COMPARISONS) for use in reads)
+    return next(is_compared, False) and all(is_compared)
 
 
 def _readings(frame: Frame, node: cst.CSTNode) -> tuple[Call, Call] | None:

@@ -66,8 +66,7 @@ class Warmth:
         seen.add(call)
         frame = span.closing.frame
         if call.frame.steps is frame.steps:
-            is_timed = any(other.holds(call) for other in self._spans.in_flow(frame))
-            return call.index > span.closing.index and not is_timed
+            return call.index > span.closing.index and not self._spans.times(call)
         callers = [each for each in call.frame.callers if not each.is_imagined]
         if callers:
             return all(self._is_harmless(each, span, seen) for each in callers)

@@ -1,9 +1,11 @@
 """A module cut into units, so that libcst parses only those that the analysis asks for."""
 
+import array
 import ast
 import enum
 import itertools
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -62,6 +64,7 @@ class Unit:
         self.docstring = (last + 1, last)
         self.decorated = False
         self.stored_attributes: set[str] = set()
+        self.touched_attributes: set[str] = set()  # as in `x.a[i] = v` or `x.a.append(v)`
         self.updates_item = False
 
     @property
@@ -73,12 +76,12 @@ class Unit:
         """Every name or `dotted.name` that the unit could mention."""
         before = self.module.text_of(self.first, self.docstring[0] - 1)
         after = self.module.text_of(self.docstring[1] + 1, self.last)
-        return frozenset(_CHAIN.findall(before + after))
+        return frozenset(map(sys.intern, _CHAIN.findall(before + after)))
 
     @cached_property
     def words(self) -> frozenset[str]:
         """Every identifier in those."""
-        return frozenset(".".join(self.chains).split("."))
+        return frozenset(map(sys.intern, ".".join(self.chains).split(".")))
 
 
 class Outline:
@@ -87,7 +90,8 @@ class Outline:
     def __init__(self, text: str, path: Path | None, tree: ast.Module | None = None) -> None:
         self.text = text
         self.path = path
-        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+        lengths = (len(line) + 1 for line in text.split("\n"))
+        self._starts = array.array("L", itertools.accumulate(lengths, initial=0))
         self.changed_attributes: set[str] = set()  # stored anywhere but in a constructor
         self.global_names: set[str] = set()
         self.units = self._units((tree or parse(text)).body, top_level=True)
@@ -131,6 +135,12 @@ class Outline:
 
     def line(self, number: int) -> str:
         return self.text_of(number, number).removesuffix("\n")
+
+    def shrink(self) -> None:
+        """Drop what is large and can be worked out again, since outlines are kept for importers."""
+        for unit in self.all_units():
+            vars(unit).pop("chains", None)
+            vars(unit).pop("words", None)
 
     def all_units(self) -> Iterator[Unit]:
         for unit in self.units:
@@ -212,9 +222,9 @@ class Outline:
 
     def _note(self, unit: Unit, node: ast.stmt, scope: str | None) -> None:
         if isinstance(node, ast.Expr):
-            called = getattr(node.value, "func", None)
-            if isinstance(getattr(called, "value", None), ast.Subscript):
-                unit.updates_item = True
+            receiver = getattr(getattr(node.value, "func", None), "value", None)
+            unit.updates_item |= isinstance(receiver, ast.Subscript)
+            unit.touched_attributes.update(_attribute_under(receiver))
         elif isinstance(node, ast.Import | ast.ImportFrom):
             imports = _imports(node)
             unit.imports += imports
@@ -228,6 +238,7 @@ class Outline:
             if isinstance(target, ast.Name) and scope is None:
                 unit.binds.append(target.id)
             elif isinstance(target, ast.Subscript):
+                unit.touched_attributes.update(_attribute_under(target))
                 # An array takes no string for an index.
                 unit.updates_item |= not isinstance(getattr(target.slice, "value", 0), str)
             elif isinstance(target, ast.Attribute):
@@ -301,6 +312,13 @@ def _elif_chain(node: ast.If) -> list[ast.If]:
     while len(chain[-1].orelse) == 1 and isinstance(chain[-1].orelse[0], ast.If):
         chain.append(chain[-1].orelse[0])
     return chain
+
+
+def _attribute_under(node: ast.AST | None) -> list[str]:
+    """The `a` of `x.a` or `x.a[i]`, if there is one."""
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return [node.attr] if isinstance(node, ast.Attribute) else []
 
 
 def _captures(node: ast.AST) -> list[str]:

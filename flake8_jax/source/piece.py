@@ -20,12 +20,12 @@ _LONE_BACKSLASH = re.compile(r"(?m)^([ \t\f]*)\\$")
 
 class Piece:
     def __init__(self, unit: Unit) -> None:
-        self.unit = unit
+        self.unit = unit  # replaced when an edit elsewhere moves the same text
         self.problem: str | None = None
         self.statements: list[syntax.Statement] = []
         text = _with_stubs(unit)
         indented = text.lstrip("\f")[:1] in " \t"
-        self._offset = unit.first - 1 - indented
+        self._added_lines = int(indented)
         ending = "\n pass\n" if unit.kind is Kind.CLASS else "\n\n"
         self._text = "if 1:\n" * indented + text + ending
         self._module = self._parse()
@@ -53,6 +53,14 @@ class Piece:
     def parents(self) -> dict[cst.CSTNode, cst.CSTNode]:
         nodes = syntax.walk(self._module)
         return {child: node for node in nodes for child in syntax.children(node)}
+
+    @cached_property
+    def variables(self) -> dict[str, list[cst.Name]]:
+        """Every mention of each variable."""
+        found: dict[str, list[cst.Name]] = {}
+        for name in syntax.variables(self._module):
+            found.setdefault(name.value, []).append(name)
+        return found
 
     def range_of(self, node: cst.CSTNode) -> Range:
         """Where a node lies, without its own parentheses."""
@@ -92,7 +100,7 @@ class Piece:
             solid = [i for i, character in enumerate(line) if not character.isspace()]
             before = len("".join(printed[:column].split())) + lean
             column = solid[before] - lean if 0 <= before < len(solid) else column
-        return Position(at.line + self._offset, column)
+        return Position(at.line - self._added_lines + self.unit.first - 1, column)
 
 
 class _Layout(NamedTuple):
@@ -131,25 +139,45 @@ class _Cache:
     def __init__(self) -> None:
         self._pieces: OrderedDict[Unit, Piece] = OrderedDict()
         self._lines = 0
+        self._checked: Outline | None = None
 
     def piece_of(self, unit: Unit) -> Piece:
         if unit in self._pieces:
             self._pieces.move_to_end(unit)
         else:
-            self._pieces[unit] = Piece(unit)
-            self._lines += unit.last - unit.first + 1
+            self._keep(Piece(unit))
         return self._pieces[unit]
 
     def problem_of(self, unit: Unit) -> str | None:
         """Why a unit that was asked for could not be parsed."""
         return self._pieces[unit].problem if unit in self._pieces else None
 
-    def release(self, checked: Outline) -> None:
+    def prepare(self, module: Outline) -> None:
         """Call between checks only: an analysis relies on nodes keeping their identity."""
-        for unit in checked.all_units() if checked.is_test else ():
-            self._drop(unit)  # nothing imports a test
+        previous, self._checked = self._checked, module
+        if previous and previous is not module:
+            if previous.path == module.path:
+                self._carry_over(previous, module)
+            for unit in previous.all_units() if previous.is_test else ():
+                self._drop(unit)  # nothing imports a test
         while self._lines > _KEPT_LINES:
             self._drop(next(iter(self._pieces)))
+
+    def _carry_over(self, old: Outline, new: Outline) -> None:
+        """After an edit, most definitions are as they were."""
+        kept = {(u.kind, u.text): self._pieces[u] for u in old.all_units() if u in self._pieces}
+        for unit in old.all_units():
+            self._drop(unit)
+        for unit in new.all_units():
+            piece = kept.pop((unit.kind, unit.text), None)
+            if piece and not piece.problem and unit.first <= limits.MAX_LINES:
+                piece.unit = unit
+                self._keep(piece)
+
+    def _keep(self, piece: Piece) -> None:
+        self._drop(piece.unit)
+        self._pieces[piece.unit] = piece
+        self._lines += piece.unit.last - piece.unit.first + 1
 
     def _drop(self, unit: Unit) -> None:
         if self._pieces.pop(unit, None):
@@ -157,7 +185,7 @@ class _Cache:
 
 
 _cache = _Cache()
-piece_of, problem_of, release = _cache.piece_of, _cache.problem_of, _cache.release
+piece_of, problem_of, prepare = _cache.piece_of, _cache.problem_of, _cache.prepare
 
 
 class Site(NamedTuple):

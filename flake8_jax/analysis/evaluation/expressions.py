@@ -178,6 +178,8 @@ class Expressions(State):
         owner = self.evaluate(node.value)
         indices = self._indices(node)
         self.reach(node)
+        if (type(owner) is Container or is_plain(owner)) and is_jax(indices[0]):
+            self._force(node, indices[0])
         return operators.subscript(owner, indices, self.context)
 
     def _call(self, node: cst.Call) -> Value:

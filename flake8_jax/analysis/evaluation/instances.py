@@ -117,7 +117,9 @@ class Instances:
         for ancestor in cls.lineage:
             for definition in ancestor.definitions:
                 unit = definition.unit
-                if name not in (unit.words if into else unit.stored_attributes):
+                if name not in unit.stored_attributes and not (
+                    into and name in unit.touched_attributes
+                ):
                     continue
                 for frame in self.run_methods(cls, definition):
                     found += [s for s in frame.steps if type(s) is Store and s.attribute == name]
