@@ -127,7 +127,11 @@ def _is_free_globally(editor: Editor, name: str) -> bool:
     if is_nested or name in module.binders or name in vars(builtins) or name.startswith("__"):
         return False
     statements = [each for unit in others for each in piece_of(unit).statements]
-    return not any(name in syntax.free_names(each) for each in statements)
+    # Another function's variable of the same name may be moved out in the same pass.
+    nodes = [node for each in statements for node in syntax.walk(each)]
+    bodies = [node.body for node in nodes if type(node) is cst.FunctionDef]
+    has_namesake = any(liveness.binders(body, name) for body in bodies)
+    return not has_namesake and not any(name in syntax.free_names(each) for each in statements)
 
 
 def _move(editor: Editor, binding: _Binding, place: _Place, *, is_set_apart: bool) -> None:
