@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.analysis import purity
+from flake8_jax.analysis import loops, purity
 from flake8_jax.analysis.frames import Call, Frame, Loop, Store
 from flake8_jax.analysis.values import UNKNOWN, Container, is_jax
 from flake8_jax.fixes import liveness, loop_index, loop_origins, loop_shapes, naming
@@ -49,7 +49,8 @@ def make(editor: Editor, function: cst.CSTNode, loop: Loop, node: cst.For) -> Pl
         totals = [found for name in carried if (found := _total(frame, node, name))]
         carried = [name for name in carried if name not in {each.name for each in totals}]
         outputs = lists + totals
-        if not loop_shapes.are_stable(frame, node, carried, index):
+        is_empty = loops.passes(loop) == 0  # its total would not have grown
+        if is_empty or not loop_shapes.are_stable(frame, node, carried, index):
             return None
     bounds = range_bounds(editor, node)
     if not carried and not outputs:
