@@ -67,9 +67,15 @@ def _is_benchmark_or_sweep(spans: Spans, call: Call) -> bool:
     varying = syntax.names_in(call.node) & loop.assigned
     if not varying and spans.times(call):
         return True
-    # One function run for each of several settings, on the same noise.
-    is_setting = type(loop.node) is cst.For and varying <= syntax.names_in(loop.node.target)
-    return bool(varying) and is_setting and is_sweep(loop) and call.name not in KEY_CONSUMERS
+    if not varying or type(loop.node) is not cst.For or call.name in KEY_CONSUMERS:
+        return False
+    # One function run for each of several settings or models, on the same noise.
+    if is_sweep(loop) and varying <= syntax.names_in(loop.node.target):
+        return True
+    listing = call.frame.calls.get(loop.node.iter)
+    frames = [frame for target in call.targets for frame in target.frame.reachable()]
+    runs_a_model = any(inner.is_opaque for frame in frames for inner in frame.calls.values())
+    return listing is not None and listing.method_name == "items" and runs_a_model
 
 
 def _pairs_leaves(reuse: Reuse) -> bool:

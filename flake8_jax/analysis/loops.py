@@ -96,6 +96,8 @@ def is_over_an_axis(loop: Loop) -> bool:
     node = loop.node
     if isinstance(node, cst.While):
         return False
+    if not isinstance(node, cst.For) and not any(type(step) is Call for step in loop.steps):
+        return False  # operators alone take hundreds of passes to matter
     header = node if isinstance(node, cst.For) else node.for_in
     if getattr(loop.iterable, "kind", "") != "range" or _LEADING_AXIS.search(
         syntax.code(header.iter)

@@ -30,7 +30,7 @@ class VaryingStatic(Rule):
                         static.site,
                         f"{static.label} takes a new value on each pass of the loop "
                         f"({self.line(Site(varies.loop.node, frame.unit))}), so each pass compiles "
-                        f"again. {'Pass it as an array' if is_filtered else 'Let it be traced'}",
+                        f"again. {'Pass it as an array' if is_filtered else 'Let it be traced, or round it to a few sizes'}",
                     )
                     break
 
