@@ -1,5 +1,7 @@
 """Runs the analysis and the rules over the units that matter, and places their findings."""
 
+import atexit
+import gc
 from collections.abc import Iterator
 
 from flake8_jax import notices
@@ -10,6 +12,9 @@ from flake8_jax.rules.base import Report
 from flake8_jax.settings import Settings
 from flake8_jax.source import limits, piece
 from flake8_jax.source.outline import Outline, Unit
+
+# Python would otherwise spend a second at exit searching the caches for garbage.
+atexit.register(gc.freeze)
 
 
 def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) -> set[Finding]:

@@ -266,6 +266,7 @@ class Frame:
         self.calls: dict[cst.CSTNode, Call] = {}
         self.loops: dict[cst.CSTNode, Loop] = {}
         self.functions: list[Function] = []  # those that it defines
+        self.durations: dict[cst.CSTNode, Step] = {}
         self.annotated: list[cst.AnnAssign] = []
         self.blocks: dict[cst.CSTNode, list[Block]] = {}
         self.attribute_reads: list[tuple[Instance, cst.Attribute]] = []

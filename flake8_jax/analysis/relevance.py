@@ -25,7 +25,7 @@ def forget() -> None:
     _verdicts.clear()
 
 
-def triggers_for(module: Outline, settings: Settings) -> frozenset[str]:
+def _triggers_for(module: Outline, settings: Settings) -> frozenset[str]:
     wrappers = frozenset(map(last_part, settings.jit_wrappers))
     # Key reuse is not reported in tests.
     return TRIGGER_WORDS | wrappers | (frozenset() if module.is_test else KEY_WORDS)
@@ -35,7 +35,7 @@ def relevant_units(module: Outline, settings: Settings) -> set[Unit]:
     units = [unit for unit in module.all_units() if unit.kind is not Kind.IMPORT]
     if not settings.shortcuts or "*" in module.imports:
         return set(units)
-    triggers = triggers_for(module, settings)
+    triggers = _triggers_for(module, settings)
     mentions: dict[str, list[Unit]] = defaultdict(list)
     for unit in units:
         for word in unit.words & module.defined_words:
@@ -59,7 +59,16 @@ def relevant_units(module: Outline, settings: Settings) -> set[Unit]:
 def _is_seed(unit: Unit, triggers: frozenset[str]) -> bool:
     if _mentions_trigger(unit, triggers):
         return True
-    return any(each is None or leads_to(each, triggers) for each in _imported_by(unit))
+    named = _imported_by(unit)
+    if unit.module.is_test:
+        named = [each for each in named if not each or not is_opaque_to_tests(each)]
+    return any(each is None or _leads_to(each, triggers) for each in named)
+
+
+def is_opaque_to_tests(unit: Unit) -> bool:
+    """A test runs the functions that it imports, so only their transforms and clocks matter."""
+    is_plain = unit.kind is Kind.FUNCTION and not unit.decorated and not unit.owner
+    return is_plain and not _mentions_trigger(unit, TRIGGER_WORDS)
 
 
 def _mentions_trigger(unit: Unit, triggers: frozenset[str]) -> bool:
@@ -87,7 +96,7 @@ def _mentions_trigger(unit: Unit, triggers: frozenset[str]) -> bool:
     return False
 
 
-def leads_to(start: Unit, triggers: frozenset[str]) -> bool:
+def _leads_to(start: Unit, triggers: frozenset[str]) -> bool:
     """Whether a unit mentions a trigger, itself or through the code that it names."""
     verdicts = _verdicts[triggers]
     if start in verdicts:

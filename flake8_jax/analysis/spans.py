@@ -39,11 +39,7 @@ class Spans:
         if readings is None or _is_only_compared(Site(node, frame.unit)):
             return []
         opening, closing = readings
-        duration = (
-            next(s for s in frame.steps[closing.index :] if s.node is node)
-            if closing.frame.steps is frame.steps
-            else None
-        )
+        duration = frame.durations[node]
         if opening.frame.steps is closing.frame.steps:
             return (
                 [Span(opening, closing, closing.site, duration)]

@@ -1,6 +1,5 @@
 """A unit parsed by libcst, and where its nodes lie in the module's text."""
 
-import re
 from collections import OrderedDict
 from functools import cached_property
 from typing import NamedTuple
@@ -9,13 +8,11 @@ import libcst as cst
 from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
 
 from flake8_jax.finding import Position, Range
-from flake8_jax.source import limits, syntax
+from flake8_jax.source import limits, parsing, syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
 
 # Parsed code takes about 8 kB a line, so only this much outlives the check that needed it.
 _KEPT_LINES = 15_000
-_PARENTHESIZED_TARGET = re.compile(r"(?m)^([ \t]*)(\(+ *)([\w.]+)( *\)+)(?= *:)")
-_LONE_BACKSLASH = re.compile(r"(?m)^([ \t\f]*)\\$")
 
 
 class Piece:
@@ -39,12 +36,8 @@ class Piece:
         if self.unit.first > limits.MAX_LINES:
             self.problem = limits.TOO_LONG
             return cst.Module(body=[])
-        for text in (self._text, _respelled(self._text)):
-            try:
-                module = cst.parse_module(text)
-            except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError):
-                continue
-            self._text = text
+        if parsed := parsing.parse(self._text):
+            module, self._text = parsed
             return module
         self.problem = "libcst cannot parse it"
         return cst.Module(body=[])
@@ -127,12 +120,6 @@ def _with_stubs(unit: Unit) -> str:
         else:
             lines[first : last + 1] = [head, *[""] * (last - first - 1), f"{' ' * closing}){tail}"]
     return "\n".join(lines)
-
-
-def _respelled(text: str) -> str:
-    """Valid Python that libcst rejects, in a spelling of the same length that it accepts."""
-    text = _PARENTHESIZED_TARGET.sub(lambda m: m[1] + m[3] + " " * len(m[2] + m[4]), text)
-    return _LONE_BACKSLASH.sub(r"\1#", text)
 
 
 class _Cache:

@@ -64,6 +64,7 @@ class _Agenda:
         self._classes_seen = 0
         self._tried: set[object] = set()
         self._methods: list[tuple[Class, str]] = []
+        self._inherited: list[tuple[Class, str]] = []
         self._helpers: deque[Function] = deque()
         self.failures: list[tuple[Unit, Exception]] = []
 
@@ -86,6 +87,9 @@ class _Agenda:
             cls = program.classes[self._classes_seen]
             self._classes_seen += 1
             return cls.frame.unit, partial(self._open, cls)
+        if self._inherited:
+            cls, name = self._inherited.pop()
+            return cls.frame.unit, partial(self._trace_method, cls, name)
         if program.functions:
             function = program.functions.popleft()
             return function.closure.unit, partial(self._sort, function)
@@ -107,7 +111,8 @@ class _Agenda:
         if cls.frame.unit in self._units:
             inherited = [d for base in cls.lineage for d in base.definitions]
             names = [name for d in inherited if _may_be_wrapped(d.unit) for name in d.names]
-            self._methods += [(cls, name) for name in reversed(dict.fromkeys(names))]
+            for name in reversed(dict.fromkeys(names)):
+                (self._methods if name in cls.members else self._inherited).append((cls, name))
 
     def _sort(self, function: Function) -> None:
         if function.closure.unit not in self._units:

@@ -244,7 +244,7 @@ class Expressions(State):
             self._force(operands[1], right)
         elif operands and operators.is_duration(operator, left, right):
             self.reach(node)
-            self.step(Duration, node)
+            self.frame.durations[node] = self.step(Duration, node)
         return result
 
     def note_array(self, node: cst.BaseExpression) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from flake8_jax.analysis.frames import Frame
 from flake8_jax.analysis.imports import origin
+from flake8_jax.analysis.relevance import is_opaque_to_tests
 from flake8_jax.analysis.values import UNKNOWN, External, Module, Scalar, Value, reborn, widen
 from flake8_jax.library import timing
 from flake8_jax.library.index import EXPORTED, NUMBERS
@@ -76,6 +77,9 @@ class Names:
                 return self.resolve(module, [i for i in unit.imports if i.name == name][-1])
             if self._wrappers and self._is_wrapper(self._qualified(module, name)):
                 return External(JIT_WRAPPER)
+            checked = self._program.module
+            if checked.is_test and module is not checked and is_opaque_to_tests(unit):
+                return UNKNOWN
             frame = self._program.run_unit(unit)
             if value := frame.variables.get(name) or frame.abandoned.get(name):
                 return value
