@@ -1,5 +1,6 @@
 """The analysis of one file, as the rules see it."""
 
+from flake8_jax.analysis.changes import Changes
 from flake8_jax.analysis.donation import Donations
 from flake8_jax.analysis.evaluation import entries
 from flake8_jax.analysis.evaluation.program import Program
@@ -27,7 +28,8 @@ class Facts:
         self.donations = Donations(self.frames)
         self.loops = Loops(module)
         self.repetition = Repetition(program)
-        self.self_state = SelfState(program, self.repetition)
+        self.changes = Changes(program)
+        self.self_state = SelfState(program, self.changes)
         self.pending = Pending()
         self.spans = Spans(program, self.pending)
         self.warmth = Warmth(program, self.spans, self.repetition)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
 from flake8_jax.source import project
-from flake8_jax.source.outline import Import
+from flake8_jax.source.statements import Import
 
 
 def origin(importer: Path | None, imported: Import) -> Path | str | None:

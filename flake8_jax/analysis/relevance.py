@@ -13,7 +13,8 @@ from flake8_jax.library.index import EVERYDAY_WORDS, KEY_WORDS, TRIGGER_WORDS
 from flake8_jax.library.names import ALIASES, last_part
 from flake8_jax.settings import Settings
 from flake8_jax.source import project
-from flake8_jax.source.outline import Import, Kind, Outline, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.source.statements import Import
 
 _MAX_SEARCH = 300  # units, for one question about an import
 _MAX_REEXPORTS = 8

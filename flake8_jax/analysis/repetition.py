@@ -90,7 +90,11 @@ class Repetition:
                 self._on_host[frame] = True
         return self._on_host[frame]
 
-    def may_be_compiled(self, frame: Frame) -> bool:
+    def minds_recompiles(self, frame: Frame) -> bool:
+        """Tests recompile on purpose, and compiled code does so only while it is traced."""
+        return not is_test(frame) and not self._may_be_compiled(frame)
+
+    def _may_be_compiled(self, frame: Frame) -> bool:
         """Whether this code is compiled, or has no known caller and is compiled somewhere else."""
         if frame.context.staged:
             return True
@@ -102,7 +106,7 @@ class Repetition:
             calls = [call for call in frame.callers if not call.is_imagined]
             self._compiled[node] = (
                 any(each.context.staged for each in self._program.runs[node])
-                or any(self.may_be_compiled(each) for each in list(frame.enclosing())[1:])
-                or (bool(calls) and all(self.may_be_compiled(call.frame) for call in calls))
+                or any(self._may_be_compiled(each) for each in list(frame.enclosing())[1:])
+                or (bool(calls) and all(self._may_be_compiled(call.frame) for call in calls))
             )
         return self._compiled[node]

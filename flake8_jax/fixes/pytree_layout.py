@@ -54,7 +54,7 @@ def of(facts: Facts, cls: Class) -> Layout | None:
         return None
     frames = [each.evaluate() for each in cls.definitions]
     methods = [(m, f) for f in frames for call in f.calls.values() if (m := jitted_method(call))]
-    stores = [s for s in facts.self_state.stores if s.instance and s.instance.cls is cls]
+    stores = [s for s in facts.changes.stores if s.instance and s.instance.cls is cls]
     if any(store.attribute not in names or store.frame.context.tracing for store in stores):
         return None
     roles = {name: _is_leaf(facts, cls, name, stores) for name in names}
@@ -70,7 +70,7 @@ def of(facts: Facts, cls: Class) -> Layout | None:
 def _is_plain(facts: Facts, cls: Class) -> bool:
     has_bases = any(base != External("builtins.object") for base in cls.bases)
     # Registration is not inherited.
-    if has_bases or cls.decorators or facts.self_state.subclasses(cls):
+    if has_bases or cls.decorators or facts.changes.subclasses(cls):
         return False
     return all(_OBSTACLES.isdisjoint(each.unit.words) for each in cls.definitions)
 

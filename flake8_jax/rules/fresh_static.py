@@ -5,7 +5,7 @@ from functools import partial
 import libcst as cst
 
 from flake8_jax.analysis import hashing
-from flake8_jax.analysis.repetition import Runs, is_sweep, is_test
+from flake8_jax.analysis.repetition import Runs, is_sweep
 from flake8_jax.analysis.statics import static_arguments
 from flake8_jax.analysis.values import Birth
 from flake8_jax.fixes import hoisting
@@ -19,7 +19,7 @@ class FreshStatic(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         statics = static_arguments(self.call(node))
-        if not statics or is_test(self.frame) or self.facts.repetition.may_be_compiled(self.frame):
+        if not statics or not self.facts.repetition.minds_recompiles(self.frame):
             return
         for static in statics:
             if static.crossing.context.staged:

@@ -7,7 +7,7 @@ import libcst as cst
 from flake8_jax.analysis import hashing
 from flake8_jax.analysis.frames import Call, Step, Store
 from flake8_jax.analysis.hashing import Part
-from flake8_jax.analysis.repetition import Runs, is_sweep, is_test, sets_up
+from flake8_jax.analysis.repetition import Runs, is_sweep, sets_up
 from flake8_jax.analysis.values import Birth, Const, Function, Transformed, is_jax, unwrap
 from flake8_jax.fixes import hoisting
 from flake8_jax.rules.base import Calls, Rule
@@ -25,7 +25,7 @@ class RebuiltJit(Rule):
         call = self.call(node)
         if not (call.crossings or call.control_flow) or call.is_ahead_of_time:
             return
-        if is_test(self.frame) or self.facts.repetition.may_be_compiled(self.frame):
+        if not self.facts.repetition.minds_recompiles(self.frame):
             return
         if compilers := call.compilers():
             self._check_jit(compilers[0].transformed)

@@ -41,7 +41,7 @@ class StaticSelf(Rule):
             )
         if cls.traits.hashing not in (Hashing.IDENTITY, Hashing.UNHASHABLE):
             return None
-        subclasses = state.subclasses(cls)
+        subclasses = self.facts.changes.subclasses(cls)
         if subclasses and all(each.traits.hashing is not cls.traits.hashing for each in subclasses):
             return None  # a mixin of classes that hash in their own way
         if cls.traits.hashing is Hashing.UNHASHABLE:

@@ -12,7 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from flake8_jax.source import limits
+from flake8_jax.source import limits, statements
+from flake8_jax.source.statements import Import
 
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
 _CHAIN = re.compile(r"\.?[^\W\d][\w.]*")
@@ -26,15 +27,6 @@ class Kind(enum.Enum):
     CLASS = enum.auto()  # the header alone; each member is a unit of its own
     IMPORT = enum.auto()
     STATEMENT = enum.auto()
-
-
-class Import(NamedTuple):
-    """`from <level dots><module> import <attribute> as <name>`, or `import <module>`."""
-
-    name: str
-    module: str
-    level: int = 0
-    attribute: str | None = None
 
 
 class Skipped(NamedTuple):
@@ -208,14 +200,14 @@ class Outline:
                 self._note(unit, node, scope)
                 reason = self._exceeded_limit(node)
                 if isinstance(node, ast.If) and node not in chained:
-                    chain = _elif_chain(node)
+                    chain = statements.elif_chain(node)
                     chained.update(chain)
                     reason = limits.TOO_DEEP if len(chain) > limits.MAX_DEPTH else reason
                 if reason:
                     self._skip(unit, node, scope, reason)
                     continue
             elif scope is None:
-                unit.binds += _captures(node)
+                unit.binds += statements.captures(node)
             if hasattr(node, "body") or isinstance(node, ast.Match):
                 inner = node.name if isinstance(node, _DEFINITIONS) else scope
                 stack += [(child, inner) for block in _BLOCKS for child in getattr(node, block, ())]
@@ -224,9 +216,9 @@ class Outline:
         if isinstance(node, ast.Expr):
             receiver = getattr(getattr(node.value, "func", None), "value", None)
             unit.updates_item |= isinstance(receiver, ast.Subscript)
-            unit.touched_attributes.update(_attribute_under(receiver))
+            unit.touched_attributes.update(statements.attribute_under(receiver))
         elif isinstance(node, ast.Import | ast.ImportFrom):
-            imports = _imports(node)
+            imports = statements.imports(node)
             unit.imports += imports
             if scope is None:
                 unit.binds += [each.name for each in imports]
@@ -234,34 +226,38 @@ class Outline:
             self.global_names.update(node.names)
         elif isinstance(node, _DEFINITIONS) and scope is None:
             unit.binds.append(node.name)
-        for target in _targets(node):
+        for target in statements.targets(node):
             if isinstance(target, ast.Name) and scope is None:
                 unit.binds.append(target.id)
             elif isinstance(target, ast.Subscript):
-                unit.touched_attributes.update(_attribute_under(target))
+                unit.touched_attributes.update(statements.attribute_under(target))
                 # An array takes no string for an index.
                 unit.updates_item |= not isinstance(getattr(target.slice, "value", 0), str)
             elif isinstance(target, ast.Attribute):
                 unit.stored_attributes.add(target.attr)
                 if scope not in CONSTRUCTORS:
                     self.changed_attributes.add(target.attr)
-        if scope is None and ":=" in self.text_of(node.lineno, _header_end(node)):
-            for part in _own_expressions(node):
+        if scope is None and ":=" in self.text_of(node.lineno, statements.header_end(node)):
+            for part in statements.own_expressions(node):
                 unit.binds += [n.target.id for n in ast.walk(part) if isinstance(n, ast.NamedExpr)]
 
     def _exceeded_limit(self, node: ast.stmt) -> str | None:
-        first, last = self._first_line(node), _header_end(node)
+        first, last = self._first_line(node), statements.header_end(node)
         # Every level of nesting takes two characters, so short statements need no walk.
         if self._starts[last] - self._starts[first - 1] < 2 * limits.MAX_DEPTH:
             return None
         text = self.text_of(first, last)
         if first == last:
             text = text.encode()[node.col_offset : node.end_col_offset].decode(errors="ignore")
-        return limits.exceeded_limit(_own_expressions(node), text)
+        return limits.exceeded_limit(statements.own_expressions(node), text)
 
     def _skip(self, unit: Unit, node: ast.stmt, scope: str | None, reason: str) -> None:
-        inner = [n for n in ast.walk(node) if isinstance(n, ast.stmt)] if _blocks(node) else [node]
-        names = {t.id for n in inner for t in _targets(n) if isinstance(t, ast.Name)}
+        inner = (
+            [n for n in ast.walk(node) if isinstance(n, ast.stmt)]
+            if statements.body_of(node)
+            else [node]
+        )
+        names = {t.id for n in inner for t in statements.targets(n) if isinstance(t, ast.Name)}
         if isinstance(node, _DEFINITIONS):
             names = {node.name}
         if scope is None:
@@ -287,76 +283,3 @@ def _kind_of(node: ast.stmt) -> Kind:
     if isinstance(node, _FUNCTIONS):
         return Kind.FUNCTION
     return Kind.IMPORT if isinstance(node, ast.Import | ast.ImportFrom) else Kind.STATEMENT
-
-
-def _blocks(node: ast.stmt) -> list[ast.stmt]:
-    return getattr(node, "body", [])
-
-
-def _header_end(node: ast.stmt) -> int:
-    body = _blocks(node)
-    return body[0].lineno if body else node.end_lineno or node.lineno
-
-
-def _own_expressions(node: ast.stmt) -> list[ast.AST]:
-    """A statement's parts, without the statements nested in it."""
-    parts = list(ast.iter_child_nodes(node))
-    for part in list(parts):
-        if isinstance(part, ast.match_case):
-            parts += [part.pattern, *filter(None, [part.guard])]
-    return [p for p in parts if not isinstance(p, ast.stmt | ast.ExceptHandler | ast.match_case)]
-
-
-def _elif_chain(node: ast.If) -> list[ast.If]:
-    chain = [node]
-    while len(chain[-1].orelse) == 1 and isinstance(chain[-1].orelse[0], ast.If):
-        chain.append(chain[-1].orelse[0])
-    return chain
-
-
-def _attribute_under(node: ast.AST | None) -> list[str]:
-    """The `a` of `x.a` or `x.a[i]`, if there is one."""
-    while isinstance(node, ast.Subscript):
-        node = node.value
-    return [node.attr] if isinstance(node, ast.Attribute) else []
-
-
-def _captures(node: ast.AST) -> list[str]:
-    """The names that an `except` or `case` clause binds."""
-    parts = ast.walk(node.pattern) if isinstance(node, ast.match_case) else [node]
-    return [name for part in parts if (name := getattr(part, "name", None))]
-
-
-def _targets(node: ast.stmt) -> list[ast.expr]:
-    stack: list[ast.expr]
-    if isinstance(node, ast.Assign):
-        stack = list(node.targets)
-    elif isinstance(node, ast.AugAssign | ast.AnnAssign | ast.For | ast.AsyncFor):
-        stack = [node.target]
-    elif isinstance(node, ast.With | ast.AsyncWith):
-        stack = [item.optional_vars for item in node.items if item.optional_vars]
-    else:
-        return []
-    found = []
-    while stack:
-        target = stack.pop()
-        if isinstance(target, ast.Tuple | ast.List):
-            stack += target.elts
-        elif isinstance(target, ast.Starred):
-            stack.append(target.value)
-        else:
-            found.append(target)
-    return found
-
-
-def _imports(node: ast.Import | ast.ImportFrom) -> list[Import]:
-    if isinstance(node, ast.Import):
-        return [plain_import(alias.name, alias.asname) for alias in node.names]
-    module = node.module or ""
-    return [Import(a.asname or a.name, module, node.level, a.name) for a in node.names]
-
-
-def plain_import(module: str, alias: str | None) -> Import:
-    """`import a.b` binds `a` to `a`, but `import a.b as c` binds `c` to `a.b`."""
-    top = module.partition(".")[0]
-    return Import(alias, module) if alias else Import(top, top)

@@ -44,6 +44,7 @@ from flake8_jax.library.transforms import KEEP_FIRST, LINEN_ENTRIES
 if TYPE_CHECKING:
     from flake8_jax.analysis.evaluation.expressions import Expressions
     from flake8_jax.analysis.evaluation.program import Program
+    from flake8_jax.analysis.evaluation.state import State
 
 SHAPE = Container("tuple", element=operators.AXIS)
 
@@ -158,7 +159,7 @@ def _bound(member: Value, receiver: Value, birth: Birth | None) -> Value:
     return member
 
 
-def write(state: Expressions, target: cst.Attribute, owner: Value, value: Value) -> None:
+def write(state: State, target: cst.Attribute, owner: Value, value: Value) -> None:
     name = target.attr.value
     if type(owner) is Instance and owner.object.is_building:
         known = owner.object.attributes

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import libcst as cst
 
 from flake8_jax.analysis.evaluation import attributes, calls, operators
-from flake8_jax.analysis.evaluation.state import State
-from flake8_jax.analysis.frames import Call, Duration, Force, Loop, Operation, Store, Yield
+from flake8_jax.analysis.evaluation.targets import Targets
+from flake8_jax.analysis.frames import Call, Duration, Force, Loop, Operation, Yield
 from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
     BOOL,
@@ -50,7 +50,7 @@ _KINDS: dict[type, str] = {
 _Comprehension = cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
 
 
-class Expressions(State):
+class Expressions(Targets):
     handlers: ClassVar[dict[type, Callable[[Any, Any], Value]]]
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
@@ -68,47 +68,6 @@ class Expressions(State):
         else:
             self.frame.is_pruned = True
         return decided
-
-    def assign(
-        self, target: cst.BaseExpression, value: Value, source: cst.BaseExpression | None = None
-    ) -> None:
-        if type(target) is cst.Name:
-            self.bind(target.value, value)
-            if source and (value is UNKNOWN or value == BOOL):
-                self.flags[target.value] = source
-            if target.value in self.frame.outer_names:
-                self.program.names.rebind(self.frame, target.value)
-            self.store(target, value, source)
-        elif type(target) is cst.Tuple or type(target) is cst.List:
-            self._unpack(target.elements, value, source)
-        elif type(target) is cst.Attribute:
-            owner = self.evaluate(target.value)
-            self.store(target, value, source).owner = owner
-            attributes.write(self, target, owner, value)
-        elif type(target) is cst.Subscript:
-            owner = self.evaluate(target.value)
-            self._indices(target)
-            self.store(target, value, source).owner = owner
-            self.refill(target.value, owner, value)
-        self.frame.values.setdefault(target, value)
-
-    def _unpack(
-        self, elements: Sequence[cst.BaseElement], value: Value, source: cst.BaseExpression | None
-    ) -> None:
-        stars = [type(each) is cst.StarredElement for each in elements]
-        paired = type(source) is cst.Tuple and len(source.elements) == len(stars) and not any(stars)
-        parts = operators.unpack(value, stars, self.context)
-        for index, element in enumerate(elements):
-            own = source.elements[index].value if paired and type(source) is cst.Tuple else None
-            self.assign(element.value, parts[index], own)
-            store = self.frame.steps[-1]
-            if type(store) is Store and store.node is element.value and not own and not any(stars):
-                store.source, store.part = source, index
-
-    def refill(self, node: cst.BaseExpression, owner: Value, added: Value) -> None:
-        """Note that a container variable has changed in place."""
-        if type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
-            self.bind(node.value, operators.with_item(owner, added))
 
     def _force(self, node: cst.BaseExpression, value: Value) -> None:
         if self.context.tracing is None and not is_plain(value):
@@ -161,22 +120,9 @@ class Expressions(State):
             return self.program.names.external_attribute(owner, node.attr.value)
         return attributes.read(self, node, owner)
 
-    def _indices(self, node: cst.Subscript) -> list[Value]:
-        """The value of each index; a slice is unknown."""
-        found = []
-        for element in node.slice:
-            part = element.slice
-            if type(part) is cst.Index:
-                found.append(self.evaluate(part.value))
-            elif type(part) is cst.Slice:
-                for bound in filter(None, (part.lower, part.upper, part.step)):
-                    self.evaluate(bound)
-                found.append(operators.SLICE)
-        return found
-
     def _subscript(self, node: cst.Subscript) -> Value:
         owner = self.evaluate(node.value)
-        indices = self._indices(node)
+        indices = self.indices(node)
         self.reach(node)
         if (type(owner) is Container or is_plain(owner)) and is_jax(indices[0]):
             self._force(node, indices[0])

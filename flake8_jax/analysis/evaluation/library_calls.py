@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import libcst as cst
-
 from flake8_jax.analysis.classes import Class, Object
 from flake8_jax.analysis.evaluation import (
     array_calls,
@@ -15,6 +13,7 @@ from flake8_jax.analysis.evaluation import (
     calls,
     control_flow,
     operators,
+    timeit_calls,
     tracers,
     transforms,
 )
@@ -45,7 +44,6 @@ from flake8_jax.analysis.values import (
 from flake8_jax.library import arrays, objects, timing
 from flake8_jax.library import transforms as table
 from flake8_jax.library.names import last_part
-from flake8_jax.source.outline import parse
 
 if TYPE_CHECKING:
     from flake8_jax.analysis.evaluation.program import Program
@@ -79,7 +77,7 @@ def invoke(
     elif module == "math":
         result = Scalar(None, getattr(arguments.value(0), "varies", None))
     elif module == "timeit":
-        result = _timeit(program, call, callee, arguments, context)
+        result = timeit_calls.invoke(program, call, callee, arguments, context)
     result = result or _wrapper(call, callee, arguments)
     result = result or _other(program, call, callee, arguments, context)
     if result:
@@ -209,36 +207,3 @@ def _copied(
     made.attributes = dict(program.instances.attributes(original.object))
     made.attributes.update({name: each.value for name, each in arguments.keywords.items()})
     return Instance(made, calls.birth_at(call), original.level)
-
-
-def _timeit(
-    program: Program, call: Call, callee: External, arguments: Arguments, context: Context
-) -> Value | None:
-    if callee.name == timing.TIMER:
-        parts = (arguments.value(0, "stmt"), arguments.value(1, "setup"))
-        return External(f"{timing.TIMER}()", parts)
-    if callee.name in timing.TIMER_METHODS and callee.arguments:
-        made = call.frame.calls.get(call.receiver) if call.receiver else None
-        arguments = call.arguments = made.arguments if made else given(*callee.arguments)
-    elif callee.name not in timing.TIMEIT_CALLS:
-        return None
-    setup, timed = arguments.value(1, "setup"), arguments.value(0, "stmt")
-    if isinstance(setup, Callable):
-        warm_up = program.imagined_call(call.frame, call.node)
-        calls.invoke(program, warm_up, setup, given(), context)
-        call.has_setup = True
-    if type(timed) is Const and isinstance(timed.value, str):
-        timed = _as_lambda(call, timed.value)
-    calls.invoke_as(Role.CALLED, program, call, timed, given(), context)
-    return UNKNOWN
-
-
-def _as_lambda(call: Call, text: str) -> Value:
-    """A short expression that timeit was given as text."""
-    try:
-        source = f"lambda: ({text})"
-        if len(source) < 300 and parse(source):
-            return Function(cst.ensure_type(cst.parse_expression(source), cst.Lambda), call.frame)
-    except (SyntaxError, ValueError, cst.ParserSyntaxError):
-        pass
-    return UNKNOWN

@@ -15,7 +15,8 @@ from flake8_jax.library.index import EXPORTED, NUMBERS
 from flake8_jax.library.names import ALIASES, last_part
 from flake8_jax.library.transforms import JIT_WRAPPER
 from flake8_jax.source import project
-from flake8_jax.source.outline import Import, Kind, Outline, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.source.statements import Import
 
 if TYPE_CHECKING:
     from flake8_jax.analysis.evaluation.program import Program

@@ -45,6 +45,9 @@ class State:
         self._undo: list[dict[str, Value | None]] = []
         self.step(Step, frame.function.node if frame.function else _START)
 
+    def evaluate(self, node: cst.BaseExpression) -> Value:
+        raise NotImplementedError
+
     def birth(self, node: cst.CSTNode) -> Birth:
         return Birth(self.frame, self.context.loop, node)
 

@@ -27,7 +27,8 @@ from flake8_jax.analysis.values import (
 from flake8_jax.library.names import last_part, words
 from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Import, Kind, plain_import
+from flake8_jax.source.outline import Kind
+from flake8_jax.source.statements import Import, plain_import
 
 # A handler for one of these shows that the author expects what JAX raises.
 _JAX_ERRORS = words("Exception BaseException TypeError ValueError RuntimeError IndexError")

@@ -1,0 +1,59 @@
+"""Calling into `timeit`, which runs the function or the text that it is given."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from flake8_jax.analysis.evaluation import (
+    calls,
+)
+from flake8_jax.analysis.frames import Call, Context, Role
+from flake8_jax.analysis.signatures import Arguments, given
+from flake8_jax.analysis.values import (
+    UNKNOWN,
+    Callable,
+    Const,
+    External,
+    Function,
+    Value,
+)
+from flake8_jax.library import timing
+from flake8_jax.source.outline import parse
+
+if TYPE_CHECKING:
+    from flake8_jax.analysis.evaluation.program import Program
+
+
+def invoke(
+    program: Program, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value | None:
+    if callee.name == timing.TIMER:
+        parts = (arguments.value(0, "stmt"), arguments.value(1, "setup"))
+        return External(f"{timing.TIMER}()", parts)
+    if callee.name in timing.TIMER_METHODS and callee.arguments:
+        made = call.frame.calls.get(call.receiver) if call.receiver else None
+        arguments = call.arguments = made.arguments if made else given(*callee.arguments)
+    elif callee.name not in timing.TIMEIT_CALLS:
+        return None
+    setup, timed = arguments.value(1, "setup"), arguments.value(0, "stmt")
+    if isinstance(setup, Callable):
+        warm_up = program.imagined_call(call.frame, call.node)
+        calls.invoke(program, warm_up, setup, given(), context)
+        call.has_setup = True
+    if type(timed) is Const and isinstance(timed.value, str):
+        timed = _as_lambda(call, timed.value)
+    calls.invoke_as(Role.CALLED, program, call, timed, given(), context)
+    return UNKNOWN
+
+
+def _as_lambda(call: Call, text: str) -> Value:
+    """A short expression that timeit was given as text."""
+    try:
+        source = f"lambda: ({text})"
+        if len(source) < 300 and parse(source):
+            return Function(cst.ensure_type(cst.parse_expression(source), cst.Lambda), call.frame)
+    except (SyntaxError, ValueError, cst.ParserSyntaxError):
+        pass
+    return UNKNOWN
