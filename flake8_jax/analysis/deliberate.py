@@ -8,9 +8,9 @@ from flake8_jax.analysis.frames import Call, Read, Store
 from flake8_jax.analysis.keys import Reuse
 from flake8_jax.analysis.repetition import is_sweep
 from flake8_jax.analysis.spans import Spans
-from flake8_jax.analysis.values import NONE, Array, is_plain
+from flake8_jax.analysis.values import NONE, Array, integer, is_plain
 from flake8_jax.library.names import last_part
-from flake8_jax.library.randomness import KEY_CONSUMERS, PAIRING_SAMPLERS
+from flake8_jax.library.randomness import KEY_CONSUMERS, PAIRING_SAMPLERS, SPLIT
 from flake8_jax.source import syntax
 
 _LOOK_AHEAD = 20  # steps
@@ -23,6 +23,8 @@ def repeats_a_draw(spans: Spans, reuse: Reuse) -> bool:
         return True
     if first is second:
         return _pairs_leaves(reuse) or (not reuse.repeater and _is_benchmark_or_sweep(spans, first))
+    if _take_different_parts(first, second):
+        return True
     meetings = list(_meetings(first, second))
     if any(_only_one_is_kept(*meeting) for meeting in meetings):
         return True
@@ -93,6 +95,14 @@ def _shuffles_item(call: Call) -> bool:
     return bool(
         target and data and data.site and syntax.dotted(data.site.node) in syntax.names_in(target)
     )
+
+
+def _take_different_parts(first: Call, second: Call) -> bool:
+    """`split(key)[0]` and `split(key)[1]` are one split, written twice."""
+    parents = [call.site.parent for call in (first, second)]
+    indices = [syntax.sole_index(each) for each in parents if type(each) is cst.Subscript]
+    numbers = {integer(second.frame.value(index)) for index in indices} - {None}
+    return first.name == SPLIT and first.node.deep_equals(second.node) and len(numbers) == 2
 
 
 def _differing(first: Call, second: Call) -> list[tuple[cst.Arg, cst.Arg]] | None:

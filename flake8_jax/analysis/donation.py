@@ -18,12 +18,17 @@ _NEED_NO_DATA = words("len isinstance type id", "builtins.") | words(
 _LEFT_TO_RIGHT = (cst.BinaryOperation, cst.Tuple, cst.List, cst.Element, cst.Call, cst.Arg)
 
 
-def _donated(call: Call) -> list[Argument]:
+def _donated(call: Call) -> list[tuple[Argument, Place]]:
     # Inside another trace, JAX ignores donation.
     crossings = [each for each in call.crossings if each.context.tracing is None]
     if call.is_ahead_of_time:
         return []
-    return [each for crossing in crossings for each in crossing.donated if not is_plain(each.value)]
+    return [
+        (each, ())
+        for crossing in crossings
+        for each in crossing.donated
+        if not is_plain(each.value)
+    ]
 
 
 class Donations:

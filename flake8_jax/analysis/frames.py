@@ -199,7 +199,6 @@ class Call(Step):
         self.crossings: list[Crossing] = []
         self.control_flow: tuple[ControlFlow, list[Value]] | None = None
         self.is_opaque = False  # it runs code that cannot be seen
-        self.is_discarded = False
         self.is_ahead_of_time = False  # `.lower(...)`, which traces but does not run
         self.has_setup = False  # a timeit call that runs a function first
 

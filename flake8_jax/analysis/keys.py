@@ -7,12 +7,16 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.analysis import paths
+from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.frames import Call, Frame, Place, Return, Role, Step, Store
 from flake8_jax.analysis.spending import Spending, Use
-from flake8_jax.analysis.values import Argument
-from flake8_jax.library.randomness import KEY_CONSUMERS
+from flake8_jax.analysis.values import UNKNOWN, Argument, truth
+from flake8_jax.library.randomness import KEY_CONSUMERS, NO_DROPOUT
 from flake8_jax.source import syntax
+from flake8_jax.source.piece import Site
 
+# flax folds each layer's path into a key in `rngs=`, so only the same call again repeats a draw.
+_AS_STREAM = "<>"
 _NEAREST = 8  # earlier uses to consider
 
 
@@ -22,9 +26,18 @@ class Reuse(NamedTuple):
     repeater: str = ""  # the library function that runs this code again, if one does
 
 
-def _consumed(call: Call) -> list[Argument]:
-    argument = call.arguments.get(*KEY_CONSUMERS[call.name]) if call.name in KEY_CONSUMERS else None
-    return [argument] if argument else []
+def _consumed(call: Call) -> list[tuple[Argument, Place]]:
+    if call.name in KEY_CONSUMERS:
+        argument = call.arguments.get(*KEY_CONSUMERS[call.name])
+        return [(argument, ())] if argument else []
+    streams = call.arguments.keywords.get("rngs")
+    if not streams or not streams.site or not call.method_name.startswith("apply"):
+        return []
+    if any(truth(call.arguments.value(None, flag)) is off for flag, off in NO_DROPOUT.items()):
+        return []
+    written = streams.site.node
+    nodes = [each.value for each in written.elements] if type(written) is cst.Dict else []
+    return [(Argument(UNKNOWN, Site(node, call.frame.unit)), (_AS_STREAM,)) for node in nodes]
 
 
 class Keys:
@@ -100,9 +113,12 @@ class Keys:
         return any(not any(self._renews(step, place) for step in steps) for place in use.places)
 
     def _renews(self, step: Step, place: Place) -> bool:
+        place = place[:-1] if place[-1] == _AS_STREAM else place
         return self._spending.renews(step, place) and not self._hands_back(step, place)
 
     def _can_follow(self, first: Use, second: Use) -> bool:
+        if second.places[0][-1] == _AS_STREAM:
+            return False
         if first.call.index > second.call.index:
             # Around a loop. A use under a condition may be the last pass's alone.
             return paths.is_on_every_pass(first.call) and paths.is_on_every_pass(second.call)
@@ -139,7 +155,21 @@ class Keys:
                     store = self._spending.last_store(step, (carry.value,))
                     if store and type(store.source) is cst.Tuple and store.part is None:
                         step, carry = store, store.source
-                held = [paths.place_of(frame, leaf) for leaf in syntax.targets(carry)]
-                if place in held:
-                    found += self._reaching(step, place)
+                for leaf in syntax.targets(carry):
+                    if _holds(frame, leaf, place):
+                        found += self._reaching(frame.calls.get(leaf, step), place)
         return [first for first in found if paths.is_on_every_pass(first.call)]
+
+
+def _holds(frame: Frame, node: cst.BaseExpression, place: Place) -> bool:
+    """Whether part of a carry is the key, or a record built or copied with the key in it."""
+    own = paths.place_of(frame, node)
+    if own:
+        return place[: len(own)] == own
+    call = frame.calls.get(node)
+    if call and call.method_name in ("replace", "_replace"):
+        is_kept = place[-1].removeprefix(".") not in call.arguments.keywords
+        return is_kept and paths.place_of(frame, call.receiver) == place[:-1]
+    is_record = call is not None and type(call.callee) is Class and call.callee.traits.fields
+    parts = paths.own_arguments(call) if call and is_record else set()
+    return any(paths.place_of(frame, part) == place for part in parts)

@@ -67,6 +67,8 @@ class Loops:
             return True
         if step.targets:
             return any(self._frame_works(target.frame) for target in step.targets)
+        if step.name.startswith(_LAYER_LIBRARIES):
+            return any(map(is_jax, step.arguments.values()))
         return type(step.result) is Array and is_jax(step.result)
 
     def _frame_works(self, frame: Frame) -> bool:
@@ -156,7 +158,11 @@ def is_over_layers(loop: Loop) -> bool:
         if type(step) is Call:
             callee = step.callee
             makes_layer = type(callee) is External and step.name.startswith(_LAYER_LIBRARIES)
-            if makes_layer and not array_calls.is_array_function(step.name):
+            if (
+                makes_layer
+                and "()" not in step.name
+                and not array_calls.is_array_function(step.name)
+            ):
                 return True
             if type(callee) is Class and callee.traits.stateful:
                 return True

@@ -40,7 +40,7 @@ def _index(frame: Frame, node: cst.BaseExpression | None) -> str | None:
 
 def spelled(place: Place) -> str:
     text = place[0]
-    for part in place[1:]:
+    for part in (part for part in place[1:] if part[0] != "<"):
         text = f"fold_in({text}, {part[1:]}" if part[0] == "(" else text + part
     return text
 
@@ -110,4 +110,5 @@ def own_arguments(call: Call) -> set[cst.CSTNode]:
     if type(call.node) is not cst.Call:
         return set()
     found: set[cst.CSTNode] = {argument.value for argument in call.node.args}
+    found.update([e.value for node in found if type(node) is cst.Dict for e in node.elements])
     return found | {call.receiver} if call.receiver else found

@@ -28,6 +28,11 @@ def is_test(frame: Frame) -> bool:
     return any(name.startswith("test") and name[4:5] in "_" + name[4:5].upper() for name in names)
 
 
+def tests_an_error(frame: Frame) -> bool:
+    """A test that expects an exception may define its faulty code outside the `with`."""
+    return is_test(frame) and any("raises" in word.lower() for word in frame.unit.words)
+
+
 def sets_up(function: Function) -> bool:
     """Whether its name says that a function runs once for each object."""
     return not _SETTING_UP.isdisjoint(function.name.split("_"))

@@ -127,11 +127,12 @@ class SelfState:
             AttributeRead(instance, node, frame)
             for frame in dict.fromkeys(frames)
             for instance, node in frame.attribute_reads
-            if cls in instance.cls.lineage and instance.level is None
+            if instance.level is None
+            and (cls in instance.cls.lineage or _is_held(frame, node, cls))
         ]
 
     def arrays_read(self, method: JittedMethod) -> list[str]:
-        reads = self.reads(method.jit, method.cls)
+        reads = [r for r in self.reads(method.jit, method.cls) if type(r.node.value) is cst.Name]
         return list(dict.fromkeys(r.name for r in reads if type(r.frame.value(r.node)) is Array))
 
     def unhashable_field(self, cls: Class) -> tuple[str, Value] | None:
@@ -167,6 +168,12 @@ class SelfState:
         }
 
 
+def _is_held(frame: Frame, node: cst.Attribute, cls: Class) -> bool:
+    """Whether this is `self.config.rate`: an attribute of an object that the class holds."""
+    holder = frame.value(node.value.value) if type(node.value) is cst.Attribute else None
+    return type(holder) is Instance and holder.level is None and cls in holder.cls.lineage
+
+
 def _is_for_its_shape(read: AttributeRead) -> bool:
     for node in read.site.ancestors():
         if type(node) is cst.Attribute and node.attr.value in STATIC_ATTRIBUTES:
@@ -180,7 +187,10 @@ def _is_for_its_shape(read: AttributeRead) -> bool:
 def _rebuilds(change: Store, jit: Transformed) -> bool:
     """Whether the code that makes a change also jits again, or clears the cache."""
     for frame in change.frame.reachable() if change.frame.function else ():
-        if jit.site.node in frame.calls:
+        again = frame.calls.get(jit.site.node)
+        if again and (
+            frame is not change.frame or again.index > change.index or again.context.loop
+        ):
             return True
         for call in frame.calls.values():
             if "clear_cache" in (syntax.dotted(getattr(call.node, "func", None)) or ""):

@@ -24,7 +24,7 @@ class Use(NamedTuple):
 class Spending:
     """Where a frame spends values, itself or through the functions it calls."""
 
-    def __init__(self, spent_by: Callable[[Call], Iterable[Argument]]) -> None:
+    def __init__(self, spent_by: Callable[[Call], Iterable[tuple[Argument, Place]]]) -> None:
         self._spent_by = spent_by
         self._uses: dict[Call, list[Use]] = {}
         self._summaries: dict[Frame, list[Place]] = {}
@@ -32,13 +32,13 @@ class Spending:
         self._stores: dict[int, dict[str, list[Store]]] = {}
 
     def uses(self, call: Call) -> list[Use]:
-        if not (call.targets or call.crossings or call.name):
+        if not (call.targets or call.crossings or call.name or call.arguments.keywords):
             return []
         if call not in self._uses:
             self._uses[call] = []
             spent: list[tuple[cst.CSTNode, Place | None]] = []
-            for argument in self._spent_by(call):
-                spent += self._written(call, argument, ())
+            for argument, rest in self._spent_by(call):
+                spent += self._written(call, argument, rest)
             is_run = call.name not in ABSTRACT_CALLS and not call.is_ahead_of_time
             for target in call.targets if is_run else ():
                 spent += self._through(call, target)

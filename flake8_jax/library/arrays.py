@@ -22,7 +22,7 @@ LAYERS = frozenset(
 LOSSES = words(
     """
     softmax_cross_entropy softmax_cross_entropy_with_integer_labels sigmoid_binary_cross_entropy
-    l2_loss squared_error huber_loss
+    l2_loss squared_error huber_loss global_norm
     """,
     "optax.",
 )
@@ -58,7 +58,6 @@ ONE_OR_SEVERAL_ARRAYS = words("svd unique gradient average polyfit reduce")
 PYTREE_PRESERVING = words(
     "psum pmean pmax pmin stop_gradient with_sharding_constraint optimization_barrier", "jax.lax."
 ) | {"jax.block_until_ready", "optax.apply_updates", "equinox.apply_updates"}
-CONVERSIONS = words("asarray array", "jax.numpy.")
 BOOLEAN_RESULTS = words("""
     equal not_equal less less_equal greater greater_equal isnan isinf isfinite isclose isin
     logical_and logical_or logical_not logical_xor bernoulli

@@ -70,7 +70,7 @@ SCHEDULES = words(
     """,
     "optax.",
 )
-SCHEDULE_KEYWORDS = ("learning_rate", "step_size_fn")
+CUSTOM_OPTIMIZER = "optax.GradientTransformation"
 
 # How the result of calling each of these hashes.
 RESULT_HASHING = {

@@ -45,6 +45,8 @@ KEY_CONSUMERS: dict[str, tuple[int | None, str]] = {
     **{f"{name}().sample": (0, "key") for name in DISTRIBUTIONS},
     **dict.fromkeys(KEYED_LAYERS, (None, "key")),
 }
+# A flax call with one of these draws nothing from its `rngs`.
+NO_DROPOUT = {"train": False, "training": False, "is_training": False, "deterministic": True}
 
 _NUMPY_DRAWS = words("""
     rand randn randint random random_sample normal uniform choice permutation shuffle binomial

@@ -8,6 +8,7 @@ import libcst as cst
 
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Call, Context, Frame
+from flake8_jax.analysis.repetition import tests_an_error
 from flake8_jax.analysis.values import Value
 from flake8_jax.finding import Fix
 from flake8_jax.source import syntax
@@ -72,7 +73,7 @@ class Rule(cst.CSTVisitor):
 
     def report(self, at: cst.CSTNode | Site, message: str, fix: FixBuilder | None = None) -> None:
         site = at if isinstance(at, Site) else self.site(at)
-        if self.raises and self.context.expects_error:
+        if self.raises and (self.context.expects_error or tests_an_error(self.frame)):
             return
         if site.unit.module is not self.facts.module:
             call = self._entry_call() if self.follows_imports else None

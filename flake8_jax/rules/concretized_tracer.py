@@ -13,7 +13,7 @@ from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
 from flake8_jax.source import syntax
 
 _REMEDIES = {
-    Need.NUMBER: "Keep it as an array, or make the argument static",
+    Need.NUMBER: "Keep it as an array, and convert it outside",
     Need.RANGE: "Use lax.fori_loop, or make the argument static",
     Need.COMPARISON: "Use its jax.numpy counterpart",
     Need.MATH: "Use jax.numpy",

@@ -28,8 +28,9 @@ class KeyReuse(Rule):
                 f"every step of {reuse.repeater}" if reuse.repeater else "every pass of the loop"
             )
             return (
-                f"{key} is consumed by `{callee_name(first.call)}` on {where} and never renewed, "
-                "so each draws the same numbers. Split it, or fold in the index"
+                f"{key} is consumed by `{callee_name(first.call)}` on {where} unchanged, "
+                "so each draws the same numbers. Keep a new key from split each time, or fold in "
+                "this loop's index"
             )
         when = " on the pass before" if first.call.index > second.call.index else ""
         return (

@@ -31,7 +31,7 @@ class StaleSelf(Rule):
             is_lasting = self.frame.function is None or state.is_kept(jit)
             stale = state.stale(jit, cls)
             if stale and (is_lasting or self._changes_while_in_use(stale)):
-                name = getattr(unwrap(jit), "name", "it")
+                name = getattr(unwrap(jit), "name", "lambda")
                 self._report(jit.site, name, stale, "")
 
     visit_Call = visit_Decorator
@@ -66,10 +66,11 @@ class StaleSelf(Rule):
         self, at: Site, name: str, stale: Stale, cause: str, fix: FixBuilder | None = None
     ) -> None:
         changer = stale.change.frame.function
+        reader = "this lambda" if name == "lambda" else f"`{name}`"
         who = f"`{changer.name}` changes" if changer else "is changed"
         self.report(
             at,
-            f"`{name}` reads `{syntax.brief(stale.read.node)}`, which {who} "
+            f"{reader} reads `{syntax.brief(stale.read.node)}`, which {who} "
             f"({self.line(stale.change.site)}); {cause}jit keeps the first value. "
             "Pass it as an argument",
             fix,

@@ -11,6 +11,7 @@ from flake8_jax.rules.base import callee_name
 from flake8_jax.rules.timing_rule import TimingRule
 from flake8_jax.source import syntax
 
+_LABELS = (cst.AssignTarget, cst.SimpleString, cst.FormattedStringText)
 _SAYS_SO = re.compile(r"compil(e(?!d)|ation|ing)|warm|cold|first|jit.time", re.IGNORECASE)
 
 
@@ -21,7 +22,11 @@ class TimedCompile(TimingRule):
         call = self.facts.warmth.cold_call(span)
         if call is None or self._is_a_job(span) or self._says_so(span):
             return
-        name = "the timed function" if call is span.timeit else f"`{callee_name(call)}`"
+        name = (
+            "the timed function"
+            if call is span.timeit
+            else f"`{callee_name(call)}` ({self.line(call.site)})"
+        )
         self.report(
             span.site,
             f"this is the only timing of {name} and it includes the first call, so it measures "
@@ -46,14 +51,7 @@ class TimedCompile(TimingRule):
 
     def _says_so(self, span: Span) -> bool:
         """The statement that takes the duration calls it the compile time."""
-        site = span.duration.site if span.duration else span.closing.site
-        statement = next(
-            (n for n in site.ancestors() if isinstance(n, cst.BaseSmallStatement)), None
-        )
-        if span.duration is None:
-            return False
-        parts = [n for n in syntax.walk(statement or site.node) if isinstance(n, _LABELS)]
+        around = span.duration.site.ancestors() if span.duration else []
+        statements = [node for node in around if isinstance(node, cst.BaseSmallStatement)]
+        parts = [n for each in statements for n in syntax.walk(each) if isinstance(n, _LABELS)]
         return any(_SAYS_SO.search(syntax.code(part)) for part in parts)
-
-
-_LABELS = (cst.AssignTarget, cst.SimpleString, cst.FormattedStringText)

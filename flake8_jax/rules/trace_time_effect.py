@@ -11,6 +11,8 @@ from flake8_jax.library import randomness, timing
 from flake8_jax.rules.base import Calls, Rule, callee_name
 from flake8_jax.source import syntax
 
+_WATCHED = timing.CLOCKS | randomness.HOST_DRAWS | randomness.GENERATOR_DRAWS | {"builtins.print"}
+
 
 class TraceTimeEffect(Rule):
     code = "JAX505"
@@ -18,27 +20,22 @@ class TraceTimeEffect(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        if not self.context.tracing or not call.name:
+        tracing = self.context.tracing
+        if tracing is None or call.name not in _WATCHED:
             return
-        once = (
-            f"`{callee_name(call)}` runs once, while {self.transform} traces"
-            if call.name in _WATCHED
-            else ""
-        )
+        once = f"`{callee_name(call)}` runs once, while {self.transform} traces"
         if call.name == "builtins.print":
             if traced := self._printed_tracer(node):
-                message = (
-                    f"{once}, and shows a tracer for `{syntax.brief(traced)}`. Use jax.debug.print"
-                )
-                self.report(node, message, partial(printing.use_debug_print, self.facts, call))
-        elif not self.context.compiled and self.context.tracing.label != "vmap":
-            return  # grad alone runs the Python code on every call
+                effect = f"and shows a tracer for `{syntax.brief(traced)}`. Use jax.debug.print"
+                fix = partial(printing.use_debug_print, self.facts, call)
+                self.report(node, f"{once}, {effect}", fix)
         elif call.name in timing.CLOCKS:
-            message = f"{once}, so later calls reuse that reading. Read the clock outside"
-            self.report(node, message)
-        elif self._draws(call):
-            message = f"{once}, so every call reuses that draw. Use jax.random with a key argument"
-            self.report(node, message)
+            if tracing.compiled:
+                self.report(node, f"{once}, so later calls reuse that reading. Read it outside")
+        # grad alone runs the Python code on every call, and so draws afresh.
+        elif (tracing.compiled or tracing.label == "vmap") and self._draws(call):
+            users = "every call" if tracing.compiled else "the whole batch"
+            self.report(node, f"{once}, so {users} reuses that draw. Use jax.random with a key")
 
     def _printed_tracer(self, node: cst.Call) -> cst.BaseExpression | None:
         stack = [argument.value for argument in reversed(node.args) if not argument.keyword]
@@ -72,6 +69,3 @@ def _formatted_parts(node: cst.BaseExpression) -> list[cst.BaseExpression]:
     if type(node) is cst.Call and isinstance(getattr(node.func, "value", None), cst.BaseString):
         return [argument.value for argument in node.args]
     return []
-
-
-_WATCHED = timing.CLOCKS | randomness.HOST_DRAWS | randomness.GENERATOR_DRAWS | {"builtins.print"}

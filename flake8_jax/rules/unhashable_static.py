@@ -37,6 +37,7 @@ class UnhashableStatic(Rule):
                 message = (
                     f"{static.label} {verb} {hashing.describe(part.value)}, which cannot be "
                     f"hashed, so the call raises. {_remedy(part.value)}"
+                    + (" in its place" if type(part.value) is Container and verb == "holds" else "")
                 )
                 self.report(static.site, message, partial(hashable.convert, self.facts, static))
                 return

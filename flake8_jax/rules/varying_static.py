@@ -26,7 +26,7 @@ class VaryingStatic(Rule):
                     break
 
     def _report(self, static: StaticArgument, loop: Loop) -> None:
-        remedy = "Let it be traced, or round it to a few sizes"
+        remedy = "Let it be traced; if it is a size, pad to a few fixed ones"
         if static.transform.traces is Traces.ARRAYS:
             remedy = "Pass it as an array"
         self.report(

@@ -68,13 +68,6 @@ def submodule(package: Path, name: str) -> Path | None:
     return folder / name if inside else None
 
 
-def submodule_names(package: Path) -> set[str]:
-    if package.suffix == ".py" and package.name != "__init__.py":
-        return set()
-    folder = package.parent if package.suffix == ".py" else package
-    return {entry.removesuffix(".py") for entry in _entries(folder)}
-
-
 def outline_of(path: Path) -> Outline | None:
     """None for a module that is missing, broken or too large."""
     if path not in _outlines:

@@ -87,6 +87,8 @@ def of_numpy(name: str, arguments: Arguments, context: Context) -> Value:
         return UNKNOWN if "split" in name else operators.computed([first], context)
     if name == "shape":
         return attributes.SHAPE
+    if name in arrays.NUMPY_STATIC:
+        return Scalar()
     if name in arrays.NUMPY_ARRAY_MAKERS:
         dtype = "range" if name in ("arange", "linspace", "logspace", "geomspace") else None
         if External("builtins.object") in arguments.values():

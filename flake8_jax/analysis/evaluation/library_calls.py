@@ -151,6 +151,10 @@ def _other(
         for schedule in callee.arguments:
             calls.invoke_as(Role.CALLED, program, call, schedule, given(count), context)
         return Tree(count.level)
+    if name == objects.CUSTOM_OPTIMIZER:
+        return External(f"{name}()", (arguments.value(1, "update"),), calls.birth_at(call))
+    if name == f"{objects.CUSTOM_OPTIMIZER}().update" and callee.arguments:
+        return calls.invoke(program, call, callee.arguments[0], arguments, context)
     if name in table.HAIKU_TRANSFORMS:
         return External(f"{name}()", (first,), calls.birth_at(call))
     if name.removesuffix("().apply") in table.HAIKU_TRANSFORMS and callee.arguments:

@@ -95,6 +95,13 @@ def with_item(owner: Container, added: Value) -> Container:
     return Container(owner.kind, element=_shallow(widen(element), 1), depth=owner.depth)
 
 
+def with_entry(owner: Container, key: Value, added: Value) -> Container:
+    if type(key) is not Const or owner.keys is None or owner.items is None:
+        return with_item(owner, added)
+    entries = dict(zip(owner.keys, owner.items, strict=True)) | {key.value: added}
+    return container("dict", tuple(entries.values()), owner.depth, tuple(entries))
+
+
 def computed(operands: list[Value], context: Context, dtype: str | None = None) -> Array:
     """The result of a JAX operation."""
     level = Level.ABSTRACT if context.staged else max(map(level_of, operands), default=0)

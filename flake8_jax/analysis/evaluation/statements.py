@@ -77,8 +77,7 @@ class Statements(Expressions):
 
     def _expression(self, node: cst.Expr) -> None:
         self._read(node.value)
-        if call := self.frame.calls.get(node.value):
-            call.is_discarded = True
+        if node.value in self.frame.calls:
             self.reach(node)
 
     def _assign(self, node: cst.Assign) -> None:

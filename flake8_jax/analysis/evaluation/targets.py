@@ -36,9 +36,9 @@ class Targets(State):
             attributes.write(self, target, owner, value)
         elif type(target) is cst.Subscript:
             owner = self.evaluate(target.value)
-            self.indices(target)
+            key = self.indices(target)[0]
             self.store(target, value, source).owner = owner
-            self.refill(target.value, owner, value)
+            self.refill(target.value, owner, value, key if len(target.slice) == 1 else UNKNOWN)
         self.frame.values.setdefault(target, value)
 
     def _unpack(
@@ -54,10 +54,12 @@ class Targets(State):
             if type(store) is Store and store.node is element.value and not own and not any(stars):
                 store.source, store.part = source, index
 
-    def refill(self, node: cst.BaseExpression, owner: Value, added: Value) -> None:
+    def refill(
+        self, node: cst.BaseExpression, owner: Value, added: Value, key: Value = UNKNOWN
+    ) -> None:
         """Note that a container variable has changed in place."""
         if type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
-            self.bind(node.value, operators.with_item(owner, added))
+            self.bind(node.value, operators.with_entry(owner, key, added))
 
     def indices(self, node: cst.Subscript) -> list[Value]:
         """The value of each index; a slice is unknown."""
