@@ -1,4 +1,4 @@
-"""The noise comes from the same key as the inputs, so the two are correlated."""
+"""The noise and the inputs come from one key, so they are correlated."""
 
 import jax
 import jax.numpy as jnp

@@ -24,7 +24,8 @@ class Rebuilding:
 
     def under_jit(self, jit: Transformed) -> Part | None:
         fresh = hashing.fresh_function(jit)
-        if not fresh or not self._is_used_once(jit):
+        # `inline` says that it is written for use inside another trace.
+        if not fresh or jit.option("inline") or not self._is_used_once(jit):
             return None
         runs = self._rebuilds(fresh)
         is_repeated = runs > Runs.UNKNOWN or (
