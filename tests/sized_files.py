@@ -26,6 +26,12 @@ SHAPES = {
     "calls": (150, None, lambda n: "y = " + "g(" * n + "a" + ")" * n + "\n"),
     "rebinding": (3000, None, lambda n: "a = g(a)\n" * n),
     "doubling": (200, None, lambda n: "a = (a, a)\n" * n + "y = {a: jnp.sum(a)}\n"),
+    "rewrapping": (
+        500,
+        None,
+        lambda n: "import jax\n" + "a = jax.jit(jax.vmap(a))\n" * n + "a(1)\n",
+    ),
+    "nested results": (200, None, lambda n: "a = g.f((a, a))\n" * n + "(lambda b: b)(a)\n"),
     "data": (200, 5000, _data),
     "one line": (2000, 50_000, lambda n: "y = [" + "0.1234567, " * n + "]\n"),
     "long string": (1_000_000, None, lambda n: "y = '" + "x" * n + "'\n"),

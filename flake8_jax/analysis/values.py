@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # A static argument that takes no more values than this is a flag, not a counter.
 FEW = 4
 _MAX_OPTIONS = 3
+_MAX_PARTS = 120
 
 
 class Level(enum.IntEnum):
@@ -356,6 +357,30 @@ def reborn(value: Value, birth: Birth | None, *, made_in: Frame | None = None) -
             inner = reborn(value.function, birth, made_in=made_in)
             return replace(value, function=inner, birth=birth)
         return replace(value, birth=birth)
+    return value
+
+
+def bounded(value: Value) -> Value:
+    """Wrapping a value again and again would make hashing it slow, so a huge one is unknown."""
+    parts = [value]
+    for part in parts:
+        if len(parts) > _MAX_PARTS:
+            return UNKNOWN
+        if type(part) is External:
+            parts += part.arguments
+        elif type(part) is Container:
+            parts += parts_of(part)
+        elif type(part) is Partial:
+            bound = [*part.positional, *dict(part.keywords).values()]
+            parts += [part.function, *[each.value for each in bound]]
+        elif type(part) is Transformed:
+            parts += [part.function, *[each.value for _, each in part.options]]
+        elif isinstance(part, Method | Descriptor):
+            parts.append(part.function)
+        elif type(part) is Function and part.wraps:
+            parts.append(part.wraps)
+        elif type(part) is Either:
+            parts += part.options
     return value
 
 

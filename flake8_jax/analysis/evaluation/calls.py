@@ -11,8 +11,10 @@ from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
     UNKNOWN,
     Argument,
+    Array,
     Birth,
     Clock,
+    Container,
     Either,
     External,
     Function,
@@ -22,6 +24,7 @@ from flake8_jax.analysis.values import (
     Partial,
     Transformed,
     Value,
+    bounded,
     join_all,
     reborn,
     widen,
@@ -37,7 +40,8 @@ def invoke(
 ) -> Value:
     """Call `callee`, noting on `call` everything that it passes through and reaches."""
     if type(callee) is External:
-        return library_calls.invoke(program, call, callee, arguments, context)
+        result = library_calls.invoke(program, call, callee, arguments, context)
+        return result if type(result) in (Array, Container) else bounded(result)
     if type(callee) is Function:
         return _function(program, call, callee, arguments, context)
     if type(callee) is Method:
