@@ -39,10 +39,10 @@ def main(argv: list[str] | None = None) -> int:
 
 def _dispatch(argv: list[str]) -> int:
     args = arguments.parse(argv)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if args.command == "check":
         from flake8_jax.cli.check import check
 
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         return check(args)
     if args.command == "rule":
         from flake8_jax.cli.rule import explain

@@ -15,7 +15,7 @@ from flake8_jax.server.buffer import FIX_ALL, Buffer
 from flake8_jax.server.projects import Projects
 
 # Long enough to read the keystrokes that queued up during a check, and to check only the last.
-_PAUSE_SECONDS = 0.01
+_PAUSE_SECONDS = 0.003
 
 
 class Server(LanguageServer):
