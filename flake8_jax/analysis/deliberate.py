@@ -67,7 +67,7 @@ def _is_benchmark_or_sweep(spans: Spans, call: Call) -> bool:
     if loop is None:
         return False
     varying = syntax.names_in(call.node) & loop.assigned
-    if not varying and spans.times(call):
+    if not varying and spans.times(call) and not _feeds_a_step(call):
         return True
     if not varying or type(loop.node) is not cst.For or call.name in KEY_CONSUMERS:
         return False
@@ -78,6 +78,19 @@ def _is_benchmark_or_sweep(spans: Spans, call: Call) -> bool:
     frames = [frame for target in call.targets for frame in target.frame.reachable()]
     runs_a_model = any(inner.is_opaque for frame in frames for inner in frame.calls.values())
     return listing is not None and listing.method_name == "items" and runs_a_model
+
+
+def _feeds_a_step(call: Call) -> bool:
+    """Whether the draw goes into a call that carries state, as in training and not a benchmark."""
+    loop, drawn = call.context.loop, _result_names(call)
+    stores = [step for step in loop.steps if type(step) is Store] if loop and drawn else []
+    for store in stores[: _LOOK_AHEAD * 5]:
+        given = (
+            {syntax.dotted(node) for node in syntax.walk(store.source)} if store.source else set()
+        )
+        if given & drawn and syntax.dotted(store.node) in given:
+            return True
+    return False
 
 
 def _pairs_leaves(reuse: Reuse) -> bool:
