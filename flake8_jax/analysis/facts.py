@@ -16,7 +16,7 @@ from flake8_jax.source.outline import Outline, Unit
 
 
 class Facts:
-    """Evaluates the given units. Each attribute answers one kind of question, when first asked."""
+    """Evaluates the given units. Each attribute answers one kind of question."""
 
     def __init__(self, module: Outline, units: set[Unit], settings: Settings) -> None:
         self.module = module

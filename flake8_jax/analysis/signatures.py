@@ -68,6 +68,11 @@ class Signature(NamedTuple):
     double_star: str | None
     optional: frozenset[str]
 
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        """The parameters that can be passed by name."""
+        return self.positional[self.positional_only :] + self.keyword_only
+
     def without(self, count: int, keywords: tuple[str, ...] = ()) -> "Signature":
         """What is left once a partial or a method has bound some arguments."""
         rest = self.positional[count:]
@@ -87,7 +92,7 @@ class Signature(NamedTuple):
 
     def bind(self, arguments: Arguments) -> dict[str, Argument]:
         bound = dict(zip(self.positional, arguments.positional, strict=False))
-        named = self.positional[self.positional_only :] + self.keyword_only
+        named = self.keywords
         extra = {}
         for name, argument in arguments.keywords.items():
             if name in named:
@@ -158,10 +163,8 @@ def selected(
     positions = {number for number in numbers if isinstance(number, int)}
     keywords = {name for name in names if isinstance(name, str)}
     signature = signature_of(transformed.function)
-    if signature and not signature.double_star:
-        named = signature.positional[signature.positional_only :] + signature.keyword_only
-        if not keywords.issubset(named):
-            return None  # JAX rejects the spec
+    if signature and not signature.double_star and not keywords.issubset(signature.keywords):
+        return None  # JAX rejects the spec
     if signature and not signature.star and max(positions, default=-1) >= len(signature.positional):
         return None
     if any(position < 0 for position in positions):

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-_PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+from flake8_jax.source.project import PROJECT_MARKERS
+
 _MAX_FILES = 5000
 
 
@@ -30,7 +31,7 @@ def _names(file: Path, name: str) -> bool:
 def _project_files(path: Path) -> Iterator[Path]:
     """Those of the whole project, or else of the file's package and the scripts beside it."""
     for folder in path.parents:
-        if any(os.path.exists(folder / marker) for marker in _PROJECT_MARKERS):
+        if any(os.path.exists(folder / marker) for marker in PROJECT_MARKERS):
             yield from _files_under(folder)
             return
     packages = list(itertools.takewhile(lambda f: os.path.exists(f / "__init__.py"), path.parents))

@@ -56,5 +56,5 @@ def _fits(jit: Transformed, items: list[object]) -> bool:
     signature = signature_of(jit.function)
     if signature is None:
         return False
-    names = signature.positional[signature.positional_only :] + signature.keyword_only
+    names = signature.keywords
     return all(item in names or item in range(len(signature.positional)) for item in items)

@@ -86,7 +86,7 @@ def _check_names(
                 f"{names} holds {item!r}, which is not a name, so {_raises(jit)}. Use {numbers}"
             )
             yield spec, message, partial(specs.rename_option, jit, names, numbers)
-        elif signature is None or item in _keywords(signature):
+        elif signature is None or item in signature.keywords:
             continue
         elif item in signature.positional and not signature.double_star:
             message = f"`{item}` is positional-only, so {_raises(jit)} on its name. Use {numbers}"
@@ -99,7 +99,7 @@ def _check_names(
         elif not signature.double_star or item == signature.star:
             message = (
                 f"{names} holds {item!r}, which is not a parameter of {_function(jit)}, so "
-                f"{_raises(jit)}. Its parameters are: {', '.join(_keywords(signature)) or 'none'}"
+                f"{_raises(jit)}. Its parameters are: {', '.join(signature.keywords) or 'none'}"
             )
             yield spec, message, None
 
@@ -113,10 +113,6 @@ def _check_overlap(jit: Transformed, signature: Signature | None) -> Iterator[_P
     if both and (spec := jit.option(DONATED_NUMBERS) or jit.option(DONATED_NAMES)):
         name = min(map(str, both))
         yield spec, f"`{name}` is both static and donated, so {_raises(jit)}. Choose one", None
-
-
-def _keywords(signature: Signature) -> tuple[str, ...]:
-    return signature.positional[signature.positional_only :] + signature.keyword_only
 
 
 def _function(jit: Transformed) -> str:

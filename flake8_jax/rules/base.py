@@ -68,8 +68,9 @@ class Rule(cst.CSTVisitor):
     def line(self, site: Site) -> str:
         """How a message refers to another place."""
         module, number = site.unit.module, site.range.start.line
-        is_here = module is self.facts.module or module.path is None
-        return f"line {number}" if is_here or not module.path else f"{module.path.name}:{number}"
+        if module is self.facts.module or module.path is None:
+            return f"line {number}"
+        return f"{module.path.name}:{number}"
 
     def report(self, at: cst.CSTNode | Site, message: str, fix: FixBuilder | None = None) -> None:
         site = at if isinstance(at, Site) else self.site(at)

@@ -11,7 +11,7 @@ from pathlib import Path
 from flake8_jax.source import limits
 from flake8_jax.source.outline import Outline
 
-_PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _MAX_LEVELS_UP = 4
 # Deliberately loose: it only decides whether a file deserves a real look.
 _IMPORT = re.compile(
@@ -144,7 +144,7 @@ def _roots(folder: Path) -> list[Path]:
     levels = 0
     for candidate in (folder, *folder.parents):
         entries = _entries(candidate)
-        is_top = any(marker in entries for marker in _PROJECT_MARKERS)
+        is_top = any(marker in entries for marker in PROJECT_MARKERS)
         if "__init__.py" in entries and not is_top:
             continue
         roots += [candidate, candidate / "src"] if "src" in entries else [candidate]

@@ -112,4 +112,4 @@ def _linen_entry(
     is_plain_apply = (
         getattr(call.callee, "name", "") == "apply" and "mutable" not in arguments.keywords
     )
-    return result if is_plain_apply and result is not UNKNOWN else UNKNOWN
+    return result if is_plain_apply else UNKNOWN
