@@ -15,17 +15,12 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 from typing import IO, Any
 
 import corpus
 
 import flake8_jax
-from flake8_jax.analysis.relevance import relevant_units
-from flake8_jax.settings import Settings
-from flake8_jax.source.outline import Outline
-from flake8_jax.source.piece import Piece
 
 ROUNDS = 5
 EDITS = 30
@@ -67,17 +62,6 @@ def report_ratios(title: str, paths: list[Path]) -> None:
     print(
         f"{title}: bare flake8 {bare:.1f} s, plugin {plugin / bare:.2f}x, check {own / bare:.2f}x"
     )
-
-
-def report_floor(paths: list[Path]) -> None:
-    """libcst's parser alone, on just the definitions that could hold a finding."""
-    files = [file for path in paths for file in path.rglob("*.py")]
-    outlines = [Outline(file.read_text(), file) for file in files]
-    units = [unit for outline in outlines for unit in relevant_units(outline, Settings())]
-    runs = timeit.repeat(
-        lambda: all(map(Piece, units)), timer=time.process_time, repeat=ROUNDS, number=1
-    )
-    print(f"parsing the relevant definitions: {min(runs):.1f} s")
 
 
 def send(pipe: IO[bytes], method: str, params: object, **extra: object) -> None:
@@ -135,7 +119,6 @@ def main() -> None:
     packages = corpus.fetch()
     report_latency(packages / EDITED_FILE)
     report_ratios("JAX packages", [packages / name for name in JAX_PACKAGES])
-    report_floor([packages / name for name in JAX_PACKAGES])
     report_ratios("without JAX", [corpus.unpack(PLAIN_PACKAGE, corpus.CACHE / "plain")])
 
 

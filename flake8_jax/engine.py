@@ -64,7 +64,7 @@ def _check(
             from flake8_jax import inspection  # the first thing to need libcst
 
             findings = inspection.inspect(module, units, settings, fixes)
-    module.shrink()
+    project.release(module)
     return sorted(findings, key=lambda finding: (finding.range.start, finding.code))
 
 

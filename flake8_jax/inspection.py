@@ -10,15 +10,15 @@ from flake8_jax.finding import Finding, Fix
 from flake8_jax.rules import registry
 from flake8_jax.rules.base import Report
 from flake8_jax.settings import Settings
-from flake8_jax.source import limits, piece
+from flake8_jax.source import limits
 from flake8_jax.source.outline import Outline, Unit
+from flake8_jax.source.piece import Site
 
 # Python would otherwise spend a second at exit searching the caches for garbage.
 atexit.register(gc.freeze)
 
 
 def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) -> set[Finding]:
-    piece.prepare(module)
     facts = Facts(module, units, settings)
     rules, failures = registry.run(facts)
     failures += [("the analysis", unit, error) for unit, error in facts.failures]
@@ -39,6 +39,8 @@ def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) 
 
 def _fix(report: Report) -> Fix | None:
     """A fix is offered only if it is right for every way in which the code is reached."""
+    if report.site.is_quoted:
+        return None
     built = {build() if build else None for build in report.fixes}
     return built.pop() if len(built) == 1 else None
 
@@ -48,8 +50,5 @@ def _skipped(units: set[Unit]) -> Iterator[Finding]:
     if late:
         yield notices.skipped(min(late), 0, limits.TOO_LONG)
     for unit in units:
-        if unit.first <= limits.MAX_LINES:
-            for each in unit.skipped:
-                yield notices.skipped(each.first, each.start, each.reason)
-            if problem := piece.problem_of(unit):
-                yield notices.skipped(unit.first, 0, problem)
+        for stand_in, reason in unit.piece.skipped if unit.piece else ():
+            yield notices.skipped(*Site(stand_in, unit).range.start, reason)

@@ -133,6 +133,6 @@ def _uses(call: Call, store: Store) -> bool:
 
 def _fills_a_blank(store: Store) -> bool:
     """`if self.x is None: self.x = ...` runs once."""
-    tests = [syntax.code(guard.test) for guard in paths.guards_of(store) if guard.test]
+    tests = [store.frame.site(guard.test).text for guard in paths.guards_of(store) if guard.test]
     name = store.attribute
     return any(f".{name} is None" in t or ("hasattr" in t and str(name) in t) for t in tests)

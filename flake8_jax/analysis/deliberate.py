@@ -55,7 +55,7 @@ def _is_thrown_away(call: Call) -> bool:
         if type(node) is cst.Assign:
             return syntax.dotted(node.targets[0].target) == "_"
         if type(node) is cst.Call:
-            if last_part(syntax.code(node.func)) != "block_until_ready":
+            if not call.frame.site(node.func).text.endswith("block_until_ready"):
                 return False
         elif type(node) not in (cst.Attribute, cst.Arg, cst.Subscript):
             return False

@@ -272,11 +272,14 @@ class Frame:
         self.properties: set[cst.CSTNode] = set()  # attributes that are computed on each read
         self.callers: list[Call] = []
         self.is_pruned = False  # constants ruled out part of the code
-        self.is_unread = False  # the code could not be parsed, or lies too deep
+        self.is_unread = False  # the code lies past a limit
         self.is_generator = False
 
     def value(self, node: cst.CSTNode | None) -> Value:
         return self.values.get(node, UNKNOWN) if node else UNKNOWN
+
+    def site(self, node: cst.CSTNode) -> Site:
+        return Site(node, self.unit)
 
     def enclosing(self) -> Iterator[Frame]:
         """This frame, and those of the code around it."""

@@ -101,9 +101,8 @@ def is_over_an_axis(loop: Loop) -> bool:
     if not isinstance(node, cst.For) and not any(type(step) is Call for step in loop.steps):
         return False  # operators alone take hundreds of passes to matter
     header = node if isinstance(node, cst.For) else node.for_in
-    if getattr(loop.iterable, "kind", "") != "range" or _LEADING_AXIS.search(
-        syntax.code(header.iter)
-    ):
+    written = loop.steps[0].frame.site(header.iter).text
+    if getattr(loop.iterable, "kind", "") != "range" or _LEADING_AXIS.search(written):
         return True
     # Another axis may be a few coordinates, unless the loop walks along it.
     return any(_indexed_by(loop))

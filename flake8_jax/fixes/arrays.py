@@ -7,7 +7,7 @@ from flake8_jax.analysis.frames import Call, Frame, Store
 from flake8_jax.analysis.values import Array, Const, Container, External, Instance, Scalar, is_jax
 from flake8_jax.finding import Fix, Range
 from flake8_jax.fixes import liveness, naming
-from flake8_jax.fixes.editing import Editor, comments_in
+from flake8_jax.fixes.editing import Editor
 from flake8_jax.library import arrays
 from flake8_jax.library.names import words
 from flake8_jax.source import syntax
@@ -19,7 +19,7 @@ _IN_PLACE = {cst.AddAssign: "add", cst.MultiplyAssign: "multiply"}
 
 def use_jax_numpy(facts: Facts, call: Call) -> Fix | None:
     node, editor, twin = call.node, Editor(facts, call.frame), f"jax.{call.name}"
-    if type(node) is not cst.Call or not syntax.dotted(node.func) or comments_in(node.func):
+    if type(node) is not cst.Call or not syntax.dotted(node.func) or editor.comments_in(node.func):
         return None
     if call.callee != External(call.name) or not _takes_the_same(call, twin):
         return None
@@ -52,7 +52,7 @@ def _needs_numpy_elsewhere(facts: Facts, frame: Frame) -> bool:
 def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAssign) -> Fix | None:
     editor = Editor(facts, frame)
     target, *others = [node.target] if isinstance(node, cst.AugAssign) else _written(node)
-    if others or type(target) is not cst.Subscript or comments_in(target):
+    if others or type(target) is not cst.Subscript or editor.comments_in(target):
         return None
     index = frame.value(syntax.sole_index(target))
     still_raises = type(index) is Container and index.kind == "list"
@@ -70,7 +70,8 @@ def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAs
         elif any(type(part) is cst.Call for part in syntax.walk(target)):
             return None  # the index would be evaluated twice
         else:
-            operator = syntax.code(node.operator).strip(" \t\n\\").removesuffix("=")
+            written = editor.text(Range(editor.range(target).end, editor.range(node.value).start))
+            operator = written.strip(" \t\f\n\\").removesuffix("=")
             update = f"set({array}{brackets} {operator} {editor.operand(node.value)})"
     editor.replace(node, f"{array} = {array}.at{brackets}.{update}")
     return editor.fix("Update with .at[]", safe=False)
@@ -96,7 +97,7 @@ def keep_update(facts: Facts, frame: Frame, node: cst.Expr) -> Fix | None:
 def _can_rebind(editor: Editor, statement: cst.CSTNode, array: cst.BaseExpression) -> bool:
     """Whether assigning to this expression updates the array for everyone who reads it."""
     frame, name = editor.frame, syntax.dotted(array)
-    if name is None or array.lpar:
+    if name is None or editor.site(array).is_parenthesized:
         return False
     # Under a trace, a store to anything but a local variable would leak a tracer.
     is_traced = frame.context.tracing is not None

@@ -1,14 +1,18 @@
 """Collects the edits of one fix, in the file's own layout."""
 
+import re
+
 import libcst as cst
 
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Frame
 from flake8_jax.finding import Edit, Fix, Position, Range
-from flake8_jax.source.piece import Site
+from flake8_jax.source.layout import Layout
+from flake8_jax.source.piece import Site, piece_of
 
 _ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.List)
 _SUITES = (cst.For, cst.While, cst.FunctionDef)
+_ONE_STRING = re.compile(r"""[rRuU]?('{3}|"{3}|'|")(?:(?!\1).)*\1""")
 _FIRST_FREE_LINE = 3  # a shebang and an encoding must stay above it
 
 
@@ -36,13 +40,11 @@ class Editor:
         self._has_given_up = True
 
     def site(self, node: cst.CSTNode) -> Site:
-        return Site(node, self.frame.unit)
+        return self.frame.site(node)
 
     def range(self, node: cst.CSTNode) -> Range:
         """With the node's own parentheses, and a definition's decorators."""
-        found = self.site(node).range
-        if isinstance(node, cst.BaseExpression) and node.lpar:
-            return Range(self.site(node.lpar[0]).range.start, self.site(node.rpar[-1]).range.end)
+        found = self.site(node).outer_range
         if isinstance(node, cst.FunctionDef | cst.ClassDef) and node.decorators:
             return Range(self.site(node.decorators[0]).range.start, found.end)
         return found
@@ -52,14 +54,28 @@ class Editor:
         return Range(Position(start.line, 0), Position(end.line, len(self.module.line(end.line))))
 
     def text(self, where: cst.CSTNode | Range) -> str:
-        start, end = where if isinstance(where, Range) else self.range(where)
-        lines = self.module.text_of(start.line, end.line).split("\n")[: end.line - start.line + 1]
-        lines[-1] = lines[-1][: end.column]
-        return "\n".join(lines)[start.column :]
+        return self._layout.text(where if isinstance(where, Range) else self.range(where))
+
+    def comments_in(self, where: cst.CSTNode | Range) -> list[str]:
+        return self._layout.comments_in(where if isinstance(where, Range) else self.range(where))
+
+    def is_commented(self, statement: cst.CSTNode) -> bool:
+        """Whether a comment lies on a statement's lines, or introduces it."""
+        lines = self.whole_lines(statement)
+        is_introduced = self.above_comments(lines.start.line) < lines.start.line
+        return is_introduced or bool(self.comments_in(lines))
+
+    def following(self, node: cst.CSTNode) -> str:
+        """The next character of code."""
+        return self._layout.after(self.range(node).end)[0]
+
+    @property
+    def _layout(self) -> Layout:
+        return piece_of(self.frame.unit).layout
 
     def operand(self, node: cst.BaseExpression) -> str:
         """An expression's text, fit to stand beside any operator or comma."""
-        is_atom = isinstance(node, _ATOMS) or bool(node.lpar)
+        is_atom = isinstance(node, _ATOMS) or self.site(node).is_parenthesized
         return self.text(node) if is_atom else f"({self.text(node)})"
 
     def argument(self, node: cst.BaseExpression) -> str:
@@ -69,7 +85,7 @@ class Editor:
     def standalone(self, node: cst.BaseExpression) -> str:
         """An expression's text, fit to leave the brackets that let it span lines."""
         text = self.text(node)
-        is_enclosed = bool(node.lpar) or (
+        is_enclosed = self.site(node).is_parenthesized or (
             type(node) is cst.Call and "\n" not in self.text(node.func)
         )
         needs_brackets = "\n" in text or type(node) is cst.NamedExpr
@@ -128,7 +144,7 @@ class Editor:
     def wrap(self, node: cst.BaseExpression, function: str) -> None:
         needs_brackets = isinstance(node, cst.Tuple | cst.Yield)
         start, end = self.range(node) if needs_brackets else self.site(node).range
-        extra = needs_brackets and not node.lpar
+        extra = needs_brackets and not self.site(node).is_parenthesized
         self.insert(start, f"{function}({'(' * extra}")
         self.insert(end, ")" * (1 + extra))
 
@@ -150,15 +166,10 @@ class Editor:
         self.delete_lines(start.line, end.line)
 
 
-def comments_in(node: cst.CSTNode) -> list[str]:
-    """Every comment inside a node, in order."""
-    found, stack = [], [node]
-    while stack:
-        part = stack.pop()
-        if type(part) is cst.Comment:
-            found.append(part.value)
-        stack += reversed(part.children)
-    return found
+def as_written(string: Site) -> cst.SimpleString | None:
+    """A string with its own prefix and quotes. None if it is several, written side by side."""
+    text = piece_of(string.unit).layout.text(string.range)
+    return cst.SimpleString(text) if _ONE_STRING.fullmatch(text) else None
 
 
 def tuple_of(items: list[str]) -> str:

@@ -117,7 +117,7 @@ def _swap_brackets(editor: Editor, node: cst.List | cst.ListComp, opening: str) 
     editor.replace(Range(start, Position(start.line, start.column + 1)), opening)
     closing = Range(Position(end.line, end.column - 1), end)
     elements = node.elements if type(node) is cst.List else ()
-    if len(elements) == 1 and type(elements[0].comma) is not cst.Comma:
+    if len(elements) == 1 and editor.following(elements[0].value) != ",":
         editor.insert(editor.range(elements[0].value).end, ",")
     editor.replace(closing, ")")
 

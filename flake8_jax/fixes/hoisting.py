@@ -10,7 +10,7 @@ from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Frame, Loop
 from flake8_jax.analysis.statics import StaticArgument
 from flake8_jax.analysis.values import Born, Function, Transformed, unwrap
-from flake8_jax.finding import Fix
+from flake8_jax.finding import Fix, Range
 from flake8_jax.fixes import invariance, liveness, naming
 from flake8_jax.fixes.editing import Editor
 from flake8_jax.source import syntax
@@ -97,7 +97,7 @@ def _binding(editor: Editor, made: cst.CSTNode) -> _Binding | None:
     if type(made) is cst.FunctionDef:
         name = made.name.value
     elif type(statement) is cst.Assign and len(statement.targets) == 1:
-        name = syntax.code(statement.targets[0].target)
+        name = syntax.dotted(statement.targets[0].target) or ""
     else:
         return None
     if line is None or not name.isidentifier() or not _is_only_binding(editor, name):
@@ -106,7 +106,7 @@ def _binding(editor: Editor, made: cst.CSTNode) -> _Binding | None:
     is_followed = type(block) is cst.IndentedBlock and block.body[-1] is not line
     # Taking away indentation would change a string that spans lines.
     strings = [part for part in syntax.walk(line) if isinstance(part, cst.BaseString)]
-    has_long_string = any("\n" in syntax.code(each) for each in strings)
+    has_long_string = any("\n" in editor.text(each) for each in strings)
     return _Binding(name, line) if is_followed and not has_long_string else None
 
 
@@ -154,7 +154,8 @@ def _extract(
     name = naming.fresh(editor, wanted, everywhere=True)
     lines = [f"{name} = {editor.standalone(made)}"]
     if type(made) is cst.Lambda and "\n" not in editor.text(made):
-        header = f"def {name}({syntax.code(made.params).strip()}):"
+        written = editor.text(Range(editor.site(made).range.start, editor.range(made.body).start))
+        header = f"def {name}({written.removeprefix('lambda').rpartition(':')[0].strip()}):"
         lines = [header, f"{editor.indent_step(made)}return {editor.text(made.body)}"]
     _put(editor, lines, place, is_set_apart=is_set_apart or len(lines) > 1)
     editor.replace(made, name)

@@ -5,7 +5,7 @@ import libcst as cst
 from flake8_jax.analysis.frames import Frame, Loop
 from flake8_jax.analysis.values import NONE, External
 from flake8_jax.fixes import liveness, loop_plan, naming
-from flake8_jax.fixes.editing import Editor, comments_in
+from flake8_jax.fixes.editing import Editor
 from flake8_jax.library.randomness import SPLIT
 from flake8_jax.source import syntax
 
@@ -17,7 +17,12 @@ def rewrite(editor: Editor, loop: Loop, node: cst.For) -> bool:
     if len(body) > 1 or type(statement) is not cst.Assign or len(statement.targets) > 1:
         return False
     key = _split_key(editor.frame, statement.value)
-    if not bounds or not key or key in syntax.names_in(node.target) or comments_in(statement):
+    if (
+        not bounds
+        or not key
+        or key in syntax.names_in(node.target)
+        or editor.comments_in(statement)
+    ):
         return False
     step = _next_key(editor, statement, key)
     dropped = loop.assigned - {key}
@@ -28,7 +33,7 @@ def rewrite(editor: Editor, loop: Loop, node: cst.For) -> bool:
         return False
     fori_loop = naming.spelling(editor, "jax.lax.fori_loop", node)
     rolled = f"{key} = {fori_loop}({', '.join(bounds)}, lambda _, {key}: {step}, {key})"
-    indent, comments = editor.indent(node), _comments(node.body)
+    indent, comments = editor.indent(node), editor.comments_in(editor.whole_lines(node))
     if len(comments) == 1 and comments[0] in editor.module.line(editor.range(node).end.line):
         rolled += f"  {comments.pop()}"
     editor.replace(editor.whole_lines(node), "\n".join(indent + s for s in (*comments, rolled)))
@@ -63,8 +68,3 @@ def _next_key(editor: Editor, statement: cst.Assign, key: str) -> str | None:
         return None
     names = [syntax.dotted(each.value) for each in target.elements]
     return f"{editor.text(value)}[{names.index(key)}]" if names.count(key) == 1 else None
-
-
-def _comments(body: cst.BaseSuite) -> list[str]:
-    """Without those below the last statement, which stay where they are."""
-    return comments_in(body.with_changes(footer=[]) if type(body) is cst.IndentedBlock else body)

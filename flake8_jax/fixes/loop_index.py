@@ -52,8 +52,9 @@ class _Follower:
                 return call is not None and not parent.star and self._argument(call, parent)
             if type(parent) is cst.Assign:
                 target, *others = (each.target for each in parent.targets)
-                is_named = type(target) is cst.Name and not others
-                return is_named and self.variable(frame, scope, syntax.code(target))
+                if others or type(target) is not cst.Name:
+                    return False
+                return self.variable(frame, scope, target.value)
             if type(parent) is cst.AugAssign:
                 return is_jax_array(frame.value(parent.target))
             if not _is_arithmetic(frame, parent):

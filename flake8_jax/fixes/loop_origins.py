@@ -63,7 +63,7 @@ def _makes_narrow(call: Call) -> bool:
     if call.name in _FROM_LITERALS and len(call.arguments.all()) == 1:
         numbers = {type(n) for n in syntax.walk(call.node) if isinstance(n, cst.BaseNumber)}
         return numbers == {cst.Integer} and not made.is_scalar
-    return bool(_NARROW_TYPES.search(syntax.code(call.node)))
+    return bool(_NARROW_TYPES.search(call.site.text))
 
 
 def _makers_before(frame: Frame, node: cst.For, name: str) -> Iterator[Call]:

@@ -9,7 +9,7 @@ from flake8_jax.analysis import loops, purity
 from flake8_jax.analysis.frames import Call, Frame, Loop, Store
 from flake8_jax.analysis.values import UNKNOWN, Container, is_jax
 from flake8_jax.fixes import liveness, loop_index, loop_origins, loop_shapes, naming
-from flake8_jax.fixes.editing import Editor, comments_in
+from flake8_jax.fixes.editing import Editor
 from flake8_jax.fixes.loop_index import is_jax_array
 from flake8_jax.library.names import words
 from flake8_jax.source import syntax
@@ -46,7 +46,7 @@ def make(editor: Editor, function: cst.CSTNode, loop: Loop, node: cst.For) -> Pl
     outputs = lists
     if not loop_shapes.are_stable(frame, node, carried, index):
         # A total that starts as 0 may grow to any shape, so scan stacks its terms instead.
-        totals = [found for name in carried if (found := _total(frame, node, name))]
+        totals = [found for name in carried if (found := _total(editor, node, name))]
         carried = [name for name in carried if name not in {each.name for each in totals}]
         outputs = lists + totals
         is_empty = loops.passes(loop) == 0  # its total would not have grown
@@ -200,7 +200,7 @@ def _append(
         return None
     name, frame = receiver.value, editor.frame
     is_shared = name in frame.outer_names or liveness.is_captured(function, name, node)
-    if is_shared or liveness.mentions(node, name) != [receiver] or comments_in(statement):
+    if is_shared or liveness.mentions(node, name) != [receiver] or editor.comments_in(statement):
         return None
     if not _is_one_array(frame, node, added.value) or not naming.is_builtin(editor, "list", node):
         return None
@@ -232,17 +232,22 @@ def _creation(editor: Editor, node: cst.For, name: str) -> cst.CSTNode | None:
     line = earlier[-1] if earlier else None
     if type(line) is not cst.SimpleStatementLine or not editor.line_holding(line):
         return None
-    return line if "".join(syntax.code(line.body[0]).split()) == f"{name}=[]" else None
+    return line if "".join(editor.text(line).split()) == f"{name}=[]" else None
 
 
-def _total(frame: Frame, node: cst.For, name: str) -> Output | None:
+def _total(editor: Editor, node: cst.For, name: str) -> Output | None:
     """A number that the loop does nothing with but add arrays to."""
+    frame = editor.frame
     if not loop_origins.is_scalar(loop_origins.first_value(frame, node, name)):
         return None
     terms = {each: _term(each, name) for each in liveness.binders(node.body, name)}
     parts = {each: term for each, term in terms.items() if term and is_jax(frame.value(term))}
     is_only_added_to = len(liveness.reads(node.body, name)) == len(parts) == len(terms)
-    return Output(name, parts) if is_only_added_to and not any(map(comments_in, parts)) else None
+    return (
+        Output(name, parts)
+        if is_only_added_to and not any(map(editor.comments_in, parts))
+        else None
+    )
 
 
 def _term(statement: cst.CSTNode, name: str) -> cst.BaseExpression | None:

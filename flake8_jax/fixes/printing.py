@@ -9,21 +9,24 @@ from flake8_jax.analysis.frames import Call
 from flake8_jax.analysis.values import Container, Value, is_jax, parts_of
 from flake8_jax.finding import Fix
 from flake8_jax.fixes import naming
-from flake8_jax.fixes.editing import Editor, comments_in
+from flake8_jax.fixes.editing import Editor
 from flake8_jax.source import syntax
 
 
 def use_debug_print(facts: Facts, call: Call) -> Fix | None:
     node, editor = call.node, Editor(facts, call.frame)
-    if type(node) is not cst.Call or syntax.dotted(node.func) != "print" or comments_in(node):
+    if type(node) is not cst.Call or syntax.dotted(node.func) != "print":
         return None
-    if any(each.keyword or each.star for each in node.args):
+    if editor.comments_in(node) or any(each.keyword or each.star for each in node.args):
         return None
     values: list[cst.BaseExpression] = []
     pieces = [_template(argument.value, values) for argument in node.args]
     if None in pieces or not all(_holds_only_arrays(call.frame.value(each)) for each in values):
         return None
     template = json.dumps(" ".join(piece or "" for piece in pieces), ensure_ascii=False)
+    # An escape may stand for a character that the file's encoding cannot hold.
+    if any(not each.isascii() and each not in editor.text(node) for each in template):
+        return None
     arguments = ", ".join([template, *map(editor.argument, values)])
     function = naming.spelling(editor, "jax.debug.print", node)
     editor.replace(editor.site(node).range, f"{function}({arguments})")
@@ -41,28 +44,28 @@ def _template(node: cst.BaseExpression, values: list[cst.BaseExpression]) -> str
     """The format string for one argument of print. Adds what it formats to `values`."""
     if type(node) is cst.SimpleString:
         text = node.evaluated_value
-        # An escape may stand for a character that the file's encoding cannot hold.
-        if not isinstance(text, str) or (not text.isascii() and "\\" in node.value):
-            return None
-        return _literal(text)
+        return _literal(text) if isinstance(text, str) else None
     if type(node) is not cst.FormattedString:
         values.append(node)
         return "{}"
-    pieces = [_part(part, values) for part in node.parts]
+    pieces: list[str | None] = []
+    for part in node.parts:
+        if type(part) is cst.FormattedStringExpression:
+            values.append(part.expression)
+            pieces.append(_placeholder(part, label=pieces[-1] or "" if pieces else ""))
+        elif type(part) is cst.FormattedStringText:
+            pieces.append(_literal(part.value))
     return None if None in pieces else "".join(piece or "" for piece in pieces)
 
 
-def _part(part: cst.BaseFormattedStringContent, values: list[cst.BaseExpression]) -> str | None:
-    if type(part) is cst.FormattedStringText:
-        return None if "\\" in part.value else _literal(part.value)
-    if type(part) is not cst.FormattedStringExpression or part.conversion:
+def _placeholder(part: cst.FormattedStringExpression, label: str) -> str | None:
+    # Python reads `{x=}` as `x={x!r}`.
+    if part.conversion and not (part.conversion == "r" and label.rstrip().endswith("=")):
         return None
-    spec = "".join(map(syntax.code, part.format_spec or ()))
-    label = syntax.code(part.expression) + syntax.code(part.equal) if part.equal else ""
-    if _literal(label + spec) is None:
+    if any(type(each) is not cst.FormattedStringText for each in part.format_spec or ()):
         return None
-    values.append(part.expression)
-    return label + (f"{{:{spec}}}" if spec else "{}")
+    spec = "".join(getattr(each, "value", "") for each in part.format_spec or ())
+    return f"{{:{spec}}}" if spec else "{}"
 
 
 def _literal(text: str) -> str | None:

@@ -8,7 +8,7 @@ from flake8_jax.analysis.signatures import declared_signature, spec_items
 from flake8_jax.analysis.values import External, Partial
 from flake8_jax.finding import Fix, Range
 from flake8_jax.fixes import naming, pytree_layout
-from flake8_jax.fixes.editing import Editor, comments_in, tuple_of
+from flake8_jax.fixes.editing import Editor, tuple_of
 from flake8_jax.fixes.pytree_layout import Layout
 from flake8_jax.source.outline import Kind
 from flake8_jax.source.piece import piece_of
@@ -65,7 +65,12 @@ def _drop_self(editor: Editor, method: JittedMethod) -> bool:
     decorator, row = method.jit.site.node, method.jit.transform
     call = decorator.decorator if type(decorator) is cst.Decorator else None
     specs = [spec for name in (row.numbers, row.names) if (spec := method.jit.option(name))]
-    if type(call) is not cst.Call or len(specs) != 1 or not specs[0].site or comments_in(call):
+    if (
+        type(call) is not cst.Call
+        or len(specs) != 1
+        or not specs[0].site
+        or editor.comments_in(call)
+    ):
         return False
     if "noqa" in editor.text(editor.whole_lines(call)).lower():
         return False  # the fix for another method must not change this one

@@ -198,7 +198,7 @@ def _takes_a_tracer(frame: Frame, node: cst.CSTNode, steps: int = _MAX_STEPS) ->
     if type(parent) is cst.Attribute:
         return parent.attr.value in _TRACER_ATTRIBUTES or parent.attr.value == "at"
     if type(parent) is cst.Assign and frame.function and steps:
-        name = syntax.code(parent.targets[0].target)
+        name = syntax.dotted(parent.targets[0].target) or ""
         reads = liveness.reads(frame.function.node.body, name)
         is_named = len(parent.targets) == 1 and name.isidentifier()
         return is_named and all(_takes_a_tracer(frame, each, steps - 1) for each in reads)

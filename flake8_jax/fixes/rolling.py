@@ -6,7 +6,7 @@ from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Frame, Loop
 from flake8_jax.finding import Fix, Position, Range
 from flake8_jax.fixes import key_chain, liveness, loop_plan, naming
-from flake8_jax.fixes.editing import Editor, comments_in, packed
+from flake8_jax.fixes.editing import Editor, packed
 from flake8_jax.fixes.loop_plan import Output, Plan
 from flake8_jax.library.names import words
 from flake8_jax.source import syntax
@@ -37,7 +37,7 @@ def _can_become_a_function(
     frame = editor.frame
     if node.orelse or node.asynchronous or not editor.line_holding(node):
         return False
-    if comments_in(node.target) or comments_in(node.iter):
+    if editor.comments_in(node.target) or editor.comments_in(node.iter):
         return False
     if frame.outer_names & loop.assigned or _READS_ANY_VARIABLE & syntax.names_in(function):
         return False
@@ -151,7 +151,7 @@ class _Rewriter:
             terms = naming.fresh(editor, f"{name}_terms")
             self._closing.append(f"{name} += {terms}.sum(axis=0)")
             return terms
-        if not comments_in(output.creation):
+        if not editor.is_commented(output.creation):
             editor.delete(output.creation)
             self._deleted.add(editor.range(output.creation).start.line)
         if not self._drop_restacking(name) and not self._drop_stacking(name, output.creation):
@@ -162,10 +162,10 @@ class _Rewriter:
         """`name = jnp.stack(name)` as the list's next use has nothing left to do."""
         later = loop_plan.neighbours(self._editor, self._node)[1]
         line = next((each for each in later if liveness.mentions(each, name)), None)
-        if type(line) is not cst.SimpleStatementLine or len(line.body) > 1 or comments_in(line):
+        if type(line) is not cst.SimpleStatementLine or len(line.body) > 1:
             return False
         statement, found = line.body[0], liveness.mentions(line, name)
-        if type(statement) is not cst.Assign or len(found) != 2:
+        if type(statement) is not cst.Assign or len(found) != 2 or self._editor.is_commented(line):
             return False
         is_rebinding = [each.target for each in statement.targets] == found[:1]
         if not is_rebinding or self._plain_stacking(found[1]) is not statement.value:
@@ -190,7 +190,7 @@ class _Rewriter:
 
     def _plain_stacking(self, use: cst.Name) -> cst.Call | None:
         node = self._editor.site(use).ancestors()[1]
-        if type(node) is not cst.Call or len(node.args) != 1 or comments_in(node):
+        if type(node) is not cst.Call or len(node.args) != 1 or self._editor.comments_in(node):
             return None
         return (
             node if self._is_stacked(use) and not self._editor.frame.calls[node].crossings else None

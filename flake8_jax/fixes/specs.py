@@ -4,8 +4,8 @@ import libcst as cst
 
 from flake8_jax.analysis.signatures import signature_of, spec_items
 from flake8_jax.analysis.values import Transformed
-from flake8_jax.finding import Edit, Fix
-from flake8_jax.fixes.editing import tuple_of
+from flake8_jax.finding import Edit, Fix, Range
+from flake8_jax.fixes.editing import as_written, tuple_of
 from flake8_jax.source.piece import Site
 
 
@@ -19,7 +19,10 @@ def rename_option(jit: Transformed, wrong: str, right: str) -> Fix | None:
         return None
     if any(type(item) is not kind for item in items) or not _fits(jit, items):
         return None
-    return Fix(f"Use {right}", True, (Edit(Site(argument.keyword, site.unit).range, right),))
+    written = Site(argument, site.unit)
+    start = written.range.start
+    edit = Edit(Range(start, start._replace(column=start.column + len(wrong))), right)
+    return Fix(f"Use {right}", True, (edit,)) if written.text.startswith(wrong) else None
 
 
 def split_names(jit: Transformed, option: str) -> Fix | None:
@@ -31,17 +34,18 @@ def split_names(jit: Transformed, option: str) -> Fix | None:
     if isinstance(node, cst.Tuple | cst.List):
         elements += [each.value for each in node.elements]
     edits = []
-    for text in elements or [node]:
-        if type(text) is not cst.SimpleString or (elements and text.lpar):
+    for string in [Site(each, site.unit) for each in elements or [node]]:
+        text = as_written(string) if type(string.node) is cst.SimpleString else None
+        if text is None or (elements and string.is_parenthesized):
             return None
         names = [name.strip() for name in text.raw_value.split(",") if name.strip()]
         if not names or not _fits(jit, list(names)):
             return None
         quoted = [f"{text.quote}{name}{text.quote}" for name in names]
         listed = ", ".join(quoted) if elements else tuple_of(quoted)
-        if text.lpar:
+        if string.is_parenthesized:
             listed = tuple_of(quoted)[1:-1]
-        edits.append(Edit(Site(text, site.unit).range, listed))
+        edits.append(Edit(string.range, listed))
     return Fix("Split the names", True, tuple(edits))
 
 

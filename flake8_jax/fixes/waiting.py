@@ -11,7 +11,7 @@ from flake8_jax.analysis.spans import Span
 from flake8_jax.analysis.values import Array, Container, Instance, Member, Value, is_jax, parts_of
 from flake8_jax.finding import Fix
 from flake8_jax.fixes import liveness, naming
-from flake8_jax.fixes.editing import Editor, packed
+from flake8_jax.fixes.editing import Editor, as_written, packed
 from flake8_jax.library.timing import TIMEIT_CALLS
 from flake8_jax.source import outline, syntax
 
@@ -67,12 +67,15 @@ def _in_timeit(editor: Editor, call: Call) -> bool:
 
 def _in_timed_text(editor: Editor, call: Call, node: cst.SimpleString) -> bool:
     """`timeit("f(x)", globals=globals())`. An import for it alone would look unused."""
-    scope, text = call.arguments.get(None, "globals"), node.raw_value.strip()
-    sees_globals = scope and scope.site and syntax.code(scope.site.node) == "globals()"
+    scope, literal = call.arguments.get(None, "globals"), as_written(editor.site(node))
+    if literal is None:
+        return False
+    text = literal.raw_value.strip()
+    sees_globals = scope and scope.site and scope.site.text == "globals()"
     function = naming.existing_spelling(editor, _WAIT, node)
     if not sees_globals or not function or call.frame.function or not _is_one_call(text):
         return False
-    editor.replace(node, f"{node.prefix}{node.quote}{function}({text}){node.quote}")
+    editor.replace(node, f"{literal.prefix}{literal.quote}{function}({text}){literal.quote}")
     return True
 
 
@@ -221,7 +224,7 @@ def _name_result(editor: Editor, node: cst.CSTNode) -> str | None:
     if not isinstance(statement, cst.Expr | cst.Assign):
         return None
     name, targets = naming.fresh(editor, "result", "output"), liveness.targets_of(statement)
-    is_dropped = type(statement) is cst.Assign and syntax.code(statement).startswith("_ =")
+    is_dropped = type(statement) is cst.Assign and editor.text(statement).startswith("_ =")
     if is_dropped and not liveness.is_ever_read(editor.frame, "_"):
         editor.replace(targets[0], name)
     else:

@@ -24,7 +24,7 @@ class ArrayMutation(Rule):
 
     def _check(self, node: cst.Assign | cst.AugAssign, target: cst.BaseExpression) -> None:
         if type(target) is cst.Subscript and self._is_jax_array(target):
-            name = syntax.brief(target.value)
+            name = self.site(target.value).brief
             self.report(
                 node,
                 f"`{name}` is a JAX array, which cannot be changed in place, so this raises. "

@@ -11,7 +11,6 @@ from flake8_jax.analysis.frames import Call, Context, Frame
 from flake8_jax.analysis.repetition import tests_an_error
 from flake8_jax.analysis.values import Value
 from flake8_jax.finding import Fix
-from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
 FixBuilder = Callable[[], Fix | None]
@@ -57,7 +56,7 @@ class Rule(cst.CSTVisitor):
         return self.frame.calls[node]
 
     def site(self, node: cst.CSTNode) -> Site:
-        return Site(node, self.frame.unit)
+        return self.frame.site(node)
 
     @property
     def transform(self) -> str:
@@ -98,4 +97,4 @@ class Rule(cst.CSTVisitor):
 def callee_name(call: Call) -> str:
     """The called function, as the code spells it."""
     node = call.node
-    return syntax.brief(node.func if type(node) is cst.Call else node)
+    return call.frame.site(node.func if type(node) is cst.Call else node).brief

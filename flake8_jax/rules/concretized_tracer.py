@@ -10,7 +10,6 @@ from flake8_jax.analysis.concretization import Need
 from flake8_jax.fixes import arrays
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
 from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
-from flake8_jax.source import syntax
 
 _REMEDIES = {
     Need.NUMBER: "Keep it as an array, and convert it outside",
@@ -67,6 +66,6 @@ class ConcretizedTracer(Rule):
         fix: FixBuilder | None = None,
     ) -> None:
         if is_surely_traced(self.frame, self.context):
-            what = f"`{syntax.brief(traced)}`" if traced else "this array"
+            what = f"`{self.site(traced).brief}`" if traced else "this array"
             cause = f"{user} needs the value of {what}, which is traced under {self.transform}"
             self.report(at, f"{cause}, so it raises. {remedy}", fix)

@@ -27,8 +27,8 @@ class DiscardedUpdate(Rule):
         is_spelled_so = (value is UNKNOWN or type(value) is Member) and (
             method != "add" or self.context.tracing is not None
         )
-        if is_array or (is_spelled_so and "ref" not in syntax.code(array).lower()):
-            name = syntax.brief(array)
+        if is_array or (is_spelled_so and "ref" not in self.site(array).text.lower()):
+            name = self.site(array).brief
             self.report(
                 node,
                 f"`.at[...].{method}(...)` returns a new array and leaves `{name}` as it was, so "

@@ -63,6 +63,6 @@ class LeakedTracer(Rule):
     def _report(self, node: cst.CSTNode, target: cst.CSTNode) -> None:
         self.report(
             node,
-            f"this stores a value traced under {self.transform} in `{syntax.brief(target)}`, which "
-            "outlives the trace, so it holds a tracer and not the numbers. Return it instead",
+            f"this stores a value traced under {self.transform} in `{self.site(target).brief}`, "
+            "which outlives the trace, so it holds a tracer and not the numbers. Return it instead",
         )

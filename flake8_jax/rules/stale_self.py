@@ -9,7 +9,6 @@ from flake8_jax.analysis.self_state import Stale, jitted_method
 from flake8_jax.analysis.values import Function, Instance, Method, Transformed, Value, unwrap
 from flake8_jax.fixes import pytree
 from flake8_jax.rules.base import Calls, FixBuilder, Rule
-from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
 
@@ -70,7 +69,7 @@ class StaleSelf(Rule):
         who = f"`{changer.name}` changes" if changer else "is changed"
         self.report(
             at,
-            f"{reader} reads `{syntax.brief(stale.read.node)}`, which {who} "
+            f"{reader} reads `{stale.read.site.brief}`, which {who} "
             f"({self.line(stale.change.site)}); {cause}jit keeps the first value. "
             "Pass it as an argument",
             fix,

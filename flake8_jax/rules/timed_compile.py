@@ -11,7 +11,7 @@ from flake8_jax.rules.base import callee_name
 from flake8_jax.rules.timing_rule import TimingRule
 from flake8_jax.source import syntax
 
-_LABELS = (cst.AssignTarget, cst.SimpleString, cst.FormattedStringText)
+_TEXTS = (cst.SimpleString, cst.FormattedStringText)
 _SAYS_SO = re.compile(r"compil(e(?!d)|ation|ing)|warm|cold|first|jit.time", re.IGNORECASE)
 
 
@@ -53,5 +53,7 @@ class TimedCompile(TimingRule):
         """The statement that takes the duration calls it the compile time."""
         around = span.duration.site.ancestors() if span.duration else []
         statements = [node for node in around if isinstance(node, cst.BaseSmallStatement)]
-        parts = [n for each in statements for n in syntax.walk(each) if isinstance(n, _LABELS)]
-        return any(_SAYS_SO.search(syntax.code(part)) for part in parts)
+        parts = [part for each in statements for part in syntax.walk(each)]
+        labels = [part.value for part in parts if isinstance(part, _TEXTS)]
+        labels += [self.site(part).text for part in parts if type(part) is cst.AssignTarget]
+        return any(map(_SAYS_SO.search, labels))

@@ -9,7 +9,6 @@ from flake8_jax.analysis.values import External, Level, level_of
 from flake8_jax.fixes import printing
 from flake8_jax.library import randomness, timing
 from flake8_jax.rules.base import Calls, Rule, callee_name
-from flake8_jax.source import syntax
 
 _WATCHED = timing.CLOCKS | randomness.HOST_DRAWS | randomness.GENERATOR_DRAWS | {"builtins.print"}
 
@@ -26,7 +25,7 @@ class TraceTimeEffect(Rule):
         once = f"`{callee_name(call)}` runs once, while {self.transform} traces"
         if call.name == "builtins.print":
             if traced := self._printed_tracer(node):
-                effect = f"and shows a tracer for `{syntax.brief(traced)}`. Use jax.debug.print"
+                effect = f"and shows a tracer for `{self.site(traced).brief}`. Use jax.debug.print"
                 fix = partial(printing.use_debug_print, self.facts, call)
                 self.report(node, f"{once}, {effect}", fix)
         elif call.name in timing.CLOCKS:

@@ -5,7 +5,6 @@ import libcst as cst
 from flake8_jax.analysis.certainty import is_surely_traced
 from flake8_jax.analysis.values import Array, Container, Level, element_of, is_number, level_of
 from flake8_jax.rules.base import Rule
-from flake8_jax.source import syntax
 
 _BRANCH = "Use jnp.where or lax.cond, or make the argument static"
 
@@ -65,7 +64,7 @@ class TracedBranch(Rule):
             return
         self.report(
             node,
-            f"{what} needs the value of `{syntax.brief(node)}`, which is traced under "
+            f"{what} needs the value of `{self.site(node).brief}`, which is traced under "
             f"{self.transform}, so it raises. {remedy}",
         )
 

@@ -7,7 +7,6 @@ from flake8_jax.analysis.spans import Span
 from flake8_jax.fixes import waiting
 from flake8_jax.rules.base import callee_name
 from flake8_jax.rules.timing_rule import TimingRule
-from flake8_jax.source import syntax
 
 
 class UnsyncedTiming(TimingRule):
@@ -21,7 +20,7 @@ class UnsyncedTiming(TimingRule):
         work = works[0]
         if self._is_progress_stamp(span, work) or self._is_another_files_mistake(work):
             return
-        name = callee_name(work) if type(work) is Call else syntax.brief(work.node)
+        name = callee_name(work) if type(work) is Call else work.site.brief
         what = "the timed code" if span.timeit else f"`{name}` ({self.line(work.site)})"
         self.report(
             span.site,

@@ -3,7 +3,6 @@
 import libcst as cst
 
 from flake8_jax.rules.base import Rule, callee_name
-from flake8_jax.source import syntax
 
 
 class UseAfterDonate(Rule):
@@ -15,7 +14,7 @@ class UseAfterDonate(Rule):
         for read in self.facts.donations.later_reads(call):
             self.report(
                 read,
-                f"`{syntax.brief(read.node)}` was donated to `{callee_name(call)}` "
+                f"`{read.brief}` was donated to `{callee_name(call)}` "
                 f"({self.line(call.site)}), which deletes its buffer, so reading it raises. "
                 "Use the result in its place, or do not donate it",
             )

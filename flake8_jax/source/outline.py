@@ -1,4 +1,6 @@
-"""A module cut into units, so that libcst parses only those that the analysis asks for."""
+"""A module cut into units, so that only those that the analysis asks for are translated."""
+
+from __future__ import annotations
 
 import array
 import ast
@@ -10,10 +12,13 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from flake8_jax.source import limits, statements
+from flake8_jax.source import statements
 from flake8_jax.source.statements import Import
+
+if TYPE_CHECKING:
+    from flake8_jax.source.piece import Piece
 
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
 _CHAIN = re.compile(r"\.?[^\W\d][\w.]*")
@@ -29,21 +34,10 @@ class Kind(enum.Enum):
     STATEMENT = enum.auto()
 
 
-class Skipped(NamedTuple):
-    """A statement past a limit. The parser gets a stub that binds the same names."""
-
-    first: int
-    start: int
-    last: int
-    end: int
-    stub: str
-    reason: str
-
-
 class Unit:
     """Whole lines that hold a top-level statement or a member of a top-level class."""
 
-    def __init__(self, module: "Outline", first: int, last: int, kind: Kind) -> None:
+    def __init__(self, module: Outline, first: int, last: int, kind: Kind) -> None:
         self.module = module
         self.first = first
         self.last = last
@@ -52,7 +46,7 @@ class Unit:
         self.imports: list[Import] = []
         self.members: Sequence[Unit] = ()
         self.owner: Unit | None = None
-        self.skipped: list[Skipped] = []
+        self.piece: Piece | None = None
         self.docstring = (last + 1, last)
         self.decorated = False
         self.stored_attributes: set[str] = set()
@@ -86,6 +80,7 @@ class Outline:
         self._starts = array.array("L", itertools.accumulate(lengths, initial=0))
         self.changed_attributes: set[str] = set()  # stored anywhere but in a constructor
         self.global_names: set[str] = set()
+        self._statements: dict[int, list[ast.stmt]] = {}  # by their unit's first line
         self.units = self._units((tree or parse(text)).body, top_level=True)
         self.binders: dict[str, list[Unit]] = {}
         for unit in self.units:
@@ -128,9 +123,29 @@ class Outline:
     def line(self, number: int) -> str:
         return self.text_of(number, number).removesuffix("\n")
 
+    def statements_of(self, unit: Unit) -> list[ast.stmt]:
+        if not self._statements:
+            self._statements = Outline(self.text, self.path)._statements
+        return self._statements[unit.first]
+
+    def header_size(self, node: ast.stmt) -> int:
+        """The characters in a statement's lines, without those of its body."""
+        return self._starts[statements.header_end(node)] - self._starts[self._first_line(node) - 1]
+
+    def is_one_line(self, first: int | None, second: int) -> bool:
+        """Whether two lines are the same, or may be joined by a backslash."""
+        return not first or first == second or self.text[self._starts[first] - 2] == "\\"
+
+    def follows_code(self, node: ast.stmt) -> bool:
+        """Whether a statement may not be the first thing on its line."""
+        before = self.line(node.lineno)[: node.col_offset]
+        return bool(before.strip()) or self.is_one_line(node.lineno - 1, node.lineno)
+
     def shrink(self) -> None:
         """Drop what is large and can be worked out again, since outlines are kept for importers."""
+        self._statements = {}
         for unit in self.all_units():
+            unit.piece = None
             vars(unit).pop("chains", None)
             vars(unit).pop("words", None)
 
@@ -143,7 +158,7 @@ class Outline:
         units: list[Unit] = []
         for node in body:
             first, last = self._first_line(node), node.end_lineno or node.lineno
-            if units and (first == units[-1].last or self.line(units[-1].last).endswith("\\")):
+            if units and self.is_one_line(units[-1].last, first):
                 unit = units[-1]
                 if unit.kind is not Kind.CLASS:
                     unit.last, unit.kind, unit.docstring = last, Kind.STATEMENT, (last + 1, last)
@@ -166,6 +181,7 @@ class Outline:
 
     def _class(self, node: ast.ClassDef, first: int) -> Unit:
         unit = Unit(self, first, self._first_line(node.body[0]) - 1, Kind.CLASS)
+        self._statements[first] = [node]
         unit.binds.append(node.name)
         unit.members = self._units(node.body, top_level=False)
         for member in unit.members:
@@ -174,8 +190,7 @@ class Outline:
 
     def _splits(self, node: ast.ClassDef) -> bool:
         member = node.body[0]
-        own_line = not self.line(member.lineno).encode()[: member.col_offset].strip()
-        return own_line and not self._exceeded_limit(node)
+        return not self.line(member.lineno)[: member.col_offset].strip()
 
     def _owns_its_lines(self, node: ast.stmt) -> bool:
         before = self.line(node.lineno).encode()[: node.col_offset]
@@ -191,21 +206,13 @@ class Outline:
         return line
 
     def _scan(self, unit: Unit, root: ast.stmt) -> None:
-        """Note what a statement binds, imports and stores, and which parts are past a limit."""
+        """Note what a statement binds, imports and stores."""
+        self._statements.setdefault(unit.first, []).append(root)
         stack: list[tuple[ast.AST, str | None]] = [(root, None)]
-        chained: set[ast.AST] = set()
         while stack:
             node, scope = stack.pop()
             if isinstance(node, ast.stmt):
                 self._note(unit, node, scope)
-                reason = self._exceeded_limit(node)
-                if isinstance(node, ast.If) and node not in chained:
-                    chain = statements.elif_chain(node)
-                    chained.update(chain)
-                    reason = limits.TOO_DEEP if len(chain) > limits.MAX_DEPTH else reason
-                if reason:
-                    self._skip(unit, node, scope, reason)
-                    continue
             elif scope is None:
                 unit.binds += statements.captures(node)
             if hasattr(node, "body") or isinstance(node, ast.Match):
@@ -240,37 +247,6 @@ class Outline:
         if scope is None and ":=" in self.text_of(node.lineno, statements.header_end(node)):
             for part in statements.own_expressions(node):
                 unit.binds += [n.target.id for n in ast.walk(part) if isinstance(n, ast.NamedExpr)]
-
-    def _exceeded_limit(self, node: ast.stmt) -> str | None:
-        first, last = self._first_line(node), statements.header_end(node)
-        # Every level of nesting takes two characters, so short statements need no walk.
-        if self._starts[last] - self._starts[first - 1] < 2 * limits.MAX_DEPTH:
-            return None
-        text = self.text_of(first, last)
-        if first == last:
-            text = text.encode()[node.col_offset : node.end_col_offset].decode(errors="ignore")
-        return limits.exceeded_limit(statements.own_expressions(node), text)
-
-    def _skip(self, unit: Unit, node: ast.stmt, scope: str | None, reason: str) -> None:
-        inner = (
-            [n for n in ast.walk(node) if isinstance(n, ast.stmt)]
-            if statements.body_of(node)
-            else [node]
-        )
-        names = {t.id for n in inner for t in statements.targets(n) if isinstance(t, ast.Name)}
-        if isinstance(node, _DEFINITIONS):
-            names = {node.name}
-        if scope is None:
-            unit.binds += sorted(names)
-        stub = "".join(f"{name} = " for name in sorted(names))
-        first, last = self._first_line(node), node.end_lineno or node.lineno
-        start = len(self.line(first).encode()[: node.col_offset].decode(errors="ignore"))
-        end = len(self.line(last).encode()[: node.end_col_offset].decode(errors="ignore"))
-        if isinstance(node, ast.Return):
-            stub = "return "
-        elif self.line(first).startswith("elif", start):
-            stub = f"else: {stub}"
-        unit.skipped.append(Skipped(first, start, last, end, stub, reason))
 
 
 def parse(text: str) -> ast.Module:

@@ -1,178 +1,109 @@
-"""A unit parsed by libcst, and where its nodes lie in the module's text."""
+"""A unit as libcst nodes, and where those lie in the module's text."""
 
-from collections import OrderedDict
+import ast
 from functools import cached_property
 from typing import NamedTuple
 
 import libcst as cst
-from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
 
-from flake8_jax.finding import Position, Range
-from flake8_jax.source import limits, parsing, syntax
-from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.finding import Range
+from flake8_jax.source import limits, syntax
+from flake8_jax.source.layout import Layout
+from flake8_jax.source.outline import Kind, Unit
+from flake8_jax.source.translation.expressions import Expressions
+from flake8_jax.source.translation.statements import Statements
 
-# Parsed code takes about 8 kB a line, so only this much outlives the check that needed it.
-_KEPT_LINES = 15_000
+_BRIEF_WIDTH = 40
 
 
 class Piece:
     def __init__(self, unit: Unit) -> None:
-        self.unit = unit  # replaced when an edit elsewhere moves the same text
-        self.problem: str | None = None
-        self.statements: list[syntax.Statement] = []
-        text = _with_stubs(unit)
-        indented = text.lstrip("\f")[:1] in " \t"
-        self._added_lines = int(indented)
-        ending = "\n pass\n" if unit.kind is Kind.CLASS else "\n\n"
-        self._text = "if 1:\n" * indented + text + ending
-        self._module = self._parse()
-        body = self._module.body
-        if indented and body:
-            self.statements = syntax.statements(cst.ensure_type(body[0], cst.If).body)
-        else:
-            self.statements = syntax.flatten(body)
-
-    def _parse(self) -> cst.Module:
-        if self.unit.first > limits.MAX_LINES:
-            self.problem = limits.TOO_LONG
-            return cst.Module(body=[])
-        if parsed := parsing.parse(self._text):
-            module, self._text = parsed
-            return module
-        self.problem = "libcst cannot parse it"
-        return cst.Module(body=[])
+        self.layout = Layout(unit)
+        self.is_unread = unit.first > limits.MAX_LINES
+        written = [] if self.is_unread else unit.module.statements_of(unit)
+        translator = Statements(unit.module, has_members=unit.kind is Kind.CLASS)
+        self._lines = translator.lines(written)
+        self._spans = translator.spans
+        self.skipped = translator.skipped
+        self.statements = syntax.flatten(self._lines)
+        self.quoted: set[cst.CSTNode] = set()  # code that lies in a string
+        self._quotations: dict[tuple[str, cst.CSTNode], cst.Lambda] = {}
 
     @cached_property
     def parents(self) -> dict[cst.CSTNode, cst.CSTNode]:
-        nodes = syntax.walk(self._module)
-        return {child: node for node in nodes for child in syntax.children(node)}
+        return syntax.parents(cst.Module(self._lines))
 
     @cached_property
     def variables(self) -> dict[str, list[cst.Name]]:
         """Every mention of each variable."""
         found: dict[str, list[cst.Name]] = {}
-        for name in syntax.variables(self._module):
+        for name in (name for line in self._lines for name in syntax.variables(line)):
             found.setdefault(name.value, []).append(name)
         return found
 
+    def quotation(self, written: ast.Lambda, host: cst.CSTNode) -> cst.Lambda:
+        """A function read from a string. All its nodes lie where `host` does."""
+        key = (ast.dump(written), host)
+        if key not in self._quotations:
+            made = self._quotations[key] = Expressions().expression(written)
+            self.quoted.update(syntax.walk(made))
+            self.parents.update(syntax.parents(made))
+            self._spans.update(dict.fromkeys(syntax.walk(made), self._spans[host]))
+        return self._quotations[key]
+
     def range_of(self, node: cst.CSTNode) -> Range:
         """Where a node lies, without its own parentheses."""
-        layout = self._header if node in self._header.ranges else self._whole
-        found = layout.ranges[node]
-        return Range(self._position(found.start, layout), self._position(found.end, layout, -1))
+        if node not in self._spans:
+            return self._implied_range(node)
+        found = self.layout.range(self._spans[node])
+        return self.layout.inside(found) if self._includes_parentheses(node, found) else found
 
-    @cached_property
-    def _whole(self) -> "_Layout":
-        return _layout(self._module)
+    def outer_range_of(self, node: cst.CSTNode) -> Range:
+        """With an expression's own parentheses."""
+        found = self.range_of(node)
+        while isinstance(node, cst.BaseExpression) and (wider := self.layout.enclosed(found)):
+            if self._ends_arguments(node, wider):
+                break
+            found = wider
+        return found
 
-    @cached_property
-    def _header(self) -> "_Layout":
-        """The layout of a function's decorators alone, where many findings lie."""
-        if self.unit.kind is not Kind.FUNCTION or not self.unit.decorated or not self.statements:
-            return _Layout({}, [])
-        function = cst.ensure_type(self.statements[0], cst.FunctionDef)
-        top: cst.CSTNode = cst.FunctionDef(
-            cst.Name("f"), cst.Parameters(), cst.IndentedBlock([]), function.decorators
-        )
-        outer = self._module.body[0]
-        if isinstance(outer, cst.If):
-            top = outer.with_changes(body=outer.body.with_changes(body=[top]))
-        layout = _layout(self._module.with_changes(body=[top]))
-        kept = [node for each in function.decorators for node in syntax.walk(each)]
-        return _Layout({node: layout.ranges[node] for node in kept}, layout.lines)
+    def _implied_range(self, node: cst.CSTNode) -> Range:
+        """For a node that Python does not place: from its first part to its last."""
+        parts = [self.outer_range_of(each) for each in self._placed_parts(node)]
+        if not parts:
+            start = self.range_of(self.parents[node]).start
+            return Range(start, start)
+        start, end = min(part.start for part in parts), max(part.end for part in parts)
+        return Range(self.layout.before(start)[1] if type(node) is cst.Decorator else start, end)
 
-    @cached_property
-    def _lines(self) -> list[str]:
-        return self._text.split("\n")
+    def _placed_parts(self, node: cst.CSTNode) -> list[cst.CSTNode]:
+        return [
+            part
+            for child in syntax.children(node)
+            for part in ([child] if child in self._spans else self._placed_parts(child))
+        ]
 
-    def _position(self, at: CodePosition, layout: "_Layout", lean: int = 0) -> Position:
-        """libcst measures its printed text, which can lose a space: count other characters."""
-        line, printed = self._lines[at.line - 1], layout.lines[at.line - 1]
-        column = at.column
-        if not line.startswith(printed[: column + 1]):
-            solid = [i for i, character in enumerate(line) if not character.isspace()]
-            before = len("".join(printed[:column].split())) + lean
-            column = solid[before] - lean if 0 <= before < len(solid) else column
-        return Position(at.line - self._added_lines + self.unit.first - 1, column)
+    def _includes_parentheses(self, node: cst.CSTNode, span: Range) -> bool:
+        """Python counts those of a generator and of a tuple as part of it."""
+        if node in self.quoted:
+            return False
+        if type(node) is cst.Tuple and node.elements:
+            return span.start < self.outer_range_of(node.elements[0]).start
+        return type(node) is cst.GeneratorExp
 
-
-class _Layout(NamedTuple):
-    ranges: dict[cst.CSTNode, CodeRange]
-    lines: list[str]
-
-
-def _layout(module: cst.Module) -> _Layout:
-    ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
-    return _Layout(dict(ranges), module.code.split("\n"))
+    def _ends_arguments(self, node: cst.CSTNode, span: Range) -> bool:
+        """Whether the parentheses around a sole argument are the call's, or the class's."""
+        argument = self.parents.get(node)
+        owner = self.parents[argument] if type(argument) is cst.Arg else None
+        if type(owner) is cst.ClassDef:
+            return self.layout.after(span.end)[0] == ":"
+        return owner is not None and self.range_of(owner).end == span.end
 
 
-def _with_stubs(unit: Unit) -> str:
-    """The unit's text with each statement past a limit replaced by a stub of the same extent."""
-    if not unit.skipped:
-        return unit.text
-    lines = unit.text.split("\n")
-    for each in sorted(unit.skipped, reverse=True):
-        first, last = each.first - unit.first, each.last - unit.first
-        head, tail = f"{lines[first][: each.start]}{each.stub}__skipped__(", lines[last][each.end :]
-        closing = max(each.end - 1, 0) if tail.strip() else 0
-        if first == last:
-            lines[first] = f"{head.ljust(closing)}){tail}"
-        else:
-            lines[first : last + 1] = [head, *[""] * (last - first - 1), f"{' ' * closing}){tail}"]
-    return "\n".join(lines)
-
-
-class _Cache:
-    def __init__(self) -> None:
-        self._pieces: OrderedDict[Unit, Piece] = OrderedDict()
-        self._lines = 0
-        self._checked: Outline | None = None
-
-    def piece_of(self, unit: Unit) -> Piece:
-        if unit in self._pieces:
-            self._pieces.move_to_end(unit)
-        else:
-            self._keep(Piece(unit))
-        return self._pieces[unit]
-
-    def problem_of(self, unit: Unit) -> str | None:
-        """Why a unit that was asked for could not be parsed."""
-        return self._pieces[unit].problem if unit in self._pieces else None
-
-    def prepare(self, module: Outline) -> None:
-        """Call between checks only: an analysis relies on nodes keeping their identity."""
-        previous, self._checked = self._checked, module
-        if previous and previous is not module:
-            if previous.path == module.path:
-                self._carry_over(previous, module)
-            for unit in previous.all_units() if previous.is_test else ():
-                self._drop(unit)  # nothing imports a test
-        while self._lines > _KEPT_LINES:
-            self._drop(next(iter(self._pieces)))
-
-    def _carry_over(self, old: Outline, new: Outline) -> None:
-        """After an edit, most definitions are as they were."""
-        kept = {(u.kind, u.text): self._pieces[u] for u in old.all_units() if u in self._pieces}
-        for unit in old.all_units():
-            self._drop(unit)
-        for unit in new.all_units():
-            piece = kept.pop((unit.kind, unit.text), None)
-            if piece and not piece.problem and unit.first <= limits.MAX_LINES:
-                piece.unit = unit
-                self._keep(piece)
-
-    def _keep(self, piece: Piece) -> None:
-        self._drop(piece.unit)
-        self._pieces[piece.unit] = piece
-        self._lines += piece.unit.last - piece.unit.first + 1
-
-    def _drop(self, unit: Unit) -> None:
-        if self._pieces.pop(unit, None):
-            self._lines -= unit.last - unit.first + 1
-
-
-_cache = _Cache()
-piece_of, problem_of, prepare = _cache.piece_of, _cache.problem_of, _cache.prepare
+def piece_of(unit: Unit) -> Piece:
+    if unit.piece is None:
+        unit.piece = Piece(unit)
+    return unit.piece
 
 
 class Site(NamedTuple):
@@ -184,6 +115,29 @@ class Site(NamedTuple):
     @property
     def range(self) -> Range:
         return piece_of(self.unit).range_of(self.node)
+
+    @property
+    def outer_range(self) -> Range:
+        return piece_of(self.unit).outer_range_of(self.node)
+
+    @property
+    def is_parenthesized(self) -> bool:
+        return self.outer_range != self.range
+
+    @property
+    def is_quoted(self) -> bool:
+        return self.node in piece_of(self.unit).quoted
+
+    @property
+    def text(self) -> str:
+        """As it is written, with its own parentheses."""
+        return piece_of(self.unit).layout.text(self.outer_range)
+
+    @property
+    def brief(self) -> str:
+        """Its text on one short line, for a message."""
+        text = " ".join(self.text.split())
+        return text if len(text) <= _BRIEF_WIDTH else text[: _BRIEF_WIDTH - 3] + "..."
 
     @property
     def parent(self) -> cst.CSTNode | None:

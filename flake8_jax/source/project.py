@@ -13,6 +13,8 @@ from flake8_jax.source.outline import Outline
 
 PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _MAX_LEVELS_UP = 4
+# Characters of source. Its syntax trees take some hundred times as much memory.
+_KEPT_IN_FULL = 400_000
 # Deliberately loose: it only decides whether a file deserves a real look.
 _IMPORT = re.compile(
     r"(?:\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[\s\\]+)?import\b[ \t]*(\([^)]*\)|(?:\\\n|[^\n;])*)"
@@ -21,6 +23,7 @@ _DOTTED = re.compile(r"[^\W\d][\w.]*")
 
 _texts: dict[Path, tuple[tuple[int, int] | None, str | None]] = {}
 _outlines: dict[Path, Outline | None] = {}
+_in_use: dict[Outline, None] = {}  # those not yet shrunk, the least recently used first
 _reaches: dict[tuple[Path, re.Pattern[str]], bool] = {}
 
 
@@ -76,7 +79,9 @@ def outline_of(path: Path) -> Outline | None:
             _outlines[path] = None if text is None else Outline(text, path)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             _outlines[path] = None
-    return _outlines[path]
+    if outline := _outlines[path]:
+        _in_use[outline] = _in_use.pop(outline, None)
+    return outline
 
 
 def known_outline(path: Path, text: str) -> Outline | None:
@@ -89,6 +94,20 @@ def remember(outline: Outline) -> None:
     """Let importers share a checked file's outline, unless its text is an unsaved buffer."""
     if outline.path and _read(outline.path) == outline.text:
         _outlines[outline.path] = outline
+
+
+def release(checked: Outline) -> None:
+    """Call between checks only, since an analysis relies on nodes keeping their identity."""
+    _in_use[checked] = _in_use.pop(checked, None)
+    if checked.is_test or not checked.path or _outlines.get(checked.path) is not checked:
+        del _in_use[checked]  # nothing will import it
+        checked.shrink()
+    size = sum(len(outline.text) for outline in _in_use)
+    while size > _KEPT_IN_FULL:
+        oldest = next(iter(_in_use))
+        size -= len(oldest.text)
+        del _in_use[oldest]
+        oldest.shrink()
 
 
 def reaches(pattern: re.Pattern[str], text: str, path: Path | None) -> bool:

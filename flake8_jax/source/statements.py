@@ -1,4 +1,4 @@
-"""What one `ast` statement holds, as far as an outline needs to know."""
+"""What one `ast` statement holds, as far as outlines and limits need to know."""
 
 import ast
 from typing import NamedTuple
@@ -71,6 +71,14 @@ def targets(node: ast.stmt) -> list[ast.expr]:
         else:
             found.append(target)
     return found
+
+
+def bound_names(node: ast.stmt) -> list[str]:
+    """The variables that a statement assigns or defines, at any depth."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return [node.name]
+    inner = [n for n in ast.walk(node) if isinstance(n, ast.stmt)] if body_of(node) else [node]
+    return sorted({t.id for each in inner for t in targets(each) if isinstance(t, ast.Name)})
 
 
 def imports(node: ast.Import | ast.ImportFrom) -> list[Import]:

@@ -6,12 +6,18 @@ from functools import cache
 
 import libcst as cst
 
-_LAYOUT = ("whitespace", "lpar", "rpar", "lbra", "rbra", "comma", "semicolon", "equal", "dot")
-_LAYOUT_EXACT = {"header", "footer", "leading_lines", "lines_after_decorators", "colon", "operator"}
+_LAYOUT = ("whitespace", "lpar", "rpar", "lbra", "rbra", "comma", "colon", "equal", "dot")
+_LAYOUT_EXACT = {
+    "header",
+    "footer",
+    "leading_lines",
+    "lines_after_decorators",
+    "operator",
+    "separator",
+}
 _SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef)
 _ASSIGNERS = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.NamedExpr)
 _BINDERS = {*_ASSIGNERS, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.ImportAlias}
-_BLANK = cst.Module(body=[])
 
 Loop = cst.For | cst.While | cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
 Statement = cst.BaseStatement | cst.BaseSmallStatement
@@ -42,6 +48,15 @@ def walk(root: cst.CSTNode, *, into_scopes: bool = True) -> Iterator[cst.CSTNode
         yield node
         if into_scopes or node is root or type(node) not in _SCOPES:
             stack += reversed(children(node))
+
+
+def parents(root: cst.CSTNode) -> dict[cst.CSTNode, cst.CSTNode]:
+    found, nodes = {}, [root]
+    for node in nodes:
+        for child in children(node):
+            found[child] = node
+            nodes.append(child)
+    return found
 
 
 def variables(root: cst.CSTNode) -> Iterator[cst.Name]:
@@ -120,16 +135,6 @@ def sole_index(node: cst.Subscript) -> cst.BaseExpression | None:
     """The `i` of `x[i]`; None for slices and several indices."""
     first = node.slice[0].slice
     return first.value if len(node.slice) == 1 and type(first) is cst.Index else None
-
-
-def code(node: cst.CSTNode) -> str:
-    return _BLANK.code_for_node(node)
-
-
-def brief(node: cst.CSTNode, width: int = 40) -> str:
-    """A node's text on one short line, for a message."""
-    text = " ".join(code(node).split())
-    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def bound_in(scope: cst.CSTNode) -> set[str]:

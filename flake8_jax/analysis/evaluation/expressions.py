@@ -97,12 +97,8 @@ class Expressions(Targets):
         return Const(int(node.value, 0) if type(node) is cst.Integer else float(node.value))
 
     def _string(self, node: cst.SimpleString) -> Value:
-        is_simple = "\\" not in node.value and "b" not in node.prefix
-        return Const(node.raw_value) if is_simple else Scalar(str)
-
-    def _concatenated(self, node: cst.ConcatenatedString) -> Value:
-        parts = self.evaluate(node.left), self.evaluate(node.right)
-        return operators.arithmetic(cst.Add, *parts, self.context)
+        is_simple = node.value[0] != "b" and "\\" not in node.value
+        return Const(node.value[1:-1]) if is_simple else Scalar(str)
 
     def _formatted(self, node: cst.FormattedString) -> Value:
         self.reach(node)
@@ -333,7 +329,6 @@ Expressions.handlers = {
     cst.Imaginary: lambda self, node: Scalar(complex),
     cst.Ellipsis: lambda self, node: operators.ELLIPSIS,
     cst.SimpleString: Expressions._string,
-    cst.ConcatenatedString: Expressions._concatenated,
     cst.FormattedString: Expressions._formatted,
     cst.Attribute: Expressions._attribute,
     cst.Subscript: Expressions._subscript,

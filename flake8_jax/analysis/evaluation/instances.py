@@ -20,7 +20,6 @@ from flake8_jax.analysis.values import (
     truth,
 )
 from flake8_jax.library import objects
-from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind
 
 if TYPE_CHECKING:
@@ -142,7 +141,7 @@ def _fields_in(frame: Frame) -> dict[str, Field]:
     found = {}
     for node in frame.annotated:
         annotation = node.annotation.annotation
-        if type(node.target) is not cst.Name or "ClassVar" in syntax.code(annotation):
+        if type(node.target) is not cst.Name or "ClassVar" in frame.site(annotation).text:
             continue
         default: Value | None = frame.value(node.value) if node.value else None
         is_static, is_hashed = False, True

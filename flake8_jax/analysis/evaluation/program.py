@@ -134,7 +134,7 @@ class Program:
                 return frame
             self._statement_frames[unit, owner] = frame
             piece = piece_of(unit)
-            frame.is_unread = piece.problem is not None
+            frame.is_unread = piece.is_unread
             self._running_units += [frame] if owner is None else []
             self._run_statements(frame, piece.statements)
             if owner is None:

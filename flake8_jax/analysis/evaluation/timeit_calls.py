@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 from typing import TYPE_CHECKING
 
-import libcst as cst
-
-from flake8_jax.analysis.evaluation import (
-    calls,
-)
+from flake8_jax.analysis.evaluation import calls
 from flake8_jax.analysis.frames import Call, Context, Role
 from flake8_jax.analysis.signatures import Arguments, given
 from flake8_jax.analysis.values import (
@@ -21,9 +18,12 @@ from flake8_jax.analysis.values import (
 )
 from flake8_jax.library import timing
 from flake8_jax.source.outline import parse
+from flake8_jax.source.piece import piece_of
 
 if TYPE_CHECKING:
     from flake8_jax.analysis.evaluation.program import Program
+
+_MAX_TEXT = 290  # too short to pass a limit on nesting
 
 
 def invoke(
@@ -51,9 +51,10 @@ def invoke(
 def _as_lambda(call: Call, text: str) -> Value:
     """A short expression that timeit was given as text."""
     try:
-        source = f"lambda: ({text})"
-        if len(source) < 300 and parse(source):
-            return Function(cst.ensure_type(cst.parse_expression(source), cst.Lambda), call.frame)
-    except (SyntaxError, ValueError, cst.ParserSyntaxError):
-        pass
-    return UNKNOWN
+        body = parse(f"lambda: ({text})").body if len(text) < _MAX_TEXT else []
+    except (SyntaxError, ValueError):
+        return UNKNOWN
+    written = getattr(body[0], "value", None) if len(body) == 1 else None
+    if type(written) is not ast.Lambda:
+        return UNKNOWN
+    return Function(piece_of(call.frame.unit).quotation(written, call.node), call.frame)
