@@ -1,20 +1,19 @@
 """Text in, findings out. Every front end calls `check`, so they cannot disagree."""
 
 import ast
-import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from flake8_jax import notices
+from flake8_jax import collector, notices
 from flake8_jax.analysis import relevance
 from flake8_jax.finding import Finding
 from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.settings import Settings
 from flake8_jax.source import project
-from flake8_jax.source.outline import Outline
+from flake8_jax.source.outline import Outline, parse
 
 # Evaluation recurses in pure Python, as deep as the limits on nesting and calls allow.
 _RECURSION_LIMIT = 50_000
@@ -37,7 +36,7 @@ def check(
         has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
         if not has_wrapper and not project.reaches(MENTIONS_JAX, text, path):
             return []
-        with _collector_paused():
+        with collector.paused():
             return _check(text, path, settings, tree, fixes)
     except Exception as error:
         return [notices.failure("the analysis", 1, error)]
@@ -60,24 +59,16 @@ def _check(
     units = relevance.relevant_units(module, settings)
     findings: set[Finding] = set()
     if units:
+        module.tree = module.tree or tree or parse(text)
         with _room_to_recurse():
             from flake8_jax import inspection  # the first thing to need libcst
 
             findings = inspection.inspect(module, units, settings, fixes)
     project.release(module)
+    if project.is_full():
+        project.forget()
+        relevance.forget()
     return sorted(findings, key=lambda finding: (finding.range.start, finding.code))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Parsing makes millions of objects that are not garbage: searching them is wasted time."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Runs the analysis and the rules over the units that matter, and places their findings."""
 
-import atexit
-import gc
 from collections.abc import Iterator
 
 from flake8_jax import notices
@@ -10,12 +8,9 @@ from flake8_jax.finding import Finding, Fix
 from flake8_jax.rules import registry
 from flake8_jax.rules.base import Report
 from flake8_jax.settings import Settings
-from flake8_jax.source import limits
+from flake8_jax.source import limits, piece
 from flake8_jax.source.outline import Outline, Unit
 from flake8_jax.source.piece import Site
-
-# Python would otherwise spend a second at exit searching the caches for garbage.
-atexit.register(gc.freeze)
 
 
 def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) -> set[Finding]:
@@ -34,6 +29,7 @@ def inspect(module: Outline, units: set[Unit], settings: Settings, fixes: bool) 
     for what, unit, cause in failures:
         findings.add(notices.failure(what, unit.first if unit.module is module else 1, cause))
     facts.program.release()
+    piece.release(module)
     return findings
 
 
@@ -50,5 +46,5 @@ def _skipped(units: set[Unit]) -> Iterator[Finding]:
     if late:
         yield notices.skipped(min(late), 0, limits.TOO_LONG)
     for unit in units:
-        for stand_in, reason in unit.piece.skipped if unit.piece else ():
+        for stand_in, reason in piece.piece_of(unit).skipped:
             yield notices.skipped(*Site(stand_in, unit).range.start, reason)

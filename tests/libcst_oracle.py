@@ -25,6 +25,7 @@ def differences(text):
         piece = piece_of(unit)
         for made in piece.statements:
             comparison.piece, comparison.is_header = piece, unit.kind is Kind.CLASS
+            made.deep_clone()  # through libcst's own constructors, which check each node
             comparison.compare(made, parsed[piece.range_of(made).start])
     return comparison.found, comparison.count
 

@@ -14,8 +14,8 @@ from flake8_jax.rules.registry import RULES
 PACKAGE = Path(flake8_jax.__file__).parent
 # Each may import itself and those before it.
 LAYERS = """
-    __init__ catalog finding settings notices library source analysis fixes rules inspection engine
-    plugin frontend server cli __main__
+    __init__ catalog finding settings notices collector library source analysis fixes rules
+    inspection engine plugin frontend server cli __main__
 """.split()  # noqa: SIM905
 
 

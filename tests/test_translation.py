@@ -32,10 +32,10 @@ def test_syntax_with_no_translation_is_still_searched():
     assert reported(check(text, None, Settings())) == [(4, "JAX504")]
 
 
-def test_a_statement_that_libcst_refuses_is_skipped_alone():
+def test_code_that_python_parses_and_would_not_compile_is_still_checked():
     misplaced = "try: pass\n    except: pass\n    except KeyError: pass"
     text = f"import jax.numpy as jnp\ndef f():\n    {misplaced}\n    {MISTAKE}\n"
-    assert reported(check(text, None, Settings())) == [(3, "JAX001"), (6, "JAX504")]
+    assert reported(check(text, None, Settings())) == [(6, "JAX504")]
 
 
 def test_a_mistake_in_timed_text_is_placed_at_the_call_and_not_fixed():

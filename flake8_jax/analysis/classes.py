@@ -69,7 +69,7 @@ class Class(Value):
     def lookup(self, name: str, after: Class | None = None) -> Value | None:
         start = self.lineage.index(after) + 1 if after in self.lineage else 0
         for cls in self.lineage[start:]:
-            if (value := cls.own(name)) is not None:
+            if (name in cls.members or cls.replaced) and (value := cls.own(name)):
                 return value
         return None
 
@@ -77,7 +77,22 @@ class Class(Value):
         return any(name in cls.members for cls in self.lineage)
 
     def inherits(self, base: str) -> bool:
-        return any(External(base) in cls.bases for cls in self.lineage)
+        return base in self._outside_bases
+
+    @cached_property
+    def _outside_bases(self) -> set[str]:
+        return {base.name for cls in self.lineage for base in cls.bases if type(base) is External}
+
+    @cached_property
+    def changed_attributes(self) -> set[str]:
+        """Those that the modules of its lineage store outside a constructor."""
+        modules = {cls.frame.unit.module for cls in self.lineage}
+        return set().union(*[module.changed_attributes for module in modules])
+
+    @cached_property
+    def stored_attributes(self) -> set[str]:
+        units = [each.unit for cls in self.lineage for each in cls.definitions]
+        return set().union(*[unit.stored_attributes for unit in units])
 
     @cached_property
     def own_traits(self) -> list[ClassTraits | None]:

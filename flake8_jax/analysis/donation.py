@@ -32,18 +32,24 @@ def _donated(call: Call) -> list[tuple[Argument, Place]]:
 
 
 class Donations:
-    def __init__(self, frames: list[Frame]) -> None:
-        self._is_used = any(_donated(c) for f in frames for c in f.calls.values() if c.crossings)
+    def __init__(self) -> None:
         self._spending = Spending(_donated)
+        self._successors: dict[int, dict[Step, list[Step]]] = {}
 
     def later_reads(self, call: Call) -> list[Site]:
         """For each buffer that this call donates, the first read of it on each path."""
         found = []
-        for use in self._spending.uses(call) if self._is_used else ():
+        for use in self._spending.uses(call):
             if not is_plain(call.frame.value(use.node)):
                 for place in (*use.places, *self._copies(use)):
                     found += self._reads(call, place)
         return found
+
+    def _following(self, step: Step) -> list[Step]:
+        steps = step.frame.steps
+        if id(steps) not in self._successors:
+            self._successors[id(steps)] = paths.successors(steps)
+        return self._successors[id(steps)][step]
 
     def _copies(self, use: Use) -> list[Place]:
         """Other names for the buffer, as after `old = params`."""
@@ -73,7 +79,7 @@ class Donations:
 
         if not self._spending.renews(call, place):
             found += _later_in_expression(call, place)
-            for _ in paths.search(call, ends_path, forward=True):
+            for _ in paths.search(call, ends_path, self._following):
                 pass
         return found
 

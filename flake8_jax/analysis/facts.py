@@ -25,7 +25,7 @@ class Facts:
         self.failures = entries.evaluate(program, units)
         self.frames = list(program.frames)
         self.keys = Keys()
-        self.donations = Donations(self.frames)
+        self.donations = Donations()
         self.loops = Loops(module)
         self.repetition = Repetition(program)
         self.changes = Changes(program)

@@ -95,19 +95,21 @@ class Context(NamedTuple):
 class Step:
     """A node of a frame's control-flow graph. A bare step is where paths meet."""
 
-    __slots__ = ("after", "before", "context", "frame", "index", "node")
+    __slots__ = ("before", "context", "frame", "index", "node")
 
     def __init__(self, node: cst.CSTNode, frame: Frame, context: Context) -> None:
         self.node = node
         self.frame = frame
         self.context = context
         self.index = -1
-        self.before: list[Step] = []
-        self.after: list[Step] = []
+        self.before: Steps = ()
 
     @property
     def site(self) -> Site:
         return Site(self.node, self.frame.unit)
+
+
+Steps = tuple[Step, ...]
 
 
 class Read(Step):

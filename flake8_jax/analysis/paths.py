@@ -1,6 +1,7 @@
 """Questions about a frame's control-flow graph, shared by keys, donation and timing."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 import libcst as cst
 
@@ -60,16 +61,29 @@ def _is_constant(part: str) -> bool:
     return not part[1:-1].isidentifier()
 
 
-def search(start: Step, stop: Callable[[Step], bool], *, forward: bool = False) -> Iterator[Step]:
-    """The steps on paths from or to `start`, nearest first; a path ends with a step that stops."""
-    queue = list(start.after if forward else start.before)
+def search(
+    start: Step,
+    stop: Callable[[Step], bool],
+    neighbours: Callable[[Step], Sequence[Step]] = lambda step: step.before,
+) -> Iterator[Step]:
+    """The steps on paths to `start`, nearest first; a path ends with a step that stops."""
+    queue = list(neighbours(start))
     seen = set(queue)
     for step in queue:
         yield step
         if len(seen) < MAX_SEARCH and not stop(step):
-            fresh = [s for s in (step.after if forward else step.before) if s not in seen]
+            fresh = [each for each in neighbours(step) if each not in seen]
             seen.update(fresh)
             queue += fresh
+
+
+def successors(steps: list[Step]) -> dict[Step, list[Step]]:
+    """For a search forwards."""
+    found: dict[Step, list[Step]] = defaultdict(list)
+    for step in steps:
+        for earlier in step.before:
+            found[earlier].append(step)
+    return found
 
 
 def guards_of(step: Step) -> list[Guard]:

@@ -6,6 +6,7 @@ A wrong "yes" only costs time, so every doubt is settled that way.
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from flake8_jax.analysis.imports import origin
@@ -18,12 +19,15 @@ from flake8_jax.source.statements import Import
 
 _MAX_SEARCH = 300  # units, for one question about an import
 _MAX_REEXPORTS = 8
+_REMEMBERED_MODULES = 256
 
 _verdicts: dict[frozenset[str], dict[Unit, bool]] = defaultdict(dict)
 
 
 def forget() -> None:
     _verdicts.clear()
+    for lookup in (_imported_triggers, _project_imports, _defined_at, _bases):
+        lookup.cache_clear()
 
 
 def _triggers_for(module: Outline, settings: Settings) -> frozenset[str]:
@@ -76,11 +80,8 @@ def _mentions_trigger(unit: Unit, triggers: frozenset[str]) -> bool:
     words, module = unit.words, unit.module
     if not triggers.isdisjoint(words):
         return True
-    for name in words & module.imports.keys():
-        for imported in module.imports[name]:
-            parts = [*imported.module.split("."), *filter(None, [imported.attribute])]
-            if not triggers.isdisjoint([*parts, ".".join(parts[-2:])]):
-                return True
+    if not words.isdisjoint(_imported_triggers(module, triggers)):
+        return True
     if EVERYDAY_WORDS.isdisjoint(words):
         return False
     pairs = (pair for chain in unit.chains for pair in itertools.pairwise(chain.split(".")))
@@ -97,6 +98,17 @@ def _mentions_trigger(unit: Unit, triggers: frozenset[str]) -> bool:
     return False
 
 
+@lru_cache(maxsize=_REMEMBERED_MODULES)
+def _imported_triggers(module: Outline, triggers: frozenset[str]) -> set[str]:
+    """The module's own names for them, as after `from jax import jit as compiled`."""
+    found = set()
+    for imported in itertools.chain.from_iterable(module.imports.values()):
+        parts = [*imported.module.split("."), *filter(None, [imported.attribute])]
+        if not triggers.isdisjoint([*parts, ".".join(parts[-2:])]):
+            found.add(imported.name)
+    return found
+
+
 def _leads_to(start: Unit, triggers: frozenset[str]) -> bool:
     """Whether a unit mentions a trigger, itself or through the code that it names."""
     verdicts = _verdicts[triggers]
@@ -108,7 +120,7 @@ def _leads_to(start: Unit, triggers: frozenset[str]) -> bool:
         if verdicts.get(unit) is False:
             continue
         is_found = verdicts.get(unit) or _mentions_trigger(unit, triggers)
-        named = [] if is_found else [*_named_by(unit), *_imported_by(unit)]
+        named = [] if is_found else [*unit.members, *_named_nearby(unit), *_imported_by(unit)]
         if is_found or None in named or len(queue) > _MAX_SEARCH:
             step: Unit | None = unit
             while step:
@@ -122,8 +134,7 @@ def _leads_to(start: Unit, triggers: frozenset[str]) -> bool:
     return False
 
 
-def _named_by(unit: Unit) -> Iterator[Unit]:
-    yield from unit.members
+def _named_nearby(unit: Unit) -> Iterator[Unit]:
     for word in unit.words & unit.module.defined_words:
         yield from unit.module.definers[word]
 
@@ -132,28 +143,33 @@ def _imported_by(unit: Unit) -> list[Unit | None]:
     """The units of other modules that a unit names; None stands for some that cannot be listed."""
     module = unit.module
     found: list[Unit | None] = [None] if "*" in module.imports else []
-    for name in sorted(unit.words & module.imports.keys()):
-        for imported in module.imports[name]:
-            if isinstance(origin(module.path, imported), Path):
-                for attributes in _attribute_chains(unit, name):
-                    found += _targets(module, imported, attributes, _MAX_REEXPORTS)
+    if names := unit.words & _project_imports(module).keys():
+        for chain in sorted(each for each in unit.chains if each.partition(".")[0] in names):
+            found += _defined_at(module, chain)
     if unit.owner and ("self" in unit.words or "super" in unit.words):
         found += _inherited(unit.owner, unit.words, _MAX_REEXPORTS)
     return found
 
 
-def _attribute_chains(unit: Unit, name: str) -> set[tuple[str, ...]]:
-    """For `a.b.c` in the text and the name `a`, the attributes `b` and `c`."""
-    chains = (chain.split(".") for chain in unit.chains if chain.startswith(name))
-    return {tuple(parts[1:]) for parts in chains if parts[0] == name}
+@lru_cache(maxsize=_REMEMBERED_MODULES)
+def _project_imports(module: Outline) -> dict[str, list[Import]]:
+    return {
+        name: ours
+        for name, imports in module.imports.items()
+        if (ours := [each for each in imports if isinstance(origin(module.path, each), Path)])
+    }
+
+
+@lru_cache(maxsize=16 * _REMEMBERED_MODULES)
+def _defined_at(module: Outline, chain: str) -> list[Unit | None]:
+    name, *attributes = chain.split(".")
+    imports = _project_imports(module)[name]
+    return [u for each in imports for u in _targets(module, each, (*attributes,), _MAX_REEXPORTS)]
 
 
 def _inherited(cls: Unit, words: frozenset[str], hops: int) -> Iterator[Unit | None]:
     """What a method with these words may use of its class's bases."""
-    module = cls.module
-    local = [u for word in cls.words & module.defined_words for u in module.definers[word]]
-    bases = [base for base in (*local, *_imported_by(cls)) if base is not cls]
-    for base in bases:
+    for base in _bases(cls):
         if base is None or base.kind is not Kind.CLASS or not hops:
             yield base if hops else None
             continue
@@ -161,6 +177,12 @@ def _inherited(cls: Unit, words: frozenset[str], hops: int) -> Iterator[Unit | N
             if not (words.isdisjoint(member.binds) and words.isdisjoint(member.stored_attributes)):
                 yield member
         yield from _inherited(base, words, hops - 1)
+
+
+@lru_cache(maxsize=_REMEMBERED_MODULES)
+def _bases(cls: Unit) -> list[Unit | None]:
+    """With whatever else the class's header names."""
+    return [base for base in (*_named_nearby(cls), *_imported_by(cls)) if base is not cls]
 
 
 def _targets(

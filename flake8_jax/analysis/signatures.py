@@ -1,6 +1,7 @@
 """How arguments bind to parameters, and how JAX reads a static or donate spec."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import libcst as cst
@@ -112,6 +113,7 @@ def named_parameters(node: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
     return [*node.params.posonly_params, *node.params.params, *node.params.kwonly_params]
 
 
+@lru_cache(maxsize=1024)
 def declared_signature(node: cst.FunctionDef | cst.Lambda) -> Signature:
     params = node.params
     return Signature(

@@ -1,6 +1,5 @@
 """The entry point. Each command imports what it needs, so that none pays for another."""
 
-import gc
 import io
 import os
 import sys
@@ -11,8 +10,6 @@ from flake8_jax.cli.terminal import complain
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-# The engine frees what it has finished with, so frequent collections would only walk its caches.
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -39,7 +36,6 @@ def main(argv: list[str] | None = None) -> int:
 
 def _dispatch(argv: list[str]) -> int:
     args = arguments.parse(argv)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if args.command == "check":
         from flake8_jax.cli.check import check
 

@@ -49,6 +49,11 @@ class Rule(cst.CSTVisitor):
         self.facts = facts
         self.reports: dict[cst.CSTNode, Report] = {}
 
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        """False if the file as a whole cannot hold the mistake."""
+        return True
+
     def value(self, node: cst.CSTNode | None) -> Value:
         return self.frame.value(node)
 

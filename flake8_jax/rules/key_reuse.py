@@ -3,6 +3,7 @@
 import libcst as cst
 
 from flake8_jax.analysis import deliberate, paths
+from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.keys import Reuse
 from flake8_jax.analysis.repetition import is_test
 from flake8_jax.rules.base import Rule, callee_name
@@ -12,9 +13,11 @@ class KeyReuse(Rule):
     code = "JAX401"
     raises = True
 
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        return not facts.module.is_test
+
     def visit_Call(self, node: cst.Call) -> None:
-        if self.facts.module.is_test:
-            return
         for reuse in self.facts.keys.reuses(self.call(node)):
             if not is_test(self.frame) and not deliberate.repeats_a_draw(self.facts.spans, reuse):
                 self.report(node, self._message(reuse))

@@ -54,25 +54,24 @@ RULES: tuple[type[Rule], ...] = (
     leaked_tracer.LeakedTracer,
     use_after_donate.UseAfterDonate,
 )
-_Visit = tuple[Rule, Callable[[Any], object]]
+_Visits = list[tuple[Rule, Callable[[Any], object]]]
 _Key = tuple[type, bool, bool, bool]
 
 
 def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     """Returns the rules with their reports, and each failure with its rule's code."""
-    rules = [kind(facts) for kind in RULES]
-    visits: dict[_Key, list[_Visit]] = {}
+    rules = [kind(facts) for kind in RULES if kind.applies(facts)]
+    visits: dict[_Key, _Visits] = {}
     failures = []
-    for frame in facts.frames:
+    for frame in (each for each in facts.frames if each.reached):
         is_imported = frame.unit.module is not facts.module
         is_traced = any(each.context.tracing for each in frame.enclosing())
         for node, context in frame.reached:
             call = frame.calls.get(node) if type(node) is cst.Call else None
             key = (type(node), is_imported, is_traced, call is not None and call.is_transforming)
             if key not in visits:
-                visits[key] = [
-                    (rules[index], getattr(rules[index], name)) for index, name in _visits(key)
-                ]
+                names = _methods(key)
+                visits[key] = [(r, getattr(r, names[type(r)])) for r in rules if type(r) in names]
             for rule, visit in visits[key]:
                 rule.frame, rule.context = frame, context
                 try:
@@ -83,16 +82,16 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
 
 
 @cache
-def _visits(key: _Key) -> list[tuple[int, str]]:
+def _methods(key: _Key) -> dict[type[Rule], str]:
     """Which rules visit this kind of node, and by which method."""
     kind, is_imported, is_traced, is_transforming = key
     name, calls = f"visit_{kind.__name__}", Calls.OTHER
     calls |= Calls.TRACED if is_traced else calls
     calls |= Calls.TRANSFORMING if is_transforming else calls
-    return [
-        (index, name)
-        for index, rule in enumerate(RULES)
+    return {
+        rule: name
+        for rule in RULES
         if getattr(rule, name) is not getattr(Rule, name)
         and (rule.follows_imports or not is_imported)
         and (kind is not cst.Call or rule.calls & calls)
-    ]
+    }

@@ -2,12 +2,19 @@
 
 import libcst as cst
 
+from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.spans import Span
-from flake8_jax.library.timing import TIMING_CALLS
+from flake8_jax.library.timing import CLOCKS, TIMING_CALLS
 from flake8_jax.rules.base import Rule
 
 
 class TimingRule(Rule):
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        # The methods of a `with` statement's manager are run only when a rule asks about them.
+        has_blocks = any(frame.blocks for frame in facts.frames)
+        return has_blocks or not facts.program.library_calls.isdisjoint(CLOCKS | TIMING_CALLS)
+
     def check(self, span: Span) -> None:
         raise NotImplementedError
 

@@ -2,12 +2,17 @@
 
 import libcst as cst
 
+from flake8_jax.analysis.facts import Facts
 from flake8_jax.rules.base import Rule, callee_name
 
 
 class UseAfterDonate(Rule):
     code = "JAX507"
     raises = True
+
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        return facts.program.donates
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)

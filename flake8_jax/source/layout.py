@@ -1,5 +1,6 @@
 """What Python's syntax tree leaves out, read from the text: parentheses and comments."""
 
+import ast
 import contextlib
 import io
 import re
@@ -8,9 +9,6 @@ from functools import cached_property
 
 from flake8_jax.finding import Position, Range
 from flake8_jax.source.outline import Unit
-
-# First line and column, and last line and column, with columns in bytes as `ast` counts them.
-Span = tuple[int, int, int, int]
 
 _CODE = re.compile(r"[^\s\\]")
 
@@ -22,10 +20,12 @@ class Layout:
         self._unit = unit
         self._line = unit.module.line
 
-    def range(self, span: Span) -> Range:
-        return Range(self._position(*span[:2]), self._position(*span[2:]))
+    def range(self, node: ast.expr | ast.stmt) -> Range:
+        end = self._position(node.end_lineno or node.lineno, node.end_col_offset or 0)
+        return Range(self._position(node.lineno, node.col_offset), end)
 
     def _position(self, line: int, offset: int) -> Position:
+        """Python counts columns in bytes."""
         return Position(line, len(self._line(line).encode()[:offset].decode(errors="ignore")))
 
     def text(self, where: Range) -> str:

@@ -4,27 +4,25 @@ from __future__ import annotations
 
 import array
 import ast
+import bisect
+import contextlib
 import enum
 import itertools
-import re
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from flake8_jax.source import statements
 from flake8_jax.source.statements import Import
 
-if TYPE_CHECKING:
-    from flake8_jax.source.piece import Piece
-
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
-_CHAIN = re.compile(r"\.?[^\W\d][\w.]*")
+_ONLY_NAMES = "".join(c if c.isalnum() or c in "._" else " " for c in map(chr, range(128)))
+_NO_NAMES = frozenset[str]()
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
-_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
 class Kind(enum.Enum):
@@ -43,15 +41,18 @@ class Unit:
         self.last = last
         self.kind = kind
         self.binds: list[str] = []
-        self.imports: list[Import] = []
+        self.imports: Sequence[Import] = ()
         self.members: Sequence[Unit] = ()
         self.owner: Unit | None = None
-        self.piece: Piece | None = None
         self.docstring = (last + 1, last)
         self.decorated = False
-        self.stored_attributes: set[str] = set()
-        self.touched_attributes: set[str] = set()  # as in `x.a[i] = v` or `x.a.append(v)`
+        self.stored_attributes = _NO_NAMES
+        self.touched_attributes = _NO_NAMES  # as in `x.a[i] = v` or `x.a.append(v)`
         self.updates_item = False
+
+    def touch(self, part: ast.AST | None) -> None:
+        if attribute := statements.attribute_under(part):
+            self.touched_attributes |= {attribute}
 
     @property
     def text(self) -> str:
@@ -62,12 +63,12 @@ class Unit:
         """Every name or `dotted.name` that the unit could mention."""
         before = self.module.text_of(self.first, self.docstring[0] - 1)
         after = self.module.text_of(self.docstring[1] + 1, self.last)
-        return frozenset(map(sys.intern, _CHAIN.findall(before + after)))
+        return frozenset((before + after).translate(_ONLY_NAMES).split())
 
     @cached_property
     def words(self) -> frozenset[str]:
         """Every identifier in those."""
-        return frozenset(map(sys.intern, ".".join(self.chains).split(".")))
+        return frozenset(".".join(self.chains).split("."))
 
 
 class Outline:
@@ -76,12 +77,14 @@ class Outline:
     def __init__(self, text: str, path: Path | None, tree: ast.Module | None = None) -> None:
         self.text = text
         self.path = path
-        lengths = (len(line) + 1 for line in text.split("\n"))
+        lengths = [len(line) + 1 for line in text.split("\n")]
         self._starts = array.array("L", itertools.accumulate(lengths, initial=0))
         self.changed_attributes: set[str] = set()  # stored anywhere but in a constructor
         self.global_names: set[str] = set()
-        self._statements: dict[int, list[ast.stmt]] = {}  # by their unit's first line
-        self.units = self._units((tree or parse(text)).body, top_level=True)
+        self.tree: ast.Module | None = tree or parse(
+            text
+        )  # dropped when it is no longer worth keeping
+        self.units = self._units(self.tree.body, top_level=True)
         self.binders: dict[str, list[Unit]] = {}
         for unit in self.units:
             for name in dict.fromkeys(unit.binds):
@@ -111,7 +114,7 @@ class Outline:
     def defined_words(self) -> frozenset[str]:
         return frozenset(self.definers)
 
-    @property
+    @cached_property
     def is_test(self) -> bool:
         """By pytest's conventions for file names."""
         name = self.path.stem if self.path else ""
@@ -124,9 +127,18 @@ class Outline:
         return self.text_of(number, number).removesuffix("\n")
 
     def statements_of(self, unit: Unit) -> list[ast.stmt]:
-        if not self._statements:
-            self._statements = Outline(self.text, self.path)._statements
-        return self._statements[unit.first]
+        if self.tree is None:
+            with contextlib.suppress(SyntaxError):  # such as after a lone backslash
+                return self._parse_alone(unit)
+        return _within(unit, self.tree or parse(self.text))
+
+    def _parse_alone(self, unit: Unit) -> list[ast.stmt]:
+        """With every line where it is in the module."""
+        opening = "if 1:\n" if unit.owner else ""
+        ending = "\n pass" if unit.kind is Kind.CLASS else "\n"
+        padding = "\n" * (unit.first - 1 - bool(opening))
+        body = parse(padding + opening + unit.text + ending).body
+        return getattr(body[0], "body", []) if opening else body
 
     def header_size(self, node: ast.stmt) -> int:
         """The characters in a statement's lines, without those of its body."""
@@ -141,11 +153,9 @@ class Outline:
         before = self.line(node.lineno)[: node.col_offset]
         return bool(before.strip()) or self.is_one_line(node.lineno - 1, node.lineno)
 
-    def shrink(self) -> None:
-        """Drop what is large and can be worked out again, since outlines are kept for importers."""
-        self._statements = {}
+    def forget_words(self) -> None:
+        """They are large and can be worked out again, and outlines are kept for importers."""
         for unit in self.all_units():
-            unit.piece = None
             vars(unit).pop("chains", None)
             vars(unit).pop("words", None)
 
@@ -181,7 +191,6 @@ class Outline:
 
     def _class(self, node: ast.ClassDef, first: int) -> Unit:
         unit = Unit(self, first, self._first_line(node.body[0]) - 1, Kind.CLASS)
-        self._statements[first] = [node]
         unit.binds.append(node.name)
         unit.members = self._units(node.body, top_level=False)
         for member in unit.members:
@@ -198,61 +207,69 @@ class Outline:
         return not before.strip() and not after.strip()
 
     def _first_line(self, node: ast.stmt) -> int:
-        if not isinstance(node, _DEFINITIONS) or not node.decorator_list:
+        decorators: list[ast.expr] = getattr(node, "decorator_list", [])
+        if not decorators:
             return node.lineno
-        line = node.decorator_list[0].lineno
+        line = decorators[0].lineno
         while line > 1 and not self.line(line).lstrip().startswith("@"):
             line -= 1
         return line
 
     def _scan(self, unit: Unit, root: ast.stmt) -> None:
         """Note what a statement binds, imports and stores."""
-        self._statements.setdefault(unit.first, []).append(root)
-        stack: list[tuple[ast.AST, str | None]] = [(root, None)]
-        while stack:
-            node, scope = stack.pop()
-            if isinstance(node, ast.stmt):
-                self._note(unit, node, scope)
-            elif scope is None:
-                unit.binds += statements.captures(node)
-            if hasattr(node, "body") or isinstance(node, ast.Match):
-                inner = node.name if isinstance(node, _DEFINITIONS) else scope
-                stack += [(child, inner) for block in _BLOCKS for child in getattr(node, block, ())]
+        blocks: list[tuple[list[Any], str | None]] = [([root], None)]
+        for block, scope in blocks:  # `scope` names the innermost definition
+            for node in block:
+                kind = type(node)
+                if scope is None:
+                    unit.binds += self._bound_by(node)
+                if kind in statements.ASSIGNING:
+                    for target in statements.targets(node):
+                        if type(target) is not ast.Name:
+                            self._note_store(unit, target, scope)
+                elif kind is ast.Expr:
+                    receiver = getattr(getattr(node.value, "func", None), "value", None)
+                    unit.updates_item |= type(receiver) is ast.Subscript
+                    unit.touch(receiver)
+                elif kind is ast.Import or kind is ast.ImportFrom:
+                    unit.imports = [*unit.imports, *statements.imports(node)]
+                elif kind is ast.Global:
+                    self.global_names.update(node.names)
+                for field in statements.BLOCKS[kind]:
+                    blocks.append(
+                        (getattr(node, field), node.name if kind in _DEFINITIONS else scope)
+                    )
 
-    def _note(self, unit: Unit, node: ast.stmt, scope: str | None) -> None:
-        if isinstance(node, ast.Expr):
-            receiver = getattr(getattr(node.value, "func", None), "value", None)
-            unit.updates_item |= isinstance(receiver, ast.Subscript)
-            unit.touched_attributes.update(statements.attribute_under(receiver))
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            imports = statements.imports(node)
-            unit.imports += imports
-            if scope is None:
-                unit.binds += [each.name for each in imports]
-        elif isinstance(node, ast.Global):
-            self.global_names.update(node.names)
-        elif isinstance(node, _DEFINITIONS) and scope is None:
-            unit.binds.append(node.name)
-        for target in statements.targets(node):
-            if isinstance(target, ast.Name) and scope is None:
-                unit.binds.append(target.id)
-            elif isinstance(target, ast.Subscript):
-                unit.touched_attributes.update(statements.attribute_under(target))
-                # An array takes no string for an index.
-                unit.updates_item |= not isinstance(getattr(target.slice, "value", 0), str)
-            elif isinstance(target, ast.Attribute):
-                unit.stored_attributes.add(target.attr)
-                if scope not in CONSTRUCTORS:
-                    self.changed_attributes.add(target.attr)
-        if scope is None and ":=" in self.text_of(node.lineno, statements.header_end(node)):
-            for part in statements.own_expressions(node):
-                unit.binds += [n.target.id for n in ast.walk(part) if isinstance(n, ast.NamedExpr)]
+    def _bound_by(self, node: ast.AST) -> list[str]:
+        names = statements.names_bound(node)
+        if isinstance(node, ast.stmt) and ":=" in self.text_of(
+            node.lineno, statements.header_end(node)
+        ):
+            parts = [part for each in statements.own_expressions(node) for part in ast.walk(each)]
+            names += [part.target.id for part in parts if type(part) is ast.NamedExpr]
+        return names
+
+    def _note_store(self, unit: Unit, target: ast.expr, scope: str | None) -> None:
+        if type(target) is ast.Subscript:
+            unit.touch(target)
+            # An array takes no string for an index.
+            unit.updates_item |= not isinstance(getattr(target.slice, "value", 0), str)
+        elif type(target) is ast.Attribute:
+            unit.stored_attributes |= {target.attr}
+            if scope not in CONSTRUCTORS:
+                self.changed_attributes.add(target.attr)
 
 
 def parse(text: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as invalid escapes, which are not our business
         return ast.parse(text)
+
+
+def _within(unit: Unit, tree: ast.Module) -> list[ast.stmt]:
+    block = getattr(_within(unit.owner, tree)[0], "body", []) if unit.owner else tree.body
+    start = bisect.bisect_left(block, unit.first, key=attrgetter("lineno"))
+    return block[start : bisect.bisect_right(block, unit.last, start, key=attrgetter("lineno"))]
 
 
 def _kind_of(node: ast.stmt) -> Kind:

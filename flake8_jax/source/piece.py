@@ -9,11 +9,12 @@ import libcst as cst
 from flake8_jax.finding import Range
 from flake8_jax.source import limits, syntax
 from flake8_jax.source.layout import Layout
-from flake8_jax.source.outline import Kind, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.translation.expressions import Expressions
 from flake8_jax.source.translation.statements import Statements
 
 _BRIEF_WIDTH = 40
+_KEPT_LINES = 30_000  # of imported code, for the next file that imports it
 
 
 class Piece:
@@ -23,11 +24,15 @@ class Piece:
         written = [] if self.is_unread else unit.module.statements_of(unit)
         translator = Statements(unit.module, has_members=unit.kind is Kind.CLASS)
         self._lines = translator.lines(written)
-        self._spans = translator.spans
+        self._translator = translator
         self.skipped = translator.skipped
         self.statements = syntax.flatten(self._lines)
         self.quoted: set[cst.CSTNode] = set()  # code that lies in a string
         self._quotations: dict[tuple[str, cst.CSTNode], cst.Lambda] = {}
+
+    @cached_property
+    def _origins(self) -> dict[cst.CSTNode, ast.expr | ast.stmt]:
+        return dict(zip(self._translator.made, self._translator.written, strict=True))
 
     @cached_property
     def parents(self) -> dict[cst.CSTNode, cst.CSTNode]:
@@ -48,14 +53,14 @@ class Piece:
             made = self._quotations[key] = Expressions().expression(written)
             self.quoted.update(syntax.walk(made))
             self.parents.update(syntax.parents(made))
-            self._spans.update(dict.fromkeys(syntax.walk(made), self._spans[host]))
+            self._origins.update(dict.fromkeys(syntax.walk(made), self._origins[host]))
         return self._quotations[key]
 
     def range_of(self, node: cst.CSTNode) -> Range:
         """Where a node lies, without its own parentheses."""
-        if node not in self._spans:
+        if node not in self._origins:
             return self._implied_range(node)
-        found = self.layout.range(self._spans[node])
+        found = self.layout.range(self._origins[node])
         return self.layout.inside(found) if self._includes_parentheses(node, found) else found
 
     def outer_range_of(self, node: cst.CSTNode) -> Range:
@@ -80,30 +85,42 @@ class Piece:
         return [
             part
             for child in syntax.children(node)
-            for part in ([child] if child in self._spans else self._placed_parts(child))
+            for part in ([child] if child in self._origins else self._placed_parts(child))
         ]
 
-    def _includes_parentheses(self, node: cst.CSTNode, span: Range) -> bool:
+    def _includes_parentheses(self, node: cst.CSTNode, where: Range) -> bool:
         """Python counts those of a generator and of a tuple as part of it."""
         if node in self.quoted:
             return False
         if type(node) is cst.Tuple and node.elements:
-            return span.start < self.outer_range_of(node.elements[0]).start
+            return where.start < self.outer_range_of(node.elements[0]).start
         return type(node) is cst.GeneratorExp
 
-    def _ends_arguments(self, node: cst.CSTNode, span: Range) -> bool:
+    def _ends_arguments(self, node: cst.CSTNode, where: Range) -> bool:
         """Whether the parentheses around a sole argument are the call's, or the class's."""
         argument = self.parents.get(node)
         owner = self.parents[argument] if type(argument) is cst.Arg else None
         if type(owner) is cst.ClassDef:
-            return self.layout.after(span.end)[0] == ":"
-        return owner is not None and self.range_of(owner).end == span.end
+            return self.layout.after(where.end)[0] == ":"
+        return owner is not None and self.range_of(owner).end == where.end
+
+
+_pieces: dict[Unit, Piece] = {}  # the oldest first
 
 
 def piece_of(unit: Unit) -> Piece:
-    if unit.piece is None:
-        unit.piece = Piece(unit)
-    return unit.piece
+    return _pieces.get(unit) or _pieces.setdefault(unit, Piece(unit))
+
+
+def release(checked: Outline) -> None:
+    """Call as a check ends, and not before: an analysis relies on nodes keeping their identity."""
+    for unit in checked.all_units():
+        _pieces.pop(unit, None)
+    lines = 0
+    for unit in reversed(list(_pieces)):
+        lines += unit.last - unit.first + 1
+        if lines > _KEPT_LINES:
+            del _pieces[unit]
 
 
 class Site(NamedTuple):

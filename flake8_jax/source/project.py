@@ -1,9 +1,11 @@
 """The project's own modules, found on disk and read as text. Nothing is ever imported."""
 
+import contextlib
 import os
 import re
 import sys
 import tokenize
+from collections import deque
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,8 +15,8 @@ from flake8_jax.source.outline import Outline
 
 PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _MAX_LEVELS_UP = 4
-# Characters of source. Its syntax trees take some hundred times as much memory.
-_KEPT_IN_FULL = 400_000
+_MAX_PARSED_CHARACTERS = 600_000  # as trees, about fifty bytes each
+_MAX_KEPT_CHARACTERS = 20_000_000  # with their outlines, about ten bytes each
 # Deliberately loose: it only decides whether a file deserves a real look.
 _IMPORT = re.compile(
     r"(?:\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[\s\\]+)?import\b[ \t]*(\([^)]*\)|(?:\\\n|[^\n;])*)"
@@ -23,7 +25,8 @@ _DOTTED = re.compile(r"[^\W\d][\w.]*")
 
 _texts: dict[Path, tuple[tuple[int, int] | None, str | None]] = {}
 _outlines: dict[Path, Outline | None] = {}
-_in_use: dict[Outline, None] = {}  # those not yet shrunk, the least recently used first
+_parsed: deque[Outline] = deque()  # imported modules, which may well be checked next
+_characters_read = 0
 _reaches: dict[tuple[Path, re.Pattern[str]], bool] = {}
 
 
@@ -75,13 +78,12 @@ def outline_of(path: Path) -> Outline | None:
     """None for a module that is missing, broken or too large."""
     if path not in _outlines:
         text = _read(path)
-        try:
-            _outlines[path] = None if text is None else Outline(text, path)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            _outlines[path] = None
-    if outline := _outlines[path]:
-        _in_use[outline] = _in_use.pop(outline, None)
-    return outline
+        _outlines[path] = None
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            if text is not None:
+                _outlines[path] = outline = Outline(text, path)
+                _parsed.append(outline)
+    return _outlines[path]
 
 
 def known_outline(path: Path, text: str) -> Outline | None:
@@ -97,17 +99,26 @@ def remember(outline: Outline) -> None:
 
 
 def release(checked: Outline) -> None:
-    """Call between checks only, since an analysis relies on nodes keeping their identity."""
-    _in_use[checked] = _in_use.pop(checked, None)
-    if checked.is_test or not checked.path or _outlines.get(checked.path) is not checked:
-        del _in_use[checked]  # nothing will import it
-        checked.shrink()
-    size = sum(len(outline.text) for outline in _in_use)
-    while size > _KEPT_IN_FULL:
-        oldest = next(iter(_in_use))
-        size -= len(oldest.text)
-        del _in_use[oldest]
-        oldest.shrink()
+    """Call as a check ends. Python's trees are large, and a unit can be parsed again alone."""
+    checked.forget_words()
+    checked.tree = None
+    size = sum(len(outline.text) for outline in _parsed if outline.tree)
+    while _parsed and (size > _MAX_PARSED_CHARACTERS or not _parsed[0].tree):
+        oldest = _parsed.popleft()
+        size -= len(oldest.text) if oldest.tree else 0
+        oldest.tree = None
+
+
+def is_full() -> bool:
+    """Whether so much has been read that it is time to `forget` it."""
+    return _characters_read > _MAX_KEPT_CHARACTERS
+
+
+def forget() -> None:
+    global _characters_read
+    _characters_read = 0
+    _texts.clear()
+    _outlines.clear()
 
 
 def reaches(pattern: re.Pattern[str], text: str, path: Path | None) -> bool:
@@ -190,6 +201,7 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 def _read(path: Path) -> str | None:
+    global _characters_read
     if path not in _texts:
         stamp, text = _stamp(path), None
         if stamp and stamp[0] <= limits.MAX_IMPORTED_BYTES:
@@ -199,4 +211,5 @@ def _read(path: Path) -> str | None:
             except (OSError, SyntaxError, ValueError, LookupError):
                 pass
         _texts[path] = (stamp, text)
+        _characters_read += len(text or "")
     return _texts[path][1]

@@ -1,7 +1,17 @@
 """What one `ast` statement holds, as far as outlines and limits need to know."""
 
 import ast
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+ASSIGNING = frozenset(
+    {ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For, ast.AsyncFor, ast.With, ast.AsyncWith}
+)
+_KINDS: list[type[ast.AST]] = [*ast.stmt.__subclasses__(), ast.ExceptHandler, ast.match_case]
+# For each statement or clause, the fields that hold more of them.
+BLOCKS = {
+    kind: [f for f in kind._fields if f in ("body", "handlers", "cases", "orelse", "finalbody")]
+    for kind in _KINDS
+}
 
 
 class Import(NamedTuple):
@@ -13,12 +23,8 @@ class Import(NamedTuple):
     attribute: str | None = None
 
 
-def body_of(node: ast.stmt) -> list[ast.stmt]:
-    return getattr(node, "body", [])
-
-
 def header_end(node: ast.stmt) -> int:
-    body = body_of(node)
+    body = getattr(node, "body", None)
     return body[0].lineno if body else node.end_lineno or node.lineno
 
 
@@ -38,47 +44,48 @@ def elif_chain(node: ast.If) -> list[ast.If]:
     return chain
 
 
-def attribute_under(node: ast.AST | None) -> list[str]:
+def attribute_under(node: ast.AST | None) -> str | None:
     """The `a` of `x.a` or `x.a[i]`, if there is one."""
     while isinstance(node, ast.Subscript):
         node = node.value
-    return [node.attr] if isinstance(node, ast.Attribute) else []
+    return node.attr if isinstance(node, ast.Attribute) else None
 
 
-def captures(node: ast.AST) -> list[str]:
-    """The names that an `except` or `case` clause binds."""
-    parts = ast.walk(node.pattern) if isinstance(node, ast.match_case) else [node]
-    return [name for part in parts if (name := getattr(part, "name", None))]
+def names_bound(node: ast.AST) -> list[str]:
+    """The variables that a statement or clause binds, without those of its body."""
+    if type(node) in ASSIGNING:
+        return [each.id for each in targets(node) if type(each) is ast.Name]
+    if type(node) is ast.Import or type(node) is ast.ImportFrom:
+        return [each.name for each in imports(node)]
+    parts = ast.walk(node.pattern) if type(node) is ast.match_case else [node]
+    return [name for part in parts if type(name := getattr(part, "name", None)) is str]
 
 
-def targets(node: ast.stmt) -> list[ast.expr]:
-    stack: list[ast.expr]
-    if isinstance(node, ast.Assign):
+def names_bound_within(node: ast.stmt) -> list[str]:
+    if hasattr(node, "name") or not BLOCKS[type(node)]:
+        return names_bound(node)
+    inner = [each for each in ast.walk(node) if isinstance(each, ast.stmt)]
+    return sorted({name for each in inner for name in names_bound(each)})
+
+
+def targets(node: Any) -> list[ast.expr]:
+    """The names, attributes and subscripts that one of the `ASSIGNING` statements assigns."""
+    if type(node) is ast.Assign:
         stack = list(node.targets)
-    elif isinstance(node, ast.AugAssign | ast.AnnAssign | ast.For | ast.AsyncFor):
-        stack = [node.target]
-    elif isinstance(node, ast.With | ast.AsyncWith):
+    elif type(node) is ast.With or type(node) is ast.AsyncWith:
         stack = [item.optional_vars for item in node.items if item.optional_vars]
     else:
-        return []
+        stack = [node.target]
     found = []
     while stack:
         target = stack.pop()
-        if isinstance(target, ast.Tuple | ast.List):
+        if type(target) is ast.Tuple or type(target) is ast.List:
             stack += target.elts
-        elif isinstance(target, ast.Starred):
+        elif type(target) is ast.Starred:
             stack.append(target.value)
         else:
             found.append(target)
     return found
-
-
-def bound_names(node: ast.stmt) -> list[str]:
-    """The variables that a statement assigns or defines, at any depth."""
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return [node.name]
-    inner = [n for n in ast.walk(node) if isinstance(n, ast.stmt)] if body_of(node) else [node]
-    return sorted({t.id for each in inner for t in targets(each) if isinstance(t, ast.Name)})
 
 
 def imports(node: ast.Import | ast.ImportFrom) -> list[Import]:

@@ -1,6 +1,7 @@
 """What the array functions of JAX and NumPy return."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from flake8_jax.analysis.evaluation import attributes, operators
 from flake8_jax.analysis.frames import Context
@@ -26,6 +27,7 @@ _FILLED = ("zeros", "ones", "empty", "full")
 _DTYPES = {"bool": "bool", "bool_": "bool", "int": "int", "int32": "int", "int64": "int"}
 
 
+@lru_cache(maxsize=4096)
 def is_array_function(name: str) -> bool:
     module, _, function = name.rpartition(".")
     if name in arrays.LAYERS or name in arrays.LOSSES:

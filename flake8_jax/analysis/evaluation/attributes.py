@@ -62,7 +62,7 @@ def read(state: Expressions, node: cst.Attribute, owner: Value) -> Value:
         stored = state.variables.get(f"{node.value.value}.{name}", UNKNOWN)
         if stored is not UNKNOWN:
             return stored
-    value = lookup(state.program, owner, name, state.birth(node))
+    value = lookup(state.program, owner, name, None if owner is UNKNOWN else state.birth(node))
     if type(value) is Method and type(value.function) is Descriptor:
         state.frame.properties.add(node)
         return state.call(node, value.function.function, given(value.receiver)).result
@@ -137,8 +137,7 @@ def _of_instance(program: Program, owner: Instance, name: str, birth: Birth | No
 
 
 def _may_change(program: Program, cls: Class, name: str) -> bool:
-    modules = [program.module, *[each.frame.unit.module for each in cls.lineage]]
-    return any(name in module.changed_attributes for module in modules)
+    return name in program.module.changed_attributes or name in cls.changed_attributes
 
 
 def _changed(program: Program, cls: Class, name: str, initial: Value | None) -> Value:

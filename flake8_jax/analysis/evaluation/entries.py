@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 
 import libcst as cst
 
@@ -45,9 +46,7 @@ def _join_into_one_flow(script: list[Frame]) -> None:
     steps: list[Step] = []
     tails: list[Step] = []
     for frame in filter(lambda frame: frame.steps, script):
-        frame.steps[0].before += tails
-        for tail in tails:
-            tail.after.append(frame.steps[0])
+        frame.steps[0].before += tuple(tails)
         for step in frame.steps:
             step.index = len(steps)
             steps.append(step)
@@ -60,7 +59,7 @@ class _Agenda:
     def __init__(self, program: Program, units: Set[Unit]) -> None:
         self._program = program
         self._units = units
-        self._mentions = Counter(word for unit in program.module.all_units() for word in unit.words)
+        self._mentions = Counter(chain.from_iterable(u.words for u in program.module.all_units()))
         self._classes_seen = 0
         self._tried: set[object] = set()
         self._methods: list[tuple[Class, str]] = []

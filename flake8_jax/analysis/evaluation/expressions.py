@@ -37,7 +37,6 @@ from flake8_jax.library import objects
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
-_KEYWORD_CONSTANTS = {"None": NONE, "True": Const(True), "False": Const(False)}
 _KINDS: dict[type, str] = {
     cst.Tuple: "tuple",
     cst.List: "list",
@@ -54,8 +53,11 @@ class Expressions(Targets):
     handlers: ClassVar[dict[type, Callable[[Any, Any], Value]]]
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
-        handler = self.handlers.get(type(node))
-        value = self.frame.values[node] = handler(self, node) if handler else UNKNOWN
+        if type(node) is cst.Name:  # half of all expressions
+            value = self.variables.get(node.value) or self.load(node.value)
+        else:
+            value = self.handlers[type(node)](self, node)
+        self.frame.values[node] = value
         return value
 
     def test(self, node: cst.BaseExpression) -> bool | None:
@@ -87,9 +89,6 @@ class Expressions(Targets):
             for name in sorted(syntax.names_in(test)):
                 if isinstance(self.load(name), Array | Tree | Container):
                     self.bind(name, UNKNOWN)
-
-    def _name(self, node: cst.Name) -> Value:
-        return _KEYWORD_CONSTANTS.get(node.value) or self.load(node.value)
 
     def _number(self, node: cst.Integer | cst.Float) -> Value:
         if len(node.value) > 30:
@@ -323,7 +322,7 @@ def _nothing() -> None:
 
 
 Expressions.handlers = {
-    cst.Name: Expressions._name,
+    cst.StarredElement: lambda self, node: UNKNOWN,
     cst.Integer: Expressions._number,
     cst.Float: Expressions._number,
     cst.Imaginary: lambda self, node: Scalar(complex),

@@ -20,6 +20,7 @@ from flake8_jax.analysis.values import (
     truth,
 )
 from flake8_jax.library import objects
+from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind
 
 if TYPE_CHECKING:
@@ -107,8 +108,7 @@ class Instances:
 
     def may_store(self, cls: Class, name: str) -> bool:
         """Whether instances may have this attribute of their own."""
-        units = [each.unit for ancestor in cls.lineage for each in ancestor.definitions]
-        return any(name in unit.stored_attributes for unit in units) or name in self.fields(cls)
+        return name in cls.stored_attributes or name in self.fields(cls)
 
     def stores(self, cls: Class, name: str, *, into: bool = False) -> list[Store]:
         """The methods' stores to an attribute after construction; with `into`, into it as well."""
@@ -141,7 +141,7 @@ def _fields_in(frame: Frame) -> dict[str, Field]:
     found = {}
     for node in frame.annotated:
         annotation = node.annotation.annotation
-        if type(node.target) is not cst.Name or "ClassVar" in frame.site(annotation).text:
+        if type(node.target) is not cst.Name or _is_class_variable(annotation):
             continue
         default: Value | None = frame.value(node.value) if node.value else None
         is_static, is_hashed = False, True
@@ -160,3 +160,9 @@ def _fields_in(frame: Frame) -> dict[str, Field]:
         name = node.target.value
         found[name] = Field(name, annotation, frame, default, is_static, is_hashed)
     return found
+
+
+def _is_class_variable(annotation: cst.BaseExpression) -> bool:
+    outer = annotation.value if type(annotation) is cst.Subscript else annotation
+    written = outer.value if type(outer) is cst.SimpleString else syntax.dotted(outer)
+    return "ClassVar" in (written or "")

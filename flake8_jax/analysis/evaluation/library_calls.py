@@ -58,6 +58,7 @@ def invoke(
 ) -> Value:
     name = call.name = callee.name
     call.arguments = arguments
+    program.library_calls.add(name)
     if name in table.CONTROL_FLOW:
         return control_flow.invoke(program, call, table.CONTROL_FLOW[name], arguments, context)
     if name in arrays.PYTREE_PRESERVING:

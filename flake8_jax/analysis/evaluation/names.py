@@ -4,12 +4,23 @@ from __future__ import annotations
 
 import bisect
 import builtins
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from flake8_jax.analysis.frames import Frame
 from flake8_jax.analysis.imports import origin
 from flake8_jax.analysis.relevance import is_opaque_to_tests
-from flake8_jax.analysis.values import UNKNOWN, External, Module, Scalar, Value, reborn, widen
+from flake8_jax.analysis.values import (
+    NONE,
+    UNKNOWN,
+    Const,
+    External,
+    Module,
+    Scalar,
+    Value,
+    reborn,
+    widen,
+)
 from flake8_jax.library import timing
 from flake8_jax.library.index import EXPORTED, NUMBERS
 from flake8_jax.library.names import ALIASES, last_part
@@ -25,17 +36,24 @@ _BUILTINS = {
     **{name: External(f"builtins.{name}") for name in dir(builtins) if not name.startswith("_")},
     **{last_part(name): External(name) for name in (timing.MAGIC_START, timing.MAGIC_STOP)},
 }
+_CONSTANTS: dict[str, Value] = {"None": NONE, "True": Const(True), "False": Const(False)}
 _MAX_DOTS = 8
 
 
 class Names:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._wrappers = program.settings.jit_wrappers
+        self._wrappers = tuple(f".{name}" for name in program.settings.jit_wrappers)
         self._externals: dict[tuple[str, str], Value] = {}
         self._imported: dict[tuple[Outline, Import], Value] = {}
-        self._settled: dict[tuple[Outline, str], Value] = {}
+        self._settled: dict[Outline, dict[str, Value]] = defaultdict(_CONSTANTS.copy)
         self._searching: set[tuple[Outline, str]] = set()
+
+    def settled(self, frame: Frame) -> dict[str, Value]:
+        """Outer names that keep one value, and have been looked up before. It grows."""
+        closure = frame.parent if frame.function else None
+        is_nested = closure is None or any(each.function for each in closure.enclosing())
+        return _CONSTANTS if is_nested else self._settled[frame.unit.module]
 
     def visible(self, frame: Frame, name: str) -> Value:
         return frame.variables.get(name) or self.outer(frame, name)
@@ -65,7 +83,11 @@ class Names:
 
     def earlier(self, unit: Unit, name: str) -> Value | None:
         """What module code before `unit` has left in a name."""
-        binders = unit.module.binders.get(name, ())
+        binders = unit.module.binders.get(name)
+        if not binders or binders[0].first >= unit.first:
+            return None
+        if len(binders) == 1 and (settled := self._settled[unit.module].get(name)):
+            return settled
         count = bisect.bisect_left(binders, unit.first, key=lambda binder: binder.first)
         value = self._latest(unit.module, name, count)
         return widen(value) if value and name in unit.module.global_names else value
@@ -90,13 +112,13 @@ class Names:
 
     def _global(self, module: Outline, name: str) -> Value | None:
         """A module's variable, as a function or an importer sees it."""
-        if value := self._settled.get((module, name)):
+        if value := self._settled[module].get(name):
             return value
         binders = module.binders.get(name, ())
         if len(binders) == 1 and binders[0].kind is not Kind.STATEMENT:
             value = UNKNOWN if name in module.global_names else self._latest(module, name, 1)
             if value and value is not UNKNOWN:
-                self._settled[module, name] = value
+                self._settled[module][name] = value
             return value
         if not binders and "*" not in module.binders:
             return UNKNOWN if name in module.global_names else None
@@ -180,4 +202,4 @@ class Names:
         return ".".join([*[part for part in parts if part != "__init__"], name])
 
     def _is_wrapper(self, name: str) -> bool:
-        return any(f".{name}".endswith(f".{wrapper}") for wrapper in self._wrappers)
+        return f".{name}".endswith(self._wrappers)

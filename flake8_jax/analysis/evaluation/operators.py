@@ -104,8 +104,9 @@ def with_entry(owner: Container, key: Value, added: Value) -> Container:
 
 def computed(operands: list[Value], context: Context, dtype: str | None = None) -> Array:
     """The result of a JAX operation."""
-    level = Level.ABSTRACT if context.staged else max(map(level_of, operands), default=0)
-    return Array(Level(level), dtype=dtype)
+    if context.staged:
+        return Array(Level.ABSTRACT, dtype=dtype)
+    return Array(max(map(level_of, operands), default=Level.CONCRETE), dtype=dtype)
 
 
 def _array_result(operands: list[Value], context: Context, dtype: str | None = None) -> Value:

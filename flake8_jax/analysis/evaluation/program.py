@@ -1,6 +1,6 @@
 """One file's evaluation: running functions and module code, and remembering the frames."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,10 +11,9 @@ from flake8_jax.analysis.evaluation.annotations import Annotations
 from flake8_jax.analysis.evaluation.instances import Instances
 from flake8_jax.analysis.evaluation.names import Names
 from flake8_jax.analysis.evaluation.statements import Statements
-from flake8_jax.analysis.frames import Call, Context, Frame, Step
+from flake8_jax.analysis.frames import Call, Context, Frame
 from flake8_jax.analysis.signatures import (
     Arguments,
-    Signature,
     declared_signature,
     given,
     named_parameters,
@@ -45,13 +44,22 @@ MAX_CALL_DEPTH = 24
 MAX_IMPORTED_DEPTH = 3
 _EXACT_RUNS = 6
 _MAX_RUNS = 20
-_NO_STEPS: list[Step] = []
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
 
 
 def _without_numbers(value: Value) -> Value:
     """Flags and names choose branches, so they stay; forgetting them would open dead ones."""
     return value if type(value) is Const and value.kind not in (int, float) else widen(value)
+
+
+def _find(
+    runs: list[Frame], closure: Frame, context: Context, parameters: dict[str, Value]
+) -> Frame | None:
+    """Runs are few, and comparing values stops at the first difference, which hashing cannot."""
+    for run in runs:
+        if run.parent is closure and run.context == context and run.parameters == parameters:
+            return run
+    return None
 
 
 class Program:
@@ -67,12 +75,12 @@ class Program:
         self.classes: list[Class] = []
         self.functions: deque[Function] = deque()
         self.transformed: list[tuple[Transformed, Frame]] = []
+        self.donates = False
+        self.library_calls: set[str] = set()  # the name of each function called
         self._all_classes: list[Class] = []
         self._statement_frames: dict[object, Frame] = {}
-        self._remembered: dict[object, Frame] = {}
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
-        self._signatures: dict[cst.CSTNode, Signature] = {}
-        self._spent: Counter[tuple[cst.CSTNode, bool]] = Counter()
+        self._budgets: dict[tuple[cst.CSTNode, bool], list[Frame]] = {}  # traced runs count apart
         self._assigned: dict[cst.CSTNode, set[str]] = {}
         self._running: set[cst.CSTNode] = set()
         self._running_units: list[Frame] = []
@@ -188,24 +196,21 @@ class Program:
             and not self._is_worth_following(function, arguments)
         ):
             return None
-        if node not in self._signatures:
-            self._signatures[node] = declared_signature(node)
-        bound = self._signatures[node].bind(arguments)
+        bound = declared_signature(node).bind(arguments)
         parameters = self._parameters(function, bound, arguments.is_open)
-        budget = (node, context.tracing is None)
+        earlier = self._budgets.setdefault((node, context.tracing is None), [])
         context = Context(context.tracing, context.expects_error)
-        key = (node, closure, context, *parameters.values())
-        if key not in self._remembered and self._spent[budget] >= _EXACT_RUNS:
+        frame = _find(earlier, closure, context, parameters)
+        if frame is None and len(earlier) >= _EXACT_RUNS:
             parameters = {name: _without_numbers(value) for name, value in parameters.items()}
-            key = (node, closure, context, *parameters.values())
-        frame = self._remembered.get(key)
+            frame = _find(earlier, closure, context, parameters)
         if frame is None:
-            if self._spent[budget] >= _MAX_RUNS * (1 + is_essential):
+            if len(earlier) >= _MAX_RUNS * (1 + is_essential):
                 return None
-            frame = self._remembered[key] = Frame(closure.unit, context, function)
+            frame = Frame(closure.unit, context, function)
             frame.parameters, frame.variables = parameters, dict(parameters)
+            earlier.append(frame)
             self.runs.setdefault(node, []).append(frame)
-            self._spent[budget] += 1
             self._run_function(frame, node, is_imported)
         return frame, bound
 
@@ -213,9 +218,12 @@ class Program:
         """Past the first call into another module, only what can bear on this file is followed."""
         if self._imported_depth >= MAX_IMPORTED_DEPTH:
             return False
-        if function.closure.function or any(map(self._is_ours, arguments.values())):
+        if any(map(self._is_ours, arguments.values())):
             return True
-        return not MATTERS_ELSEWHERE.isdisjoint(function.closure.unit.words)
+        if self.module.is_test:
+            return False  # running it shows what the code under test raises
+        closure = function.closure
+        return bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
 
     def _is_ours(self, value: Value) -> bool:
         value = unwrap(value)
@@ -226,12 +234,9 @@ class Program:
     def release(self) -> None:
         """Break the reference cycles, so that syntax trees go now and not in a collection."""
         for frame in self.frames:
-            for step in frame.steps if frame.steps and frame.steps[0].frame is frame else ():
-                step.before = step.after = _NO_STEPS
-            for call in frame.calls.values():
-                vars(call).clear()
             for loop in frame.loops.values():
-                loop.steps = _NO_STEPS
+                loop.steps[0].before = ()
+                loop.steps.clear()
             vars(frame).clear()
         for holder in (*self._all_classes, self.names, self.instances, self.annotations, self):
             vars(holder).clear()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import libcst as cst
 
-from flake8_jax.analysis.frames import Context, Frame, Guard, Loop, Step, Store
+from flake8_jax.analysis.frames import Context, Frame, Guard, Loop, Step, Steps, Store
 from flake8_jax.analysis.values import (
     UNKNOWN,
     Birth,
@@ -35,11 +35,12 @@ class State:
         self.frame = frame
         self.context = frame.context
         self.variables = frame.variables
-        self.tails: list[Step] = []  # the last step of each live path; empty in dead code
+        self.settled = program.names.settled(frame)
+        self.tails: Steps = ()  # the last step of each live path; empty in dead code
         self.returned: list[Value] = []
         self.flags: dict[str, cst.BaseExpression] = {}  # tests kept in variables
-        self.breaks: list[Step] = []
-        self.continues: list[Step] = []
+        self.breaks: Steps = ()
+        self.continues: Steps = ()
         # For each open branch, what the variables it has set held before. Copying all variables
         # instead would make long functions quadratic.
         self._undo: list[dict[str, Value | None]] = []
@@ -54,17 +55,13 @@ class State:
     def reach(self, node: cst.CSTNode) -> None:
         self.frame.reached.append((node, self.context))
 
-    def step(self, kind: type[_Step], node: cst.CSTNode) -> _Step:
+    def step(self, kind: type[Step], node: cst.CSTNode) -> Step:
         return self.add(kind(node, self.frame, self.context))
 
     def add(self, step: _Step) -> _Step:
-        steps, tails = self.frame.steps, self.tails
-        step.index = len(steps)
+        steps = self.frame.steps
+        step.index, step.before, self.tails = len(steps), self.tails, (step,)
         steps.append(step)
-        step.before += tails
-        for tail in tails:
-            tail.after.append(step)
-        self.tails = [step]
         loop = self.context.loop
         while loop:
             loop.steps.append(step)
@@ -72,8 +69,8 @@ class State:
         return step
 
     def load(self, name: str) -> Value:
-        value = self.variables.get(name)
-        return self.program.names.outer(self.frame, name) if value is None else value
+        value = self.variables.get(name) or self.settled.get(name)
+        return value or self.program.names.outer(self.frame, name)
 
     def bind(self, name: str, value: Value) -> None:
         if self._undo and name not in self._undo[-1]:
@@ -83,7 +80,7 @@ class State:
     def store(
         self, target: cst.BaseExpression, value: Value, source: cst.BaseExpression | None = None
     ) -> Store:
-        store = self.step(Store, target)
+        store = self.add(Store(target, self.frame, self.context))
         store.value, store.source = value, source
         return store
 
@@ -96,7 +93,7 @@ class State:
     def branch(self, node: cst.CSTNode, arms: Sequence[Arm]) -> None:
         """Run each arm from the present state, and continue from all that do not exit."""
         start, outer = self.tails, self.context
-        tails: list[Step] = []
+        tails: Steps = ()
         outcomes: list[dict[str, Value]] = []
         for index, (test, run) in enumerate(arms):
             self.tails = start
@@ -139,7 +136,7 @@ class State:
         self.frame.loops[node] = loop
         return loop
 
-    def loop(self, loop: Loop, body: Callable[[], object], *, endless: bool = False) -> list[Step]:
+    def loop(self, loop: Loop, body: Callable[[], object], *, endless: bool = False) -> Steps:
         """Evaluate one pass, which stands for all, and return the steps that break out.
 
         What is true of the first pass is true, so only constants need forgetting. The code
@@ -151,21 +148,19 @@ class State:
                 self.bind(name, Scalar(before.kind, Variation(loop, name)))
             elif before is not None:
                 self.bind(name, widen(before))
-        jumps, self.breaks, self.continues = (self.breaks, self.continues), [], []
+        jumps, self.breaks, self.continues = (self.breaks, self.continues), (), ()
         entry = {name: self.variables.get(name) for name in loop.assigned}
         with self.changed(self.context._replace(loop=loop)):
             head = self.step(Step, loop.node)
             body()
         ends = self.tails + self.continues
         head.before += ends
-        for end in ends:
-            end.after.append(head)
         for name in sorted(loop.assigned):
             if (after := self.variables.get(name)) is not None:
                 before = entry[name]
                 self.bind(name, widen(after if ends or not before else join(before, after)))
         breaks, (self.breaks, self.continues) = self.breaks, jumps
-        self.tails = [] if endless else ends or [head]
+        self.tails = () if endless else ends or (head,)
         return breaks
 
 

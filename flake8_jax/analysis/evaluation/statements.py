@@ -12,7 +12,7 @@ from flake8_jax.analysis.classes import Class, Definition
 from flake8_jax.analysis.evaluation import operators
 from flake8_jax.analysis.evaluation.expressions import Expressions
 from flake8_jax.analysis.evaluation.state import Arm
-from flake8_jax.analysis.frames import Block, Read, Return, Step
+from flake8_jax.analysis.frames import Block, Read, Return, Step, Steps
 from flake8_jax.analysis.signatures import given
 from flake8_jax.analysis.values import (
     NONE,
@@ -72,10 +72,12 @@ class Statements(Expressions):
             self.block(clause.body)
 
     def _read(self, node: cst.BaseExpression) -> Value:
-        self.step(Read, node)
+        self.add(Read(node, self.frame, self.context))
         return self.evaluate(node)
 
     def _expression(self, node: cst.Expr) -> None:
+        if type(node.value) is cst.SimpleString:
+            return  # a docstring
         self._read(node.value)
         if node.value in self.frame.calls:
             self.reach(node)
@@ -105,23 +107,23 @@ class Statements(Expressions):
         else:
             self.returned.append(NONE)
             self.frame.exits += self.tails
-            self.tails = []
+            self.tails = ()
 
     def _return_value(self, node: cst.BaseExpression) -> None:
         self.returned.append(self._read(node))
         self.frame.exits.append(self.step(Return, node))
-        self.tails = []
+        self.tails = ()
 
     def _raise(self, node: cst.Raise) -> None:
-        self.tails = []
+        self.tails = ()
 
     def _break(self, node: cst.Break) -> None:
         self.breaks += self.tails
-        self.tails = []
+        self.tails = ()
 
     def _continue(self, node: cst.Continue) -> None:
         self.continues += self.tails
-        self.tails = []
+        self.tails = ()
 
     def _assert(self, node: cst.Assert) -> None:
         self.step(Read, node.test)
@@ -192,7 +194,7 @@ class Statements(Expressions):
         endless = syntax.dotted(node.test) == "True"
         self._leave_loop(node, self.loop(loop, one_pass, endless=endless))
 
-    def _leave_loop(self, node: cst.For | cst.While, breaks: list[Step]) -> None:
+    def _leave_loop(self, node: cst.For | cst.While, breaks: Steps) -> None:
         self.reach(node)
         self._clause_after(node.orelse)
         self.tails = self.tails + breaks
@@ -222,10 +224,10 @@ class Statements(Expressions):
             attempt()
         if node.finalbody:
             has_exited = not self.tails
-            self.tails = self.tails or self.frame.exits[-1:] or start
+            self.tails = self.tails or tuple(self.frame.exits[-1:]) or start
             self._clause_after(node.finalbody)
             if has_exited:
-                self.tails = []
+                self.tails = ()
 
     def _with(self, node: cst.With) -> None:
         context, managers = self.context, []
@@ -244,7 +246,7 @@ class Statements(Expressions):
         with self.changed(context):
             self.block(node.body)
         if not self.tails and context.expects_error:
-            self.tails = [start]
+            self.tails = (start,)
         if self.tails:
             closing = self.step(Step, node)
             pairs = zip(node.items, managers, strict=True)

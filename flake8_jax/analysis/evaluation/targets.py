@@ -13,6 +13,7 @@ from flake8_jax.analysis.values import (
     BOOL,
     UNKNOWN,
     Container,
+    Scalar,
     Value,
 )
 
@@ -23,7 +24,7 @@ class Targets(State):
     ) -> None:
         if type(target) is cst.Name:
             self.bind(target.value, value)
-            if source and (value is UNKNOWN or value == BOOL):
+            if source and (value is UNKNOWN or (type(value) is Scalar and value == BOOL)):
                 self.flags[target.value] = source
             if target.value in self.frame.outer_names:
                 self.program.names.rebind(self.frame, target.value)

@@ -83,6 +83,7 @@ def invoke(
     inner = _traced_arguments(transformed, arguments, static)
     keys = selected(transformed, table.DONATED_NUMBERS, table.DONATED_NAMES, arguments) or ()
     donated = [argument for key, argument in arguments.items() if key in keys]
+    program.donates |= bool(donated)
     call.crossings.append(Crossing(transformed, context, static, donated))
     first = len(call.targets)
     result = calls.invoke(

@@ -6,7 +6,8 @@ from typing import Any
 import libcst as cst
 
 from flake8_jax.source.translation.expressions import Expressions
-from flake8_jax.source.translation.nodes import optional_name
+from flake8_jax.source.translation.leaves import optional_name
+from flake8_jax.source.translation.making import make
 
 
 class Patterns(Expressions):
@@ -16,32 +17,32 @@ class Patterns(Expressions):
     def _pattern(self, node: ast.pattern) -> cst.CSTNode:
         match node:
             case ast.MatchValue(value):
-                return cst.MatchValue(self.expression(value))
+                return make.MatchValue(self.expression(value))
             case ast.MatchSingleton(constant):
-                return cst.MatchSingleton(cst.Name(repr(constant)))
+                return make.MatchSingleton(make.Name(repr(constant)))
             case ast.MatchStar(name):
-                return cst.MatchStar(optional_name(name))
+                return make.MatchStar(optional_name(name))
             case ast.MatchAs(inner, name):
-                return cst.MatchAs(self.pattern(inner) if inner else None, optional_name(name))
+                return make.MatchAs(self.pattern(inner) if inner else None, optional_name(name))
             case ast.MatchOr(options):
-                return cst.MatchOr([cst.MatchOrElement(self.pattern(each)) for each in options])
+                return make.MatchOr([make.MatchOrElement(self.pattern(each)) for each in options])
             case ast.MatchSequence(items):
-                brackets = cst.LeftSquareBracket(), cst.RightSquareBracket()
-                return cst.MatchList([self._item(each) for each in items], *brackets)
+                brackets = make.LeftSquareBracket(), make.RightSquareBracket()
+                return make.MatchList([self._item(each) for each in items], *brackets)
             case ast.MatchMapping(keys, values, rest):
                 entries = [
-                    cst.MatchMappingElement(self.expression(key), self.pattern(value))
+                    make.MatchMappingElement(self.expression(key), self.pattern(value))
                     for key, value in zip(keys, values, strict=True)
                 ]
-                return cst.MatchMapping(entries, rest=optional_name(rest))
+                return make.MatchMapping(entries, rest=optional_name(rest))
             case ast.MatchClass(cls, items, names, values):
                 keywords = [
-                    cst.MatchKeywordElement(cst.Name(name), self.pattern(value))
+                    make.MatchKeywordElement(make.Name(name), self.pattern(value))
                     for name, value in zip(names, values, strict=True)
                 ]
-                return cst.MatchClass(self.expression(cls), list(map(self._item, items)), keywords)
-        return cst.MatchValue(self.unread(node))
+                return make.MatchClass(self.expression(cls), list(map(self._item, items)), keywords)
+        return make.MatchValue(self.unread(node))
 
     def _item(self, node: ast.pattern) -> Any:
         made = self.pattern(node)
-        return made if type(made) is cst.MatchStar else cst.MatchSequenceElement(made)
+        return made if type(made) is cst.MatchStar else make.MatchSequenceElement(made)

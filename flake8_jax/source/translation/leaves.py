@@ -1,46 +1,14 @@
-"""Cheap ways to make libcst nodes whose layout does not matter."""
+"""Translates operators, literals and names, which have no parts to place."""
 
 import ast
-import dataclasses
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, ParamSpec, TypeVar, cast
 
 import libcst as cst
 
-_Parts = ParamSpec("_Parts")
-_Node = TypeVar("_Node", bound=cst.CSTNode)
+from flake8_jax.source.translation.making import make
 
 # What stands for code that is not translated. It is called, and nothing defines it.
 UNREAD = "__unread__"
-
-
-def _sharing_layout(kind: Callable[_Parts, _Node]) -> Callable[_Parts, _Node]:
-    """By default each node gets spaces and brackets of its own, which cost more than it does."""
-    fields = dataclasses.fields(cast(Any, kind))
-    layout = {
-        each.name: each.default_factory() for each in fields if callable(each.default_factory)
-    }
-    return partial(kind, **layout)
-
-
-Annotation = _sharing_layout(cst.Annotation)
-Arg = _sharing_layout(cst.Arg)
-AssignTarget = _sharing_layout(cst.AssignTarget)
-Attribute = _sharing_layout(cst.Attribute)
-Call = _sharing_layout(cst.Call)
-Decorator = _sharing_layout(cst.Decorator)
-DictElement = _sharing_layout(cst.DictElement)
-FunctionDef = _sharing_layout(cst.FunctionDef)
-If = _sharing_layout(cst.If)
-IndentedBlock = _sharing_layout(cst.IndentedBlock)
-List = _sharing_layout(cst.List)
-Param = _sharing_layout(cst.Param)
-SimpleStatementLine = _sharing_layout(cst.SimpleStatementLine)
-Slice = _sharing_layout(cst.Slice)
-Subscript = _sharing_layout(cst.Subscript)
-Tuple = _sharing_layout(cst.Tuple)
 
 _ARITHMETIC = {
     ast.Add: "Add",
@@ -85,14 +53,14 @@ COMPARING: dict[type, cst.BaseCompOp] = {
 def constant(value: object) -> cst.BaseExpression:
     """A literal as Python would print it. Adjacent strings are one already."""
     if isinstance(value, str | bytes):
-        return cst.SimpleString(repr(value))
+        return make.SimpleString(repr(value))
     if value is None or isinstance(value, bool):
-        return cst.Name(repr(value))
+        return make.Name(repr(value))
     if isinstance(value, int):
-        return cst.Integer(hex(value))  # Python refuses to print a very long decimal
+        return make.Integer(hex(value))  # Python refuses to print a very long decimal
     if isinstance(value, float):
-        return cst.Float(_finite(value))
-    return cst.Imaginary(f"{_finite(value.imag)}j") if type(value) is complex else cst.Ellipsis()
+        return make.Float(_finite(value))
+    return make.Imaginary(f"{_finite(value.imag)}j") if type(value) is complex else make.Ellipsis()
 
 
 def _finite(number: float) -> str:
@@ -101,11 +69,11 @@ def _finite(number: float) -> str:
 
 def dotted(name: str) -> cst.Name | cst.Attribute:
     first, *rest = name.split(".")
-    made: cst.Name | cst.Attribute = cst.Name(first)
+    made: cst.Name | cst.Attribute = make.Name(first)
     for part in rest:
-        made = Attribute(made, cst.Name(part))
+        made = make.Attribute(made, make.Name(part))
     return made
 
 
 def optional_name(name: str | None) -> cst.Name | None:
-    return cst.Name(name) if name else None
+    return make.Name(name) if name else None
