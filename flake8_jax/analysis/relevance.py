@@ -84,8 +84,10 @@ def _mentions_trigger(unit: Unit, triggers: frozenset[str]) -> bool:
         return True
     if EVERYDAY_WORDS.isdisjoint(words):
         return False
-    pairs = (pair for chain in unit.chains for pair in itertools.pairwise(chain.split(".")))
-    for owner, word in (pair for pair in pairs if pair[1] in EVERYDAY_WORDS):
+    chains = [chain.split(".") for chain in unit.chains if "." in chain]
+    doubtful = [parts for parts in chains if not EVERYDAY_WORDS.isdisjoint(parts)]
+    pairs = [pair for parts in doubtful for pair in itertools.pairwise(parts)]
+    for owner, word in [pair for pair in pairs if pair[1] in EVERYDAY_WORDS]:
         imports = module.imports.get(owner, ())
         spellings = [owner, *[i.attribute or last_part(i.module) for i in imports]]
         spellings += [ALIASES.get(f"{i.module}.{i.attribute}", "") for i in imports]

@@ -1,6 +1,7 @@
 """Where a variable is bound and read. It looks at the text, so at every branch."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import libcst as cst
 
@@ -13,6 +14,8 @@ from flake8_jax.source.piece import Site, piece_of
 _BLOCKS = (cst.IndentedBlock, cst.SimpleStatementLine, cst.SimpleStatementSuite, cst.Module)
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 _BINDING = (cst.Assign, cst.AugAssign, cst.AnnAssign, cst.Import, cst.ImportFrom)
+_MAY_BIND = {*_DEFINITIONS, *_BINDING, cst.For, cst.NamedExpr, cst.WithItem, cst.ExceptHandler}
+_REMEMBERED = 16  # a fix asks about one function for many names
 
 
 def mentions(root: cst.CSTNode, name: str) -> list[cst.Name]:
@@ -38,7 +41,12 @@ def targets_of(node: cst.CSTNode) -> list[cst.BaseExpression]:
 
 def binders(root: cst.CSTNode, name: str) -> list[cst.CSTNode]:
     """The statements and clauses under `root` that bind a variable of its scope."""
-    return [node for node in syntax.walk(root, into_scopes=False) if _binds(node, name)]
+    return [node for node in _binders(root) if _binds(node, name)]
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _binders(root: cst.CSTNode) -> list[cst.CSTNode]:
+    return [node for node in syntax.walk(root, into_scopes=False) if type(node) in _MAY_BIND]
 
 
 def _binds(node: cst.CSTNode, name: str) -> bool:
@@ -53,10 +61,15 @@ def _binds(node: cst.CSTNode, name: str) -> bool:
 
 def reads(root: cst.CSTNode, name: str) -> list[cst.Name]:
     """Its mentions, other than as a parameter or a plain assignment's target."""
+    return [each for each in _reads(root) if each.value == name]
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _reads(root: cst.CSTNode) -> list[cst.Name]:
     nodes = [node for node in syntax.walk(root) if type(node) is not cst.AugAssign]
     written = {leaf for node in nodes for leaf in targets_of(node)}
     written.update(node.name for node in nodes if type(node) is cst.Param)
-    return [each for each in mentions(root, name) if each not in written]
+    return [each for each in syntax.variables(root) if each not in written]
 
 
 def is_ever_read(frame: Frame, name: str) -> bool:
@@ -185,12 +198,14 @@ def _may_unbind(root: cst.CSTNode, name: str) -> bool:
 
 def is_captured(function: cst.CSTNode, name: str, outside: cst.CSTNode) -> bool:
     """Whether a closure in the function, other than in `outside`, uses the variable."""
-    skipped = {function, *syntax.walk(outside)}
-    closures = (cst.FunctionDef, cst.Lambda, cst.GeneratorExp)
-    return any(
-        isinstance(node, closures) and node not in skipped and uses(node, name)
-        for node in syntax.walk(function)
-    )
+    closures = _closures(function) - _closures(outside) - {function}
+    return any(uses(closure, name) for closure in closures)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _closures(root: cst.CSTNode) -> set[cst.CSTNode]:
+    kinds = (cst.FunctionDef, cst.Lambda, cst.GeneratorExp)
+    return {node for node in syntax.walk(root) if type(node) in kinds}
 
 
 def parameter_reads(call: Call, argument: cst.CSTNode) -> Iterator[tuple[Frame, cst.Name] | None]:

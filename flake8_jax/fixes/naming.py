@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from functools import lru_cache
 
 import libcst as cst
 
@@ -14,6 +15,7 @@ from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind, Unit
 
 _USUAL_NAMES = {"jax.numpy": "jnp"}
+_bound_in = lru_cache(maxsize=32)(syntax.bound_in)  # asked once for each imported name
 
 
 def fresh(editor: Editor, *wanted: str, everywhere: bool = False) -> str:
@@ -75,7 +77,7 @@ def _is_taken(editor: Editor, name: str, at: cst.CSTNode) -> bool:
 
 
 def _scope_of(editor: Editor, name: str, at: cst.CSTNode) -> cst.CSTNode | None:
-    return next((n for n in editor.site(at).ancestors() if name in syntax.bound_in(n)), None)
+    return next((n for n in editor.site(at).ancestors() if name in _bound_in(n)), None)
 
 
 def _meaning(editor: Editor, name: str, at: cst.CSTNode) -> Value:

@@ -1,10 +1,9 @@
 """Runs all of a file's code that matters, real callers before imagined ones."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Set
 from functools import partial
-from itertools import chain
+from typing import TypeVar
 
 import libcst as cst
 
@@ -27,16 +26,15 @@ from flake8_jax.analysis.values import (
 )
 from flake8_jax.source.outline import Kind, Unit
 
+_Result = TypeVar("_Result")
+
 
 def evaluate(program: Program, units: Set[Unit]) -> list[tuple[Unit, Exception]]:
     """Returns what failed, and where. One failure does not stop the rest."""
     agenda = _Agenda(program, units)
-    script = []
-    for unit in program.module.units:
-        if unit in units:
-            with agenda.guarding(unit):
-                frame = program.run_unit(unit)
-                script += [frame] if unit.kind is Kind.STATEMENT else []
+    chosen = [unit for unit in program.module.units if unit in units]
+    frames = [agenda.attempt(unit, partial(program.run_unit, unit)) for unit in chosen]
+    script = [frame for frame in frames if frame and frame.unit.kind is Kind.STATEMENT]
     _join_into_one_flow(script)
     agenda.work()
     return agenda.failures
@@ -59,7 +57,10 @@ class _Agenda:
     def __init__(self, program: Program, units: Set[Unit]) -> None:
         self._program = program
         self._units = units
-        self._mentions = Counter(chain.from_iterable(u.words for u in program.module.all_units()))
+        names = program.module.defined_words | {"lambda"}
+        self._mentions = Counter(
+            name for u in program.module.all_units() for name in u.words & names
+        )
         self._classes_seen = 0
         self._tried: set[object] = set()
         self._methods: list[tuple[Class, str]] = []
@@ -67,18 +68,17 @@ class _Agenda:
         self._helpers: deque[Function] = deque()
         self.failures: list[tuple[Unit, Exception]] = []
 
-    @contextmanager
-    def guarding(self, unit: Unit) -> Iterator[None]:
+    def attempt(self, unit: Unit, task: Callable[[], _Result]) -> _Result | None:
         try:
-            yield
+            return task()
         except Exception as error:
             self.failures.append((unit, error))
             self._program.recover()
+            return None
 
     def work(self) -> None:
         while task := self._next():
-            with self.guarding(task[0]):
-                task[1]()
+            self.attempt(*task)
 
     def _next(self) -> tuple[Unit, Callable[[], None]] | None:
         program = self._program

@@ -64,9 +64,8 @@ class Instances:
     def attributes(self, made: Object) -> dict[str, Value]:
         if made.pending is not None:
             arguments, made.pending = made.pending, None
-            with self._program.afresh():
-                call = self._program.imagined_call(made.cls.frame, made.cls.node)
-                self._build(made, call, arguments, Context())
+            call = self._program.imagined_call(made.cls.frame, made.cls.node)
+            self._program.afresh(self._build, made, call, arguments, Context())
         return made.attributes
 
     def _build(self, made: Object, call: Call, arguments: Arguments, context: Context) -> None:

@@ -1,8 +1,8 @@
 """One file's evaluation: running functions and module code, and remembering the frames."""
 
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
 
 import libcst as cst
 
@@ -45,6 +45,8 @@ MAX_IMPORTED_DEPTH = 3
 _EXACT_RUNS = 6
 _MAX_RUNS = 20
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
+_Given = ParamSpec("_Given")
+_Made = TypeVar("_Made")
 
 
 def _without_numbers(value: Value) -> Value:
@@ -113,15 +115,17 @@ class Program:
         """A call that is not in the code, standing for callers that cannot be seen."""
         return Call(node, frame, Context(), UNKNOWN, given())
 
-    @contextmanager
-    def afresh(self) -> Iterator[None]:
+    def afresh(
+        self, work: Callable[_Given, _Made], *args: _Given.args, **kwargs: _Given.kwargs
+    ) -> _Made:
         """Work whose result is shared must not depend on how deep its first user was."""
         outer = self._depth, self._imported_depth
         self._depth = self._imported_depth = 0
         self._nesting += 1
-        yield
+        result = work(*args, **kwargs)
         self._nesting -= 1
         self._depth, self._imported_depth = outer
+        return result
 
     def recover(self) -> None:
         """Carry on after an exception has cut an evaluation short."""
@@ -159,10 +163,9 @@ class Program:
 
     def _run_statements(self, frame: Frame, statements: list[syntax.Statement]) -> None:
         self.frames.append(frame)
-        with self.afresh():
-            evaluator = Statements(self, frame)
-            evaluator.run(statements)
-            evaluator.finish()
+        evaluator = Statements(self, frame)
+        self.afresh(evaluator.run, statements)
+        evaluator.finish()
 
     def run_generic(self, function: Function, receiver: Instance | None = None) -> Frame | None:
         """Run a function knowing nothing of its caller."""
@@ -178,8 +181,7 @@ class Program:
         if self._nesting > MAX_CALL_DEPTH:
             return None
         arguments = Arguments([Argument(this)] if this else [], {}, is_open=True)
-        with self.afresh():
-            entered = self.enter(function, arguments, Context(), is_essential=True)
+        entered = self.afresh(self.enter, function, arguments, Context(), is_essential=True)
         return entered[0] if entered else None
 
     def enter(

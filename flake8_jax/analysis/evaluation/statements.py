@@ -86,7 +86,8 @@ class Statements(Expressions):
         value = self._read(node.value)
         for target in node.targets:
             self.assign(target.target, value, node.value)
-        self.reach(node)
+        if self.frame.outer_names or not _binds_one_name(node):
+            self.reach(node)
 
     def _annotated(self, node: cst.AnnAssign) -> None:
         self.frame.annotated.append(node)
@@ -295,6 +296,11 @@ class Statements(Expressions):
         self.program.define_class(cls)
         self.assign(node.name, cls)
         self.reach(node)
+
+
+def _binds_one_name(node: cst.Assign) -> bool:
+    """Binding a local variable is the commonest statement, and no rule objects to it."""
+    return len(node.targets) == 1 and type(node.targets[0].target) is cst.Name
 
 
 def _member_names(statement: syntax.Statement) -> set[str]:
