@@ -3,6 +3,7 @@
 Left alone, it would search those kept for importers again and again, at half the cost of checking.
 """
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ _WORTH_FREEZING = 3000
 _MOST_FROZEN = 2_000_000
 
 _frozen = 0
+atexit.register(gc.freeze)  # the process is about to free it all
 
 
 @contextmanager

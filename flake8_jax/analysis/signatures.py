@@ -1,6 +1,7 @@
 """How arguments bind to parameters, and how JAX reads a static or donate spec."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ from flake8_jax.analysis.values import (
 )
 
 
-class Arguments(NamedTuple):
+@dataclass(slots=True)
+class Arguments:
     positional: list[Argument]
     keywords: dict[str, Argument]
     is_open: bool = False  # there may be more, through `*` or `**`
@@ -38,7 +40,7 @@ class Arguments(NamedTuple):
         return [*self.positional, *self.keywords.values()]
 
     def values(self) -> list[Value]:
-        return [argument.value for argument in self.all()]
+        return [each.value for each in (self.all() if self.keywords else self.positional)]
 
     def after(self, *first: Argument) -> "Arguments":
         return Arguments([*first, *self.positional], self.keywords, self.is_open)
@@ -157,6 +159,8 @@ def selected(
 ) -> set[int | str] | None:
     """The positions and keywords of the arguments that a spec picks; None if unknown."""
     by_number, by_name = transformed.option(numbers_option), transformed.option(names_option)
+    if not by_number and not by_name:
+        return None if transformed.is_open else set()
     numbers, names = spec_items(by_number), spec_items(by_name)
     if numbers is None or names is None or transformed.is_open:
         return None

@@ -37,7 +37,8 @@ class Library(enum.Enum):
     DECLARED = enum.auto()  # annotated as a JAX array, though callers may pass NumPy's
 
 
-class Birth(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Birth:
     """Where an object was made, as seen from the function that now holds it."""
 
     frame: Frame
@@ -52,7 +53,8 @@ class Variation(NamedTuple):
     name: str | None = None
 
 
-class Argument(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Argument:
     value: Value
     site: Site | None = None
 

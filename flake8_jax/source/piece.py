@@ -1,8 +1,8 @@
 """A unit as libcst nodes, and where those lie in the module's text."""
 
 import ast
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import libcst as cst
 
@@ -123,7 +123,8 @@ def release(checked: Outline) -> None:
             del _pieces[unit]
 
 
-class Site(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Site:
     """A node, and the unit that can place it."""
 
     node: cst.CSTNode

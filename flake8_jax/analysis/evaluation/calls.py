@@ -58,7 +58,7 @@ def invoke(
             arguments.is_open or callee.is_open,
         )
         if callee.is_open and type(callee.function) is External:
-            merged = merged._replace(positional=[*callee.positional, *arguments.positional])
+            merged.positional = [*callee.positional, *arguments.positional]
         return invoke(program, call, callee.function, merged, context)
     if type(callee) is Class:
         made = program.instances.construct(call, callee, arguments, context)

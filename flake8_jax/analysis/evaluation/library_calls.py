@@ -141,7 +141,7 @@ def _other(
         return first
     if name.startswith("tqdm.") and last_part(name) == "trange":
         return builtin_calls.invoke(
-            program, call, "range", arguments._replace(keywords={}), context
+            program, call, "range", replace(arguments, keywords={}), context
         )
     if name == "itertools.count":
         return operators.counting(UNKNOWN)
@@ -196,7 +196,7 @@ def _tree_map(program: Program, call: Call, arguments: Arguments, context: Conte
     leaves = [_leaf(each.value) for each in arguments.positional[1:]]
     if "is_leaf" in arguments.keywords:
         leaves = [UNKNOWN] * len(leaves)
-    own = given(*leaves)._replace(is_open=arguments.is_open)
+    own = replace(given(*leaves), is_open=arguments.is_open)
     result = calls.invoke_as(Role.LOOP_BODY, program, call, arguments.value(0, "f"), own, context)
     return Tree(level_of(result)) if is_jax(result) else UNKNOWN
 

@@ -110,7 +110,7 @@ def trace_once(
     elif row.label == "associative_scan":
         own = given(*[arguments.value(1, "elems")] * 2)
     elif row.label != "eval_shape":
-        own = own._replace(keywords={})
+        own = Arguments(own.positional, {}, own.is_open)
     level = Level.DIFFERENTIATED if row.traces is Traces.DIFFERENTIATED else Level.ABSTRACT
     own = own.map(lambda _, value: tracers.traced(value, max(level, level_of(value))))
     inner = inside(program, call, row, context)

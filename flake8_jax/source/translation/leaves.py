@@ -52,13 +52,13 @@ COMPARING: dict[type, cst.BaseCompOp] = {
 
 def constant(value: object) -> cst.BaseExpression:
     """A literal as Python would print it. Adjacent strings are one already."""
-    if isinstance(value, str | bytes):
-        return make.SimpleString(repr(value))
-    if value is None or isinstance(value, bool):
-        return make.Name(repr(value))
-    if isinstance(value, int):
+    if type(value) is int:
         return make.Integer(hex(value))  # Python refuses to print a very long decimal
-    if isinstance(value, float):
+    if type(value) is str or type(value) is bytes:
+        return make.SimpleString(repr(value))
+    if value is None or type(value) is bool:
+        return make.Name(repr(value))
+    if type(value) is float:
         return make.Float(_finite(value))
     return make.Imaginary(f"{_finite(value.imag)}j") if type(value) is complex else make.Ellipsis()
 
