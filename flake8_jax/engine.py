@@ -12,8 +12,7 @@ from flake8_jax.analysis import relevance
 from flake8_jax.finding import Finding
 from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.settings import Settings
-from flake8_jax.source import project
-from flake8_jax.source.outline import Outline, parse
+from flake8_jax.source import outlining, parsing, project
 
 # Evaluation recurses in pure Python, as deep as the limits on nesting and calls allow.
 _RECURSION_LIMIT = 50_000
@@ -52,14 +51,14 @@ def _check(
     text: str, path: Path | None, settings: Settings, tree: ast.Module | None, fixes: bool
 ) -> list[Finding]:
     try:
-        module = (path and project.known_outline(path, text)) or Outline(text, path, tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        module = project.known_outline(path, text) or outlining.outline(text, path, tree)
+    except parsing.REFUSALS as error:
         return [notices.unparsable(error)]
     project.remember(module)
     units = relevance.relevant_units(module, settings)
     findings: set[Finding] = set()
     if units:
-        module.tree = module.tree or tree or parse(text)
+        module.tree = module.tree or tree or parsing.parse(text)
         with _room_to_recurse():
             from flake8_jax import inspection  # the first thing to need libcst
 

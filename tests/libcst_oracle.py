@@ -6,7 +6,8 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Kind, Outline
+from flake8_jax.source.outline import Kind
+from flake8_jax.source.outlining import outline
 from flake8_jax.source.piece import piece_of
 
 STRINGS = (cst.SimpleString, cst.ConcatenatedString, cst.FormattedString)
@@ -21,7 +22,7 @@ def differences(text):
     wrapper = MetadataWrapper(cst.parse_module(text), unsafe_skip_copy=True)
     comparison = Comparison(wrapper.resolve(PositionProvider))
     parsed = {comparison.start(each): each for each in outermost(wrapper.module.body)}
-    for unit in Outline(text, None).all_units():
+    for unit in outline(text, None).all_units():
         piece = piece_of(unit)
         for made in piece.statements:
             comparison.piece, comparison.is_header = piece, unit.kind is Kind.CLASS

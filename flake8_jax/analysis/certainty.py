@@ -6,6 +6,8 @@ from flake8_jax.analysis.frames import Context, Frame, Guard, Role
 from flake8_jax.analysis.values import BOOL, UNKNOWN, External, transforms_of
 from flake8_jax.source import syntax
 
+_LOGIC = (cst.BooleanOperation, cst.UnaryOperation, cst.Comparison, cst.ComparisonTarget)
+
 
 def is_surely_traced(frame: Frame, context: Context, seen: set[Frame] | None = None) -> bool:
     """Code that serves eager callers too often has a branch for them alone."""
@@ -53,6 +55,3 @@ def is_on_a_flag(frame: Frame, guard: Guard) -> bool:
         ):
             return True
     return False
-
-
-_LOGIC = (cst.BooleanOperation, cst.UnaryOperation, cst.Comparison, cst.ComparisonTarget)

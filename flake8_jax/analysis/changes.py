@@ -8,15 +8,9 @@ import libcst as cst
 from flake8_jax.analysis import paths
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation.program import Program
-from flake8_jax.analysis.frames import Call, Frame, Store
+from flake8_jax.analysis.frames import Call, Frame, Store, stores_in
 from flake8_jax.analysis.repetition import sets_up
-from flake8_jax.analysis.values import (
-    NONE,
-    UNKNOWN,
-    Function,
-    Instance,
-    transforms_of,
-)
+from flake8_jax.analysis.values import NONE, UNKNOWN, Function, Instance, transforms_of
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS
 
@@ -62,7 +56,7 @@ class Changes:
         """Every store in the checked file that is not to a plain variable."""
         frames = [f for f in self._program.frames if f.unit.module is self._program.module]
         flows = {id(frame.steps): frame.steps for frame in frames}.values()
-        stores = [step for steps in flows for step in steps if type(step) is Store]
+        stores = [store for steps in flows for store in stores_in(steps)]
         return [store for store in stores if type(store.node) is not cst.Name]
 
     def _comes_later(self, store: Store) -> bool:
@@ -115,8 +109,7 @@ class Changes:
 
 
 def _is_getter(function: Function) -> bool:
-    decorators = function.node.decorators if type(function.node) is cst.FunctionDef else ()
-    return any((syntax.dotted(each.decorator) or "").endswith("property") for each in decorators)
+    return any(name.endswith("property") for name in syntax.decorator_names(function.node))
 
 
 def _builds(call: Call) -> bool:

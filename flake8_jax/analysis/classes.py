@@ -51,7 +51,7 @@ class Class(Value):
 
     @property
     def site(self) -> Site:
-        return Site(self.node, self.frame.unit)
+        return self.frame.site(self.node)
 
     def add(self, definition: Definition) -> None:
         self.definitions.append(definition)

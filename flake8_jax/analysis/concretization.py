@@ -89,12 +89,21 @@ def _size_needs(call: Call) -> Iterator[tuple[Need, list[Argument], Level]]:
     is_overridden = not arrays.SIZE_OVERRIDES.isdisjoint(arguments.keywords)
     if arguments.is_open or call.crossings or is_overridden:
         return
-    sizes = [arguments.get(*where) for where in arrays.SIZE_PARAMETERS.get(call.name, ())]
-    yield Need.SIZE, [size for size in sizes if size], Level.ABSTRACT
+    yield Need.SIZE, _sizes(call), Level.ABSTRACT
     keyword = arrays.DATA_DEPENDENT_SIZE.get(call.name)
     is_selection = call.name.endswith(".where") and len(arguments.all()) > 1
     if keyword and keyword not in arguments.keywords and not is_selection:
         yield Need.RESULT_SIZE, arguments.positional[:1], Level.ABSTRACT
+
+
+def _sizes(call: Call) -> list[Argument]:
+    sizes = [call.arguments.get(*where) for where in arrays.SIZE_PARAMETERS.get(call.name, ())]
+    return [size for size in sizes if size]
+
+
+def is_size(call: Call, argument: cst.CSTNode) -> bool:
+    """Whether a library function takes this argument as a shape, a count or an axis."""
+    return any(size.site and size.site.node is argument for size in _sizes(call))
 
 
 def in_subscript(frame: Frame, node: cst.Subscript) -> Concretization | None:

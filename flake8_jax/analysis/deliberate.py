@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from flake8_jax.analysis.frames import Call, Read, Store
+from flake8_jax.analysis.frames import Call, Read, stores_in
 from flake8_jax.analysis.keys import Reuse
 from flake8_jax.analysis.repetition import is_sweep
 from flake8_jax.analysis.spans import Spans
@@ -28,15 +28,12 @@ def repeats_a_draw(spans: Spans, reuse: Reuse) -> bool:
     meetings = list(_meetings(first, second))
     if any(_only_one_is_kept(*meeting) for meeting in meetings):
         return True
-    if _function(first) != _function(second):
-        return False
-    if len(first.crossings) != len(second.crossings):
-        return True  # the same function with and without a transform
-    if _pairs_data(first, second):
-        return True
-    if first.node.deep_equals(second.node) and spans.times(second):
-        return True
-    return any(_compares(node, first) for node, _, _ in meetings)
+    return _function(first) == _function(second) and (
+        len(first.crossings) != len(second.crossings)  # with and without a transform
+        or _pairs_data(first, second)
+        or (first.node.deep_equals(second.node) and spans.times(second))  # after a warm-up
+        or any(_compares(node, first) for node, _, _ in meetings)
+    )
 
 
 def _function(call: Call) -> object:
@@ -75,7 +72,7 @@ def _is_benchmark_or_sweep(spans: Spans, call: Call) -> bool:
     if is_sweep(loop) and varying <= syntax.names_in(loop.node.target):
         return True
     listing = call.frame.calls.get(loop.node.iter)
-    frames = [frame for target in call.targets for frame in target.frame.reachable()]
+    frames = call.frames_reached()
     runs_a_model = any(inner.is_opaque for frame in frames for inner in frame.calls.values())
     return listing is not None and listing.method_name == "items" and runs_a_model
 
@@ -83,12 +80,12 @@ def _is_benchmark_or_sweep(spans: Spans, call: Call) -> bool:
 def _feeds_a_step(call: Call) -> bool:
     """Whether the draw goes into a call that carries state, as in training and not a benchmark."""
     loop, drawn = call.context.loop, _result_names(call)
-    stores = [step for step in loop.steps if type(step) is Store] if loop and drawn else []
+    stores = stores_in(loop.steps) if loop and drawn else []
     for store in stores[: _LOOK_AHEAD * 5]:
         given = (
             {syntax.dotted(node) for node in syntax.walk(store.source)} if store.source else set()
         )
-        if given & drawn and syntax.dotted(store.node) in given:
+        if given & drawn and store.name in given:
             return True
     return False
 
@@ -140,7 +137,7 @@ def _pairs_data(first: Call, second: Call) -> bool:
     if is_plain(second.frame.value(data)) and type(second.frame.value(data)) is not Array:
         return False  # sizes, as when two layers are initialised
     between = second.frame.steps[first.index : second.index]
-    made = {syntax.dotted(step.node) for step in between if type(step) is Store}
+    made = {store.name for store in stores_in(between)}
     return syntax.dotted(data) is not None and made.isdisjoint(syntax.names_in(data))
 
 
@@ -164,7 +161,7 @@ def _meetings(first: Call, second: Call) -> Iterator[tuple[cst.CSTNode, int, int
 
 def _result_names(call: Call) -> set[str | None]:
     following = call.frame.steps[call.index + 1 : call.index + 4]
-    return {syntax.dotted(s.node) for s in following if type(s) is Store and s.source is call.node}
+    return {store.name for store in stores_in(following) if store.source is call.node}
 
 
 def _holds(part: cst.CSTNode, call: Call, names: set[str | None]) -> bool:

@@ -73,7 +73,7 @@ class Donations:
                 node = _read_in(step.frame, step.node, place)
                 if node and not paths.may_exclude(call, step):
                     if step.index > call.index or paths.is_on_every_pass(call):
-                        found.append(Site(node, step.frame.unit))
+                        found.append(step.frame.site(node))
                     return True
             return self._spending.renews(step, place)
 
@@ -93,7 +93,7 @@ def _later_in_expression(call: Call, place: Place) -> list[Site]:
         siblings = syntax.children(parent)
         for later in siblings[siblings.index(child) + 1 :]:
             if node := _read_in(call.frame, later, place):
-                return [Site(node, call.frame.unit)]
+                return [call.frame.site(node)]
         child = parent
     return []
 

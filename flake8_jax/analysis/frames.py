@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
-from flake8_jax.analysis.values import (
-    UNKNOWN,
-    Argument,
-    Function,
-    Instance,
-    Transformed,
-    Value,
-)
+from flake8_jax.analysis.values import UNKNOWN, Argument, Function, Instance, Transformed, Value
 from flake8_jax.library.transforms import ControlFlow
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Unit
@@ -146,6 +139,11 @@ class Store(Step):
     in_place: bool = False  # the target keeps its object, whose contents change
 
     @property
+    def name(self) -> str | None:
+        """The target, if it is a variable or a chain of attributes."""
+        return syntax.dotted(self.node)
+
+    @property
     def instance(self) -> Instance | None:
         """The `obj` of a store to `obj.a`, or into it."""
         node = self._outside_subscripts()
@@ -163,6 +161,14 @@ class Store(Step):
         while type(node) is cst.Subscript:
             node = node.value
         return node
+
+
+def stores_in(steps: Iterable[Step]) -> list[Store]:
+    return [step for step in steps if type(step) is Store]
+
+
+def stores_to(name: str | None, steps: Iterable[Step]) -> list[Store]:
+    return [step for step in steps if name and type(step) is Store and step.name == name]
 
 
 class Role(enum.Enum):
@@ -225,6 +231,9 @@ class Call(Step):
     def is_transforming(self) -> bool:
         """Whether it applies a transform, or passes through one."""
         return bool(self.crossings or self.control_flow) or type(self.result) is Transformed
+
+    def frames_reached(self) -> list[Frame]:
+        return [frame for target in self.targets for frame in target.frame.reachable()]
 
     def compilers(self) -> list[Crossing]:
         return [each for each in self.crossings if each.transformed.transform.compiles]
@@ -289,6 +298,10 @@ class Frame:
         while frame:
             yield frame
             frame = frame.parent
+
+    @property
+    def real_callers(self) -> list[Call]:
+        return [call for call in self.callers if not call.is_imagined]
 
     @property
     def method_of(self) -> Class | None:

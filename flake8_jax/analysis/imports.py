@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
-from flake8_jax.source import project
+from flake8_jax.source import locating
 from flake8_jax.source.statements import Import
 
 
@@ -11,7 +11,7 @@ def origin(importer: Path | None, imported: Import) -> Path | str | None:
     """A module of the project, the name of an outside one, or None if it is missing."""
     name = imported.module
     if imported.level:
-        return importer and project.locate(importer, name, imported.level)
+        return importer and locating.locate(importer, name, imported.level)
     if importer is None or name in ALIASES:
         return name
     library = name.partition(".")[0]
@@ -20,4 +20,4 @@ def origin(importer: Path | None, imported: Import) -> Path | str | None:
         is_internal = "._" in name or (library != "jax" and name not in TABLED_MODULES)
         if not is_internal or library not in importer.parts:
             return name
-    return project.locate(importer, name) or name
+    return locating.locate(importer, name) or name

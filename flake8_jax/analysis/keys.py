@@ -13,7 +13,6 @@ from flake8_jax.analysis.spending import Spending, Use
 from flake8_jax.analysis.values import UNKNOWN, Argument, truth
 from flake8_jax.library.randomness import KEY_CONSUMERS, NO_DROPOUT
 from flake8_jax.source import syntax
-from flake8_jax.source.piece import Site
 
 # flax folds each layer's path into a key in `rngs=`, so only the same call again repeats a draw.
 _AS_STREAM = "<>"
@@ -37,7 +36,7 @@ def _consumed(call: Call) -> list[tuple[Argument, Place]]:
         return []
     written = streams.site.node
     nodes = [each.value for each in written.elements] if type(written) is cst.Dict else []
-    return [(Argument(UNKNOWN, Site(node, call.frame.unit)), (_AS_STREAM,)) for node in nodes]
+    return [(Argument(UNKNOWN, call.frame.site(node)), (_AS_STREAM,)) for node in nodes]
 
 
 class Keys:

@@ -6,8 +6,8 @@ import libcst as cst
 
 from flake8_jax.analysis import paths
 from flake8_jax.analysis.classes import Class
-from flake8_jax.analysis.evaluation import array_calls, operators
-from flake8_jax.analysis.frames import Call, Frame, Loop, Operation, Step, Store
+from flake8_jax.analysis.evaluation import array_calls, iteration
+from flake8_jax.analysis.frames import Call, Frame, Loop, Operation, Step, stores_to
 from flake8_jax.analysis.repetition import is_sweep
 from flake8_jax.analysis.values import (
     FEW,
@@ -24,6 +24,7 @@ from flake8_jax.library.randomness import SPLIT
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline
 
+_LOOK_BACK = 50  # steps
 _LEADING_AXIS = re.compile(r"len\(|shape\[0\]")
 _LAYER_LIBRARIES = ("flax.", "haiku.", "equinox.nn.", "jax.experimental.pallas")
 
@@ -81,7 +82,7 @@ class Loops:
 def passes(loop: Loop) -> int | None:
     if type(loop.node) is cst.While:
         return _counted_passes(loop, loop.node.test)
-    return integer(operators.steps_in(loop.iterable))
+    return integer(iteration.steps_in(loop.iterable))
 
 
 def exact_passes(loop: Loop) -> int | None:
@@ -92,7 +93,7 @@ def exact_passes(loop: Loop) -> int | None:
 
 
 def is_over_an_axis(loop: Loop) -> bool:
-    length = operators.steps_in(loop.iterable)
+    length = iteration.steps_in(loop.iterable)
     if type(length) is not Scalar or not length.is_axis:
         return False
     node = loop.node
@@ -125,15 +126,14 @@ def _counted_passes(loop: Loop, test: cst.BaseExpression) -> int | None:
     if type(test) is not cst.Comparison or type(test.comparisons[0].operator) is not cst.LessThan:
         return None
     counter, bound = syntax.dotted(test.left), integer(frame.value(test.comparisons[0].comparator))
-    earlier = reversed(frame.steps[max(head.index - 50, 0) : head.index])
-    starts = (s.value for s in earlier if type(s) is Store and syntax.dotted(s.node) == counter)
-    start = integer(next(starts, None))
+    starts = stores_to(counter, frame.steps[max(head.index - _LOOK_BACK, 0) : head.index])
+    start = integer(starts[-1].value) if starts else None
     strides = [
         integer(frame.value(node.value)) if type(node.operator) is cst.AddAssign else None
         for node in syntax.walk(loop.node)
         if type(node) is cst.AugAssign and syntax.dotted(node.target) == counter
     ]
-    stores = [s for s in loop.steps if type(s) is Store and syntax.dotted(s.node) == counter]
+    stores = stores_to(counter, loop.steps)
     if start is None or bound is None or len(stores) != 1 or len(strides) != 1 or not strides[0]:
         return None
     return max((bound - start) // strides[0], 0)
@@ -176,7 +176,7 @@ def keeps_changing(variation: Variation) -> bool:
     count = passes(loop)
     if name is None or (count is not None and count <= FEW) or is_sweep(loop):
         return name is None
-    stores = [s for s in loop.steps if type(s) is Store and syntax.dotted(s.node) == name]
+    stores = stores_to(name, loop.steps)
     last = stores[-1] if stores else None
     if last is None or last.context.loop is not loop or not paths.is_on_every_pass(last):
         return False

@@ -46,7 +46,7 @@ def spelled(place: Place) -> str:
     return text
 
 
-def stores_to(store: Store, place: Place) -> bool:
+def may_renew(store: Store, place: Place) -> bool:
     """Whether a store may give `place` a new value."""
     target = place_of(store.frame, store.node)
     if type(store.node) is cst.Subscript and not (target and _is_constant(target[-1])):

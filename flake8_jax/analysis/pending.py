@@ -6,12 +6,11 @@ import libcst as cst
 
 from flake8_jax.analysis import paths
 from flake8_jax.analysis.evaluation import array_calls
-from flake8_jax.analysis.frames import Call, Force, Frame, Operation, Step, Store, Yield
+from flake8_jax.analysis.frames import Call, Force, Frame, Operation, Step, Store, Yield, stores_to
 from flake8_jax.analysis.values import Array, Container, Member, Tree, is_jax, is_plain
 from flake8_jax.library import arrays, timing
 from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.library.transforms import ABSTRACT_CALLS, TRANSFORMS
-from flake8_jax.source import syntax
 
 _PURE_LIBRARIES = ("jax.", "optax.")
 
@@ -153,4 +152,4 @@ def _covers(wait: Step, work: Step) -> bool:
     ):
         return True
     since = wait.frame.steps[work.index : wait.index]
-    return any(type(s) is Store and syntax.dotted(s.node) == waited.value for s in since)
+    return bool(stores_to(waited.value, since))

@@ -4,7 +4,7 @@ import libcst as cst
 
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation import array_calls
-from flake8_jax.analysis.frames import Call, Frame, Store
+from flake8_jax.analysis.frames import Call, Frame, Store, stores_in, stores_to
 from flake8_jax.analysis.values import (
     Array,
     Const,
@@ -17,6 +17,7 @@ from flake8_jax.analysis.values import (
     Scalar,
     Transformed,
     Value,
+    is_indexer,
 )
 from flake8_jax.library import arrays, transforms
 from flake8_jax.library.names import words
@@ -41,18 +42,14 @@ _STATELESS_LIBRARIES = words("builtins functools jax math numpy operator")
 _DISPLAYS = (cst.List, cst.Dict, cst.ListComp, cst.DictComp)
 
 
-def frames_reached(call: Call) -> list[Frame]:
-    return [frame for target in call.targets for frame in target.frame.reachable()]
-
-
 def is_pure_call(call: Call) -> bool:
-    return _only_computes(call) and all(map(_is_pure_frame, frames_reached(call)))
+    return _only_computes(call) and all(map(_is_pure_frame, call.frames_reached()))
 
 
 def _is_pure_frame(frame: Frame) -> bool:
     if frame.outer_names or frame.is_generator or frame.is_unread:
         return False
-    changed = [s.node for s in frame.steps if type(s) is Store and changes_an_object(s)]
+    changed = [store.node for store in stores_in(frame.steps) if changes_an_object(store)]
     for call in frame.calls.values():
         if not _only_computes(call):
             node = call.node
@@ -83,7 +80,7 @@ def _only_computes(call: Call) -> bool:
         owner, method = call.callee.owner, call.callee.name
         if type(owner) is Container:
             return method in _READING_METHODS
-        return method in arrays.ARRAY_METHODS or (type(owner) is Member and owner.name == "at[]")
+        return method in arrays.ARRAY_METHODS or is_indexer(owner)
     name = call.name
     return (
         not name or name in _PURE or name.startswith("math.") or array_calls.is_array_function(name)
@@ -93,11 +90,7 @@ def _only_computes(call: Call) -> bool:
 def _is_made_here(frame: Frame, changed: cst.CSTNode) -> bool:
     """Whether a change is to a list or dict that the function itself wrote out."""
     name = syntax.dotted(changed.value if type(changed) is cst.Subscript else changed)
-    sources = [
-        step.source
-        for step in frame.steps
-        if type(step) is Store and syntax.dotted(step.node) == name and not changes_an_object(step)
-    ]
+    sources = [s.source for s in stores_to(name, frame.steps) if not changes_an_object(s)]
     is_new = bool(sources) and all(isinstance(source, _DISPLAYS) for source in sources)
     return is_new and name not in frame.parameters
 

@@ -3,7 +3,7 @@
 import libcst as cst
 
 from flake8_jax.analysis import hashing
-from flake8_jax.analysis.frames import Call, Step, Store
+from flake8_jax.analysis.frames import Call, Step, Store, stores_in
 from flake8_jax.analysis.hashing import Part
 from flake8_jax.analysis.repetition import Repetition, Runs, is_sweep, sets_up
 from flake8_jax.analysis.spans import Spans
@@ -87,7 +87,7 @@ class Rebuilding:
             return False
         made = self._frame.calls.get(birth.node)
         steps = self._frame.steps[made.index + 1 :][:4] if made else []
-        stores = [s for s in steps if type(s) is Store and _holds(s, jit)]
+        stores = [store for store in stores_in(steps) if _holds(store, jit)]
         if not stores:
             return True
         name = stores[0].node
@@ -108,4 +108,4 @@ def _holds(store: Store, jit: Transformed) -> bool:
 
 def _results(steps: list[Step]) -> set[str]:
     """Variables that hold arrays computed in the loop."""
-    return {syntax.dotted(s.node) or "" for s in steps if type(s) is Store and is_jax(s.value)}
+    return {store.name or "" for store in stores_in(steps) if is_jax(store.value)}

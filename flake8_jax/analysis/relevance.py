@@ -13,7 +13,7 @@ from flake8_jax.analysis.imports import origin
 from flake8_jax.library.index import EVERYDAY_WORDS, KEY_WORDS, TRIGGER_WORDS
 from flake8_jax.library.names import ALIASES, last_part
 from flake8_jax.settings import Settings
-from flake8_jax.source import project
+from flake8_jax.source import locating, project
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.statements import Import
 
@@ -195,7 +195,7 @@ def _targets(
     if not isinstance(source, Path) or f"{imported.module}.{imported.attribute}" in ALIASES:
         return
     names = (imported.attribute, *attributes) if imported.attribute else attributes
-    while names and (inner := project.submodule(source, names[0])):
+    while names and (inner := locating.submodule(source, names[0])):
         outline = project.outline_of(source) if source != module.path else None
         if outline and names[0] in outline.binders:
             yield from _bound(outline, names, hops)

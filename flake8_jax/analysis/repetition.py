@@ -58,7 +58,7 @@ class Repetition:
     def callers(self, frame: Frame) -> list[Call]:
         """The calls of a frame's function in the checked file, with any arguments."""
         frames = self._program.runs[frame.function.node] if frame.function else []
-        calls = [call for each in frames for call in each.callers if not call.is_imagined]
+        calls = [call for each in frames for call in each.real_callers]
         return [call for call in calls if call.frame.unit.module is self._program.module]
 
     def runs(self, frame: Frame) -> Runs:
@@ -90,7 +90,7 @@ class Repetition:
         """Whether module code is seen to reach this frame without entering a trace."""
         if frame not in self._on_host:
             self._on_host[frame] = frame.function is None and frame.owner is None
-            calls = [call for call in frame.callers if not call.is_imagined]
+            calls = frame.real_callers
             if not frame.context.staged and any(self.is_on_host(call.frame) for call in calls):
                 self._on_host[frame] = True
         return self._on_host[frame]
@@ -108,7 +108,7 @@ class Repetition:
         node = frame.function.node
         if node not in self._compiled:
             self._compiled[node] = False
-            calls = [call for call in frame.callers if not call.is_imagined]
+            calls = frame.real_callers
             self._compiled[node] = (
                 any(each.context.staged for each in self._program.runs[node])
                 or any(self._may_be_compiled(each) for each in list(frame.enclosing())[1:])

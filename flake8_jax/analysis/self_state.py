@@ -9,7 +9,7 @@ from flake8_jax.analysis import hashing
 from flake8_jax.analysis.changes import Changes
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation.program import Program
-from flake8_jax.analysis.frames import Call, Frame, Store
+from flake8_jax.analysis.frames import Call, Frame, Store, stores_in
 from flake8_jax.analysis.signatures import declared_signature, given, signature_of, static_keys
 from flake8_jax.analysis.values import (
     UNKNOWN,
@@ -50,7 +50,7 @@ class AttributeRead(NamedTuple):
 
     @property
     def site(self) -> Site:
-        return Site(self.node, self.frame.unit)
+        return self.frame.site(self.node)
 
 
 class Stale(NamedTuple):
@@ -70,7 +70,7 @@ def jitted_method(call: Call) -> JittedMethod | None:
     if type(node) is not cst.FunctionDef or not jit.transform.compiles:
         return None
     names = declared_signature(node).positional
-    decorators = {syntax.dotted(each.decorator) for each in node.decorators}
+    decorators = syntax.decorator_names(node)
     if not names or names[0] == "cls" or decorators & {"staticmethod", "classmethod"}:
         return None
     if jit.transform.traces is Traces.ARRAYS:
@@ -122,10 +122,9 @@ class SelfState:
 
     def reads(self, jit: Transformed, cls: Class) -> list[AttributeRead]:
         """What tracing reads from untraced instances of a class, through any helpers."""
-        frames = [f for top in self._program.traces.get(jit.site.node, ()) for f in top.reachable()]
         return [
             AttributeRead(instance, node, frame)
-            for frame in dict.fromkeys(frames)
+            for frame in self._program.traced_by(jit)
             for instance, node in frame.attribute_reads
             if instance.level is None
             and (cls in instance.cls.lineage or _is_held(frame, node, cls))
@@ -195,6 +194,6 @@ def _rebuilds(change: Store, jit: Transformed) -> bool:
         for call in frame.calls.values():
             if "clear_cache" in (syntax.dotted(getattr(call.node, "func", None)) or ""):
                 return True
-        if any(type(s) is Store and s.attribute and transforms_of(s.value) for s in frame.steps):
+        if any(store.attribute and transforms_of(store.value) for store in stores_in(frame.steps)):
             return True
     return False

@@ -13,6 +13,8 @@ from flake8_jax.analysis.values import Clock, Function, Instance
 from flake8_jax.library import timing
 from flake8_jax.source.piece import Site, piece_of
 
+_COMPARISONS = (cst.Comparison, cst.ComparisonTarget)
+
 
 class Span(NamedTuple):
     opening: Step  # not itself timed
@@ -36,7 +38,7 @@ class Spans:
 
     def of_duration(self, frame: Frame, node: cst.BinaryOperation) -> list[Span]:
         readings = _readings(frame, node)
-        if readings is None or _is_only_compared(Site(node, frame.unit)):
+        if readings is None or _is_only_compared(frame.site(node)):
             return []
         opening, closing = readings
         duration = frame.durations[node]
@@ -48,9 +50,7 @@ class Spans:
             )
         if closing.frame is not frame or self._waits_before(closing):
             return []
-        lifted = [
-            (_opened_before(call, opening), call) for call in frame.callers if not call.is_imagined
-        ]
+        lifted = [(_opened_before(call, opening), call) for call in frame.real_callers]
         return [
             Span(start, call, self._site(closing, call.site), duration)
             for start, call in lifted
@@ -77,7 +77,7 @@ class Spans:
                         and closing.frame is inner
                         and not self._waits_before(closing, pause)
                     ):
-                        site = self._site(closing, Site(block.item, frame.unit))
+                        site = self._site(closing, frame.site(block.item))
                         return Span(block.opening, block.closing, site)
         return None
 
@@ -147,9 +147,6 @@ class Spans:
 
     def _site(self, closing: Step, fallback: Site) -> Site:
         return closing.site if closing.frame.unit.module is self._program.module else fallback
-
-
-_COMPARISONS = (cst.Comparison, cst.ComparisonTarget)
 
 
 def _is_only_compared(duration: Site) -> bool:

@@ -87,7 +87,7 @@ class Spending:
         frame = use.call.frame
         if any(part[0] != "." and part[1:-1].isidentifier() for part in place[1:]):
             return False
-        stores = [s for s in self.stores(frame, place[0]) if paths.stores_to(s, place)]
+        stores = [s for s in self.stores(frame, place[0]) if paths.may_renew(s, place)]
         if len(place) > 1 or place[0] not in frame.parameters:
             outlives = [s for s in stores if type(s.node) is not cst.Name]
             if place[0] not in frame.parameters:
@@ -114,7 +114,7 @@ class Spending:
         stores = self.stores(step.frame, place[0])
         count = bisect.bisect_left(stores, step.index, key=lambda store: store.index)
         for index in reversed(range(max(count - paths.MAX_SEARCH, 0), count)):
-            if paths.stores_to(stores[index], place):
+            if paths.may_renew(stores[index], place):
                 return stores[index]
         return None
 
@@ -139,7 +139,7 @@ class Spending:
     def renews(self, step: Step, place: Place) -> bool:
         """Whether a step may put a new value in `place`."""
         if type(step) is Store:
-            return paths.stores_to(step, place)
+            return paths.may_renew(step, place)
         if type(step) is not Call:
             return False
         if any(not self._changed_by(t.frame).isdisjoint(place) for t in step.targets):

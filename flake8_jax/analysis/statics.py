@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from flake8_jax.analysis.frames import Call, Crossing
+from flake8_jax.analysis.repetition import Repetition
 from flake8_jax.analysis.values import Function, Instance, Method, Value, unwrap
 from flake8_jax.library.transforms import Transform
 from flake8_jax.source.piece import Site
@@ -26,6 +27,12 @@ class StaticArgument(NamedTuple):
         owner = f" of `{function.name}`" if type(function) is Function else ""
         name = self.name if self.name.isdigit() else f"`{self.name}`"
         return f"static argument {name}{owner}"
+
+
+def cache_keys(call: Call, repetition: Repetition) -> list[StaticArgument]:
+    """The static arguments of a call for which compiling again would be a cost."""
+    statics = static_arguments(call)
+    return statics if statics and repetition.minds_recompiles(call.frame) else []
 
 
 def static_arguments(call: Call) -> list[StaticArgument]:

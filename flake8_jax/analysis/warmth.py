@@ -54,7 +54,7 @@ class Warmth:
         return all(self._is_harmless(other, span, set()) for other in self._calls[_identity(call)])
 
     def _runs_once(self, frame: Frame) -> bool:
-        calls = [call for call in frame.callers if not call.is_imagined]
+        calls = frame.real_callers
         if len(calls) != 1:
             return not calls
         return not calls[0].context.loop and self._runs_once(calls[0].frame)
@@ -67,7 +67,7 @@ class Warmth:
         frame = span.closing.frame
         if call.frame.steps is frame.steps:
             return call.index > span.closing.index and not self._spans.times(call)
-        callers = [each for each in call.frame.callers if not each.is_imagined]
+        callers = call.frame.real_callers
         if callers:
             return all(self._is_harmless(each, span, seen) for each in callers)
         # A function run for want of a caller is no warm-up if it has a real caller too.

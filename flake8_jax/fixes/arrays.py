@@ -3,7 +3,7 @@
 import libcst as cst
 
 from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Frame, Store
+from flake8_jax.analysis.frames import Call, Frame, Store, stores_in
 from flake8_jax.analysis.values import Array, Const, Container, External, Instance, Scalar, is_jax
 from flake8_jax.finding import Fix, Range
 from flake8_jax.fixes import liveness, naming
@@ -46,7 +46,7 @@ def _needs_numpy_elsewhere(facts: Facts, frame: Frame) -> bool:
     """Whether the function also runs on the host, and changes arrays in place there."""
     runs = facts.program.runs[frame.function.node] if frame.function else []
     steps = [step for run in runs if facts.repetition.is_on_host(run) for step in run.steps]
-    return any(type(step) is Store and type(step.node) is cst.Subscript for step in steps)
+    return any(type(store.node) is cst.Subscript for store in stores_in(steps))
 
 
 def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAssign) -> Fix | None:
@@ -106,7 +106,7 @@ def _can_rebind(editor: Editor, statement: cst.CSTNode, array: cst.BaseExpressio
         is_known = type(owner) is Instance and owner.cls.is_fully_known
         is_frozen = type(owner) is Instance and owner.cls.traits.frozen
         return is_known and not (is_frozen or is_traced or array in frame.properties)
-    if any(type(step) is Store and _shares(step, name) for step in frame.steps):
+    if any(_shares(store, name) for store in stores_in(frame.steps)):
         return False
     if frame.function is None or name in frame.outer_names:
         return not is_traced
@@ -116,7 +116,7 @@ def _can_rebind(editor: Editor, statement: cst.CSTNode, array: cst.BaseExpressio
 
 def _shares(store: Store, name: str) -> bool:
     """Whether, in NumPy, this store would make the array visible under another name."""
-    target, source = syntax.dotted(store.node), store.source
+    target, source = store.name, store.source
     if target == name and type(store.site.parent) is cst.For:
         return True
     if source is None or target is None or store.part is not None:

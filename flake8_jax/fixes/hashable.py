@@ -2,16 +2,15 @@
 
 import libcst as cst
 
-from flake8_jax.analysis import hashing
+from flake8_jax.analysis import concretization, hashing
 from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Frame, Store
+from flake8_jax.analysis.frames import Call, Frame, stores_to
 from flake8_jax.analysis.signatures import named_parameters
 from flake8_jax.analysis.statics import StaticArgument
 from flake8_jax.analysis.values import Container, Member, Value, parts_of
 from flake8_jax.finding import Fix, Position, Range
 from flake8_jax.fixes import liveness, naming
 from flake8_jax.fixes.editing import Editor
-from flake8_jax.library import arrays
 from flake8_jax.library.names import words
 from flake8_jax.library.objects import CONTAINER_MUTATORS, Hashing
 from flake8_jax.source import syntax
@@ -72,15 +71,9 @@ def _is_hashable(editor: Editor, value: Value) -> bool:
     return all(hashing.hashing_of(part.value) is not Hashing.UNHASHABLE for part in parts)
 
 
-def _stores(frame: Frame, node: cst.BaseExpression) -> list[Store]:
-    name = syntax.dotted(node)
-    stores = [s for s in frame.steps if type(s) is Store and not s.in_place]
-    return [store for store in stores if name and syntax.dotted(store.node) == name]
-
-
 def _may_be_none(frame: Frame, node: cst.BaseExpression) -> bool:
     """None is a valid static argument, but `tuple(None)` raises."""
-    sources = [node, *(store.source for store in _stores(frame, node))]
+    sources = [node, *(store.source for store in stores_to(syntax.dotted(node), frame.steps))]
     for parameter in named_parameters(frame.function.node) if frame.function else ():
         if parameter.name.value == syntax.dotted(node):
             sources.append(parameter.default)
@@ -124,7 +117,7 @@ def _swap_brackets(editor: Editor, node: cst.List | cst.ListComp, opening: str) 
 
 def _uses(frame: Frame, name: str) -> list[Site]:
     found = liveness.mentions(frame.function.node.body, name) if frame.function else []
-    return [Site(each, frame.unit) for each in found]
+    return [frame.site(each) for each in found]
 
 
 def _needs_a_list(use: Site) -> bool:
@@ -160,10 +153,4 @@ def _treats_alike(frame: Frame, use: Site) -> bool:
 def _takes_either(call: Call, argument: cst.CSTNode) -> bool:
     if type(call.callee) is Member:
         return call.callee.name in _SHAPE_METHODS
-    return call.name in _ITERATING or is_size(call, argument)
-
-
-def is_size(call: Call, argument: cst.CSTNode) -> bool:
-    """Whether a library function takes this argument as a shape, a count or an axis."""
-    sizes = [call.arguments.get(*where) for where in arrays.SIZE_PARAMETERS.get(call.name, ())]
-    return any(size and size.site and size.site.node is argument for size in sizes)
+    return call.name in _ITERATING or concretization.is_size(call, argument)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.analysis import purity
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Frame, Loop
 from flake8_jax.analysis.statics import StaticArgument
@@ -36,11 +35,7 @@ def argument(facts: Facts, static: StaticArgument) -> Fix | None:
     frame, value = static.call.frame, static.value
     if not isinstance(value, Born) or not value.birth or value.birth.frame is not frame:
         return None
-    editor, made, traced = (
-        Editor(facts, frame),
-        value.birth.node,
-        purity.frames_reached(static.call),
-    )
+    editor, made, traced = Editor(facts, frame), value.birth.node, static.call.frames_reached()
     binding = _binding(editor, made)
     is_passed = (
         binding.name == syntax.dotted(static.site.node) if binding else made is static.site.node
@@ -67,7 +62,7 @@ def jit(facts: Facts, frame: Frame, wrapped: Transformed) -> Fix | None:
     if not birth or birth.node is not node or birth.frame is not frame:
         return None
     made = (editor.site(node).parent or node) if type(node) is cst.Decorator else node
-    traced = [each for top in facts.program.traces.get(node, ()) for each in top.reachable()]
+    traced = facts.program.traced_by(wrapped)
     loop = invariance.outermost_loop(editor, birth.loop, made, traced)
     if loop is None or not invariance.can_move(editor, made, traced):
         return None

@@ -4,7 +4,7 @@ import libcst as cst
 
 from flake8_jax.analysis import purity
 from flake8_jax.analysis.classes import Class
-from flake8_jax.analysis.frames import Call, Frame, Loop, Step, Store
+from flake8_jax.analysis.frames import Call, Frame, Loop, Step, stores_in
 from flake8_jax.analysis.statics import StaticArgument, static_arguments
 from flake8_jax.analysis.values import Container, Function, Partial, unwrap
 from flake8_jax.fixes.editing import Editor
@@ -33,7 +33,7 @@ def can_move(editor: Editor, node: cst.CSTNode, traced: list[Frame]) -> bool:
 def _only_builds(call: Call) -> bool:
     if call.name.startswith(_LIBRARIES) or purity.is_pure_call(call):
         return True
-    calls = [each for frame in purity.frames_reached(call) for each in frame.calls.values()]
+    calls = [each for frame in call.frames_reached() for each in frame.calls.values()]
     return type(call.callee) is Class and all(map(purity.is_pure_call, calls))
 
 
@@ -84,13 +84,13 @@ def _changed_in(loop: Loop) -> set[str]:
     """The variables that a loop rebinds or changes, itself or through what it calls."""
     changed = loop.assigned | _changed_objects(loop.steps)
     for call in loop.steps:
-        for frame in purity.frames_reached(call) if type(call) is Call else ():
+        for frame in call.frames_reached() if type(call) is Call else ():
             changed |= frame.outer_names | (_changed_objects(frame.steps) & _outer_names(frame))
     return changed
 
 
 def _changed_objects(steps: list[Step]) -> set[str]:
-    nodes = [step.node for step in steps if type(step) is Store and purity.changes_an_object(step)]
+    nodes = [store.node for store in stores_in(steps) if purity.changes_an_object(store)]
     roots = [syntax.root_of(node) for node in nodes if isinstance(node, cst.BaseExpression)]
     return {root.value for root in roots if type(root) is cst.Name}
 
@@ -147,7 +147,7 @@ def is_surely_the_same(static: StaticArgument) -> bool:
     if type(value) is Partial:
         given = (*value.positional, *dict(value.keywords).values())
         held += [value.function, *(each.value for each in given)]
-    frames = purity.frames_reached(call)
+    frames = call.frames_reached()
     is_seen = bool(frames) and not any(frame.is_pruned for frame in frames)
     is_pure = purity.is_pure_call(call) and all(map(purity.reads_only_constants, frames))
     return is_seen and is_pure and all(map(purity.is_constant, held))

@@ -5,12 +5,20 @@ import itertools
 import libcst as cst
 
 from flake8_jax.analysis.frames import Call, Frame
-from flake8_jax.analysis.values import Array, Const, Library, Member, Scalar, Value, integer
+from flake8_jax.analysis.values import (
+    Array,
+    Const,
+    Library,
+    Member,
+    Scalar,
+    Value,
+    integer,
+    is_indexer,
+)
 from flake8_jax.fixes import liveness
 from flake8_jax.library import arrays
 from flake8_jax.library.names import last_part, words
 from flake8_jax.source import syntax
-from flake8_jax.source.piece import Site
 
 _ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.FloorDivide, cst.Modulo)
 _IDENTITY_TESTS = (cst.In, cst.NotIn, cst.Is, cst.IsNot)
@@ -44,7 +52,7 @@ class _Follower:
         if (frame, node) in self._seen:
             return True
         self._seen.add((frame, node))
-        for parent, above in itertools.pairwise(Site(node, frame.unit).ancestors()):
+        for parent, above in itertools.pairwise(frame.site(node).ancestors()):
             if type(parent) is cst.Index:
                 return _indexes_an_array(frame, above)
             if type(parent) is cst.Arg:
@@ -67,7 +75,7 @@ class _Follower:
         if call.crossings or call.control_flow:
             return False
         if type(call.callee) is Member:
-            return _is_indexer(call.callee.owner) and not argument.keyword
+            return is_indexer(call.callee.owner) and not argument.keyword
         if call.name.startswith(("jax.numpy.", "jax.nn.", "jax.random.")):
             return last_part(call.name) in _TAKE_ONLY_ARRAYS and not argument.keyword
         for read in liveness.parameter_reads(call, argument.value):
@@ -77,14 +85,9 @@ class _Follower:
         return True
 
 
-def _is_indexer(value: Value) -> bool:
-    """`x.at[...]`."""
-    return type(value) is Member and value.name == "at[]"
-
-
 def _indexes_an_array(frame: Frame, element: cst.CSTNode) -> bool:
-    subscript = cst.ensure_type(Site(element, frame.unit).parent, cst.Subscript)
-    return is_jax_array(frame.value(subscript.value)) or _is_indexer(frame.value(subscript))
+    subscript = cst.ensure_type(frame.site(element).parent, cst.Subscript)
+    return is_jax_array(frame.value(subscript.value)) or is_indexer(frame.value(subscript))
 
 
 def _is_arithmetic(frame: Frame, node: cst.CSTNode) -> bool:

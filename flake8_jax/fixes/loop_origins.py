@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from flake8_jax.analysis.frames import Call, Frame, Store
+from flake8_jax.analysis.frames import Call, Frame, stores_to
 from flake8_jax.analysis.values import Array, Const, Scalar, Value
 from flake8_jax.fixes import liveness
 from flake8_jax.library import arrays
@@ -72,8 +72,7 @@ def _makers_before(frame: Frame, node: cst.For, name: str) -> Iterator[Call]:
 
 def _makers(frame: Frame, index: int, name: str, steps: int) -> Iterator[Call]:
     """The calls whose result a variable holds at a step, here or in the function's callers."""
-    earlier = reversed(frame.steps[:index])
-    store = next((s for s in earlier if type(s) is Store and syntax.dotted(s.node) == name), None)
+    store = next(reversed(stores_to(name, frame.steps[:index])), None)
     sources: list[tuple[Frame, int, cst.CSTNode | None]] = []
     if store:
         sources.append((store.frame, store.index, store.source))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.analysis import loops, purity
-from flake8_jax.analysis.frames import Call, Frame, Loop, Store
+from flake8_jax.analysis.frames import Call, Frame, Loop, Store, stores_in, stores_to
 from flake8_jax.analysis.values import UNKNOWN, Container, is_jax
 from flake8_jax.fixes import liveness, loop_index, loop_origins, loop_shapes, naming
 from flake8_jax.fixes.editing import Editor
@@ -125,7 +125,7 @@ def _only_computes(editor: Editor, loop: Loop, node: cst.For, lists: list[Output
         if type(part) is cst.Call and part not in editor.frame.calls:
             return False  # ruled out for this caller, so never examined
     names = {each.name for each in lists}
-    changes = [s for s in loop.steps if type(s) is Store and purity.changes_an_object(s)]
+    changes = list(filter(purity.changes_an_object, stores_in(loop.steps)))
     calls = [s for s in loop.steps if type(s) is Call and s.site.parent not in appends]
     changes_only_lists = all(syntax.dotted(store.node) in names for store in changes)
     return changes_only_lists and all(map(purity.is_pure_call, calls))
@@ -156,9 +156,9 @@ def _carried(editor: Editor, loop: Loop, node: cst.For) -> list[str] | None:
         return None
     if not are_temporary(site, loop.assigned.difference(carried)):
         return None
-    stores = [s for s in loop.steps if type(s) is Store and syntax.dotted(s.node) in carried]
+    stores = [store for store in stores_in(loop.steps) if store.name in carried]
     are_arrays = all(is_jax(store.value) for store in stores)
-    are_seen = {syntax.dotted(store.node) for store in stores} == set(carried)
+    are_seen = {store.name for store in stores} == set(carried)
     are_bound = all(liveness.is_bound_before(site, name) for name in carried)
     return carried if are_arrays and are_seen and are_bound else None
 
@@ -212,8 +212,7 @@ def _is_one_array(frame: Frame, node: cst.For, value: cst.BaseExpression) -> boo
     """Not any pytree: scan would turn a list of dicts into a dict of arrays."""
     if is_jax_array(frame.value(value)):
         return True
-    steps, name = frame.loops[node].steps, syntax.dotted(value)
-    stores = [s for s in steps if name and type(s) is Store and syntax.dotted(s.node) == name]
+    stores = stores_to(syntax.dotted(value), frame.loops[node].steps)
     return bool(stores) and all(map(_is_a_loss, stores))
 
 

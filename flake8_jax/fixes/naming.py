@@ -21,8 +21,9 @@ _bound_in = lru_cache(maxsize=32)(syntax.bound_in)  # asked once for each import
 def fresh(editor: Editor, *wanted: str, everywhere: bool = False) -> str:
     """The first of these names that the code does not use yet, or else a numbered one."""
     is_local = editor.frame.function is not None and not everywhere
-    units = [editor.frame.unit] if is_local else editor.module.all_units()
-    used = editor.coined.union(*(unit.words for unit in units))
+    # Comments count too: two fixes that pick one name are told apart by its being new to the text.
+    text = editor.frame.unit.text if is_local else editor.module.text
+    used = editor.coined.union(re.findall(r"\w+", text))
     numbered = (f"{wanted[0]}_{number}" for number in itertools.count(2))
     name = next(each for each in itertools.chain(wanted, numbered) if each not in used)
     editor.coined.add(name)
@@ -53,7 +54,7 @@ def spelling(editor: Editor, wanted: str, at: cst.CSTNode) -> str:
 
 def existing_spelling(editor: Editor, wanted: str, at: cst.CSTNode) -> str | None:
     found = []
-    for name in _imported_names(editor):
+    for name in sorted(editor.module.imports):
         value = _meaning(editor, name, at)
         if type(value) is not External or not f"{wanted}.".startswith(f"{value.name}."):
             continue
@@ -62,15 +63,11 @@ def existing_spelling(editor: Editor, wanted: str, at: cst.CSTNode) -> str | Non
     return min(found, key=len, default=None)
 
 
-def _imported_names(editor: Editor) -> list[str]:
-    return sorted({each.name for unit in editor.module.all_units() for each in unit.imports})
-
-
 def _is_taken(editor: Editor, name: str, at: cst.CSTNode) -> bool:
     return (
         name in editor.module.binders
         or name in editor.module.global_names
-        or name in _imported_names(editor)
+        or name in editor.module.imports
         or _scope_of(editor, name, at) is not None
         or _meaning(editor, name, at) is not UNKNOWN
     )

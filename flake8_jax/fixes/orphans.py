@@ -8,7 +8,8 @@ from pyflakes.checker import Checker
 from pyflakes.messages import UnusedImport
 
 from flake8_jax.finding import Edit, Position, Range
-from flake8_jax.source.outline import parse
+from flake8_jax.source.layout import range_of
+from flake8_jax.source.parsing import parse
 
 _Import = ast.Import | ast.ImportFrom
 _NOQA = re.compile(r"#\s*(flake8:\s*)?noqa", re.IGNORECASE)
@@ -85,11 +86,7 @@ def _is_kept_on_purpose(tree: ast.Module, alias: ast.alias) -> bool:
 
 
 def _range(lines: list[str], node: ast.stmt | ast.alias) -> Range:
-    def position(line: int, offset: int) -> Position:
-        return Position(line, len(lines[line - 1].encode()[:offset].decode()))
-
-    end = position(node.end_lineno or node.lineno, node.end_col_offset or 0)
-    return Range(position(node.lineno, node.col_offset), end)
+    return range_of(node, lambda number: lines[number - 1])
 
 
 def _delete_statement(lines: list[str], node: _Import) -> Edit:

@@ -1,10 +1,12 @@
 """Which attributes of a class can be a pytree's leaves, under the seven preconditions."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import libcst as cst
 
 from flake8_jax.analysis.classes import Class
+from flake8_jax.analysis.concretization import is_size
 from flake8_jax.analysis.evaluation import array_calls
 from flake8_jax.analysis.facts import Facts
 from flake8_jax.analysis.frames import Call, Frame, Store
@@ -25,11 +27,9 @@ from flake8_jax.analysis.values import (
     transforms_of,
 )
 from flake8_jax.fixes import importers, liveness
-from flake8_jax.fixes.hashable import is_size
 from flake8_jax.library import arrays
 from flake8_jax.library.names import words
 from flake8_jax.source import syntax
-from flake8_jax.source.piece import Site
 
 # Signs of attributes that cannot be listed, of an identity that matters, or of a base class.
 _OBSTACLES = words("""
@@ -48,6 +48,7 @@ class Layout(NamedTuple):
     methods: list[tuple[JittedMethod, Frame]]
 
 
+@lru_cache(maxsize=1)  # each jitted method of the class asks
 def of(facts: Facts, cls: Class) -> Layout | None:
     names = _always_set(cls) if _is_plain(facts, cls) else None
     if names is None:
@@ -165,7 +166,7 @@ def _is_used_as_a_leaf(facts: Facts, cls: Class) -> bool:
 
 def _can_trace_self(facts: Facts, method: JittedMethod, roles: dict[str, bool | None]) -> bool:
     tops = facts.program.traces.get(method.jit.site.node, [])
-    frames = [frame for top in tops for frame in top.reachable()]
+    frames = facts.program.traced_by(method.jit)
     if not frames or _hides_self(frames, method.cls):
         return False
     for read in facts.self_state.reads(method.jit, method.cls):
@@ -190,7 +191,7 @@ def _hides_self(frames: list[Frame], cls: Class) -> bool:
 
 def _takes_a_tracer(frame: Frame, node: cst.CSTNode, steps: int = _MAX_STEPS) -> bool:
     """Under jit, any JAX operation on the array gave a tracer already. Other uses did not."""
-    parent, above = Site(node, frame.unit).ancestors()[:2]
+    parent, above = frame.site(node).ancestors()[:2]
     if isinstance(parent, cst.BinaryOperation | cst.Comparison | cst.ComparisonTarget):
         return True
     if type(parent) is cst.UnaryOperation:

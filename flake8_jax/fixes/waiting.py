@@ -6,14 +6,14 @@ import libcst as cst
 
 from flake8_jax.analysis import loops
 from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Loop, Step, Store
+from flake8_jax.analysis.frames import Call, Loop, Step, stores_in, stores_to
 from flake8_jax.analysis.spans import Span
 from flake8_jax.analysis.values import Array, Container, Instance, Member, Value, is_jax, parts_of
 from flake8_jax.finding import Fix
 from flake8_jax.fixes import liveness, naming
 from flake8_jax.fixes.editing import Editor, as_written, packed
 from flake8_jax.library.timing import TIMEIT_CALLS
-from flake8_jax.source import outline, syntax
+from flake8_jax.source import parsing, syntax
 
 _WAIT = "jax.block_until_ready"
 
@@ -81,8 +81,8 @@ def _in_timed_text(editor: Editor, call: Call, node: cst.SimpleString) -> bool:
 
 def _is_one_call(text: str) -> bool:
     try:
-        (statement,) = outline.parse(text).body
-    except (SyntaxError, ValueError):
+        (statement,) = parsing.parse(text).body
+    except parsing.REFUSALS:
         return False
     is_call = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
     return is_call and text.endswith(")") and "#" not in text
@@ -149,7 +149,7 @@ def _after_loop(
         return False
     surely_runs = _is_on_every_pass(work, loop) and work.context.loop is loop
     surely_runs = surely_runs and (loops.exact_passes(loop) or 0) > 0
-    stores = [syntax.dotted(step.node) for step in loop.steps if type(step) is Store]
+    stores = [store.name for store in stores_in(loop.steps)]
     results = [name for name in results if _is_last_store(work, loop, name)]
     names = [name for name in results if surely_runs or _is_usable_before(editor, loop, name)]
     if not names and (holder := _appended_to(editor, node)) and holder not in loop.assigned:
@@ -186,8 +186,7 @@ def _donates(step: Step) -> bool:
 
 
 def _is_last_store(work: Step, loop: Loop, name: str) -> bool:
-    later = [s for s in loop.steps if type(s) is Store and s.index > work.index]
-    return [syntax.dotted(store.node) for store in later].count(name) == 1
+    return sum(store.index > work.index for store in stores_to(name, loop.steps)) == 1
 
 
 def _is_usable_before(editor: Editor, loop: Loop, name: str) -> bool:
@@ -196,8 +195,7 @@ def _is_usable_before(editor: Editor, loop: Loop, name: str) -> bool:
     if not liveness.is_bound_before(editor.site(node), name):
         return False
     earlier = editor.frame.steps[: loop.steps[0].index]
-    stores = [s for s in earlier if type(s) is Store and syntax.dotted(s.node) == name]
-    if not all(_can_flatten(store.value) for store in stores):
+    if not all(_can_flatten(store.value) for store in stores_to(name, earlier)):
         return False
     is_input = isinstance(node, cst.For | cst.While) and liveness.reads_first(
         syntax.statements(node.body), name

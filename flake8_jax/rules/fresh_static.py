@@ -6,7 +6,7 @@ import libcst as cst
 
 from flake8_jax.analysis import hashing
 from flake8_jax.analysis.repetition import Runs, is_sweep
-from flake8_jax.analysis.statics import static_arguments
+from flake8_jax.analysis.statics import cache_keys
 from flake8_jax.analysis.values import Birth
 from flake8_jax.fixes import hoisting
 from flake8_jax.rules.base import Calls, Rule
@@ -18,10 +18,7 @@ class FreshStatic(Rule):
     calls = Calls.TRANSFORMING
 
     def visit_Call(self, node: cst.Call) -> None:
-        statics = static_arguments(self.call(node))
-        if not statics or not self.facts.repetition.minds_recompiles(self.frame):
-            return
-        for static in statics:
+        for static in cache_keys(self.call(node), self.facts.repetition):
             if static.crossing.context.staged:
                 continue
             for part in hashing.hashed_parts(self.facts.program, static.value, static.transform):

@@ -5,7 +5,7 @@ import re
 import libcst as cst
 
 from flake8_jax.analysis import paths
-from flake8_jax.analysis.frames import Call, Store
+from flake8_jax.analysis.frames import Call, stores_in
 from flake8_jax.analysis.spans import Span
 from flake8_jax.rules.base import callee_name
 from flake8_jax.rules.timing_rule import TimingRule
@@ -38,7 +38,7 @@ class TimedCompile(TimingRule):
         steps = span.closing.frame.steps[span.opening.index + 1 : span.closing.index]
         if self.facts.repetition.is_on_host(self.frame):
             steps = [step for step in steps if step.context.loop]
-        stored = {syntax.dotted(s.node) for s in steps if type(s) is Store and s.source}
+        stored = {store.name for store in stores_in(steps) if store.source}
         calls = [s for s in steps if type(s) is Call and (s.crossings or s.targets)]
         given = {syntax.dotted(node) for call in calls for node in paths.own_arguments(call)}
         return bool(stored & given - {None}) and not self._is_averaged(span)

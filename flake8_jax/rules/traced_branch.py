@@ -3,7 +3,8 @@
 import libcst as cst
 
 from flake8_jax.analysis.certainty import is_surely_traced
-from flake8_jax.analysis.values import Array, Container, Level, element_of, is_number, level_of
+from flake8_jax.analysis.merging import element_of
+from flake8_jax.analysis.values import Array, Container, Level, is_number, level_of
 from flake8_jax.rules.base import Rule
 
 _BRANCH = "Use jnp.where or lax.cond, or make the argument static"

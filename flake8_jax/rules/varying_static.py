@@ -4,7 +4,7 @@ import libcst as cst
 
 from flake8_jax.analysis import hashing, loops
 from flake8_jax.analysis.frames import Loop
-from flake8_jax.analysis.statics import StaticArgument, static_arguments
+from flake8_jax.analysis.statics import StaticArgument, cache_keys
 from flake8_jax.analysis.values import Scalar
 from flake8_jax.library.transforms import Traces
 from flake8_jax.rules.base import Calls, Rule
@@ -15,10 +15,7 @@ class VaryingStatic(Rule):
     calls = Calls.TRANSFORMING
 
     def visit_Call(self, node: cst.Call) -> None:
-        statics = static_arguments(self.call(node))
-        if not statics or not self.facts.repetition.minds_recompiles(self.frame):
-            return
-        for static in statics:
+        for static in cache_keys(self.call(node), self.facts.repetition):
             for part in hashing.hashed_parts(self.facts.program, static.value, static.transform):
                 varies = part.value.varies if type(part.value) is Scalar else None
                 if varies and loops.keeps_changing(varies) and self._is_once_a_pass(varies.loop):

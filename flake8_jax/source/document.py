@@ -1,13 +1,13 @@
 """What front ends check and edit: a script, or a notebook that passes for one."""
 
 import ast
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol, Self
 
 from flake8_jax.finding import Edit, Finding, Range
 from flake8_jax.source.encoding import encode
+from flake8_jax.source.parsing import syntax_error
 from flake8_jax.source.splice import Lines, with_lf
 
 
@@ -93,17 +93,3 @@ class Script:
 
     def encode(self, original: bytes) -> bytes:
         return encode(self.text, original)
-
-
-def syntax_error(code: str, flags: int = ast.PyCF_ONLY_AST) -> SyntaxError | None:
-    """Why Python refuses the code, if it does. Nothing is run."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(code, "<checked>", "exec", flags, dont_inherit=True)
-    except SyntaxError as error:
-        return error
-    except ValueError as error:
-        return SyntaxError(str(error))
-    except (RecursionError, MemoryError):
-        return SyntaxError("it is nested too deeply")
-    return None

@@ -5,6 +5,7 @@ import contextlib
 import io
 import re
 import tokenize
+from collections.abc import Callable
 from functools import cached_property
 
 from flake8_jax.finding import Position, Range
@@ -13,20 +14,22 @@ from flake8_jax.source.outline import Unit
 _CODE = re.compile(r"[^\s\\]")
 
 
+def range_of(node: ast.expr | ast.stmt | ast.alias, line: Callable[[int], str]) -> Range:
+    """Python counts columns in bytes."""
+
+    def position(number: int, offset: int) -> Position:
+        return Position(number, len(line(number).encode()[:offset].decode(errors="ignore")))
+
+    end = position(node.end_lineno or node.lineno, node.end_col_offset or 0)
+    return Range(position(node.lineno, node.col_offset), end)
+
+
 class Layout:
     """Positions given to it lie between tokens."""
 
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self._line = unit.module.line
-
-    def range(self, node: ast.expr | ast.stmt) -> Range:
-        end = self._position(node.end_lineno or node.lineno, node.end_col_offset or 0)
-        return Range(self._position(node.lineno, node.col_offset), end)
-
-    def _position(self, line: int, offset: int) -> Position:
-        """Python counts columns in bytes."""
-        return Position(line, len(self._line(line).encode()[:offset].decode(errors="ignore")))
 
     def text(self, where: Range) -> str:
         start, end = where

@@ -12,9 +12,10 @@ from typing import NamedTuple, Self
 from flake8_jax.finding import Edit, Finding, Position, Range
 from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.source import notebook_json
-from flake8_jax.source.document import Change, Location, syntax_error
+from flake8_jax.source.document import Change, Location
 from flake8_jax.source.encoding import UnwritableError
-from flake8_jax.source.notebook_magics import Kind, Piece, translate
+from flake8_jax.source.notebook_magics import Fragment, Origin, translate
+from flake8_jax.source.parsing import syntax_error
 from flake8_jax.source.splice import Lines, with_lf
 
 # Quoted code is matched too, so that a `line 3` inside it is left alone.
@@ -29,18 +30,18 @@ class _Cell:
         self.source = source
         # A cell's last line has no newline, but the engine's edits count on one.
         self.lines = Lines(with_lf(source) + "\n")
-        self.pieces = translate(self.lines.text)
-        self.error = syntax_error("".join(piece.text for piece in self.pieces))
+        self.fragments = translate(self.lines.text)
+        self.error = syntax_error("".join(fragment.text for fragment in self.fragments))
         if self.error:
-            self.pieces = self._commented_out(self.error.lineno or 1)
+            self.fragments = self._commented_out(self.error.lineno or 1)
 
-    def _commented_out(self, bad_line: int) -> list[Piece]:
+    def _commented_out(self, bad_line: int) -> list[Fragment]:
         """Only the line in error, as a comment: somewhere to report, and to find a noqa."""
         offset = 0
-        for piece in self.pieces:
-            lines = piece.text.split("\n")
-            offset = piece.start
-            if piece.kind is Kind.CODE:
+        for fragment in self.fragments:
+            lines = fragment.text.split("\n")
+            offset = fragment.start
+            if fragment.origin is Origin.CODE:
                 offset += len("\n".join(lines[:bad_line]))
             if bad_line <= len(lines):
                 break
@@ -50,9 +51,9 @@ class _Cell:
         text = _NOT_TEXT.sub("?", self.lines.line(number))
         end = start + len(text)
         return [
-            Piece("# ", start, end, Kind.GENERATED),
-            Piece(text, start, end, Kind.INLINE),
-            Piece("\n", start, end, Kind.GENERATED),
+            Fragment("# ", start, end, Origin.GENERATED),
+            Fragment(text, start, end, Origin.INLINE),
+            Fragment("\n", start, end, Origin.GENERATED),
         ]
 
     def range(self, start: int, end: int) -> Range:
@@ -65,7 +66,7 @@ class _Cell:
 
 class _Part(NamedTuple):
     cell: _Cell
-    piece: Piece
+    fragment: Fragment
 
 
 class Notebook:
@@ -77,11 +78,11 @@ class Notebook:
         for cell in self._cells.values():
             # With a line between cells, an insertion at the end of one is not in the next.
             end = len(cell.lines.text) - 1
-            gap = Piece("\n", end, end, Kind.GENERATED)
-            self._parts += [_Part(cell, piece) for piece in (*cell.pieces, gap)]
-        self.code = "".join(piece.text for _, piece in self._parts)
+            gap = Fragment("\n", end, end, Origin.GENERATED)
+            self._parts += [_Part(cell, fragment) for fragment in (*cell.fragments, gap)]
+        self.code = "".join(fragment.text for _, fragment in self._parts)
         self._lines = Lines(self.code)
-        self._starts = [0, *accumulate(len(piece.text) for _, piece in self._parts)][:-1]
+        self._starts = [0, *accumulate(len(fragment.text) for _, fragment in self._parts)][:-1]
 
     @cached_property
     def _layout(self) -> notebook_json.Layout:
@@ -94,11 +95,13 @@ class Notebook:
         return [
             Finding(
                 "JAX001",
-                Range(self._lines.position(start), self._lines.position(start + len(piece.text))),
+                Range(
+                    self._lines.position(start), self._lines.position(start + len(fragment.text))
+                ),
                 f"this cell was not checked, because it does not parse: {cell.error.msg}",
             )
-            for start, (cell, piece) in zip(self._starts, self._parts, strict=True)
-            if cell.error and piece is cell.pieces[0]
+            for start, (cell, fragment) in zip(self._starts, self._parts, strict=True)
+            if cell.error and fragment is cell.fragments[0]
         ]
 
     def locate(self, span: Range) -> Location:
@@ -107,10 +110,12 @@ class Notebook:
         last = max(bisect_left(self._starts, end) - 1, first)
         cell, opening = self._parts[first]
         last_cell, closing = self._parts[last]
-        start = opening.start + (start - self._starts[first]) * (opening.kind is not Kind.GENERATED)
+        start = opening.start + (start - self._starts[first]) * (
+            opening.origin is not Origin.GENERATED
+        )
         if last_cell is not cell:
             end = len(cell.lines.text) - 1
-        elif closing.kind is Kind.GENERATED:
+        elif closing.origin is Origin.GENERATED:
             end = closing.end
         else:
             end += closing.start - self._starts[last]
@@ -145,13 +150,13 @@ class Notebook:
             max(bisect_left(self._starts, start) - 1, 0), bisect_right(self._starts, start)
         )
         for index in touching:
-            cell, piece = self._parts[index]
-            shift = piece.start - self._starts[index]
-            if piece.kind is Kind.GENERATED or end + shift > piece.end:
+            cell, fragment = self._parts[index]
+            shift = fragment.start - self._starts[index]
+            if fragment.origin is Origin.GENERATED or end + shift > fragment.end:
                 continue
-            if piece.kind is not Kind.CODE and "\n" in text:
+            if fragment.origin is not Origin.CODE and "\n" in text:
                 continue
-            if piece.kind is Kind.BELOW:
+            if fragment.origin is Origin.BELOW:
                 text = f"\n{text.lstrip()}"
             elif start == end and "\n" in text and not cell.lines.text[end + shift :].strip():
                 # A cell shows the value of its last line, unless that ends in a semicolon.

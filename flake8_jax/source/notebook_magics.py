@@ -1,16 +1,15 @@
-"""One IPython cell as plain Python, in pieces that remember where they came from."""
+"""One IPython cell as plain Python, in fragments that remember where they came from."""
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from flake8_jax.source.document import syntax_error
+from flake8_jax.source.parsing import parse, syntax_error
 
 
-class Kind(Enum):
+class Origin(Enum):
     GENERATED = auto()
     CODE = auto()
     # Part of a magic's line, where a newline would end the magic.
@@ -19,13 +18,13 @@ class Kind(Enum):
     BELOW = auto()
 
 
-class Piece(NamedTuple):
+class Fragment(NamedTuple):
     """`text` is the cell's `source[start:end]` or, if generated, stands for it."""
 
     text: str
     start: int
     end: int
-    kind: Kind
+    origin: Origin
 
 
 _STOP = "__timer_stop__()"
@@ -61,7 +60,7 @@ _NOQA_LINE = re.compile(r"[ \t]*# noqa.*", re.IGNORECASE)
 _INDENTED = re.compile(r"\s*^[ \t]+[^\s#]", re.MULTILINE)
 
 
-def translate(source: str) -> list[Piece]:
+def translate(source: str) -> list[Fragment]:
     """`source` has LF newlines and ends with one."""
     automagic = _AUTOMAGIC.fullmatch(source)
     if automagic and syntax_error(source.strip()):
@@ -69,12 +68,12 @@ def translate(source: str) -> list[Piece]:
     return list(_cell(source, 0))
 
 
-def _cell(source: str, start: int) -> Iterator[Piece]:
+def _cell(source: str, start: int) -> Iterator[Fragment]:
     magic = _CELL_MAGIC.match(source, start)
     if not magic:
         # IPython forgives a cell that is indented as a whole.
         if _INDENTED.match(source, start):
-            yield Piece("if True:\n", start, start, Kind.GENERATED)
+            yield Fragment("if True:\n", start, start, Origin.GENERATED)
         yield from _statements(source, start)
     elif magic["name"] in _TIMERS:
         yield from _timed_cell(source, magic)
@@ -82,32 +81,32 @@ def _cell(source: str, start: int) -> Iterator[Piece]:
         yield from _cell(source, magic.end())
 
 
-def _timed_cell(source: str, magic: re.Match[str]) -> Iterator[Piece]:
+def _timed_cell(source: str, magic: re.Match[str]) -> Iterator[Fragment]:
     setup, comment = _arguments(source, magic)
     has_setup = setup.text and not syntax_error(setup.text)
-    pieces = [setup, _generated("\n", magic)] if has_setup else []
-    pieces += [_generated(f"{_start(magic)}\n", magic), *_cell(source, magic.end())]
-    yield from pieces
+    fragments = [setup, _generated("\n", magic)] if has_setup else []
+    fragments += [_generated(f"{_start(magic)}\n", magic), *_cell(source, magic.end())]
+    yield from fragments
     # A finding lands on the stop, so the magic's noqa comment must follow it there.
     if below := _NOQA_LINE.match(source, magic.end()):
-        comment = _copied(source, *below.span(), Kind.INLINE)
+        comment = _copied(source, *below.span(), Origin.INLINE)
     elif not comment.text.strip():
-        comment = _copied(source, comment.end, comment.end, Kind.BELOW)
-    stop = _stop(magic, "".join(piece.text for piece in pieces))
+        comment = _copied(source, comment.end, comment.end, Origin.BELOW)
+    stop = _stop(magic, "".join(fragment.text for fragment in fragments))
     yield from (_generated(stop, magic), comment, _generated("\n", magic))
 
 
-def _statements(source: str, start: int) -> Iterator[Piece]:
+def _statements(source: str, start: int) -> Iterator[Fragment]:
     at = start
     while at < len(source):
         magic = _LINE_MAGIC.match(source, at)
         # In `print("x = %d" % x)`, what stands before the `=` is no target.
         if magic and not (magic["target"] and syntax_error(f"{magic['target']}= ...")):
-            yield _copied(source, start, magic.end("indent"), Kind.CODE)
+            yield _copied(source, start, magic.end("indent"), Origin.CODE)
             yield from _line_magic(source, magic)
             start = at = magic.end()
         at = _next_statement(source, at)
-    yield _copied(source, start, len(source), Kind.CODE)
+    yield _copied(source, start, len(source), Origin.CODE)
 
 
 def _next_statement(source: str, start: int) -> int:
@@ -120,7 +119,7 @@ def _next_statement(source: str, start: int) -> int:
     return len(source)
 
 
-def _line_magic(source: str, magic: re.Match[str]) -> Iterator[Piece]:
+def _line_magic(source: str, magic: re.Match[str]) -> Iterator[Fragment]:
     target = magic.groupdict().get("target")
     binding = f"{target}= ..." if target else None
     if magic["name"] in _TIMERS:
@@ -134,10 +133,10 @@ def _line_magic(source: str, magic: re.Match[str]) -> Iterator[Piece]:
             yield _generated(between + stop + (f"; {binding}" if binding else ""), magic)
             yield comment
             return
-    yield Piece(binding or "pass", magic.start(), magic.end(), Kind.GENERATED)
+    yield Fragment(binding or "pass", magic.start(), magic.end(), Origin.GENERATED)
 
 
-def _arguments(source: str, magic: re.Match[str]) -> tuple[Piece, Piece]:
+def _arguments(source: str, magic: re.Match[str]) -> tuple[Fragment, Fragment]:
     """The statement that follows a timing magic's options, and the rest of its line."""
     start, line_end = magic.end("name"), magic.end("magic")
     if options := _OPTIONS[magic["name"]].match(source, start, line_end):
@@ -145,7 +144,7 @@ def _arguments(source: str, magic: re.Match[str]) -> tuple[Piece, Piece]:
     tokens = _TOKEN.finditer(source, start, line_end)
     comment = next((token.start() for token in tokens if token.lastgroup == "comment"), line_end)
     end = start + len(source[start:comment].rstrip("; \t"))
-    return _copied(source, start, end, Kind.INLINE), _copied(source, end, line_end, Kind.INLINE)
+    return _copied(source, start, end, Origin.INLINE), _copied(source, end, line_end, Origin.INLINE)
 
 
 def _start(magic: re.Match[str]) -> str:
@@ -156,15 +155,14 @@ def _stop(magic: re.Match[str], timed: str) -> str:
     """What `%timeit` assigns stays inside it, so afterwards those names are made unknown."""
     if magic["name"] != "timeit" or syntax_error(timed):
         return _STOP
-    with warnings.catch_warnings(action="ignore"):
-        names = [node for node in ast.walk(ast.parse(timed)) if isinstance(node, ast.Name)]
+    names = [node for node in ast.walk(parse(timed)) if isinstance(node, ast.Name)]
     assigned = sorted({name.id for name in names if isinstance(name.ctx, ast.Store)})
     return f"{_STOP}; {' = '.join(assigned)} = ..." if assigned else _STOP
 
 
-def _copied(source: str, start: int, end: int, kind: Kind) -> Piece:
-    return Piece(source[start:end], start, end, kind)
+def _copied(source: str, start: int, end: int, origin: Origin) -> Fragment:
+    return Fragment(source[start:end], start, end, origin)
 
 
-def _generated(text: str, magic: re.Match[str]) -> Piece:
-    return Piece(text, *magic.span("magic"), Kind.GENERATED)
+def _generated(text: str, magic: re.Match[str]) -> Fragment:
+    return Fragment(text, *magic.span("magic"), Origin.GENERATED)

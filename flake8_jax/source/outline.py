@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import array
 import ast
-import bisect
-import contextlib
 import enum
 import itertools
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from flake8_jax.source import statements
 from flake8_jax.source.statements import Import
@@ -23,9 +18,6 @@ CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
 _ONLY_NAMES = "".join(c if c.isalnum() or c in "._" else " " for c in map(chr, range(128)))
 # A `#` in a string has a quote after it on its line, or else hides only text.
 _COMMENT = re.compile(r"""#[^\n'"{}]*(?=\n)""")
-_NO_NAMES = frozenset[str]()
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 
 
 class Kind(enum.Enum):
@@ -44,18 +36,14 @@ class Unit:
         self.last = last
         self.kind = kind
         self.binds: list[str] = []
-        self.imports: Sequence[Import] = ()
+        self.imports: list[Import] = []
         self.members: Sequence[Unit] = ()
         self.owner: Unit | None = None
         self.docstring = (last + 1, last)
         self.decorated = False
-        self.stored_attributes = _NO_NAMES
-        self.touched_attributes = _NO_NAMES  # as in `x.a[i] = v` or `x.a.append(v)`
+        self.stored_attributes: set[str] = set()
+        self.touched_attributes: set[str] = set()  # as in `x.a[i] = v` or `x.a.append(v)`
         self.updates_item = False
-
-    def touch(self, part: ast.AST | None) -> None:
-        if attribute := statements.attribute_under(part):
-            self.touched_attributes |= {attribute}
 
     @property
     def text(self) -> str:
@@ -77,21 +65,24 @@ class Unit:
 class Outline:
     """Where a module's statements lie and which names they bind."""
 
-    def __init__(self, text: str, path: Path | None, tree: ast.Module | None = None) -> None:
+    def __init__(self, text: str, path: Path | None) -> None:
         self.text = text
         self.path = path
         lengths = [len(line) + 1 for line in text.split("\n")]
         self._starts = array.array("L", itertools.accumulate(lengths, initial=0))
         self.changed_attributes: set[str] = set()  # stored anywhere but in a constructor
         self.global_names: set[str] = set()
-        self.tree: ast.Module | None = tree or parse(
-            text
-        )  # dropped when it is no longer worth keeping
-        self.units = self._units(self.tree.body, top_level=True)
-        self.binders: dict[str, list[Unit]] = {}
+        self.units: list[Unit] = []
+        self.tree: ast.Module | None = None  # large, so not kept for long
+
+    @cached_property
+    def binders(self) -> dict[str, list[Unit]]:
+        """The top-level units that bind each name, in order."""
+        found: dict[str, list[Unit]] = {}
         for unit in self.units:
             for name in dict.fromkeys(unit.binds):
-                self.binders.setdefault(name, []).append(unit)
+                found.setdefault(name, []).append(unit)
+        return found
 
     @cached_property
     def imports(self) -> dict[str, list[Import]]:
@@ -106,10 +97,8 @@ class Outline:
     def definers(self) -> dict[str, list[Unit]]:
         """The units that give each word a meaning, as a variable, a method or an attribute."""
         found: dict[str, list[Unit]] = {}
-        for unit in self.all_units():
-            for word in (
-                {*unit.binds, *unit.stored_attributes} if unit.kind is not Kind.IMPORT else ()
-            ):
+        for unit in (each for each in self.all_units() if each.kind is not Kind.IMPORT):
+            for word in {*unit.binds, *unit.stored_attributes}:
                 found.setdefault(word, []).append(unit)
         return found
 
@@ -129,27 +118,23 @@ class Outline:
     def line(self, number: int) -> str:
         return self.text_of(number, number).removesuffix("\n")
 
-    def statements_of(self, unit: Unit) -> list[ast.stmt]:
-        if self.tree is None:
-            with contextlib.suppress(SyntaxError):  # such as after a lone backslash
-                return self._parse_alone(unit)
-        return _within(unit, self.tree or parse(self.text))
-
-    def _parse_alone(self, unit: Unit) -> list[ast.stmt]:
-        """With every line where it is in the module."""
-        opening = "if 1:\n" if unit.owner else ""
-        ending = "\n pass" if unit.kind is Kind.CLASS else "\n"
-        padding = "\n" * (unit.first - 1 - bool(opening))
-        body = parse(padding + opening + unit.text + ending).body
-        return getattr(body[0], "body", []) if opening else body
+    def first_line(self, node: ast.stmt) -> int:
+        """With a definition's decorators."""
+        decorators: list[ast.expr] = getattr(node, "decorator_list", [])
+        if not decorators:
+            return node.lineno
+        line = decorators[0].lineno
+        while line > 1 and not self.line(line).lstrip().startswith("@"):
+            line -= 1
+        return line
 
     def header_size(self, node: ast.stmt) -> int:
         """The characters in a statement's lines, without those of its body."""
-        return self._starts[statements.header_end(node)] - self._starts[self._first_line(node) - 1]
+        return self._starts[statements.header_end(node)] - self._starts[self.first_line(node) - 1]
 
-    def is_one_line(self, first: int | None, second: int) -> bool:
+    def is_one_line(self, first: int, second: int) -> bool:
         """Whether two lines are the same, or may be joined by a backslash."""
-        return not first or first == second or self.text[self._starts[first] - 2] == "\\"
+        return first == second or self.text[self._starts[first] - 2] == "\\"
 
     def follows_code(self, node: ast.stmt) -> bool:
         """Whether a statement may not be the first thing on its line."""
@@ -166,116 +151,3 @@ class Outline:
         for unit in self.units:
             yield unit
             yield from unit.members
-
-    def _units(self, body: list[ast.stmt], top_level: bool) -> list[Unit]:
-        units: list[Unit] = []
-        for node in body:
-            first, last = self._first_line(node), node.end_lineno or node.lineno
-            if units and self.is_one_line(units[-1].last, first):
-                unit = units[-1]
-                if unit.kind is not Kind.CLASS:
-                    unit.last, unit.kind, unit.docstring = last, Kind.STATEMENT, (last + 1, last)
-                    self._scan(unit, node)
-                    continue
-            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-                if self._owns_its_lines(node):
-                    continue
-            elif top_level and isinstance(node, ast.ClassDef) and self._splits(node):
-                units.append(self._class(node, first))
-                continue
-            unit = Unit(self, first, last, _kind_of(node))
-            if isinstance(node, _FUNCTIONS):
-                unit.decorated = bool(node.decorator_list)
-                if ast.get_docstring(node, clean=False) and self._owns_its_lines(node.body[0]):
-                    unit.docstring = (node.body[0].lineno, node.body[0].end_lineno or last)
-            self._scan(unit, node)
-            units.append(unit)
-        return units
-
-    def _class(self, node: ast.ClassDef, first: int) -> Unit:
-        unit = Unit(self, first, self._first_line(node.body[0]) - 1, Kind.CLASS)
-        unit.binds.append(node.name)
-        unit.members = self._units(node.body, top_level=False)
-        for member in unit.members:
-            member.owner = unit
-        return unit
-
-    def _splits(self, node: ast.ClassDef) -> bool:
-        member = node.body[0]
-        return not self.line(member.lineno)[: member.col_offset].strip()
-
-    def _owns_its_lines(self, node: ast.stmt) -> bool:
-        before = self.line(node.lineno).encode()[: node.col_offset]
-        after = self.line(node.end_lineno or node.lineno).encode()[node.end_col_offset :]
-        return not before.strip() and not after.strip()
-
-    def _first_line(self, node: ast.stmt) -> int:
-        decorators: list[ast.expr] = getattr(node, "decorator_list", [])
-        if not decorators:
-            return node.lineno
-        line = decorators[0].lineno
-        while line > 1 and not self.line(line).lstrip().startswith("@"):
-            line -= 1
-        return line
-
-    def _scan(self, unit: Unit, root: ast.stmt) -> None:
-        """Note what a statement binds, imports and stores."""
-        blocks: list[tuple[list[Any], str | None]] = [([root], None)]
-        for block, scope in blocks:  # `scope` names the innermost definition
-            for node in block:
-                kind = type(node)
-                if scope is None:
-                    unit.binds += self._bound_by(node)
-                if kind in statements.ASSIGNING:
-                    for target in statements.targets(node):
-                        if type(target) is not ast.Name:
-                            self._note_store(unit, target, scope)
-                elif kind is ast.Expr:
-                    receiver = getattr(getattr(node.value, "func", None), "value", None)
-                    unit.updates_item |= type(receiver) is ast.Subscript
-                    unit.touch(receiver)
-                elif kind is ast.Import or kind is ast.ImportFrom:
-                    unit.imports = [*unit.imports, *statements.imports(node)]
-                elif kind is ast.Global:
-                    self.global_names.update(node.names)
-                for field in statements.BLOCKS[kind]:
-                    blocks.append(
-                        (getattr(node, field), node.name if kind in _DEFINITIONS else scope)
-                    )
-
-    def _bound_by(self, node: ast.AST) -> list[str]:
-        names = statements.names_bound(node)
-        if isinstance(node, ast.stmt) and ":=" in self.text_of(
-            node.lineno, statements.header_end(node)
-        ):
-            parts = [part for each in statements.own_expressions(node) for part in ast.walk(each)]
-            names += [part.target.id for part in parts if type(part) is ast.NamedExpr]
-        return names
-
-    def _note_store(self, unit: Unit, target: ast.expr, scope: str | None) -> None:
-        if type(target) is ast.Subscript:
-            unit.touch(target)
-            # An array takes no string for an index.
-            unit.updates_item |= not isinstance(getattr(target.slice, "value", 0), str)
-        elif type(target) is ast.Attribute:
-            unit.stored_attributes |= {target.attr}
-            if scope not in CONSTRUCTORS:
-                self.changed_attributes.add(target.attr)
-
-
-def parse(text: str) -> ast.Module:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # such as invalid escapes, which are not our business
-        return ast.parse(text)
-
-
-def _within(unit: Unit, tree: ast.Module) -> list[ast.stmt]:
-    block = getattr(_within(unit.owner, tree)[0], "body", []) if unit.owner else tree.body
-    start = bisect.bisect_left(block, unit.first, key=attrgetter("lineno"))
-    return block[start : bisect.bisect_right(block, unit.last, start, key=attrgetter("lineno"))]
-
-
-def _kind_of(node: ast.stmt) -> Kind:
-    if isinstance(node, _FUNCTIONS):
-        return Kind.FUNCTION
-    return Kind.IMPORT if isinstance(node, ast.Import | ast.ImportFrom) else Kind.STATEMENT

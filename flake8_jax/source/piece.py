@@ -7,8 +7,7 @@ from functools import cached_property
 import libcst as cst
 
 from flake8_jax.finding import Range
-from flake8_jax.source import limits, syntax
-from flake8_jax.source.layout import Layout
+from flake8_jax.source import layout, limits, parsing, syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.translation.expressions import Expressions
 from flake8_jax.source.translation.statements import Statements
@@ -19,9 +18,10 @@ _KEPT_LINES = 30_000  # of imported code, for the next file that imports it
 
 class Piece:
     def __init__(self, unit: Unit) -> None:
-        self.layout = Layout(unit)
+        self._module = unit.module
+        self.layout = layout.Layout(unit)
         self.is_unread = unit.first > limits.MAX_LINES
-        written = [] if self.is_unread else unit.module.statements_of(unit)
+        written = [] if self.is_unread else parsing.statements_of(unit)
         translator = Statements(unit.module, has_members=unit.kind is Kind.CLASS)
         self._lines = translator.lines(written)
         self._translator = translator
@@ -60,7 +60,7 @@ class Piece:
         """Where a node lies, without its own parentheses."""
         if node not in self._origins:
             return self._implied_range(node)
-        found = self.layout.range(self._origins[node])
+        found = layout.range_of(self._origins[node], self._module.line)
         return self.layout.inside(found) if self._includes_parentheses(node, found) else found
 
     def outer_range_of(self, node: cst.CSTNode) -> Range:

@@ -1,20 +1,15 @@
-"""The project's own modules, found on disk and read as text. Nothing is ever imported."""
+"""The project's own modules, read as text and kept for their importers. Nothing is imported."""
 
 import contextlib
-import os
 import re
-import sys
 import tokenize
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
-from flake8_jax.source import limits
+from flake8_jax.source import limits, locating, outlining, parsing
 from flake8_jax.source.outline import Outline
 
-PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
-_MAX_LEVELS_UP = 4
 _MAX_PARSED_CHARACTERS = 600_000  # as trees, about fifty bytes each
 _MAX_KEPT_CHARACTERS = 20_000_000  # with their outlines, about ten bytes each
 # Deliberately loose: it only decides whether a file deserves a real look.
@@ -37,41 +32,7 @@ def refresh() -> None:
             del _texts[path]
             _outlines.pop(path, None)
     _reaches.clear()
-    for lookup in (locate, submodule, _roots, _top_level, _entries):
-        lookup.cache_clear()
-
-
-@cache
-def locate(importer: Path, module: str, level: int = 0) -> Path | None:
-    """A module's file, or a namespace package's folder, as `importer` would find it."""
-    parts = module.split(".") if module else []
-    found: Path | None
-    if level > len(importer.parents):
-        return None
-    if level:
-        folder = importer.parents[level - 1]
-        found = folder / "__init__.py" if "__init__.py" in _entries(folder) else folder
-    elif parts[0] in sys.stdlib_module_names:
-        return None
-    else:
-        found = _top_level(importer.parent, parts.pop(0))
-    for part in parts:
-        found = found and submodule(found, part)
-    return found
-
-
-@cache
-def submodule(package: Path, name: str) -> Path | None:
-    if package.suffix == ".py" and package.name != "__init__.py":
-        return None
-    folder = package.parent if package.suffix == ".py" else package
-    entries = _entries(folder)
-    inside = _entries(folder / name) if name in entries else frozenset()
-    if "__init__.py" in inside:
-        return folder / name / "__init__.py"
-    if f"{name}.py" in entries:
-        return folder / f"{name}.py"
-    return folder / name if inside else None
+    locating.forget()
 
 
 def outline_of(path: Path) -> Outline | None:
@@ -79,16 +40,16 @@ def outline_of(path: Path) -> Outline | None:
     if path not in _outlines:
         text = _read(path)
         _outlines[path] = None
-        with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        with contextlib.suppress(*parsing.REFUSALS):
             if text is not None:
-                _outlines[path] = outline = Outline(text, path)
+                _outlines[path] = outline = outlining.outline(text, path)
                 _parsed.append(outline)
     return _outlines[path]
 
 
-def known_outline(path: Path, text: str) -> Outline | None:
+def known_outline(path: Path | None, text: str) -> Outline | None:
     """The outline already made of this very text, if any."""
-    outline = _outlines.get(path)
+    outline = _outlines.get(path) if path else None
     return outline if outline and outline.text == text else None
 
 
@@ -153,43 +114,11 @@ def _imported_files(text: str, importer: Path) -> Iterator[Path]:
         for name in _DOTTED.findall(names) or [""]:
             parts = [part for part in f"{module or ''}.{name}".split(".") if part]
             for length in range(0 if dots else 1, len(parts) + 1):
-                found = locate(importer, ".".join(parts[:length]), len(dots or ""))
+                found = locating.locate(importer, ".".join(parts[:length]), len(dots or ""))
                 if found is None:
                     break
                 if found.suffix == ".py":
                     yield found
-
-
-@cache
-def _top_level(folder: Path, name: str) -> Path | None:
-    found = [module for root in _roots(folder) if (module := submodule(root, name))]
-    # As in Python, a real module anywhere beats a bare folder.
-    return min(found, key=lambda module: module.suffix != ".py", default=None)
-
-
-@cache
-def _roots(folder: Path) -> list[Path]:
-    """The folders that a file in `folder` is likely to have on `sys.path`."""
-    roots: list[Path] = []
-    levels = 0
-    for candidate in (folder, *folder.parents):
-        entries = _entries(candidate)
-        is_top = any(marker in entries for marker in PROJECT_MARKERS)
-        if "__init__.py" in entries and not is_top:
-            continue
-        roots += [candidate, candidate / "src"] if "src" in entries else [candidate]
-        levels += 1
-        if is_top or levels == _MAX_LEVELS_UP:
-            break
-    return [*roots, folder]
-
-
-@cache
-def _entries(folder: Path) -> frozenset[str]:
-    try:
-        return frozenset(os.listdir(folder))
-    except (OSError, ValueError):
-        return frozenset()
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

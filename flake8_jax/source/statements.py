@@ -44,11 +44,11 @@ def elif_chain(node: ast.If) -> list[ast.If]:
     return chain
 
 
-def attribute_under(node: ast.AST | None) -> str | None:
+def attribute_under(node: ast.AST | None) -> list[str]:
     """The `a` of `x.a` or `x.a[i]`, if there is one."""
     while isinstance(node, ast.Subscript):
         node = node.value
-    return node.attr if isinstance(node, ast.Attribute) else None
+    return [node.attr] if isinstance(node, ast.Attribute) else []
 
 
 def names_bound(node: ast.AST) -> list[str]:

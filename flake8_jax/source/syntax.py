@@ -131,6 +131,11 @@ def dotted(node: cst.CSTNode | None) -> str | None:
     return None
 
 
+def decorator_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:
+    decorators = function.decorators if type(function) is cst.FunctionDef else ()
+    return {name for each in decorators if (name := dotted(each.decorator))}
+
+
 def sole_index(node: cst.Subscript) -> cst.BaseExpression | None:
     """The `i` of `x[i]`; None for slices and several indices."""
     first = node.slice[0].slice

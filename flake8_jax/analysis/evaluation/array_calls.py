@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from flake8_jax.analysis.evaluation import attributes, operators
+from flake8_jax.analysis.evaluation import attributes, iteration, operators
 from flake8_jax.analysis.frames import Context
 from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
@@ -74,7 +74,7 @@ def _stated_length(function: str, arguments: Arguments) -> Value | None:
     elif function == "linspace":
         size = arguments.value(2, "num")
     elif function in ("array", "asarray", "stack") and type(first) is Container:
-        size = operators.length_of(first)
+        size = iteration.length_of(first)
     elif function == "eye":
         size = first
     else:

@@ -9,6 +9,7 @@ import libcst as cst
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation import operators, tracers
 from flake8_jax.analysis.frames import Context
+from flake8_jax.analysis.merging import join, overridable, reborn, widen
 from flake8_jax.analysis.signatures import given
 from flake8_jax.analysis.values import (
     NONE,
@@ -33,10 +34,7 @@ from flake8_jax.analysis.values import (
     Transformed,
     Tree,
     Value,
-    join,
-    overridable,
-    reborn,
-    widen,
+    is_indexer,
 )
 from flake8_jax.library import arrays, objects
 from flake8_jax.library.transforms import KEEP_FIRST, LINEN_ENTRIES
@@ -91,8 +89,8 @@ def lookup(program: Program, owner: Value, name: str, birth: Birth | None = None
         return Scalar(int)
     if type(owner) is Descriptor and name in ("setter", "deleter"):
         return Partial(External(KEEP_FIRST), (Argument(owner),), ())
-    is_indexer = type(owner) is Member and owner.name == "at[]"
-    return Member(owner, name) if is_indexer or type(owner) in (Container, Transformed) else UNKNOWN
+    has_methods = is_indexer(owner) or type(owner) in (Container, Transformed)
+    return Member(owner, name) if has_methods else UNKNOWN
 
 
 def _of_array(owner: Array | Tree, name: str, context: Context) -> Value:

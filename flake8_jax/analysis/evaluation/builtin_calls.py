@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from flake8_jax.analysis.evaluation import attributes, operators
+from flake8_jax.analysis.evaluation import attributes, containers, iteration, operators
 from flake8_jax.analysis.frames import Call, Context
+from flake8_jax.analysis.merging import join_all
 from flake8_jax.analysis.signatures import Arguments, declared_signature
 from flake8_jax.analysis.values import (
     BOOL,
@@ -28,7 +29,6 @@ from flake8_jax.analysis.values import (
     integer,
     is_number,
     is_plain,
-    join_all,
 )
 from flake8_jax.library import randomness
 from flake8_jax.source import syntax
@@ -51,32 +51,32 @@ def invoke(
         return _collection(name, arguments, context)
     match name:
         case "len":
-            length = operators.length_of(first)
+            length = iteration.length_of(first)
             is_fixed = type(first) is Array or getattr(first, "kind", "") in ("tuple", "range")
             return length if is_fixed and length is not UNKNOWN else Scalar(int, _growth(call))
         case "range":
-            return _range(values) if not arguments.is_open else operators.counting(UNKNOWN)
+            return _range(values) if not arguments.is_open else iteration.counting(UNKNOWN)
         case "enumerate":
-            return _zipped([operators.counting(UNKNOWN), first], [first], context)
+            return _zipped([iteration.counting(UNKNOWN), first], [first], context)
         case "zip" if not arguments.is_open:
             given = [each.value for each in arguments.positional]
             return _zipped(given, given, context)
         case "reversed" | "iter" | "sorted":
-            item, length = operators.item_of(first, context), operators.steps_in(first)
+            item, length = iteration.item_of(first, context), iteration.steps_in(first)
             return Container("list" if name == "sorted" else "iterator", None, item, length=length)
         case "next":
-            return operators.item_of(first, context) if len(values) == 1 else UNKNOWN
+            return iteration.item_of(first, context) if len(values) == 1 else UNKNOWN
         case "dict":
             if arguments.positional or arguments.is_open:
                 return Container("dict", depth=context.depth)
             keys = tuple(arguments.keywords)
-            return operators.container("dict", tuple(values), context.depth, keys)
+            return containers.container("dict", tuple(values), context.depth, keys)
         case "isinstance" | "issubclass" | "hasattr" | "callable" | "any" | "all":
             return BOOL
         case "abs":
             return operators.unary(cst.Plus, first, context)
         case "sum":
-            item = first if type(first) is Array else operators.item_of(first, context)
+            item = first if type(first) is Array else iteration.item_of(first, context)
             return operators.unary(cst.Plus, item, context) if type(item) is not Tree else UNKNOWN
         case "min" | "max" if len(values) > 1 and all(map(is_number, values)):
             return Scalar(getattr(join_all(values), "kind", None))
@@ -122,7 +122,7 @@ def _collection(kind: str, arguments: Arguments, context: Context) -> Value:
         return Container(kind, (), depth=depth)
     if type(source) is Container and source.items is not None and source.kind != "dict":
         return Container(kind, source.items, depth=depth)
-    item, length = operators.item_of(source, context), operators.length_of(source)
+    item, length = iteration.item_of(source, context), iteration.length_of(source)
     return Container(kind, element=item, length=length, depth=depth)
 
 
@@ -135,18 +135,18 @@ def _range(bounds: list[Value]) -> Value:
     ):
         span = range(*numbers)
         if any(type(bound) is Scalar for bound in bounds):
-            return operators.counting(Scalar(int, usual=len(span)))
-        return operators.counting(Const(len(span)))
+            return iteration.counting(Scalar(int, usual=len(span)))
+        return iteration.counting(Const(len(span)))
     is_axis = len(bounds) < 3 and any(type(b) is Scalar and b.is_axis for b in bounds)
-    return operators.counting(operators.AXIS if is_axis else UNKNOWN)
+    return iteration.counting(operators.AXIS if is_axis else UNKNOWN)
 
 
 def _zipped(parts: list[Value], measured: list[Value], context: Context) -> Value:
-    lengths = [operators.steps_in(part) for part in measured]
+    lengths = [iteration.steps_in(part) for part in measured]
     known = [length for length in lengths if integer(length) is not None]
     length = min(known, key=lambda each: integer(each) or 0) if known else join_all(lengths)
     length = UNKNOWN if UNKNOWN in lengths else length
-    item = Container("tuple", tuple([operators.item_of(part, context) for part in parts]))
+    item = Container("tuple", tuple([iteration.item_of(part, context) for part in parts]))
     return Container("iterator", element=item, length=length)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation import library_calls, methods, transforms
 from flake8_jax.analysis.frames import Call, Context, Role, Target
+from flake8_jax.analysis.merging import bounded, join_all, reborn, widen
 from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
     UNKNOWN,
@@ -24,10 +25,6 @@ from flake8_jax.analysis.values import (
     Partial,
     Transformed,
     Value,
-    bounded,
-    join_all,
-    reborn,
-    widen,
 )
 from flake8_jax.source.piece import Site
 
@@ -88,7 +85,7 @@ def birth_at(call: Call) -> Birth:
 
 def _receiver_site(call: Call, method: Method) -> Site | None:
     is_direct = call.receiver and call.frame.value(call.receiver) is method.receiver
-    return Site(call.receiver, call.frame.unit) if call.receiver and is_direct else None
+    return call.frame.site(call.receiver) if call.receiver and is_direct else None
 
 
 def _function(

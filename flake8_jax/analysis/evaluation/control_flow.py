@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_jax.analysis.evaluation import calls, operators, tracers, transforms
 from flake8_jax.analysis.frames import Call, Context, Role
+from flake8_jax.analysis.merging import join_all
 from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
     UNKNOWN,
@@ -15,7 +16,6 @@ from flake8_jax.analysis.values import (
     Level,
     Tree,
     Value,
-    join_all,
     parts_of,
 )
 from flake8_jax.library.transforms import ControlFlow, Traces, Transform

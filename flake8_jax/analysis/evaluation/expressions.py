@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 
 import libcst as cst
 
-from flake8_jax.analysis.evaluation import attributes, calls, operators
+from flake8_jax.analysis.evaluation import attributes, calls, containers, iteration, operators
 from flake8_jax.analysis.evaluation.targets import Targets
 from flake8_jax.analysis.frames import Call, Duration, Force, Loop, Operation, Yield
+from flake8_jax.analysis.merging import join_all, widen
 from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
     BOOL,
@@ -29,9 +30,7 @@ from flake8_jax.analysis.values import (
     is_jax,
     is_plain,
     is_text,
-    join_all,
     truth,
-    widen,
 )
 from flake8_jax.library import objects
 from flake8_jax.source import syntax
@@ -239,7 +238,7 @@ class Expressions(Targets):
         is_known = all(type(element) is cst.Element for element in node.elements)
         kind = _KINDS[type(node)]
         depth = None if kind == "tuple" else self.context.depth
-        return operators.container(kind, items if is_known else None, depth)
+        return containers.container(kind, items if is_known else None, depth)
 
     def _dict(self, node: cst.Dict) -> Value:
         keys, items = [], []
@@ -249,7 +248,7 @@ class Expressions(Targets):
         constants = tuple([key.value for key in keys if type(key) is Const])
         if len(constants) < len(keys):
             return Container("dict", depth=self.context.depth)
-        return operators.container("dict", tuple(items), self.context.depth, constants)
+        return containers.container("dict", tuple(items), self.context.depth, constants)
 
     def _comprehension(self, node: _Comprehension) -> Value:
         clauses: list[cst.CompFor] = [node.for_in]
@@ -271,7 +270,7 @@ class Expressions(Targets):
         clause = clauses[0]
         iterable = self.evaluate(clause.iter)
         loop = self.new_loop(node, syntax.names_in(clause.target))
-        loop.iterable, loop.length = iterable, operators.length_of(iterable)
+        loop.iterable, loop.length = iterable, iteration.length_of(iterable)
 
         def produce() -> None:
             if clauses[1:]:
@@ -283,7 +282,7 @@ class Expressions(Targets):
                 self.evaluate(node.elt)
 
         def one_pass() -> None:
-            self.assign(clause.target, operators.loop_item(loop, self.context))
+            self.assign(clause.target, iteration.loop_item(loop, self.context))
             for condition in clause.ifs:
                 self.reach(condition)
                 self.test(condition.test)

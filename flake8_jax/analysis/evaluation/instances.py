@@ -8,17 +8,10 @@ import libcst as cst
 
 from flake8_jax.analysis.classes import Class, Definition, Field, Object
 from flake8_jax.analysis.evaluation import calls
-from flake8_jax.analysis.frames import Call, Context, Frame, Store
+from flake8_jax.analysis.frames import Call, Context, Frame, Store, stores_in
+from flake8_jax.analysis.merging import join_all, overridable
 from flake8_jax.analysis.signatures import Arguments, given
-from flake8_jax.analysis.values import (
-    UNKNOWN,
-    Argument,
-    Instance,
-    Value,
-    join_all,
-    overridable,
-    truth,
-)
+from flake8_jax.analysis.values import UNKNOWN, Argument, Instance, Value, truth
 from flake8_jax.library import objects
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind
@@ -120,7 +113,7 @@ class Instances:
                 ):
                     continue
                 for frame in self.run_methods(cls, definition):
-                    found += [s for s in frame.steps if type(s) is Store and s.attribute == name]
+                    found += [store for store in stores_in(frame.steps) if store.attribute == name]
         return [s for s in found if into or type(s.owner) is Instance]
 
     def run_methods(self, cls: Class, definition: Definition) -> list[Frame]:

@@ -12,12 +12,14 @@ from flake8_jax.analysis.evaluation import (
     builtin_calls,
     calls,
     control_flow,
+    iteration,
     operators,
     timeit_calls,
     tracers,
     transforms,
 )
 from flake8_jax.analysis.frames import Call, Context, Role
+from flake8_jax.analysis.merging import element_of, widen
 from flake8_jax.analysis.signatures import Arguments, given
 from flake8_jax.analysis.values import (
     UNKNOWN,
@@ -35,11 +37,9 @@ from flake8_jax.analysis.values import (
     Scalar,
     Tree,
     Value,
-    element_of,
     is_jax,
     level_of,
     parts_of,
-    widen,
 )
 from flake8_jax.library import arrays, objects, timing
 from flake8_jax.library import transforms as table
@@ -144,7 +144,7 @@ def _other(
             program, call, "range", replace(arguments, keywords={}), context
         )
     if name == "itertools.count":
-        return operators.counting(UNKNOWN)
+        return iteration.counting(UNKNOWN)
     if name in ("copy.copy", "copy.deepcopy", "dataclasses.replace"):
         return _copied(program, call, first, arguments, context)
     if name.endswith("().update") and name.removesuffix("().update") in objects.OPTIMIZERS:

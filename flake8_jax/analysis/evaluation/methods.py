@@ -9,6 +9,7 @@ import libcst as cst
 
 from flake8_jax.analysis.evaluation import attributes, builtin_calls, calls, operators
 from flake8_jax.analysis.frames import Call, Context
+from flake8_jax.analysis.merging import element_of, widen
 from flake8_jax.analysis.signatures import Arguments
 from flake8_jax.analysis.values import (
     NONE,
@@ -25,8 +26,7 @@ from flake8_jax.analysis.values import (
     Transformed,
     Tree,
     Value,
-    element_of,
-    widen,
+    is_indexer,
 )
 from flake8_jax.library import arrays, objects
 
@@ -43,7 +43,7 @@ def invoke(
     owner = method.owner
     if type(owner) is Array or type(owner) is Tree:
         return _of_array(call, owner, method.name, arguments, context)
-    if type(owner) is Member and owner.name == "at[]":
+    if type(owner) is Member and is_indexer(owner):
         return operators.computed([owner.owner, *arguments.values()], context)
     if type(owner) is Container:
         return _of_container(call, owner, method.name)

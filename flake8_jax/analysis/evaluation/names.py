@@ -9,23 +9,14 @@ from typing import TYPE_CHECKING
 
 from flake8_jax.analysis.frames import Frame
 from flake8_jax.analysis.imports import origin
+from flake8_jax.analysis.merging import reborn, widen
 from flake8_jax.analysis.relevance import is_opaque_to_tests
-from flake8_jax.analysis.values import (
-    NONE,
-    UNKNOWN,
-    Const,
-    External,
-    Module,
-    Scalar,
-    Value,
-    reborn,
-    widen,
-)
+from flake8_jax.analysis.values import NONE, UNKNOWN, Const, External, Module, Scalar, Value
 from flake8_jax.library import timing
 from flake8_jax.library.index import EXPORTED, NUMBERS
 from flake8_jax.library.names import ALIASES, last_part
 from flake8_jax.library.transforms import JIT_WRAPPER
-from flake8_jax.source import project
+from flake8_jax.source import locating, project
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.statements import Import
 
@@ -189,7 +180,7 @@ class Names:
             return External(JIT_WRAPPER)
         checked = self._program.module
         outline = checked if owner.path == checked.path else project.outline_of(owner.path)
-        inner = project.submodule(owner.path, name)
+        inner = locating.submodule(owner.path, name)
         value = None
         if outline and outline is not importer and (name in outline.binders or not inner):
             value = self._global(outline, name)

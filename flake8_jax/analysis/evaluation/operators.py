@@ -1,4 +1,4 @@
-"""What operators, subscripts and iteration make of abstract values."""
+"""What operators and subscripts make of abstract values."""
 
 import operator as python
 from collections.abc import Callable
@@ -7,10 +7,11 @@ from typing import Any
 
 import libcst as cst
 
-from flake8_jax.analysis.frames import Call, Context, Loop
+from flake8_jax.analysis.evaluation.containers import container, with_item
+from flake8_jax.analysis.frames import Call, Context
+from flake8_jax.analysis.merging import element_of, widen
 from flake8_jax.analysis.values import (
     BOOL,
-    FEW,
     NONE,
     UNKNOWN,
     Array,
@@ -25,24 +26,16 @@ from flake8_jax.analysis.values import (
     Scalar,
     Tree,
     Value,
-    Variation,
-    element_of,
     integer,
     is_jax,
     is_number,
     is_text,
-    join,
-    join_all,
     level_of,
-    widen,
 )
 
 SLICE = External("builtins.slice()")
 ELLIPSIS = External("builtins.Ellipsis")
 AXIS = Scalar(int, is_axis=True)
-_COUNTER = Scalar(int, usual=0)  # an item of a range, until a loop makes it vary
-_MAX_ITEMS = 24
-_MAX_NESTING = 3
 
 _FOLDED: dict[type, Callable[[Any, Any], object]] = {
     cst.Add: python.add,
@@ -65,43 +58,6 @@ _KEEPS_VARYING = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
 _BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
 
 
-def container(
-    kind: str,
-    items: tuple[Value, ...] | None,
-    depth: int | None = None,
-    keys: tuple[object, ...] | None = None,
-) -> Container:
-    """A container of bounded size, so that values stay cheap to hash and compare."""
-    if items is None:
-        return Container(kind, depth=depth)
-    items = tuple([_shallow(item, _MAX_NESTING) for item in items])
-    if len(items) > _MAX_ITEMS:
-        return Container(kind, element=join_all(items), length=Const(len(items)), depth=depth)
-    return Container(kind, items, keys=keys, depth=depth)
-
-
-def _shallow(value: Value, levels: int) -> Value:
-    if type(value) is not Container:
-        return value
-    if not levels:
-        return Container(value.kind, depth=value.depth)
-    if value.items is None:
-        return replace(value, element=_shallow(value.element, levels - 1))
-    return replace(value, items=tuple([_shallow(item, levels - 1) for item in value.items]))
-
-
-def with_item(owner: Container, added: Value) -> Container:
-    element = added if owner.items == () else join(element_of(owner), added)
-    return Container(owner.kind, element=_shallow(widen(element), 1), depth=owner.depth)
-
-
-def with_entry(owner: Container, key: Value, added: Value) -> Container:
-    if type(key) is not Const or owner.keys is None or owner.items is None:
-        return with_item(owner, added)
-    entries = dict(zip(owner.keys, owner.items, strict=True)) | {key.value: added}
-    return container("dict", tuple(entries.values()), owner.depth, tuple(entries))
-
-
 def computed(operands: list[Value], context: Context, dtype: str | None = None) -> Array:
     """The result of a JAX operation."""
     if context.staged:
@@ -109,7 +65,7 @@ def computed(operands: list[Value], context: Context, dtype: str | None = None) 
     return Array(max(map(level_of, operands), default=Level.CONCRETE), dtype=dtype)
 
 
-def _array_result(operands: list[Value], context: Context, dtype: str | None = None) -> Value:
+def array_result(operands: list[Value], context: Context, dtype: str | None = None) -> Value:
     """The result of an operator, which NumPy or JAX may have handled."""
     libraries = {each.library if type(each) is Array else type(each) for each in operands}
     if Library.JAX in libraries or Tree in libraries:
@@ -139,7 +95,7 @@ def arithmetic(operator: type, left: Value, right: Value, context: Context) -> V
     if type(left) is Array or type(right) is Array:
         dtypes = {getattr(left, "dtype", None), getattr(right, "dtype", None)}
         dtype = "bool" if operator in _BITWISE and dtypes == {"bool"} else None
-        return _array_result([left, right], context, dtype)
+        return array_result([left, right], context, dtype)
     if type(left) is Tree or type(right) is Tree:
         result = computed([left, right], context)
         could_be_sequences = operator is cst.Add and not is_number(left) and not is_number(right)
@@ -191,7 +147,7 @@ def unary(operator: type, value: Value, context: Context) -> Value:
     if isinstance(value, Const | Scalar):
         return Scalar(value.kind, getattr(value, "varies", None))
     if isinstance(value, Array | Tree):
-        return _array_result([value], context, getattr(value, "dtype", None))
+        return array_result([value], context, getattr(value, "dtype", None))
     return UNKNOWN
 
 
@@ -222,7 +178,7 @@ def compare(operator: type, left: Value, right: Value, context: Context, is_exac
             return BOOL if NONE in sides or any(map(is_text, sides)) else UNKNOWN
         if type(left) is Tree and type(right) is Tree:
             return UNKNOWN
-    result = _array_result(sides, context, "bool")
+    result = array_result(sides, context, "bool")
     if type(result) is Array and result.level is Level.DIFFERENTIATED:
         return replace(result, level=Level.CONCRETE)
     return result
@@ -233,7 +189,7 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
     if type(owner) is Array:
         if owner.library is Library.NUMPY:
             return Array(library=Library.NUMPY) if SLICE in indices else UNKNOWN
-        return _array_result([owner], context, owner.dtype)
+        return array_result([owner], context, owner.dtype)
     if type(owner) is Tree:
         return computed([owner], context) if len(indices) > 1 and SLICE in indices else owner
     if type(owner) is Member and owner.name == "at" and is_jax(owner.owner):
@@ -250,62 +206,6 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
             item = owner.items[index.value]
             return item if owner.kind == "tuple" else widen(item)
     return widen(element_of(owner))
-
-
-def length_of(value: Value) -> Value:
-    if type(value) is Array:
-        return value.length or AXIS
-    if type(value) is Container:
-        return value.length if value.items is None else Const(len(value.items))
-    return UNKNOWN
-
-
-def steps_in(value: Value) -> Value:
-    """The length of a range or an array, or of an iterator over those alone."""
-    is_numeric = type(value) is Array or getattr(value, "kind", "") in ("range", "iterator")
-    return length_of(value) if is_numeric else UNKNOWN
-
-
-def item_of(value: Value, context: Context) -> Value:
-    """What iteration yields."""
-    if type(value) is Array:
-        if value.library is Library.NUMPY:
-            return _COUNTER if value.dtype == "range" else UNKNOWN
-        return _array_result([value], context, value.dtype)
-    if type(value) is Container and value.kind != "dict":
-        return element_of(value) if value.items is None else widen(element_of(value))
-    return UNKNOWN
-
-
-def counting(length: Value) -> Container:
-    return Container("range", element=_COUNTER, length=length)
-
-
-def loop_item(loop: Loop, context: Context) -> Value:
-    length = integer(loop.length)
-    is_long = length is None or length > FEW
-
-    def vary(item: Value) -> Value:
-        if item == _COUNTER:
-            return Scalar(int, Variation(loop) if is_long else None)
-        if type(item) is Container and item.items:
-            return replace(item, items=tuple(map(vary, item.items)))
-        return item
-
-    return vary(item_of(loop.iterable, context))
-
-
-def unpack(value: Value, stars: list[bool], context: Context) -> list[Value]:
-    """The value for each target of `a, *b, c = value`."""
-    if type(value) is Container and value.items is not None and value.kind != "dict":
-        if len(value.items) == len(stars) and not any(stars):
-            return list(value.items)
-        if any(stars) and len(value.items) >= len(stars) - 1:
-            head, tail = stars.index(True), len(value.items) - stars[::-1].index(True)
-            rest = Container("list", value.items[head:tail])
-            return [*value.items[:head], rest, *value.items[tail:]]
-    item = value if type(value) is Tree else item_of(value, context)
-    return [Container("list", element=item) if star else item for star in stars]
 
 
 def inspects_type(call: Call) -> bool:

@@ -12,12 +12,8 @@ from flake8_jax.analysis.evaluation.instances import Instances
 from flake8_jax.analysis.evaluation.names import Names
 from flake8_jax.analysis.evaluation.statements import Statements
 from flake8_jax.analysis.frames import Call, Context, Frame
-from flake8_jax.analysis.signatures import (
-    Arguments,
-    declared_signature,
-    given,
-    named_parameters,
-)
+from flake8_jax.analysis.merging import overridable, reborn, widen
+from flake8_jax.analysis.signatures import Arguments, declared_signature, given, named_parameters
 from flake8_jax.analysis.values import (
     ANY_OR_DEFAULT,
     UNKNOWN,
@@ -28,10 +24,7 @@ from flake8_jax.analysis.values import (
     Transformed,
     Tree,
     Value,
-    overridable,
-    reborn,
     unwrap,
-    widen,
 )
 from flake8_jax.library.index import MATTERS_ELSEWHERE
 from flake8_jax.settings import Settings
@@ -106,6 +99,11 @@ class Program:
         known = self.traces.setdefault(transformed.site.node, [])
         known += [frame for frame in frames if frame not in known]
 
+    def traced_by(self, transformed: Transformed) -> list[Frame]:
+        """Every frame that a use of a transform is seen to trace, through any calls."""
+        tops = self.traces.get(transformed.site.node, ())
+        return list(dict.fromkeys(frame for top in tops for frame in top.reachable()))
+
     def assigned_names(self, node: cst.CSTNode) -> set[str]:
         if node not in self._assigned:
             self._assigned[node] = syntax.assigned_names(node)
@@ -171,7 +169,7 @@ class Program:
         """Run a function knowing nothing of its caller."""
         this: Value | None = None
         if (owner := function.closure.owner) and type(function.node) is cst.FunctionDef:
-            decorators = [syntax.dotted(each.decorator) for each in function.node.decorators]
+            decorators = syntax.decorator_names(function.node)
             if "classmethod" in decorators or function.name in _IMPLICIT_CLASS_METHODS:
                 this = owner
             elif "staticmethod" not in decorators:

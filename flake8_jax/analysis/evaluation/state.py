@@ -9,17 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 import libcst as cst
 
 from flake8_jax.analysis.frames import Context, Frame, Guard, Loop, Step, Steps, Store
-from flake8_jax.analysis.values import (
-    UNKNOWN,
-    Birth,
-    Const,
-    Scalar,
-    Value,
-    Variation,
-    join,
-    join_all,
-    widen,
-)
+from flake8_jax.analysis.merging import join, join_all, widen
+from flake8_jax.analysis.values import UNKNOWN, Birth, Const, Scalar, Value, Variation
 from flake8_jax.source import syntax
 
 if TYPE_CHECKING:

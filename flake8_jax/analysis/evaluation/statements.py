@@ -9,21 +9,13 @@ from typing import Any
 import libcst as cst
 
 from flake8_jax.analysis.classes import Class, Definition
-from flake8_jax.analysis.evaluation import operators
+from flake8_jax.analysis.evaluation import iteration
 from flake8_jax.analysis.evaluation.expressions import Expressions
 from flake8_jax.analysis.evaluation.state import Arm
 from flake8_jax.analysis.frames import Block, Read, Return, Step, Steps
+from flake8_jax.analysis.merging import join_all, widen
 from flake8_jax.analysis.signatures import given
-from flake8_jax.analysis.values import (
-    NONE,
-    UNKNOWN,
-    External,
-    Function,
-    Instance,
-    Value,
-    join_all,
-    widen,
-)
+from flake8_jax.analysis.values import NONE, UNKNOWN, External, Function, Instance, Value
 from flake8_jax.library.names import last_part, words
 from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.source import syntax
@@ -174,10 +166,10 @@ class Statements(Expressions):
     def _for(self, node: cst.For) -> None:
         iterable = self._read(node.iter)
         loop = self.new_loop(node, self.program.assigned_names(node))
-        loop.iterable, loop.length = iterable, operators.length_of(iterable)
+        loop.iterable, loop.length = iterable, iteration.length_of(iterable)
 
         def one_pass() -> None:
-            self.assign(node.target, operators.loop_item(loop, self.context))
+            self.assign(node.target, iteration.loop_item(loop, self.context))
             self.block(node.body)
 
         self._leave_loop(node, self.loop(loop, one_pass))

@@ -6,16 +6,10 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from flake8_jax.analysis.evaluation import attributes, operators
+from flake8_jax.analysis.evaluation import attributes, containers, iteration, operators
 from flake8_jax.analysis.evaluation.state import State
 from flake8_jax.analysis.frames import Store
-from flake8_jax.analysis.values import (
-    BOOL,
-    UNKNOWN,
-    Container,
-    Scalar,
-    Value,
-)
+from flake8_jax.analysis.values import BOOL, UNKNOWN, Container, Scalar, Value
 
 
 class Targets(State):
@@ -47,7 +41,7 @@ class Targets(State):
     ) -> None:
         stars = [type(each) is cst.StarredElement for each in elements]
         paired = type(source) is cst.Tuple and len(source.elements) == len(stars) and not any(stars)
-        parts = operators.unpack(value, stars, self.context)
+        parts = iteration.unpack(value, stars, self.context)
         for index, element in enumerate(elements):
             own = source.elements[index].value if paired and type(source) is cst.Tuple else None
             self.assign(element.value, parts[index], own)
@@ -60,7 +54,7 @@ class Targets(State):
     ) -> None:
         """Note that a container variable has changed in place."""
         if type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
-            self.bind(node.value, operators.with_entry(owner, key, added))
+            self.bind(node.value, containers.with_entry(owner, key, added))
 
     def indices(self, node: cst.Subscript) -> list[Value]:
         """The value of each index; a slice is unknown."""

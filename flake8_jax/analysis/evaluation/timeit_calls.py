@@ -8,16 +8,9 @@ from typing import TYPE_CHECKING
 from flake8_jax.analysis.evaluation import calls
 from flake8_jax.analysis.frames import Call, Context, Role
 from flake8_jax.analysis.signatures import Arguments, given
-from flake8_jax.analysis.values import (
-    UNKNOWN,
-    Callable,
-    Const,
-    External,
-    Function,
-    Value,
-)
+from flake8_jax.analysis.values import UNKNOWN, Callable, Const, External, Function, Value
 from flake8_jax.library import timing
-from flake8_jax.source.outline import parse
+from flake8_jax.source import parsing
 from flake8_jax.source.piece import piece_of
 
 if TYPE_CHECKING:
@@ -51,8 +44,8 @@ def invoke(
 def _as_lambda(call: Call, text: str) -> Value:
     """A short expression that timeit was given as text."""
     try:
-        body = parse(f"lambda: ({text})").body if len(text) < _MAX_TEXT else []
-    except (SyntaxError, ValueError):
+        body = parsing.parse(f"lambda: ({text})").body if len(text) < _MAX_TEXT else []
+    except parsing.REFUSALS:
         return UNKNOWN
     written = getattr(body[0], "value", None) if len(body) == 1 else None
     if type(written) is not ast.Lambda:

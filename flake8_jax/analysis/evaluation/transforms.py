@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_jax.analysis.classes import Class
 from flake8_jax.analysis.evaluation import calls, operators, tracers
 from flake8_jax.analysis.frames import Call, Context, Crossing, Role, Tracing
+from flake8_jax.analysis.merging import widen
 from flake8_jax.analysis.signatures import (
     Arguments,
     given,
@@ -30,7 +31,6 @@ from flake8_jax.analysis.values import (
     Tree,
     Value,
     level_of,
-    widen,
 )
 from flake8_jax.library import transforms as table
 from flake8_jax.library.transforms import Traces, Transform

@@ -32,19 +32,15 @@ class Statements(Patterns):
     def lines(self, body: Sequence[ast.stmt]) -> list[_Line]:
         """Simple statements that share a line are grouped, as libcst has them."""
         groups: list[list[Any]] = []
-        previous: ast.stmt | None = None  # if it is simple
+        open_line = 0  # where the previous statement ends, if it is simple
         for node in body:
             made = self._statement(node)
             is_simple = type(made) not in _COMPOUND
-            if (
-                is_simple
-                and previous
-                and self._module.is_one_line(previous.end_lineno, node.lineno)
-            ):
+            if is_simple and open_line and self._module.is_one_line(open_line, node.lineno):
                 groups[-1].append(made)
             else:
                 groups.append([made])
-            previous = node if is_simple else None
+            open_line = (node.end_lineno or 0) if is_simple else 0
         return [g[0] if type(g[0]) in _COMPOUND else make.SimpleStatementLine(g) for g in groups]
 
     def _statement(self, node: ast.stmt) -> Any:
