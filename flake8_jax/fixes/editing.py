@@ -25,10 +25,12 @@ class Editor:
         self.module = frame.unit.module
         self.coined: set[str] = set()
         self._edits: list[Edit] = []
+        self._displaced_comments: list[str] = []
         self._has_given_up = False
 
     def fix(self, title: str, *, safe: bool) -> Fix | None:
-        if self._has_given_up:
+        written = "\n".join(edit.text for edit in self._edits)
+        if self._has_given_up or any(each not in written for each in self._displaced_comments):
             return None
         # Insertions at one place become one edit, so that their order is certain.
         merged: dict[Range, str] = {}
@@ -135,6 +137,7 @@ class Editor:
         # `return-x` and `f(x)if` need no space, but a name in their place does.
         text = " " * _would_join(before, text) + text + " " * _would_join(text, after)
         edit = Edit(span, text)
+        self._displaced_comments += self.comments_in(span) if span.start != span.end else []
         if "\n" not in text or edit not in self._edits:
             self._edits.append(edit)
 

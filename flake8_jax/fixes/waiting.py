@@ -75,7 +75,8 @@ def _in_timed_text(editor: Editor, call: Call, node: cst.SimpleString) -> bool:
     function = naming.existing_spelling(editor, _WAIT, node)
     if not sees_globals or not function or call.frame.function or not _is_one_call(text):
         return False
-    editor.replace(node, f"{literal.prefix}{literal.quote}{function}({text}){literal.quote}")
+    waiting = f"{literal.prefix}{literal.quote}{function}({text}){literal.quote}"
+    editor.replace(editor.site(node).range, waiting)
     return True
 
 
@@ -222,9 +223,9 @@ def _name_result(editor: Editor, node: cst.CSTNode) -> str | None:
     if not isinstance(statement, cst.Expr | cst.Assign):
         return None
     name, targets = naming.fresh(editor, "result", "output"), liveness.targets_of(statement)
-    is_dropped = type(statement) is cst.Assign and editor.text(statement).startswith("_ =")
+    is_dropped = [syntax.dotted(each) for each in targets] == ["_"]
     if is_dropped and not liveness.is_ever_read(editor.frame, "_"):
-        editor.replace(targets[0], name)
+        editor.replace(editor.site(targets[0]).range, name)
     else:
         editor.insert(editor.range(node).start, f"{name} = ")
     return name

@@ -1,0 +1,74 @@
+"""Time and peak memory of `flake8-jax check` on very deep and very large files.
+
+    python benchmarks/sized.py
+
+Each file ends with one mistake. Exits with 1 if it is missed, or a run passes 20 s or 2 GB.
+"""
+
+import compileall
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import flake8_jax
+
+MOST_SECONDS = 20
+MOST_MEGABYTES = 2000
+HEADER = "import jax\nimport jax.numpy as jnp\na = 1\ng = print\n"
+MISTAKE = "jnp.zeros(3).at[0].set(1)\n"
+ROW = "    [" + "0.1234567, " * 8 + "],\n"
+
+
+def _numbered(count: int, text: str) -> str:
+    return "".join(text.format(i) for i in range(count))
+
+
+FILES: dict[str, Callable[[], str]] = {
+    "1,000 terms": lambda: "y = a" + " + a" * 1000 + "\n",
+    "10,000 alternatives": lambda: "y = a" + " or a" * 10_000 + "\n",
+    "300 chained methods": lambda: "y = a" + ".m()" * 300 + "\n",
+    "500 elif branches": lambda: "if a: pass\n" + _numbered(500, "elif a == {0}: y = {0}\n"),
+    "10,000 adjacent strings": lambda: "y = (\n" + "    'text'\n" * 10_000 + ")\n",
+    "150 nested brackets": lambda: "y = " + "[" * 150 + "a" + "]" * 150 + "\n",
+    "150 nested parentheses": lambda: "y = " + "(" * 150 + "a" + ")" * 150 + "\n",
+    "150 nested calls": lambda: "y = " + "g(" * 150 + "a" + ")" * 150 + "\n",
+    "50,000 jitted lines": lambda: _numbered(
+        10_000, "@jax.jit\ndef f{0}(x, y):\n    z = jnp.sin(x) + y[{0}]\n    return z * 2\n\n"
+    ),
+    "5,000 rebindings": lambda: "a = g(a)\n" * 5000,
+    "5 MB of data": lambda: "y = [\n" + ROW * (5_000_000 // len(ROW)) + "]\n",
+    "500 kB on one line": lambda: "y = [" + "0.1234567, " * 45_000 + "]\n",
+    "a 5 MB string": lambda: "y = '" + "x" * 5_000_000 + "'\n",
+}
+
+
+def measure(path: Path) -> tuple[float, float, list[str]]:
+    """CPU seconds, megabytes and the codes found."""
+    command = [sys.executable, "-m", "flake8_jax", "check", "--isolated", "--output-format=json"]
+    with subprocess.Popen([*command, path], stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        codes = [finding["code"] for finding in json.load(process.stdout)]
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, codes
+
+
+def main() -> int:
+    compileall.compile_dir(Path(flake8_jax.__file__).parent, quiet=1)
+    has_failed = False
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "program.py")
+        for name, build in FILES.items():
+            path.write_text(HEADER + build() + MISTAKE)
+            seconds, megabytes, codes = measure(path)
+            print(f"{name}: {seconds:.1f} s, {megabytes:.0f} MB, {' '.join(codes)}")
+            is_too_costly = seconds > MOST_SECONDS or megabytes > MOST_MEGABYTES
+            has_failed |= is_too_costly or codes not in (["JAX504"], ["JAX001", "JAX504"])
+    return int(has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
