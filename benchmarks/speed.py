@@ -9,7 +9,6 @@ import compileall
 import importlib.metadata
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import corpus
+import turns
 
 import flake8_jax
 
@@ -41,15 +41,6 @@ def bare_python() -> Path:
     return home / "bin/python"
 
 
-def cpu_seconds(command: list[str | Path]) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(command, capture_output=True, text=True, cwd=corpus.CACHE)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if done.returncode not in (0, 1) or "Traceback" in done.stderr:
-        sys.exit(f"{command} failed: {done.stderr}")
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def report_ratios(title: str, paths: list[Path]) -> None:
     options: list[str | Path] = ["--isolated", "-j1", *paths]
     commands: list[list[str | Path]] = [
@@ -57,8 +48,7 @@ def report_ratios(title: str, paths: list[Path]) -> None:
         [sys.executable, "-m", "flake8", *options],
         [sys.executable, "-m", "flake8_jax", "check", *options],
     ]
-    runs = [[cpu_seconds(command) for command in commands] for _ in range(ROUNDS)]
-    bare, plugin, own = map(min, zip(*runs, strict=True))
+    bare, plugin, own = turns.mean_seconds(commands, ROUNDS)
     print(
         f"{title}: bare flake8 {bare:.1f} s, plugin {plugin / bare:.2f}x, check {own / bare:.2f}x"
     )
