@@ -6,7 +6,7 @@ from sized_files import HEADER, PROBE, SHAPES, as_script, in_function
 from flake8_jax import engine
 from flake8_jax.rules import discarded_update
 from flake8_jax.settings import Settings
-from flake8_jax.source import limits
+from flake8_jax.source import limits, project
 
 
 def check(text, path=None):
@@ -40,6 +40,14 @@ def test_past_a_limit_the_statement_is_skipped_and_the_rest_checked(shape, place
 def test_a_skipped_statement_leaves_its_neighbour_on_the_line_in_place():
     text = f"{HEADER}y = {' + '.join(['a'] * 400)}; {PROBE}\n"
     assert [(each.code, each.range.start) for each in check(text)][1:] == [probe_of(text)]
+
+
+def test_a_skipped_statement_does_not_take_the_block_around_it():
+    text = f"{HEADER}if a:\n    {PROBE}\nelif a:\n    y = [{'a, ' * 30_000}]\n"
+    assert [(each.code, each.range.start.line) for each in check(text)] == [
+        ("JAX504", 5),
+        ("JAX001", 7),
+    ]
 
 
 def test_what_a_skipped_statement_binds_is_unknown():
@@ -82,3 +90,20 @@ def test_a_failing_rule_does_not_silence_the_others(monkeypatch):
 @pytest.mark.parametrize("text", ["import jax\ndef f(:\n", "import jax\nx = '\0'\n"])
 def test_text_that_python_rejects_gets_one_notice(text):
     assert [each.code for each in check(text)] == ["JAX001"]
+
+
+def test_findings_do_not_depend_on_what_is_kept_for_importers(tmp_path, monkeypatch):
+    """Once a module's tree or text has been dropped, its units are parsed again alone."""
+    (tmp_path / "steps.py").write_text(
+        "import jax\nclass Steps:\n    # a comment\n\n    @staticmethod\n    def plain(x, n):\n"
+        "        return x\n    \\\n  size = 1\n"
+        "step = jax.jit(Steps.plain, static_argnums=Steps.size)\n"
+        "def other(x):\n    return jax.jit(abs)(x)\n"
+    )
+    first, second = "import steps\nsteps.other(1)\n", "import steps\nsteps.step(1, [2])\n"
+    for limit in ("_MAX_PARSED_CHARACTERS", "_MAX_KEPT_CHARACTERS"):
+        monkeypatch.setattr(project, limit, 0)
+        check(first, tmp_path / "a.py")
+        outline = project.known_outline(tmp_path / "steps.py", (tmp_path / "steps.py").read_text())
+        assert outline.tree is None if limit == "_MAX_PARSED_CHARACTERS" else outline is None
+        assert [each.code for each in check(second, tmp_path / "b.py")] == ["JAX103"]

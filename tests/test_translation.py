@@ -1,5 +1,6 @@
 """Translated nodes are those that libcst's parser makes, and lie where it says."""
 
+import ast
 import sys
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from markers import FIXTURES, reported
 import flake8_jax
 from flake8_jax.engine import check
 from flake8_jax.settings import Settings
+from flake8_jax.source.outline import Kind
+from flake8_jax.source.outlining import outline
+from flake8_jax.source.parsing import statements_of
 
 SOURCES = [
     FIXTURES / "syntax.py",
@@ -24,6 +28,20 @@ def test_libcst_agrees_on_every_node_and_range(path):
     found, compared = differences(path.read_text("utf-8"))
     assert found == []
     assert compared > 50
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.stem)
+def test_a_unit_parsed_alone_is_the_same_and_in_the_same_place(path):
+    def dumped(unit):
+        nodes = statements_of(unit)
+        if unit.kind is Kind.CLASS:
+            nodes = [*nodes[0].decorator_list, *nodes[0].bases, *nodes[0].keywords]
+        return [ast.dump(node, include_attributes=True) for node in nodes]
+
+    module = outline(path.read_text("utf-8"), None)
+    whole = list(map(dumped, module.all_units()))
+    module.tree = None
+    assert list(map(dumped, module.all_units())) == whole
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="the syntax is new in 3.12")

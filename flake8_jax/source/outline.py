@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from flake8_jax.source import statements
 from flake8_jax.source.statements import Import
 
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
@@ -127,10 +126,6 @@ class Outline:
         while line > 1 and not self.line(line).lstrip().startswith("@"):
             line -= 1
         return line
-
-    def header_size(self, node: ast.stmt) -> int:
-        """The characters in a statement's lines, without those of its body."""
-        return self._starts[statements.header_end(node)] - self._starts[self.first_line(node) - 1]
 
     def is_one_line(self, first: int, second: int) -> bool:
         """Whether two lines are the same, or may be joined by a backslash."""

@@ -1,4 +1,4 @@
-"""What one `ast` statement holds, as far as outlines and limits need to know."""
+"""What one `ast` statement holds, without looking into its expressions."""
 
 import ast
 from typing import Any, NamedTuple

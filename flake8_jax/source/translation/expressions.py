@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import libcst as cst
 
+from flake8_jax.source.limits import MAX_DEPTH, MAX_STATEMENT_NODES, TOO_DEEP, TOO_LARGE, LimitError
 from flake8_jax.source.translation import leaves
 from flake8_jax.source.translation.making import make
 
@@ -19,6 +20,11 @@ class Expressions:
         # Lists, since few nodes are ever looked up, and libcst's nodes are slow to hash.
         self.made: list[cst.CSTNode] = []
         self.written: list[Any] = []  # what each was made from
+        self.renew_limits()
+
+    def renew_limits(self) -> None:
+        self._depth = 0
+        self._most_made = len(self.made) + MAX_STATEMENT_NODES
 
     def placed(self, made: _Node, node: ast.AST) -> _Node:
         self.made.append(made)
@@ -30,7 +36,15 @@ class Expressions:
         if type(node) is ast.Name:
             made: cst.CSTNode = make.Name(node.id)
         else:
+            # Python keeps `a or b or c` flat, but libcst nests it.
+            levels = len(node.values) if type(node) is ast.BoolOp else 1
+            self._depth += levels
+            if self._depth > MAX_DEPTH:
+                raise LimitError(TOO_DEEP)
             made = _HANDLERS.get(type(node), Expressions.unread)(self, node)
+            self._depth -= levels
+        if len(self.made) > self._most_made:
+            raise LimitError(TOO_LARGE)
         self.made.append(made)
         self.written.append(node)
         return made

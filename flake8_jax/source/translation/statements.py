@@ -44,9 +44,12 @@ class Statements(Patterns):
         return [g[0] if type(g[0]) in _COMPOUND else make.SimpleStatementLine(g) for g in groups]
 
     def _statement(self, node: ast.stmt) -> Any:
-        if reason := limits.exceeded_by(node, self._module.header_size(node)):
-            return self._skip(node, reason)
-        return self.placed(_HANDLERS.get(type(node), Statements._unread)(self, node), node)
+        try:
+            return self.placed(_HANDLERS.get(type(node), Statements._unread)(self, node), node)
+        except limits.LimitError as error:
+            return self._skip(node, str(error))
+        finally:
+            self.renew_limits()
 
     def _skip(self, node: ast.stmt, reason: str) -> cst.BaseSmallStatement:
         """A statement that gives unknown values to the same names."""
@@ -102,6 +105,8 @@ class Statements(Patterns):
 
     def _if(self, node: ast.If) -> cst.If:
         rest = node.orelse
+        if rest and len(statements.elif_chain(node)) > limits.MAX_DEPTH:
+            raise limits.LimitError(limits.TOO_DEEP)
         if rest and self._is_elif(rest[0]):
             made = self._statement(rest[0])
             orelse = made if type(made) is cst.If else make.Else(make.SimpleStatementSuite([made]))
