@@ -43,7 +43,7 @@ def step_of(frame: FrameType | None) -> str:
         _, ours, name = frame.f_code.co_filename.partition(f"{PACKAGE}/")
         if ours:
             step = next(label for start, label in STEPS.items() if name.startswith(start))
-            if frame.f_code.co_name in ("<module>", "release"):
+            if frame.f_code.co_name in ("<module>", "release", "slim"):
                 return STEPS[""]
             if step != STEPS[""]:
                 return step

@@ -52,6 +52,13 @@ def modules(folder: Path, count: int) -> None:
         (folder / f"m{i}.py").write_text(f"import m{i - 1}\n{HEADER}{own.format(call=call)}")
 
 
+def distant_jax(folder: Path, count: int) -> None:
+    """A chain in which only the first module mentions JAX."""
+    (folder / "m0.py").write_text(HEADER)
+    for i in range(1, count):
+        (folder / f"m{i}.py").write_text(f"import m{i - 1}\n" + _repeated(20, "a{i} = {i}\n"))
+
+
 # How to write each shape into a folder, and its smaller size.
 SHAPES: dict[str, tuple[Callable[[Path, int], None], int]] = {
     "file length": (_one_file(file_length), 400),
@@ -60,4 +67,5 @@ SHAPES: dict[str, tuple[Callable[[Path, int], None], int]] = {
     "call depth": (_one_file(call_depth), 300),
     "branches in a function": (_one_file(branches), 300),
     "modules": (modules, 100),
+    "modules between a file and JAX": (distant_jax, 300),
 }

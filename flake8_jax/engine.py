@@ -10,9 +10,8 @@ from pathlib import Path
 from flake8_jax import collector, notices
 from flake8_jax.analysis import relevance
 from flake8_jax.finding import Finding
-from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.settings import Settings
-from flake8_jax.source import outlining, parsing, project
+from flake8_jax.source import locating, outlining, parsing, project, reach
 
 # Evaluation recurses in pure Python, as deep as the limits on nesting and calls allow.
 _RECURSION_LIMIT = 50_000
@@ -31,9 +30,13 @@ def check(
     `text` has LF newlines and no BOM. `path` only says where imports are found.
     """
     try:
+        if project.is_full():
+            project.forget()
+            relevance.forget()
+            collector.collect()
         path = path and Path(os.path.abspath(path))
         has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
-        if not has_wrapper and not project.reaches(MENTIONS_JAX, text, path):
+        if not has_wrapper and not reach.reaches_jax(text, path):
             return []
         with collector.paused():
             return _check(text, path, settings, tree, fixes)
@@ -44,6 +47,8 @@ def check(
 def refresh() -> None:
     """Forget the imported modules that have changed on disk."""
     project.refresh()
+    locating.forget()
+    reach.forget()
     relevance.forget()
 
 
@@ -63,10 +68,7 @@ def _check(
             from flake8_jax import inspection  # the first thing to need libcst
 
             findings = inspection.inspect(module, units, settings, fixes)
-    project.release(module)
-    if project.is_full():
-        project.forget()
-        relevance.forget()
+    project.slim(module)
     return sorted(findings, key=lambda finding: (finding.range.start, finding.code))
 
 

@@ -24,9 +24,10 @@ class Plugin:
     def run(self) -> Iterator[tuple[int, int, str, type]]:
         # Imported here, so that `flake8 --version` and the parent of `flake8 -j` do not pay.
         from flake8_jax import engine
+        from flake8_jax.source.splice import with_lf
 
-        # flake8 leaves CRLF in text from stdin when it has to guess the encoding.
-        text = "".join(self._lines).replace("\r\n", "\n")
+        # flake8 leaves CR in text from stdin when it has to guess the encoding.
+        text = with_lf("".join(self._lines))
         for finding in engine.check(text, path_of(self._filename), self.settings, tree=self._tree):
             line, column = finding.range.start
             yield line, column, f"{finding.code} {finding.message}", Plugin

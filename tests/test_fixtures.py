@@ -57,6 +57,13 @@ def test_near_misses_are_at_least_as_many_as_mistakes(code):
     assert 10 <= len(mistakes) <= len(quiet)
 
 
+def test_code_that_may_register_a_class_is_not_skipped():
+    method = "import jax\nclass Model:\n    @jax.jit\n    def apply(self, x):\n        return x\n"
+    registering = "def register(cls):\n    jax.tree_util.register_pytree_node(cls, pack, unpack)\n"
+    assert reported(check(method, None, Settings())) == [(3, "JAX108")]
+    assert check(method + registering, None, Settings()) == []
+
+
 def test_unroll_limit_is_a_setting():
     text = (
         "import jax\n@jax.jit\ndef f(x):\n    for _ in range(8):\n        x = jax.numpy.sin(x)\n"

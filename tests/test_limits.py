@@ -104,6 +104,7 @@ def test_findings_do_not_depend_on_what_is_kept_for_importers(tmp_path, monkeypa
     for limit in ("_MAX_PARSED_CHARACTERS", "_MAX_KEPT_CHARACTERS"):
         monkeypatch.setattr(project, limit, 0)
         check(first, tmp_path / "a.py")
+        check("", None)
         outline = project.known_outline(tmp_path / "steps.py", (tmp_path / "steps.py").read_text())
         assert outline.tree is None if limit == "_MAX_PARSED_CHARACTERS" else outline is None
         assert [each.code for each in check(second, tmp_path / "b.py")] == ["JAX103"]

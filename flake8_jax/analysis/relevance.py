@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from flake8_jax.analysis.imports import origin
-from flake8_jax.library.index import EVERYDAY_WORDS, KEY_WORDS, TRIGGER_WORDS
+from flake8_jax.library.index import EVERYDAY_WORDS, KEY_WORDS, REGISTERING_WORDS, TRIGGER_WORDS
 from flake8_jax.library.names import ALIASES, last_part
 from flake8_jax.settings import Settings
 from flake8_jax.source import locating, project
@@ -46,6 +46,9 @@ def relevant_units(module: Outline, settings: Settings) -> set[Unit]:
         for word in unit.words & module.defined_words:
             mentions[word].append(unit)
     queue = [unit for unit in units if unit.updates_item or _is_seed(unit, triggers)]
+    if queue:
+        code = [unit for unit in units if unit.kind is not Kind.CLASS]
+        queue += [unit for unit in code if not REGISTERING_WORDS.isdisjoint(unit.words)]
     found: set[Unit] = set()
     while queue:
         unit = queue.pop()

@@ -1,6 +1,6 @@
 """Views across the tables."""
 
-from flake8_jax.library import arrays, randomness, timing, transforms
+from flake8_jax.library import arrays, objects, randomness, timing, transforms
 from flake8_jax.library.names import ALIASES, last_part, words
 
 NUMBERS = frozenset(
@@ -27,6 +27,8 @@ TRIGGER_WORDS = frozenset(
     for name in TRIGGERS
 )
 KEY_WORDS = words("random initializers sample") | frozenset(map(last_part, randomness.KEYED_LAYERS))
+# They lead to no finding, but may rule one out.
+REGISTERING_WORDS = frozenset(map(last_part, objects.PYTREE_REGISTRARS))
 # Worth following an imported function's own calls for.
 MATTERS_ELSEWHERE = (
     KEY_WORDS

@@ -1,1 +1,1 @@
-"""From bytes to syntax: decoding, outlines, limits, parsing and positions."""
+"""From bytes to syntax: decoding, outlines, limits, libcst nodes and their positions."""

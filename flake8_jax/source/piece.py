@@ -13,7 +13,7 @@ from flake8_jax.source.translation.expressions import Expressions
 from flake8_jax.source.translation.statements import Statements
 
 _BRIEF_WIDTH = 40
-_KEPT_LINES = 30_000  # of imported code, for the next file that imports it
+_KEPT_LINES = 15_000  # of imported code, for the next file that imports it
 
 
 class Piece:

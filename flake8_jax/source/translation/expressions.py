@@ -187,9 +187,9 @@ class Expressions:
 
 
 _COMPREHENSIONS: dict[type, Callable[[Any, cst.CompFor], cst.CSTNode]] = {
-    ast.ListComp: cst.ListComp,
-    ast.SetComp: cst.SetComp,
-    ast.GeneratorExp: cst.GeneratorExp,
+    ast.ListComp: make.ListComp,
+    ast.SetComp: make.SetComp,
+    ast.GeneratorExp: make.GeneratorExp,
 }
 _HANDLERS: dict[type, Callable[[Expressions, Any], cst.CSTNode]] = {
     ast.Constant: lambda self, node: leaves.constant(node.value),
