@@ -12,13 +12,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import mean
 
 from shapes import HEADER, SHAPES
 
 from flake8_jax import engine
 from flake8_jax.settings import Settings
 
-ROUNDS = 3
+ROUNDS = 7
 
 
 def peak_megabytes() -> float:
@@ -34,17 +35,26 @@ def measure_here(folder: Path) -> tuple[float, float]:
     return time.process_time() - start, peak_megabytes() - memory
 
 
-def measure(shape: str, size: int) -> tuple[float, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        SHAPES[shape][0](Path(folder), size)
-        command = [sys.executable, __file__, folder]
-        runs = [json.loads(subprocess.check_output(command)) for _ in range(ROUNDS)]
-    return min(run[0] for run in runs), min(run[1] for run in runs)
+def measure(shape: str, sizes: list[int]) -> list[tuple[float, float]]:
+    """The mean time and memory at each size. Sizes alternate, since a machine's speed drifts."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, str(size)) for size in sizes]
+        for folder, size in zip(folders, sizes, strict=True):
+            folder.mkdir()
+            SHAPES[shape][0](folder, size)
+        rounds = [[measure_apart(folder) for folder in folders] for _ in range(ROUNDS)]
+    return [
+        (mean(r[0] for r in runs), mean(r[1] for r in runs)) for runs in zip(*rounds, strict=True)
+    ]
+
+
+def measure_apart(folder: Path) -> list[float]:
+    return list(json.loads(subprocess.check_output([sys.executable, __file__, folder])))
 
 
 def main() -> None:
     for shape, (_, size) in SHAPES.items():
-        small, large = measure(shape, size), measure(shape, 10 * size)
+        small, large = measure(shape, [size, 10 * size])
         print(
             f"{shape}, {size} to {10 * size}: "
             f"time {small[0]:.2f} to {large[0]:.2f} s ({large[0] / small[0]:.1f}x), "
