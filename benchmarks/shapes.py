@@ -1,4 +1,4 @@
-"""Programs that grow along one dimension at a time, for the scaling benchmark and the tests."""
+"""Programs that grow along one dimension at a time, for the scaling benchmark."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,34 +6,34 @@ from pathlib import Path
 HEADER = "import time\n\nimport jax\nimport jax.numpy as jnp\n\n"
 
 
-def _repeated(count: int, text: str) -> str:
+def repeated(count: int, text: str) -> str:
     return "".join(text.format(i=i, previous=i - 1) for i in range(1, count + 1))
 
 
 def file_length(count: int) -> str:
     function = "@jax.jit\ndef f{i}(x, y):\n    z = jnp.sin(x) + y[0]\n    return z * {i}\n\n"
-    return HEADER + _repeated(count, function)
+    return HEADER + repeated(count, function)
 
 
 def findings(count: int) -> str:
     pair = "    a{i} = jax.random.normal(key)\n    t = time.time()\n    jnp.sin(x)\n"
-    return f"{HEADER}def f(key, x):\n" + _repeated(count, pair + "    print(time.time() - t)\n")
+    return f"{HEADER}def f(key, x):\n" + repeated(count, pair + "    print(time.time() - t)\n")
 
 
 def rebindings(count: int) -> str:
     step = "key, sub = jax.random.split(key)\nx = x + jax.random.normal(sub)\n"
-    return f"{HEADER}key = jax.random.key(0)\nx = 0.0\n" + _repeated(count, step)
+    return f"{HEADER}key = jax.random.key(0)\nx = 0.0\n" + repeated(count, step)
 
 
 def call_depth(count: int) -> str:
     helper = "def f{i}(key, x):\n    return f{previous}(key, x + 1) * 2\n\n"
     first = "def f0(key, x):\n    return x + jax.random.normal(key)\n\n"
-    return HEADER + first + _repeated(count, helper) + f"top = jax.jit(f{count})\n"
+    return HEADER + first + repeated(count, helper) + f"top = jax.jit(f{count})\n"
 
 
 def branches(count: int) -> str:
     branch = "    if mode == {i}:\n        y{i} = x + jax.random.normal(key)\n"
-    return f"{HEADER}def f(key, x, mode):\n" + _repeated(count, branch)
+    return f"{HEADER}def f(key, x, mode):\n" + repeated(count, branch)
 
 
 def _one_file(build: Callable[[int], str]) -> Callable[[Path, int], None]:
@@ -56,7 +56,7 @@ def distant_jax(folder: Path, count: int) -> None:
     """A chain in which only the first module mentions JAX."""
     (folder / "m0.py").write_text(HEADER)
     for i in range(1, count):
-        (folder / f"m{i}.py").write_text(f"import m{i - 1}\n" + _repeated(20, "a{i} = {i}\n"))
+        (folder / f"m{i}.py").write_text(f"import m{i - 1}\n" + repeated(20, "a{i} = {i}\n"))
 
 
 # How to write each shape into a folder, and its smaller size.

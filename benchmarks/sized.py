@@ -14,6 +14,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from shapes import repeated
+
 import flake8_jax
 
 MOST_SECONDS = 20
@@ -23,21 +25,17 @@ MISTAKE = "jnp.zeros(3).at[0].set(1)\n"
 ROW = "    [" + "0.1234567, " * 8 + "],\n"
 
 
-def _numbered(count: int, text: str) -> str:
-    return "".join(text.format(i) for i in range(count))
-
-
 FILES: dict[str, Callable[[], str]] = {
     "1,000 terms": lambda: "y = a" + " + a" * 1000 + "\n",
     "10,000 alternatives": lambda: "y = a" + " or a" * 10_000 + "\n",
     "300 chained methods": lambda: "y = a" + ".m()" * 300 + "\n",
-    "500 elif branches": lambda: "if a: pass\n" + _numbered(500, "elif a == {0}: y = {0}\n"),
+    "500 elif branches": lambda: "if a: pass\n" + repeated(500, "elif a == {i}: y = {i}\n"),
     "10,000 adjacent strings": lambda: "y = (\n" + "    'text'\n" * 10_000 + ")\n",
     "150 nested brackets": lambda: "y = " + "[" * 150 + "a" + "]" * 150 + "\n",
     "150 nested parentheses": lambda: "y = " + "(" * 150 + "a" + ")" * 150 + "\n",
     "150 nested calls": lambda: "y = " + "g(" * 150 + "a" + ")" * 150 + "\n",
-    "50,000 jitted lines": lambda: _numbered(
-        10_000, "@jax.jit\ndef f{0}(x, y):\n    z = jnp.sin(x) + y[{0}]\n    return z * 2\n\n"
+    "50,000 jitted lines": lambda: repeated(
+        10_000, "@jax.jit\ndef f{i}(x, y):\n    z = jnp.sin(x) + y[{i}]\n    return z * 2\n\n"
     ),
     "5,000 rebindings": lambda: "a = g(a)\n" * 5000,
     "5 MB of data": lambda: "y = [\n" + ROW * (5_000_000 // len(ROW)) + "]\n",

@@ -131,10 +131,12 @@ class Outline:
         """Whether two lines are the same, or may be joined by a backslash."""
         return first == second or self.text[self._starts[first] - 2] == "\\"
 
+    def starts_its_line(self, node: ast.stmt) -> bool:
+        return not self.line(node.lineno)[: node.col_offset].strip()
+
     def follows_code(self, node: ast.stmt) -> bool:
         """Whether a statement may not be the first thing on its line."""
-        before = self.line(node.lineno)[: node.col_offset]
-        return bool(before.strip()) or self.is_one_line(node.lineno - 1, node.lineno)
+        return not self.starts_its_line(node) or self.is_one_line(node.lineno - 1, node.lineno)
 
     def forget_words(self) -> None:
         """They are large and can be worked out again, and outlines are kept for importers."""

@@ -26,7 +26,7 @@ def _units(module: Outline, body: list[ast.stmt], top_level: bool) -> list[Unit]
         if unit and unit.kind is not Kind.CLASS and module.is_one_line(unit.last, first):
             unit.last, unit.kind, unit.docstring = last, Kind.STATEMENT, (last + 1, last)
             _scan(unit, node)
-        elif top_level and type(node) is ast.ClassDef and _starts_its_line(module, node.body[0]):
+        elif top_level and type(node) is ast.ClassDef and module.starts_its_line(node.body[0]):
             units.append(_class(module, node, first))
         elif not _is_prose(module, node):
             units.append(_unit(module, node, first, last))
@@ -58,11 +58,7 @@ def _is_prose(module: Outline, node: ast.stmt) -> bool:
     if type(node) is not ast.Expr or type(node.value) is not ast.Constant:
         return False
     after = module.line(node.end_lineno or node.lineno).encode()[node.end_col_offset :]
-    return _starts_its_line(module, node) and not after.strip()
-
-
-def _starts_its_line(module: Outline, node: ast.stmt) -> bool:
-    return not module.line(node.lineno)[: node.col_offset].strip()
+    return module.starts_its_line(node) and not after.strip()
 
 
 def _scan(unit: Unit, root: ast.stmt) -> None:

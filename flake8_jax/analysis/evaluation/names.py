@@ -42,9 +42,10 @@ class Names:
 
     def settled(self, frame: Frame) -> dict[str, Value]:
         """Outer names that keep one value, and have been looked up before. It grows."""
-        closure = frame.parent if frame.function else None
-        is_nested = closure is None or any(each.function for each in closure.enclosing())
-        return _CONSTANTS if is_nested else self._settled[frame.unit.module]
+        function = frame.function
+        if function is None or any(each.function for each in function.closure.enclosing()):
+            return _CONSTANTS  # a class or an outer function may hide the module's names
+        return self._settled[frame.unit.module]
 
     def visible(self, frame: Frame, name: str) -> Value:
         return frame.variables.get(name) or self.outer(frame, name)

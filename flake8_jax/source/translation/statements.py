@@ -147,9 +147,7 @@ class Statements(Patterns):
     def _handler(self, node: ast.ExceptHandler, is_star: bool) -> Any:
         name = make.AsName(self.placed(make.Name(node.name), node)) if node.name else None
         kind = make.ExceptStarHandler if is_star else make.ExceptHandler
-        return kind(
-            self._block(node.body), self.optional(node.type), name, whitespace_after_except=_SPACE
-        )
+        return kind(self._block(node.body), self.optional(node.type), name)
 
     def _match(self, node: ast.Match) -> cst.Match:
         cases = [
@@ -198,7 +196,6 @@ def _name_items(node: ast.Global | ast.Nonlocal) -> list[cst.NameItem]:
     return [make.NameItem(make.Name(name)) for name in node.names]
 
 
-_SPACE = make.SimpleWhitespace(" ")
 _COMPOUND = frozenset(cst.BaseCompoundStatement.__subclasses__())
 _HANDLERS: dict[type, Callable[[Statements, Any], cst.CSTNode]] = {
     ast.Expr: lambda self, node: make.Expr(self.expression(node.value)),
