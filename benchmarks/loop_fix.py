@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from flake8_jax.engine import check
-from flake8_jax.fixes.apply import settle
+from flake8_jax.fixes.edit.apply import settle
 from flake8_jax.settings import Settings
 from flake8_jax.source.document import Script
 

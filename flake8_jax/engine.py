@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flake8_jax import collector, notices
-from flake8_jax.analysis import relevance
 from flake8_jax.finding import Finding
+from flake8_jax.project import modules, reach, relevance
+from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
-from flake8_jax.source import locating, outlining, parsing, project, reach
+from flake8_jax.source import outlining, parsing
 
 # Evaluation recurses in pure Python, as deep as the limits on nesting and calls allow.
 _RECURSION_LIMIT = 50_000
@@ -22,6 +23,7 @@ def check(
     path: Path | None,
     settings: Settings,
     *,
+    project: Project | None = None,
     tree: ast.Module | None = None,
     fixes: bool = False,
 ) -> list[Finding]:
@@ -30,8 +32,8 @@ def check(
     `text` has LF newlines and no BOM. `path` only says where imports are found.
     """
     try:
-        if project.is_full():
-            project.forget()
+        if modules.is_full():
+            modules.forget()
             relevance.forget()
             collector.collect()
         path = path and Path(os.path.abspath(path))
@@ -39,27 +41,24 @@ def check(
         if not has_wrapper and not reach.reaches_jax(text, path):
             return []
         with collector.paused():
-            return _check(text, path, settings, tree, fixes)
+            return _check(text, path, settings, project or Project(), tree, fixes)
     except Exception as error:
         return [notices.failure("the analysis", 1, error)]
 
 
-def refresh() -> None:
-    """Forget the imported modules that have changed on disk."""
-    project.refresh()
-    locating.forget()
-    reach.forget()
-    relevance.forget()
-
-
 def _check(
-    text: str, path: Path | None, settings: Settings, tree: ast.Module | None, fixes: bool
+    text: str,
+    path: Path | None,
+    settings: Settings,
+    project: Project,
+    tree: ast.Module | None,
+    fixes: bool,
 ) -> list[Finding]:
     try:
-        module = project.known_outline(path, text) or outlining.outline(text, path, tree)
+        module = modules.known_outline(path, text) or outlining.outline(text, path, tree)
     except parsing.REFUSALS as error:
         return [notices.unparsable(error)]
-    project.remember(module)
+    modules.remember(module)
     units = relevance.relevant_units(module, settings)
     findings: set[Finding] = set()
     if units:
@@ -67,8 +66,8 @@ def _check(
         with _room_to_recurse():
             from flake8_jax import inspection  # the first thing to need libcst
 
-            findings = inspection.inspect(module, units, settings, fixes)
-    project.slim(module)
+            findings = inspection.inspect(module, units, settings, project, fixes)
+    modules.slim(module)
     return sorted(findings, key=lambda finding: (finding.range.start, finding.code))
 
 

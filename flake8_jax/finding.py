@@ -1,6 +1,8 @@
 """What the engine returns: plain data that every front end can use."""
 
+import enum
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -30,13 +32,42 @@ class Fix:
     """Edits that apply together or not at all. They never overlap each other."""
 
     title: str
-    safe: bool
     edits: tuple[Edit, ...]
+    # What an unsafe fix may change, as a noun phrase: "the random numbers that are drawn".
+    may_change: str = ""
+
+    @property
+    def safe(self) -> bool:
+        return not self.may_change
+
+
+class NoFixError(Exception):
+    """A fix cannot be offered. The message says why, as a clause."""
+
+
+class Severity(enum.StrEnum):
+    """A finding's level."""
+
+    ERROR = "error"  # it raises, or the result is surely wrong
+    WARNING = "warning"  # silent harm is likely
+    NOTE = "note"  # a style with a cost
+
+
+class Related(NamedTuple):
+    """Another place that a finding rests on."""
+
+    path: Path | None  # None for the checked file
+    range: Range
+    message: str
 
 
 @dataclass(frozen=True)
 class Finding:
     code: str
+    level: Severity
     range: Range
     message: str
+    related: tuple[Related, ...] = ()
+    # When fixes are asked for, a finding has one, or else a clause that says why it has none.
     fix: Fix | None = None
+    no_fix: str = ""

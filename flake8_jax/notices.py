@@ -1,6 +1,6 @@
 """The linter's findings about itself: what it skipped, and where it failed."""
 
-from flake8_jax.finding import Finding, Position, Range
+from flake8_jax.finding import Finding, Position, Range, Severity
 
 
 def _at(line: int, column: int = 0) -> Range:
@@ -9,7 +9,7 @@ def _at(line: int, column: int = 0) -> Range:
 
 def skipped(line: int, column: int, reason: str) -> Finding:
     message = f"this code was not checked, because {reason}; the rest of the file was"
-    return Finding("JAX001", _at(line, column), message)
+    return Finding("JAX001", Severity.WARNING, _at(line, column), message)
 
 
 def unparsable(error: Exception) -> Finding:
@@ -18,7 +18,10 @@ def unparsable(error: Exception) -> Finding:
     else:
         at, reason = _at(1), str(error) if isinstance(error, ValueError) else "it nests too deeply"
     return Finding(
-        "JAX001", at, f"this file was not checked, because Python cannot parse it: {reason}"
+        "JAX001",
+        Severity.WARNING,
+        at,
+        f"this file was not checked, because Python cannot parse it: {reason}",
     )
 
 
@@ -33,6 +36,7 @@ def failure(what: str, line: int, error: Exception) -> Finding:
         trace = trace.tb_next
     return Finding(
         "JAX002",
+        Severity.WARNING,
         _at(line),
         f"{what} failed here ({type(error).__name__}{origin}). This is a bug in flake8-jax: "
         "please report it with this message and the code",

@@ -35,6 +35,26 @@ class Plugin:
     @staticmethod
     def add_options(manager: Any) -> None:
         manager.add_option(
+            "--jax-strict",
+            action="store_true",
+            parse_from_config=True,
+            help="Also report what is true, but often harmless or meant.",
+        )
+        manager.add_option(
+            "--jax-traced",
+            metavar="PATTERNS",
+            default="",
+            parse_from_config=True,
+            comma_separated_list=True,
+            help="Functions that only your users jit, such as *.step, comma-separated.",
+        )
+        manager.add_option(
+            "--jax-version",
+            metavar="VERSION",
+            parse_from_config=True,
+            help="The JAX release that the project runs on. (Default: from its pins)",
+        )
+        manager.add_option(
             "--jax-unroll-limit",
             metavar="N",
             default=str(Settings.unroll_limit),
@@ -77,4 +97,12 @@ def settings_from(options: argparse.Namespace) -> Settings:
             raise ValueError(
                 f"jax-jit-wrappers takes dotted names such as mylib.utils.fast_jit, not {name!r}"
             )
-    return Settings(unroll_limit=int(limit), jit_wrappers=wrappers)
+    version = options.jax_version
+    return Settings(
+        strict=bool(options.jax_strict),
+        unroll_limit=int(limit),
+        jit_wrappers=wrappers,
+        traced=tuple(map(str, options.jax_traced)),
+        jax_version=tuple(map(int, str(version).split("."))) if version else None,
+        disable_noqa=options.disable_noqa,
+    )

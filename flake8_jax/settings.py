@@ -1,11 +1,18 @@
-"""The options that change what is found."""
+"""The options that the engine obeys."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Settings:
+    strict: bool = False
     unroll_limit: int = 32
     jit_wrappers: tuple[str, ...] = ()
+    # Patterns for the dotted names of functions that only a library's users jit.
+    traced: tuple[str, ...] = ()
+    jax_version: tuple[int, ...] | None = None
+    disable_noqa: bool = False
+    # On only in the front ends. It never changes a finding.
+    use_cache: bool = False
     # Off only in tests and benchmarks, which show that skipping code changes no finding.
     shortcuts: bool = True

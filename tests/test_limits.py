@@ -3,10 +3,10 @@
 import pytest
 from sized_files import HEADER, PROBE, SHAPES, as_script, in_function
 
-from flake8_jax import engine
-from flake8_jax.rules import discarded_update
+from flake8_jax import engine, limits
+from flake8_jax.project import modules
+from flake8_jax.rules.tracing import discarded_update
 from flake8_jax.settings import Settings
-from flake8_jax.source import limits, project
 
 
 def check(text, path=None):
@@ -102,9 +102,9 @@ def test_findings_do_not_depend_on_what_is_kept_for_importers(tmp_path, monkeypa
     )
     first, second = "import steps\nsteps.other(1)\n", "import steps\nsteps.step(1, [2])\n"
     for limit in ("_MAX_PARSED_CHARACTERS", "_MAX_KEPT_CHARACTERS"):
-        monkeypatch.setattr(project, limit, 0)
+        monkeypatch.setattr(modules, limit, 0)
         check(first, tmp_path / "a.py")
         check("", None)
-        outline = project.known_outline(tmp_path / "steps.py", (tmp_path / "steps.py").read_text())
+        outline = modules.known_outline(tmp_path / "steps.py", (tmp_path / "steps.py").read_text())
         assert outline.tree is None if limit == "_MAX_PARSED_CHARACTERS" else outline is None
         assert [each.code for each in check(second, tmp_path / "b.py")] == ["JAX103"]

@@ -22,6 +22,9 @@ _FLAKE8_OPTIONS = (
     ("--toml-config", "FILE", "read [tool.flake8] from this file (needs Flake8-pyproject)"),
     ("--isolated", None, "do not look for a config file"),
     ("-j --jobs", "N", "the number of processes (default: auto)"),
+    ("--jax-strict", None, "also report what is true, but often harmless or meant"),
+    ("--jax-traced", "PATTERNS", "functions that only your users jit, such as *.step"),
+    ("--jax-version", "VERSION", "the JAX release that the project runs on"),
     ("--jax-unroll-limit", "N", "report a loop in compiled code from this many passes"),
     ("--jax-jit-wrappers", "NAMES", "dotted names of your own functions that act like jax.jit"),
 )

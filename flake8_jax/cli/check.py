@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TextIO
 
-from flake8_jax import engine
 from flake8_jax.cli import workers
 from flake8_jax.cli.discovery import discover
 from flake8_jax.cli.formats import machine, sarif, text
@@ -17,6 +16,7 @@ from flake8_jax.cli.report import Report
 from flake8_jax.cli.terminal import Paint, Progress, complain
 from flake8_jax.cli.writer import replace_content
 from flake8_jax.frontend.selection import ConfigError, Selection
+from flake8_jax.project.project import Project
 from flake8_jax.source.encoding import UnwritableError
 
 _CLEAN, _FINDINGS, _ERROR = 0, 1, 2
@@ -121,7 +121,7 @@ def _write(job: Job, outcomes: list[Outcome], args: argparse.Namespace) -> None:
     if job.action is Action.FIX and len(outcomes) > 1 and any(o.rewrite for o in outcomes):
         # A fix in one module may have cured a finding in another that imports it.
         stale |= {outcome.path: outcome for outcome in outcomes if outcome.reports}
-        engine.refresh()
+        Project().refresh()
     for fresh in _check_files(replace(job, action=Action.REPORT), list(stale), args):
         stale[fresh.path].reports = fresh.reports
 

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from flake8_jax.cli.report import Report, place, whole_file
 from flake8_jax.finding import Finding
-from flake8_jax.fixes.apply import settle
+from flake8_jax.fixes.edit.apply import settle
 from flake8_jax.frontend import noqa
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection
-from flake8_jax.source import encoding, notebook_json
+from flake8_jax.source import encoding
 from flake8_jax.source.document import Document, Location, Script
 from flake8_jax.source.encoding import UnreadableError, UnwritableError
-from flake8_jax.source.notebook import Notebook
+from flake8_jax.source.notebooks import ipynb
+from flake8_jax.source.notebooks.notebook import Notebook
 
 
 class Action(Enum):
@@ -108,7 +109,7 @@ class Job:
 
 def _open(data: bytes, outcome: Outcome) -> Document:
     if outcome.path.lower().endswith(".ipynb"):
-        return Notebook(notebook_json.decode(data))
+        return Notebook(ipynb.decode(data))
     decoded = encoding.decode(data)
     if decoded.fault:
         outcome.warnings.append(f"{decoded.fault}; read as Latin-1, as flake8 does")

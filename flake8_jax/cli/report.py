@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from flake8_jax.catalog import ROWS
 from flake8_jax.finding import Finding, Position, Range
 from flake8_jax.source.document import Change, Document, Location
 
@@ -51,4 +52,4 @@ def place(finding: Finding, document: Document, path: str) -> Report:
 
 
 def whole_file(code: str, message: str) -> Finding:
-    return Finding(code, _TOP, message)
+    return Finding(code, ROWS[code].level, _TOP, message)

@@ -2,14 +2,16 @@
 
 import libcst as cst
 
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Frame, Store, stores_in
-from flake8_jax.analysis.values import Array, Const, Container, External, Instance, Scalar, is_jax
 from flake8_jax.finding import Fix, Range
-from flake8_jax.fixes import liveness, naming
-from flake8_jax.fixes.editing import Editor
+from flake8_jax.fixes.edit import naming
+from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library import arrays
 from flake8_jax.library.names import words
+from flake8_jax.model.frames import Call, Frame, Store, stores_in
+from flake8_jax.model.values import Array, Const, Container, External, Instance, Scalar, is_jax
+from flake8_jax.queries import liveness
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import Frequency
 from flake8_jax.source import syntax
 
 _SHARED_KEYWORDS = words("axis axes dtype keepdims ord mode k num")
@@ -26,7 +28,7 @@ def use_jax_numpy(facts: Facts, call: Call) -> Fix | None:
     if _needs_numpy_elsewhere(facts, call.frame):
         return None
     editor.replace(node.func, naming.spelling(editor, twin, node))
-    return editor.fix("Use jax.numpy", safe=False)
+    return editor.fix("Use jax.numpy", may_change="the precision and the type of the result")
 
 
 def _takes_the_same(call: Call, twin: str) -> bool:
@@ -45,7 +47,7 @@ def _takes_the_same(call: Call, twin: str) -> bool:
 def _needs_numpy_elsewhere(facts: Facts, frame: Frame) -> bool:
     """Whether the function also runs on the host, and changes arrays in place there."""
     runs = facts.program.runs[frame.function.node] if frame.function else []
-    steps = [step for run in runs if facts.repetition.is_on_host(run) for step in run.steps]
+    steps = [step for run in runs if facts[Frequency].is_on_host(run) for step in run.steps]
     return any(type(store.node) is cst.Subscript for store in stores_in(steps))
 
 
@@ -74,7 +76,7 @@ def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAs
             operator = written.strip(" \t\f\n\\").removesuffix("=")
             update = f"set({array}{brackets} {operator} {editor.operand(node.value)})"
     editor.replace(node, f"{array} = {array}.at{brackets}.{update}")
-    return editor.fix("Update with .at[]", safe=False)
+    return editor.fix("Update with .at[]", may_change="what other names for the array see")
 
 
 def _written(node: cst.Assign) -> list[cst.BaseAssignTargetExpression]:
@@ -91,7 +93,7 @@ def keep_update(facts: Facts, frame: Frame, node: cst.Expr) -> Fix | None:
     if array is None or not _can_rebind(editor, node, array):
         return None
     editor.insert(editor.range(node.value).start, f"{syntax.dotted(array)} = ")
-    return editor.fix("Assign the result", safe=False)
+    return editor.fix("Assign the result", may_change="results, since the update now takes effect")
 
 
 def _can_rebind(editor: Editor, statement: cst.CSTNode, array: cst.BaseExpression) -> bool:

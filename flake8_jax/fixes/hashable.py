@@ -2,17 +2,18 @@
 
 import libcst as cst
 
-from flake8_jax.analysis import concretization, hashing
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Frame, stores_to
-from flake8_jax.analysis.signatures import named_parameters
-from flake8_jax.analysis.statics import StaticArgument
-from flake8_jax.analysis.values import Container, Member, Value, parts_of
 from flake8_jax.finding import Fix, Position, Range
-from flake8_jax.fixes import liveness, naming
-from flake8_jax.fixes.editing import Editor
+from flake8_jax.fixes.edit import naming
+from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.names import words
 from flake8_jax.library.objects import CONTAINER_MUTATORS, Hashing
+from flake8_jax.model.frames import Call, Frame, stores_to
+from flake8_jax.model.signatures import named_parameters
+from flake8_jax.model.values import Container, Member, Value, parts_of
+from flake8_jax.queries import concretization, liveness
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.jit import hashing
+from flake8_jax.queries.jit.static_arguments import StaticArgument
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site, piece_of
 
@@ -38,7 +39,10 @@ def convert(facts: Facts, static: StaticArgument) -> Fix | None:
         return None
     could_only_raise = changed == [node] and _is_always_a_display(frame, node)
     is_alike = bool(callees) and all(_treats_alike(each, use) for each, use in uses)
-    return editor.fix("Pass a hashable value", safe=could_only_raise and is_alike)
+    return editor.fix(
+        "Pass a hashable value",
+        may_change="" if could_only_raise and is_alike else "how the function treats the argument",
+    )
 
 
 def _convert(editor: Editor, node: cst.BaseExpression, changed: list[cst.BaseExpression]) -> bool:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Frame, Loop
-from flake8_jax.analysis.statics import StaticArgument
-from flake8_jax.analysis.values import Born, Function, Transformed, unwrap
-from flake8_jax.finding import Fix, Range
-from flake8_jax.fixes import invariance, liveness, naming
-from flake8_jax.fixes.editing import Editor
+from flake8_jax.finding import Fix, NoFixError, Range
+from flake8_jax.fixes import invariance
+from flake8_jax.fixes.edit import naming
+from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.model.frames import Frame, Loop
+from flake8_jax.model.values import Born, Function, Transformed, unwrap
+from flake8_jax.queries import liveness
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.jit.static_arguments import StaticArgument
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Unit
 from flake8_jax.source.piece import piece_of
@@ -29,6 +31,9 @@ class _Binding(NamedTuple):
 
     name: str
     line: cst.BaseStatement
+
+
+_FROZEN = "results, if what the function reads changes between calls"
 
 
 def argument(facts: Facts, static: StaticArgument) -> Fix | None:
@@ -54,7 +59,9 @@ def argument(facts: Facts, static: StaticArgument) -> Fix | None:
     else:
         wanted = static.name if static.name.isidentifier() else "function"
         _extract(editor, made, f"fixed_{wanted}", place, is_set_apart=top is not None)
-    return editor.fix("Make it once", safe=invariance.is_surely_the_same(static))
+    return editor.fix(
+        "Make it once", may_change="" if invariance.is_surely_the_same(static) else _FROZEN
+    )
 
 
 def jit(facts: Facts, frame: Frame, wrapped: Transformed) -> Fix | None:
@@ -74,7 +81,7 @@ def jit(facts: Facts, frame: Frame, wrapped: Transformed) -> Fix | None:
         name = function.name if type(function) is Function else "lambda"
         wanted = "jitted" if name == "lambda" else f"jitted_{name.strip('_')}"
         _extract(editor, made, wanted, place, is_set_apart=False)
-    return editor.fix(f"Apply {wrapped.transform.label} before the loop", safe=False)
+    return editor.fix(f"Apply {wrapped.transform.label} before the loop", may_change=_FROZEN)
 
 
 def _before_definition(editor: Editor, unit: Unit) -> _Place:
@@ -144,8 +151,7 @@ def _extract(
     editor: Editor, made: cst.CSTNode, wanted: str, place: _Place, *, is_set_apart: bool
 ) -> None:
     if not isinstance(made, cst.Lambda | cst.Call):
-        editor.give_up()
-        return
+        raise NoFixError("it is made by more than one expression")
     name = naming.fresh(editor, wanted, everywhere=True)
     lines = [f"{name} = {editor.standalone(made)}"]
     if type(made) is cst.Lambda and "\n" not in editor.text(made):

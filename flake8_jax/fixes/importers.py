@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from flake8_jax.source.locating import PROJECT_MARKERS
+from flake8_jax.project.locating import PROJECT_MARKERS
 
 _MAX_FILES = 5000
 

@@ -2,13 +2,13 @@
 
 import libcst as cst
 
-from flake8_jax.analysis import purity
-from flake8_jax.analysis.classes import Class
-from flake8_jax.analysis.frames import Call, Frame, Loop, Step, stores_in
-from flake8_jax.analysis.statics import StaticArgument, static_arguments
-from flake8_jax.analysis.values import Container, Function, Partial, unwrap
-from flake8_jax.fixes.editing import Editor
+from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library import randomness, timing
+from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import Call, Frame, Loop, Step, stores_in
+from flake8_jax.model.values import Container, Function, Partial, unwrap
+from flake8_jax.queries import purity
+from flake8_jax.queries.jit.static_arguments import StaticArgument, static_arguments
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Unit
 

@@ -4,12 +4,12 @@ import json
 
 import libcst as cst
 
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call
-from flake8_jax.analysis.values import Container, Value, is_jax, parts_of
 from flake8_jax.finding import Fix
-from flake8_jax.fixes import naming
-from flake8_jax.fixes.editing import Editor
+from flake8_jax.fixes.edit import naming
+from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.model.frames import Call
+from flake8_jax.model.values import Container, Value, is_jax, parts_of
+from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 
 
@@ -30,7 +30,7 @@ def use_debug_print(facts: Facts, call: Call) -> Fix | None:
     arguments = ", ".join([template, *map(editor.argument, values)])
     function = naming.spelling(editor, "jax.debug.print", node)
     editor.replace(editor.site(node).range, f"{function}({arguments})")
-    return editor.fix("Use jax.debug.print", safe=False)
+    return editor.fix("Use jax.debug.print", may_change="when and how often it prints")
 
 
 def _holds_only_arrays(value: Value) -> bool:

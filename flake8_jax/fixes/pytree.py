@@ -2,14 +2,15 @@
 
 import libcst as cst
 
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.self_state import JittedMethod
-from flake8_jax.analysis.signatures import declared_signature, spec_items
-from flake8_jax.analysis.values import External, Partial
 from flake8_jax.finding import Fix, Range
-from flake8_jax.fixes import naming, pytree_layout
-from flake8_jax.fixes.editing import Editor, tuple_of
+from flake8_jax.fixes import pytree_layout
+from flake8_jax.fixes.edit import naming
+from flake8_jax.fixes.edit.editor import Editor, tuple_of
 from flake8_jax.fixes.pytree_layout import Layout
+from flake8_jax.model.signatures import declared_signature, spec_items
+from flake8_jax.model.values import External, Partial
+from flake8_jax.queries.classes.jitted_methods import JittedMethod
+from flake8_jax.queries.facts import Facts
 from flake8_jax.source.outline import Kind
 from flake8_jax.source.piece import piece_of
 
@@ -33,7 +34,10 @@ def register(facts: Facts, method: JittedMethod) -> Fix | None:
     editor.frame = cls.definitions[-1].evaluate()
     last = piece_of(editor.frame.unit).statements[-1]
     editor.insert_after(last, *_flattening(layout, editor.indent(last)))
-    return editor.fix(f"Register {cls.name} as a pytree", safe=False)
+    return editor.fix(
+        f"Register {cls.name} as a pytree",
+        may_change="the low bits of results, and how tree.map treats an instance",
+    )
 
 
 def _flattening(layout: Layout, indent: str) -> list[str]:

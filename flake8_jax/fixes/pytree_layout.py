@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.analysis.classes import Class
-from flake8_jax.analysis.concretization import is_size
-from flake8_jax.analysis.evaluation import array_calls
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Frame, Store
-from flake8_jax.analysis.self_state import JittedMethod, jitted_method
-from flake8_jax.analysis.values import (
+from flake8_jax.fixes import importers
+from flake8_jax.library import arrays
+from flake8_jax.library.names import words
+from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import Call, Frame, Store
+from flake8_jax.model.values import (
     UNKNOWN,
     Array,
     Const,
@@ -26,9 +25,12 @@ from flake8_jax.analysis.values import (
     parts_of,
     transforms_of,
 )
-from flake8_jax.fixes import importers, liveness
-from flake8_jax.library import arrays
-from flake8_jax.library.names import words
+from flake8_jax.queries import liveness
+from flake8_jax.queries.classes.attribute_changes import AttributeChanges
+from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods, jitted_method
+from flake8_jax.queries.concretization import is_size
+from flake8_jax.queries.facts import Facts
+from flake8_jax.semantics import array_calls
 from flake8_jax.source import syntax
 
 # Signs of attributes that cannot be listed, of an identity that matters, or of a base class.
@@ -55,7 +57,7 @@ def of(facts: Facts, cls: Class) -> Layout | None:
         return None
     frames = [each.evaluate() for each in cls.definitions]
     methods = [(m, f) for f in frames for call in f.calls.values() if (m := jitted_method(call))]
-    stores = [s for s in facts.changes.stores if s.instance and s.instance.cls is cls]
+    stores = [s for s in facts[AttributeChanges].stores if s.instance and s.instance.cls is cls]
     if any(store.attribute not in names or store.frame.context.tracing for store in stores):
         return None
     roles = {name: _is_leaf(facts, cls, name, stores) for name in names}
@@ -71,7 +73,7 @@ def of(facts: Facts, cls: Class) -> Layout | None:
 def _is_plain(facts: Facts, cls: Class) -> bool:
     has_bases = any(base != External("builtins.object") for base in cls.bases)
     # Registration is not inherited.
-    if has_bases or cls.decorators or facts.changes.subclasses(cls):
+    if has_bases or cls.decorators or facts[AttributeChanges].subclasses(cls):
         return False
     return all(_OBSTACLES.isdisjoint(each.unit.words) for each in cls.definitions)
 
@@ -169,7 +171,7 @@ def _can_trace_self(facts: Facts, method: JittedMethod, roles: dict[str, bool | 
     frames = facts.program.traced_by(method.jit)
     if not frames or _hides_self(frames, method.cls):
         return False
-    for read in facts.self_state.reads(method.jit, method.cls):
+    for read in facts[JittedMethods].reads(method.jit, method.cls):
         if read.name not in roles and read.name in facts.module.changed_attributes:
             return False  # set from outside, so the rebuilt instance would lack it
         is_result = read.frame in tops and type(read.site.parent) is cst.Return

@@ -2,10 +2,10 @@
 
 import libcst as cst
 
-from flake8_jax.analysis.signatures import signature_of, spec_items
-from flake8_jax.analysis.values import Transformed
 from flake8_jax.finding import Edit, Fix, Range
-from flake8_jax.fixes.editing import as_written, tuple_of
+from flake8_jax.fixes.edit.editor import as_written, tuple_of
+from flake8_jax.model.signatures import signature_of, spec_items
+from flake8_jax.model.values import Transformed
 from flake8_jax.source.piece import Site
 
 
@@ -22,7 +22,7 @@ def rename_option(jit: Transformed, wrong: str, right: str) -> Fix | None:
     written = Site(argument, site.unit)
     start = written.range.start
     edit = Edit(Range(start, start._replace(column=start.column + len(wrong))), right)
-    return Fix(f"Use {right}", True, (edit,)) if written.text.startswith(wrong) else None
+    return Fix(f"Use {right}", (edit,)) if written.text.startswith(wrong) else None
 
 
 def split_names(jit: Transformed, option: str) -> Fix | None:
@@ -46,7 +46,7 @@ def split_names(jit: Transformed, option: str) -> Fix | None:
         if string.is_parenthesized:
             listed = tuple_of(quoted)[1:-1]
         edits.append(Edit(string.range, listed))
-    return Fix("Split the names", True, tuple(edits))
+    return Fix("Split the names", tuple(edits))
 
 
 def _written(jit: Transformed, option: str) -> Site | None:

@@ -4,21 +4,22 @@ import ast
 
 import libcst as cst
 
-from flake8_jax.analysis import loops
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Loop, Step, stores_in, stores_to
-from flake8_jax.analysis.spans import Span
-from flake8_jax.analysis.values import Array, Container, Instance, Member, Value, is_jax, parts_of
 from flake8_jax.finding import Fix
-from flake8_jax.fixes import liveness, naming
-from flake8_jax.fixes.editing import Editor, as_written, packed
+from flake8_jax.fixes.edit import naming
+from flake8_jax.fixes.edit.editor import Editor, as_written, packed
 from flake8_jax.library.timing import TIMEIT_CALLS
+from flake8_jax.model.frames import Call, Loop, Step, stores_in, stores_to
+from flake8_jax.model.values import Array, Container, Instance, Member, Value, is_jax, parts_of
+from flake8_jax.queries import liveness
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.loops import unrolling
+from flake8_jax.queries.timing.regions import Region
 from flake8_jax.source import parsing, syntax
 
 _WAIT = "jax.block_until_ready"
 
 
-def wait(facts: Facts, span: Span, works: list[Step]) -> Fix | None:
+def wait(facts: Facts, span: Region, works: list[Step]) -> Fix | None:
     editor = Editor(facts, works[0].frame)
     for work in works:
         if work.frame.unit.module is not facts.module:
@@ -26,7 +27,7 @@ def wait(facts: Facts, span: Span, works: list[Step]) -> Fix | None:
         editor.frame = work.frame
         if not (_in_timeit(editor, span.timeit) if span.timeit else _after(editor, span, work)):
             return None
-    return editor.fix("Wait for the timed work", safe=True)
+    return editor.fix("Wait for the timed work")
 
 
 def _can_wait_for(value: Value) -> bool:
@@ -89,7 +90,7 @@ def _is_one_call(text: str) -> bool:
     return is_call and text.endswith(")") and "#" not in text
 
 
-def _after(editor: Editor, span: Span, work: Step) -> bool:
+def _after(editor: Editor, span: Region, work: Step) -> bool:
     chain = work.context.loop.chain() if work.context.loop else ()
     timed_loops = [loop for loop in chain if not span.closing.context.within(loop)]
     node = work.node
@@ -149,7 +150,7 @@ def _after_loop(
     if not _can_wait_after(editor, work, loop):
         return False
     surely_runs = _is_on_every_pass(work, loop) and work.context.loop is loop
-    surely_runs = surely_runs and (loops.exact_passes(loop) or 0) > 0
+    surely_runs = surely_runs and (unrolling.exact_passes(loop) or 0) > 0
     stores = [store.name for store in stores_in(loop.steps)]
     results = [name for name in results if _is_last_store(work, loop, name)]
     names = [name for name in results if surely_runs or _is_usable_before(editor, loop, name)]

@@ -1,18 +1,22 @@
 """What every rule has: the frame it is looking at, and a way to report."""
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, NamedTuple
 
 import libcst as cst
 
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.analysis.frames import Call, Context, Frame
-from flake8_jax.analysis.repetition import tests_an_error
-from flake8_jax.analysis.values import Value
-from flake8_jax.finding import Fix
+from flake8_jax.catalog import ROWS
+from flake8_jax.finding import Fix, Severity
+from flake8_jax.model.frames import Call, Context, Frame
+from flake8_jax.model.values import Value
+from flake8_jax.queries import trails
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import tests_an_error
+from flake8_jax.queries.trails import Stop
 from flake8_jax.source.piece import Site
 
+# It runs only when fixes are wanted, and raises NoFixError if there is none.
 FixBuilder = Callable[[], Fix | None]
 
 
@@ -26,18 +30,26 @@ class Calls(enum.Flag):
 class Report(NamedTuple):
     site: Site
     message: str
-    fixes: list[FixBuilder | None]  # one for each frame that reports it
+    level: Severity
+    related: list[Stop]
+    fixes: list[FixBuilder | str]  # one for each frame that reports it; a string says why not
+    cause: Hashable
+    entry: Call | None  # for a site in an imported module, the checked file's call that leads there
 
 
 class Rule(cst.CSTVisitor):
     """A visitor that is shown each node that evaluation reached, once for each frame."""
 
     code: ClassVar[str]
+    # Why a finding that is reported without a fix has none.
+    no_fix: ClassVar[str] = "the right change depends on what the code is meant to do"
     # The mistake raises, so code that expects an exception is making it on purpose.
     raises: ClassVar[bool] = False
-    # Also look at imported functions that this file traces, and report at this file's call.
+    # It is a mistake only in traced code, so a finding shows the way from the transform.
+    needs_tracing: ClassVar[bool] = False
+    # Also look at the imported functions that this file runs. Off for a mistake that no caller
+    # can bring about, which the module's own check therefore finds.
     follows_imports: ClassVar[bool] = False
-
     # Most calls are of no interest, and saying which here saves showing them to the rule.
     calls: ClassVar[Calls] = Calls.ALL
 
@@ -53,6 +65,9 @@ class Rule(cst.CSTVisitor):
     def applies(cls, facts: Facts) -> bool:
         """False if the file as a whole cannot hold the mistake."""
         return True
+
+    def finish(self) -> None:
+        """Called after the last visit, in a frame that stands for the whole module."""
 
     def value(self, node: cst.CSTNode | None) -> Value:
         return self.frame.value(node)
@@ -76,27 +91,44 @@ class Rule(cst.CSTVisitor):
             return f"line {number}"
         return f"{module.path.name}:{number}"
 
-    def report(self, at: cst.CSTNode | Site, message: str, fix: FixBuilder | None = None) -> None:
+    def report(
+        self,
+        at: cst.CSTNode | Site,
+        message: str,
+        fix: FixBuilder | str | None = None,
+        *,
+        related: Iterable[Stop] = (),
+        level: Severity | None = None,
+        strict: bool = False,
+        cause: Hashable = None,
+    ) -> None:
+        """A `strict` report is true but often harmless. Those of one `cause` are one finding."""
         site = at if isinstance(at, Site) else self.site(at)
+        if strict and not self.facts.settings.strict:
+            return
         if self.raises and (self.context.expects_error or tests_an_error(self.frame)):
             return
-        if site.unit.module is not self.facts.module:
-            call = self._entry_call() if self.follows_imports else None
-            if call is None:
+        level = Severity.NOTE if strict else level or ROWS[self.code].level
+        known = self.reports.get(site.node)
+        if known is None or (known.level is Severity.NOTE and level is not Severity.NOTE):
+            entry = None
+            if site.unit.module is not self.facts.module and not (entry := self._entry_call()):
                 return
-            site, message, fix = call.site, f"in {self.line(site)}, {message}", None
-        self.reports.setdefault(site.node, Report(site, message, [])).fixes.append(fix)
+            trail = trails.to_transform(self.frame) if self.needs_tracing else []
+            fixes = known.fixes if known else []
+            known = Report(site, message, level, [*related, *trail], fixes, cause, entry)
+            self.reports[site.node] = known
+        known.fixes.append(fix or self.no_fix)
 
     def _entry_call(self) -> Call | None:
         """The call in the checked file that leads to the present frame."""
-        frames = [self.frame]
-        for frame in frames:
-            for call in frame.callers:
-                if call.frame.unit.module is self.facts.module:
-                    return None if call.is_imagined else call
-                if call.frame not in frames:
-                    frames.append(call.frame)
-        return None
+        module = self.facts.module
+        if not self.follows_imports:
+            return None
+        if self.frame.unit.module is module:
+            return None
+        chain = trails.calls_to(self.frame, lambda call: call.frame.unit.module is module)
+        return chain[0] if chain and not chain[0].is_imagined else None
 
 
 def callee_name(call: Call) -> str:

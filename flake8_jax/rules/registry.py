@@ -1,66 +1,37 @@
 """Every rule, and the one pass that shows them the code."""
 
+import importlib
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import libcst as cst
 
-from flake8_jax.analysis.facts import Facts
-from flake8_jax.rules import (
-    array_mutation,
-    bad_static_spec,
-    concretized_tracer,
-    discarded_update,
-    fresh_static,
-    jit_on_method,
-    key_reuse,
-    leaked_tracer,
-    rebuilt_jit,
-    split_in_loop,
-    stale_self,
-    static_self,
-    timed_compile,
-    trace_time_effect,
-    traced_branch,
-    unhashable_static,
-    unrolled_loop,
-    unsynced_timing,
-    use_after_donate,
-    varying_static,
-)
+from flake8_jax.catalog import FAMILIES, ROWS
+from flake8_jax.model.frames import Context, Frame
+from flake8_jax.queries.facts import Facts
 from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source.outline import Unit
 
-RULES: tuple[type[Rule], ...] = (
-    static_self.StaticSelf,
-    stale_self.StaleSelf,
-    unhashable_static.UnhashableStatic,
-    fresh_static.FreshStatic,
-    varying_static.VaryingStatic,
-    rebuilt_jit.RebuiltJit,
-    bad_static_spec.BadStaticSpec,
-    jit_on_method.JitOnMethod,
-    split_in_loop.SplitInLoop,
-    unrolled_loop.UnrolledLoop,
-    unsynced_timing.UnsyncedTiming,
-    timed_compile.TimedCompile,
-    key_reuse.KeyReuse,
-    traced_branch.TracedBranch,
-    concretized_tracer.ConcretizedTracer,
-    array_mutation.ArrayMutation,
-    discarded_update.DiscardedUpdate,
-    trace_time_effect.TraceTimeEffect,
-    leaked_tracer.LeakedTracer,
-    use_after_donate.UseAfterDonate,
-)
+
+def _load(code: str) -> type[Rule]:
+    """A rule's file and class are named after it."""
+    words = ROWS[code].name.split("-")
+    module = importlib.import_module(f"{__package__}.{FAMILIES[code[3]]}.{'_'.join(words)}")
+    rule: type[Rule] = getattr(module, "".join(map(str.capitalize, words)))
+    return rule
+
+
+RULES = tuple(_load(code) for code in ROWS if code[3] in FAMILIES)
+
 _Visits = list[tuple[Rule, Callable[[Any], object]]]
 _Key = tuple[type, bool, bool, bool]
 
 
 def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     """Returns the rules with their reports, and each failure with its rule's code."""
-    rules = [kind(facts) for kind in RULES if kind.applies(facts)]
+    wanted = [kind for kind in RULES if facts.settings.strict or not ROWS[kind.code].is_strict]
+    rules = [kind(facts) for kind in wanted if kind.applies(facts)]
     visits: dict[_Key, _Visits] = {}
     failures = []
     for frame in (each for each in facts.frames if each.reached):
@@ -78,6 +49,13 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
                     visit(node)
                 except Exception as error:
                     failures.append((rule.code, frame.unit, error))
+    whole = Frame(facts.module.units[0], Context())
+    for rule in rules:
+        rule.frame, rule.context = whole, whole.context
+        try:
+            rule.finish()
+        except Exception as error:
+            failures.append((rule.code, whole.unit, error))
     return rules, failures
 
 

@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.workspace import PositionCodec
 
 from flake8_jax.finding import Edit, Finding, Position, Range
-from flake8_jax.fixes.apply import settle
+from flake8_jax.fixes.edit.apply import settle
 from flake8_jax.frontend import noqa, pages
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection

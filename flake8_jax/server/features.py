@@ -9,8 +9,9 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument
 
-from flake8_jax import __version__, engine
+from flake8_jax import __version__
 from flake8_jax.frontend.selection import CONFIG_FILES
+from flake8_jax.project.project import Project
 from flake8_jax.server.buffer import FIX_ALL, Buffer
 from flake8_jax.server.projects import Projects
 
@@ -63,7 +64,7 @@ class Server(LanguageServer):
         selection = self._projects.selection(self._root(path), path)
         if selection is None:
             return None
-        engine.refresh()
+        Project().refresh()
         text = self.workspace.get_text_document(uri).source
         return Buffer(uri, str(path or "stdin"), text, selection, self.workspace.position_codec)
 

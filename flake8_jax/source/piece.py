@@ -6,8 +6,9 @@ from functools import cached_property
 
 import libcst as cst
 
+from flake8_jax import limits
 from flake8_jax.finding import Range
-from flake8_jax.source import layout, limits, parsing, syntax
+from flake8_jax.source import layout, parsing, syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.translation.expressions import Expressions
 from flake8_jax.source.translation.statements import Statements

@@ -3,7 +3,7 @@
 import pytest
 
 from flake8_jax.cli.main import main
-from flake8_jax.fixes import orphans
+from flake8_jax.fixes.edit import orphans
 from flake8_jax.source.splice import Lines
 
 REMOVED = {

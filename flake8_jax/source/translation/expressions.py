@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import libcst as cst
 
-from flake8_jax.source.limits import MAX_DEPTH, MAX_STATEMENT_NODES, TOO_DEEP, TOO_LARGE, LimitError
+from flake8_jax.limits import MAX_DEPTH, MAX_STATEMENT_NODES, TOO_DEEP, TOO_LARGE, LimitError
 from flake8_jax.source.translation import leaves
 from flake8_jax.source.translation.making import make
 

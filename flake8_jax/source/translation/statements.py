@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
-from flake8_jax.source import limits, statements
+from flake8_jax import limits
+from flake8_jax.source import statements
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.translation import leaves
 from flake8_jax.source.translation.making import make

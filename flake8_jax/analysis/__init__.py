@@ -1,1 +1,0 @@
-"""What the code means. `evaluation` records facts; the other modules answer questions."""

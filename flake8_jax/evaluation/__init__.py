@@ -1,0 +1,1 @@
+"""The interpreter: walks the code over abstract values, and follows its calls."""

@@ -1,0 +1,349 @@
+"""Evaluates expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import libcst as cst
+
+from flake8_jax.evaluation import attributes, calls
+from flake8_jax.evaluation.targets import Targets
+from flake8_jax.library import objects
+from flake8_jax.model.frames import Call, Duration, Force, Loop, Operation, Yield
+from flake8_jax.model.lattice import join_all, widen
+from flake8_jax.model.signatures import Arguments
+from flake8_jax.model.values import (
+    BOOL,
+    NONE,
+    UNKNOWN,
+    Argument,
+    Array,
+    Const,
+    Container,
+    External,
+    Function,
+    Member,
+    Scalar,
+    Tree,
+    Value,
+    is_jax,
+    is_plain,
+    is_text,
+    truth,
+)
+from flake8_jax.semantics import containers, iteration, operators
+from flake8_jax.source import syntax
+from flake8_jax.source.piece import Site
+
+_KINDS: dict[type, str] = {
+    cst.Tuple: "tuple",
+    cst.List: "list",
+    cst.Set: "set",
+    cst.ListComp: "list",
+    cst.SetComp: "set",
+    cst.DictComp: "dict",
+    cst.GeneratorExp: "generator",
+}
+_Comprehension = cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
+
+
+class Expressions(Targets):
+    handlers: ClassVar[dict[type, Callable[[Any, Any], Value]]]
+
+    def evaluate(self, node: cst.BaseExpression) -> Value:
+        if type(node) is cst.Name:  # half of all expressions
+            value = self.variables.get(node.value) or self.load(node.value)
+        else:
+            value = self.handlers[type(node)](self, node)
+        self.frame.values[node] = value
+        return value
+
+    def test(self, node: cst.BaseExpression) -> bool | None:
+        """Evaluate an expression whose truth Python needs."""
+        value = self.evaluate(node)
+        self._force(node, value)
+        decided = truth(value)
+        if decided is None:
+            self._forget_inspected(node)
+        else:
+            self.frame.is_pruned = True
+        return decided
+
+    def _force(self, node: cst.BaseExpression, value: Value) -> None:
+        if self.context.tracing is None and not is_plain(value):
+            self.step(Force, node)
+
+    def _forget_inspected(self, test: cst.BaseExpression) -> None:
+        """After `if isinstance(x, ...)` or `if is_concrete(x)`, x may be anything."""
+        if type(test) is cst.BooleanOperation:
+            self._forget_inspected(test.right)
+        elif type(test) is cst.UnaryOperation:
+            self._forget_inspected(test.expression)
+        elif type(test) is cst.Comparison:
+            self._forget_inspected(test.left)
+        elif type(test) is cst.Name and test.value in self.flags:
+            self._forget_inspected(self.flags.pop(test.value))
+        elif (call := self.frame.calls.get(test)) and operators.inspects_type(call):
+            for name in sorted(syntax.names_in(test)):
+                if isinstance(self.load(name), Array | Tree | Container):
+                    self.bind(name, UNKNOWN)
+
+    def _number(self, node: cst.Integer | cst.Float) -> Value:
+        if len(node.value) > 30:
+            return Scalar()
+        return Const(int(node.value, 0) if type(node) is cst.Integer else float(node.value))
+
+    def _string(self, node: cst.SimpleString) -> Value:
+        is_simple = node.value[0] != "b" and "\\" not in node.value
+        return Const(node.value[1:-1]) if is_simple else Scalar(str)
+
+    def _formatted(self, node: cst.FormattedString) -> Value:
+        self.reach(node)
+        varies = None
+        for part in node.parts:
+            if type(part) is cst.FormattedStringExpression:
+                value = self.evaluate(part.expression)
+                self._force(part.expression, value)
+                varies = value.varies if type(value) is Scalar and value.varies else varies
+        return Scalar(str, varies)
+
+    def _attribute(self, node: cst.Attribute) -> Value:
+        owner = self.evaluate(node.value)
+        if type(owner) is External:
+            return self.program.names.external_attribute(owner, node.attr.value)
+        return attributes.read(self, node, owner)
+
+    def _subscript(self, node: cst.Subscript) -> Value:
+        owner = self.evaluate(node.value)
+        indices = self.indices(node)
+        self.reach(node)
+        if (type(owner) is Container or is_plain(owner)) and is_jax(indices[0]):
+            self._force(node, indices[0])
+        return operators.subscript(owner, indices, self.context)
+
+    def _call(self, node: cst.Call) -> Value:
+        callee = self.evaluate(node.func)
+        call = self.call(node, callee, self._arguments(node.args))
+        is_mutator = type(callee) is Member and callee.name in objects.CONTAINER_MUTATORS
+        if (
+            is_mutator
+            and call.receiver
+            and type(owner := self.frame.value(call.receiver)) is Container
+        ):
+            added = [NONE, *call.arguments.values()][-1]
+            store = self.store(call.receiver, added)
+            store.owner, store.in_place = owner, True
+            is_item = call.method_name in ("append", "add", "insert")
+            self.refill(call.receiver, owner, added if is_item else UNKNOWN)
+        return call.result
+
+    def call(self, node: cst.CSTNode, callee: Value, arguments: Arguments) -> Call:
+        call = self.frame.calls[node] = Call(node, self.frame, self.context, callee, arguments)
+        call.result = calls.invoke(self.program, call, callee, arguments, self.context)
+        self.reach(node)
+        return self.add(call)
+
+    def _arguments(self, nodes: Sequence[cst.Arg]) -> Arguments:
+        positional: list[Argument] = []
+        keywords: dict[str, Argument] = {}
+        is_open = lost_count = False
+        for node in nodes:
+            value = self.evaluate(node.value)
+            items = value.items if type(value) is Container else None
+            if node.keyword:
+                keywords[node.keyword.value] = Argument(value, Site(node.value, self.frame.unit))
+            elif node.star == "**":
+                if type(value) is Container and items is not None and value.keys is not None:
+                    keywords.update(zip(map(str, value.keys), map(Argument, items), strict=True))
+                else:
+                    is_open = True
+            elif lost_count or (node.star and items is None):
+                is_open = lost_count = True
+            elif node.star:
+                positional += map(Argument, items or ())
+            else:
+                positional.append(Argument(value, Site(node.value, self.frame.unit)))
+        return Arguments(positional, keywords, is_open)
+
+    def _binary(self, node: cst.BinaryOperation) -> Value:
+        left, right = self.evaluate(node.left), self.evaluate(node.right)
+        return self.operate(node, type(node.operator), left, right)
+
+    def operate(
+        self, node: cst.BinaryOperation | cst.AugAssign, operator: type, left: Value, right: Value
+    ) -> Value:
+        result = operators.arithmetic(operator, left, right, self.context)
+        operands = (node.left, node.right) if type(node) is cst.BinaryOperation else ()
+        if type(result) is Array:
+            for operand in operands:
+                self.note_array(operand)
+        if is_jax(result):
+            self.step(Operation, node)
+        elif operands and operator is cst.Modulo and is_text(left):
+            self._force(operands[1], right)
+        elif operands and operators.is_duration(operator, left, right):
+            self.reach(node)
+            self.frame.durations[node] = self.step(Duration, node)
+        return result
+
+    def note_array(self, node: cst.BaseExpression) -> None:
+        """A variable that might have been a container has been used as an array."""
+        if type(node) is cst.Name and type(tree := self.variables.get(node.value)) is Tree:
+            self.bind(node.value, Array(tree.level))
+
+    def _unary(self, node: cst.UnaryOperation) -> Value:
+        if type(node.operator) is cst.Not:
+            self.reach(node)
+            decided = self.test(node.expression)
+            return BOOL if decided is None else Const(not decided)
+        return operators.unary(type(node.operator), self.evaluate(node.expression), self.context)
+
+    def _comparison(self, node: cst.Comparison) -> Value:
+        left = self.evaluate(node.left)
+        rights = [self.evaluate(each.comparator) for each in node.comparisons]
+        operator = type(node.comparisons[0].operator)
+        if len(rights) > 1 or operator in (cst.In, cst.NotIn):
+            self.reach(node)
+        if len(rights) > 1:
+            return BOOL if is_plain(Container("tuple", (left, *rights))) else UNKNOWN
+        # Joins drop None, so only a constant or an argument as it was passed can rule None out.
+        is_exact = (
+            type(node.left) is cst.Name and self.frame.parameters.get(node.left.value) is left
+        )
+        return operators.compare(operator, left, rights[0], self.context, is_exact)
+
+    def _boolean(self, node: cst.BooleanOperation) -> Value:
+        self.reach(node)
+        decided, is_or = self.test(node.left), type(node.operator) is cst.Or
+        if decided is not None:
+            return self.frame.values[node.left] if decided == is_or else self.evaluate(node.right)
+        self.branch(node, [(node.left, lambda: self.evaluate(node.right)), (node.left, _nothing)])
+        left, right = self.frame.values[node.left], self.frame.values[node.right]
+        if left == BOOL and type(right) is Const and truth(right) == is_or:
+            return right
+        return join_all([left, right])
+
+    def _conditional(self, node: cst.IfExp) -> Value:
+        self.reach(node)
+        decided = self.test(node.test)
+        if decided is not None:
+            return self.evaluate(node.body if decided else node.orelse)
+        arms = [lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse)]
+        self.branch(node, [(node.test, arm) for arm in arms])
+        return join_all([self.frame.values[node.body], self.frame.values[node.orelse]])
+
+    def _sequence(self, node: cst.Tuple | cst.List | cst.Set) -> Value:
+        items = tuple([self.evaluate(element.value) for element in node.elements])
+        is_known = all(type(element) is cst.Element for element in node.elements)
+        kind = _KINDS[type(node)]
+        depth = None if kind == "tuple" else self.context.depth
+        return containers.container(kind, items if is_known else None, depth)
+
+    def _dict(self, node: cst.Dict) -> Value:
+        keys, items = [], []
+        for element in node.elements:
+            keys.append(self.evaluate(element.key) if type(element) is cst.DictElement else UNKNOWN)
+            items.append(self.evaluate(element.value))
+        constants = tuple([key.value for key in keys if type(key) is Const])
+        if len(constants) < len(keys):
+            return Container("dict", depth=self.context.depth)
+        return containers.container("dict", tuple(items), self.context.depth, constants)
+
+    def _comprehension(self, node: _Comprehension) -> Value:
+        clauses: list[cst.CompFor] = [node.for_in]
+        while clauses[-1].inner_for_in:
+            clauses.append(clauses[-1].inner_for_in)
+        names = sorted({name for each in clauses for name in syntax.names_in(each.target)})
+        shadowed = {name: self.variables.get(name) or self.load(name) for name in names}
+        loop = self._clause(node, clauses)
+        for name, value in shadowed.items():
+            self.bind(name, value)
+        element = self.frame.value(node.value if isinstance(node, cst.DictComp) else node.elt)
+        is_whole = len(clauses) == 1 and not clauses[0].ifs
+        made = Container(_KINDS[type(node)], element=widen(element), depth=self.context.depth)
+        if type(node) is cst.GeneratorExp:
+            made.birth = self.birth(node)
+        return replace(made, length=loop.length) if is_whole else made
+
+    def _clause(self, node: _Comprehension, clauses: list[cst.CompFor]) -> Loop:
+        clause = clauses[0]
+        iterable = self.evaluate(clause.iter)
+        loop = self.new_loop(node, syntax.names_in(clause.target))
+        loop.iterable, loop.length = iterable, iteration.length_of(iterable)
+
+        def produce() -> None:
+            if clauses[1:]:
+                self._clause(node, clauses[1:])
+            elif isinstance(node, cst.DictComp):
+                self.evaluate(node.key)
+                self.evaluate(node.value)
+            else:
+                self.evaluate(node.elt)
+
+        def one_pass() -> None:
+            self.assign(clause.target, iteration.loop_item(loop, self.context))
+            for condition in clause.ifs:
+                self.reach(condition)
+                self.test(condition.test)
+            if clause.ifs:
+                self.branch(clause, [(clause.ifs[0].test, produce), (None, _nothing)])
+            else:
+                produce()
+
+        self.loop(loop, one_pass)
+        self.frame.loops[node] = loop
+        self.reach(node)
+        return loop
+
+    def _lambda(self, node: cst.Lambda) -> Value:
+        return self.program.define(Function(node, self.frame, self.birth(node)))
+
+    def _named(self, node: cst.NamedExpr) -> Value:
+        value = self.evaluate(node.value)
+        self.assign(node.target, value, node.value)
+        return value
+
+    def _yield(self, node: cst.Yield) -> Value:
+        self.frame.is_generator = True
+        if node.value:
+            self.evaluate(node.value.item if isinstance(node.value, cst.From) else node.value)
+        self.step(Yield, node)
+        return UNKNOWN
+
+    def _await(self, node: cst.Await) -> Value:
+        self.evaluate(node.expression)
+        return UNKNOWN
+
+
+def _nothing() -> None:
+    pass
+
+
+Expressions.handlers = {
+    cst.StarredElement: lambda self, node: UNKNOWN,
+    cst.Integer: Expressions._number,
+    cst.Float: Expressions._number,
+    cst.Imaginary: lambda self, node: Scalar(complex),
+    cst.Ellipsis: lambda self, node: operators.ELLIPSIS,
+    cst.SimpleString: Expressions._string,
+    cst.FormattedString: Expressions._formatted,
+    cst.Attribute: Expressions._attribute,
+    cst.Subscript: Expressions._subscript,
+    cst.Call: Expressions._call,
+    cst.BinaryOperation: Expressions._binary,
+    cst.UnaryOperation: Expressions._unary,
+    cst.Comparison: Expressions._comparison,
+    cst.BooleanOperation: Expressions._boolean,
+    cst.IfExp: Expressions._conditional,
+    cst.Dict: Expressions._dict,
+    cst.Lambda: Expressions._lambda,
+    cst.NamedExpr: Expressions._named,
+    cst.Yield: Expressions._yield,
+    cst.Await: Expressions._await,
+    **dict.fromkeys((cst.Tuple, cst.List, cst.Set), Expressions._sequence),
+    **dict.fromkeys(
+        (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp), Expressions._comprehension
+    ),
+}

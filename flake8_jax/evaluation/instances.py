@@ -1,0 +1,160 @@
+"""Building instances: constructors, dataclass fields, and what other methods store."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from flake8_jax.evaluation import calls
+from flake8_jax.library import objects
+from flake8_jax.model.classes import Class, Definition, Field, Object
+from flake8_jax.model.frames import Call, Context, Frame, Store, stores_in
+from flake8_jax.model.lattice import join_all, overridable
+from flake8_jax.model.signatures import Arguments, given
+from flake8_jax.model.values import UNKNOWN, Argument, Instance, Value, truth
+from flake8_jax.source import syntax
+from flake8_jax.source.outline import CONSTRUCTORS, Kind
+
+if TYPE_CHECKING:
+    from flake8_jax.evaluation.program import Program
+
+_MAX_INSTANCES = 4  # of one class; later ones share the generic instance's attributes
+
+
+class Instances:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._generic: dict[Class, Instance] = {}
+        self._made: dict[Class, dict[object, Object]] = {}
+        self._fields: dict[Class, dict[str, Field]] = {}
+        self._later: dict[tuple[Class, str], Value] = {}
+
+    def generic(self, cls: Class) -> Instance:
+        """The instance that stands for any other."""
+        if cls not in self._generic:
+            made = Object(cls)
+            made.is_generic, made.pending = True, Arguments([], {}, is_open=True)
+            self._generic[cls] = Instance(made)
+        return self._generic[cls]
+
+    def made_of(self, cls: Class) -> list[Object]:
+        """The instances that the code is seen to construct."""
+        return list(self._made.get(cls, {}).values())
+
+    def construct(self, call: Call, cls: Class, arguments: Arguments, context: Context) -> Object:
+        known = self._made.setdefault(cls, {})
+        key = (context.tracing, tuple(arguments.keywords), *arguments.values())
+        if key not in known and len(known) >= _MAX_INSTANCES and not cls.traits.fields:
+            key, arguments = (context.tracing,), Arguments([], {}, is_open=True)
+        if key not in known:
+            made = known[key] = Object(cls, context.depth)
+            self._build(made, call, arguments, context)
+        elif cls.defines("__init__"):
+            call.targets += known[key].constructors
+        return known[key]
+
+    def attributes(self, made: Object) -> dict[str, Value]:
+        if made.pending is not None:
+            arguments, made.pending = made.pending, None
+            call = self._program.imagined_call(made.cls.frame, made.cls.node)
+            self._program.afresh(self._build, made, call, arguments, Context())
+        return made.attributes
+
+    def _build(self, made: Object, call: Call, arguments: Arguments, context: Context) -> None:
+        cls, receiver = made.cls, Argument(Instance(made))
+        made.is_building, before = True, len(call.targets)
+        constructor = cls.lookup("__init__")
+        if cls.traits.fields:
+            self._fill_fields(made, Arguments([], {}, True) if constructor else arguments)
+        if constructor:
+            calls.invoke(self._program, call, constructor, arguments.after(receiver), context)
+        elif not cls.traits.fields and not cls.is_fully_known:
+            call.is_opaque = True
+        later = ["__post_init__"] + ["setup"] * cls.inherits(objects.LINEN_MODULE)
+        for method in filter(None, map(cls.lookup, later)):
+            calls.invoke(self._program, call, method, given(receiver.value), context)
+        made.is_building, made.constructors = False, call.targets[before:]
+
+    def _fill_fields(self, made: Object, arguments: Arguments) -> None:
+        for position, field in enumerate(self.fields(made.cls).values()):
+            argument = arguments.get(position, field.name)
+            if argument and argument.value is not UNKNOWN:
+                value = argument.value
+            elif field.default is None or argument:
+                value = self._program.annotations.refine(UNKNOWN, field.annotation, field.frame)
+            elif arguments.is_open:
+                value = overridable(field.default)
+            else:
+                value = field.default
+            made.attributes[field.name] = value
+
+    def fields(self, cls: Class) -> dict[str, Field]:
+        if cls not in self._fields:
+            found = self._fields[cls] = {}
+            for each in reversed(cls.lineage) if cls.traits.fields else ():
+                for definition in each.definitions:
+                    if definition.unit.kind is not Kind.FUNCTION:
+                        found.update(_fields_in(definition.evaluate()))
+        return self._fields[cls]
+
+    def may_store(self, cls: Class, name: str) -> bool:
+        """Whether instances may have this attribute of their own."""
+        return name in cls.stored_attributes or name in self.fields(cls)
+
+    def stores(self, cls: Class, name: str, *, into: bool = False) -> list[Store]:
+        """The methods' stores to an attribute after construction; with `into`, into it as well."""
+        found = []
+        for ancestor in cls.lineage:
+            for definition in ancestor.definitions:
+                unit = definition.unit
+                if name not in unit.stored_attributes and not (
+                    into and name in unit.touched_attributes
+                ):
+                    continue
+                for frame in self.run_methods(cls, definition):
+                    found += [store for store in stores_in(frame.steps) if store.attribute == name]
+        return [s for s in found if into or type(s.owner) is Instance]
+
+    def run_methods(self, cls: Class, definition: Definition) -> list[Frame]:
+        """Run what a part of a class body defines, constructors aside, on any instance."""
+        functions = [f for f in definition.evaluate().functions if f.name not in CONSTRUCTORS]
+        runs = [self._program.run_generic(function, self.generic(cls)) for function in functions]
+        return [frame for frame in runs if frame]
+
+    def stored_later(self, cls: Class, name: str) -> Value:
+        if (cls, name) not in self._later:
+            self._later[cls, name] = UNKNOWN
+            self._later[cls, name] = join_all([store.value for store in self.stores(cls, name)])
+        return self._later[cls, name]
+
+
+def _fields_in(frame: Frame) -> dict[str, Field]:
+    found = {}
+    for node in frame.annotated:
+        annotation = node.annotation.annotation
+        if type(node.target) is not cst.Name or _is_class_variable(annotation):
+            continue
+        default: Value | None = frame.value(node.value) if node.value else None
+        is_static, is_hashed = False, True
+        call = frame.calls.get(node.value) if node.value else None
+        if call and call.name in objects.FIELD_MAKERS:
+            options = call.arguments
+            has_default = "default" in options.keywords or "default_factory" in options.keywords
+            default = options.value(None, "default") if has_default else None
+            is_hashed = options.keywords.keys().isdisjoint(("hash", "compare", "converter"))
+            # Any other option, such as `metadata`, may mark the field as static.
+            is_static = truth(options.value(None, "pytree_node")) is not True and any(
+                keyword not in ("default", "default_factory") for keyword in options.keywords
+            )
+        elif call and default is UNKNOWN:
+            is_static = True
+        name = node.target.value
+        found[name] = Field(name, annotation, frame, default, is_static, is_hashed)
+    return found
+
+
+def _is_class_variable(annotation: cst.BaseExpression) -> bool:
+    outer = annotation.value if type(annotation) is cst.Subscript else annotation
+    written = outer.value if type(outer) is cst.SimpleString else syntax.dotted(outer)
+    return "ClassVar" in (written or "")

@@ -1,0 +1,199 @@
+"""What a name refers to: enclosing scopes, the module, its imports and the builtins."""
+
+from __future__ import annotations
+
+import bisect
+import builtins
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from flake8_jax.library import timing
+from flake8_jax.library.index import EXPORTED, NUMBERS
+from flake8_jax.library.names import ALIASES, last_part
+from flake8_jax.library.transforms import JIT_WRAPPER
+from flake8_jax.model.frames import Frame
+from flake8_jax.model.lattice import reborn, widen
+from flake8_jax.model.values import NONE, UNKNOWN, Const, External, Module, Scalar, Value
+from flake8_jax.project.relevance import is_opaque_to_tests
+from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.source.statements import Import
+
+if TYPE_CHECKING:
+    from flake8_jax.evaluation.program import Program
+
+_BUILTINS = {
+    **{name: External(f"builtins.{name}") for name in dir(builtins) if not name.startswith("_")},
+    **{last_part(name): External(name) for name in (timing.MAGIC_START, timing.MAGIC_STOP)},
+}
+_CONSTANTS: dict[str, Value] = {"None": NONE, "True": Const(True), "False": Const(False)}
+_MAX_DOTS = 8
+
+
+class Names:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._wrappers = tuple(f".{name}" for name in program.settings.jit_wrappers)
+        self._externals: dict[tuple[str, str], Value] = {}
+        self._imported: dict[tuple[Outline, Import], Value] = {}
+        self._settled: dict[Outline, dict[str, Value]] = defaultdict(_CONSTANTS.copy)
+        self._searching: set[tuple[Outline, str]] = set()
+
+    def settled(self, frame: Frame) -> dict[str, Value]:
+        """Outer names that keep one value, and have been looked up before. It grows."""
+        function = frame.function
+        if function is None or any(each.function for each in function.closure.enclosing()):
+            return _CONSTANTS  # a class or an outer function may hide the module's names
+        return self._settled[frame.unit.module]
+
+    def visible(self, frame: Frame, name: str) -> Value:
+        return frame.variables.get(name) or self.outer(frame, name)
+
+    def outer(self, frame: Frame, name: str) -> Value:
+        """A name that `frame` has not bound itself."""
+        if frame.owner and name in frame.owner.members and (value := frame.owner.own(name)):
+            return value
+        scope, in_function = frame, frame.function is not None
+        while scope.parent:
+            scope = scope.parent
+            if scope.function and (value := scope.variables.get(name) or scope.abandoned.get(name)):
+                return value
+            in_function = in_function or scope.function is not None
+        if not in_function:
+            value = scope.variables.get(name) or self.earlier(scope.unit, name)
+            if value:
+                return value
+        return self._global(scope.unit.module, name) or _BUILTINS.get(name, UNKNOWN)
+
+    def rebind(self, frame: Frame, name: str) -> None:
+        """A nested function has assigned a nonlocal, so its owner can no longer be sure of it."""
+        for scope in frame.enclosing():
+            if scope is not frame and scope.function and name in scope.variables:
+                scope.variables[name] = widen(scope.variables[name])
+                return
+
+    def earlier(self, unit: Unit, name: str) -> Value | None:
+        """What module code before `unit` has left in a name."""
+        binders = unit.module.binders.get(name)
+        if not binders or binders[0].first >= unit.first:
+            return None
+        if len(binders) == 1 and (settled := self._settled[unit.module].get(name)):
+            return settled
+        count = bisect.bisect_left(binders, unit.first, key=lambda binder: binder.first)
+        value = self._latest(unit.module, name, count)
+        return widen(value) if value and name in unit.module.global_names else value
+
+    def _latest(self, module: Outline, name: str, count: int) -> Value | None:
+        binders = module.binders.get(name, ())
+        for index in reversed(range(count)):
+            unit = binders[index]
+            if unit.kind is Kind.IMPORT:
+                return self.resolve(module, [i for i in unit.imports if i.name == name][-1])
+            if self._wrappers and self._is_wrapper(self._qualified(module, name)):
+                return External(JIT_WRAPPER)
+            checked = self._program.module
+            if checked.is_test and module is not checked and is_opaque_to_tests(unit):
+                return UNKNOWN
+            frame = self._program.run_unit(unit)
+            if value := frame.variables.get(name) or frame.abandoned.get(name):
+                return value
+            if frame.is_unread:
+                return UNKNOWN
+        return None
+
+    def _global(self, module: Outline, name: str) -> Value | None:
+        """A module's variable, as a function or an importer sees it."""
+        if value := self._settled[module].get(name):
+            return value
+        binders = module.binders.get(name, ())
+        if len(binders) == 1 and binders[0].kind is not Kind.STATEMENT:
+            value = UNKNOWN if name in module.global_names else self._latest(module, name, 1)
+            if value and value is not UNKNOWN:
+                self._settled[module][name] = value
+            return value
+        if not binders and "*" not in module.binders:
+            return UNKNOWN if name in module.global_names else None
+        running = self._program.running_unit(module)
+        if running:
+            value = running.variables.get(name) or self.earlier(running.unit, name)
+        value = value or self._latest(module, name, len(binders))
+        if value is None:
+            return UNKNOWN if name in module.global_names else self._starred(module, name)
+        is_rebound = len(binders) > 1 or name in module.global_names
+        if is_rebound or (binders and binders[0].binds.count(name) > 1):
+            return widen(value)
+        return value
+
+    def _starred(self, module: Outline, name: str) -> Value | None:
+        if "*" not in module.binders or (module, name) in self._searching:
+            return None
+        self._searching.add((module, name))
+        stars = [i for unit in module.binders["*"] for i in unit.imports if i.name == "*"]
+        found = None
+        for star in reversed(stars):
+            source = self.resolve(module, star._replace(attribute=None))
+            if type(source) is External and f"{source.name}.{name}" in EXPORTED:
+                found = self.external_attribute(source, name)
+            elif type(source) is Module and (
+                outline := self._program.project.outline_of(source.path)
+            ):
+                found = None if name.startswith("_") else self._global(outline, name)
+            if found:
+                break
+        self._searching.discard((module, name))
+        # A module that cannot be read may have passed on its own `import jax`.
+        return found or (External(name) if name == "jax" else None)
+
+    def resolve(self, module: Outline, imported: Import) -> Value:
+        if (module, imported) not in self._imported:
+            self._imported[module, imported] = UNKNOWN
+            source = self._program.project.origin(module.path, imported)
+            value: Value = UNKNOWN
+            if isinstance(source, str):
+                value = External(ALIASES.get(source, source))
+                if imported.attribute:
+                    value = self.external_attribute(value, imported.attribute)
+            elif source:
+                value = Module(source, imported.module)
+                if imported.attribute:
+                    value = self.module_attribute(value, imported.attribute, module)
+            self._imported[module, imported] = value
+        return self._imported[module, imported]
+
+    def external_attribute(self, owner: External, name: str) -> Value:
+        value = self._externals.get((owner.name, name))
+        if value is None:
+            full = f"{owner.name}.{name}"
+            value = External(JIT_WRAPPER if self._is_wrapper(full) else ALIASES.get(full, full))
+            if full in NUMBERS:
+                value = Scalar(float)
+            elif full.count(".") > _MAX_DOTS:
+                value = UNKNOWN
+            self._externals[owner.name, name] = value
+        if owner.arguments and type(value) is External:
+            return External(value.name, owner.arguments)
+        return value
+
+    def module_attribute(self, owner: Module, name: str, importer: Outline | None = None) -> Value:
+        full = f"{owner.name}.{name}"
+        if full in ALIASES:
+            return External(ALIASES[full])
+        if self._is_wrapper(full):
+            return External(JIT_WRAPPER)
+        checked = self._program.module
+        outline = (
+            checked if owner.path == checked.path else self._program.project.outline_of(owner.path)
+        )
+        inner = self._program.project.submodule(owner.path, name)
+        value = None
+        if outline and outline is not importer and (name in outline.binders or not inner):
+            value = self._global(outline, name)
+        if inner and value in (None, UNKNOWN):
+            return Module(inner, full)
+        return reborn(value, None) if value else UNKNOWN
+
+    def _qualified(self, module: Outline, name: str) -> str:
+        parts = module.path.with_suffix("").parts if module.path else ()
+        return ".".join([*[part for part in parts if part != "__init__"], name])
+
+    def _is_wrapper(self, name: str) -> bool:
+        return f".{name}".endswith(self._wrappers)

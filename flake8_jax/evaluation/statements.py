@@ -1,0 +1,353 @@
+"""Evaluates statements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import libcst as cst
+
+from flake8_jax.evaluation.expressions import Expressions
+from flake8_jax.evaluation.state import Arm
+from flake8_jax.library.names import last_part, words
+from flake8_jax.library.transforms import EAGER_BLOCKS
+from flake8_jax.model.classes import Class, Definition
+from flake8_jax.model.frames import Block, Read, Return, Step, Steps
+from flake8_jax.model.lattice import join_all, widen
+from flake8_jax.model.signatures import given
+from flake8_jax.model.values import NONE, UNKNOWN, External, Function, Instance, Value
+from flake8_jax.semantics import iteration
+from flake8_jax.source import syntax
+from flake8_jax.source.outline import Kind
+from flake8_jax.source.statements import Import, plain_import
+
+# A handler for one of these shows that the author expects what JAX raises.
+_JAX_ERRORS = words("Exception BaseException TypeError ValueError RuntimeError IndexError")
+_OPERATORS = {
+    getattr(cst, f"{name}Assign"): getattr(cst, name)
+    for name in words("""
+        Add Subtract Multiply MatrixMultiply Divide Modulo BitAnd BitOr BitXor LeftShift RightShift
+        Power FloorDivide
+    """)
+}
+
+
+class Statements(Expressions):
+    def run_function(self, node: cst.FunctionDef | cst.Lambda) -> None:
+        if isinstance(node, cst.Lambda):
+            self._return_value(node.body)
+        else:
+            self.block(node.body)
+        self.finish()
+
+    def run(self, statements: Iterable[syntax.Statement]) -> None:
+        for statement in statements:
+            if not self.tails:
+                return
+            if handler := _HANDLERS.get(type(statement)):
+                handler(self, statement)
+
+    def finish(self) -> None:
+        if self.tails:
+            self.returned.append(NONE)
+            self.frame.exits += self.tails
+        self.frame.result = UNKNOWN if self.frame.is_generator else join_all(self.returned)
+
+    def block(self, block: cst.BaseSuite) -> None:
+        self.run(syntax.statements(block))
+
+    def _clause_after(self, clause: cst.If | cst.Else | cst.Finally | None) -> None:
+        if type(clause) is cst.If:
+            self._if(clause)
+        elif clause is not None:
+            self.block(clause.body)
+
+    def _read(self, node: cst.BaseExpression) -> Value:
+        self.add(Read(node, self.frame, self.context))
+        return self.evaluate(node)
+
+    def _expression(self, node: cst.Expr) -> None:
+        if type(node.value) is cst.SimpleString:
+            return  # a docstring
+        self._read(node.value)
+        if node.value in self.frame.calls:
+            self.reach(node)
+
+    def _assign(self, node: cst.Assign) -> None:
+        value = self._read(node.value)
+        for target in node.targets:
+            self.assign(target.target, value, node.value)
+        if self.frame.outer_names or not _binds_one_name(node):
+            self.reach(node)
+
+    def _annotated(self, node: cst.AnnAssign) -> None:
+        self.frame.annotated.append(node)
+        if node.value:
+            self.assign(node.target, self._read(node.value), node.value)
+            self.reach(node)
+
+    def _augmented(self, node: cst.AugAssign) -> None:
+        before, change = self._read(node.target), self._read(node.value)
+        value = self.operate(node, _OPERATORS[type(node.operator)], before, change)
+        self.assign(node.target, value)
+        self.frame.values[node.target] = before
+        self.reach(node)
+
+    def _return(self, node: cst.Return) -> None:
+        if node.value:
+            self._return_value(node.value)
+        else:
+            self.returned.append(NONE)
+            self.frame.exits += self.tails
+            self.tails = ()
+
+    def _return_value(self, node: cst.BaseExpression) -> None:
+        self.returned.append(self._read(node))
+        self.frame.exits.append(self.step(Return, node))
+        self.tails = ()
+
+    def _raise(self, node: cst.Raise) -> None:
+        self.tails = ()
+
+    def _break(self, node: cst.Break) -> None:
+        self.breaks += self.tails
+        self.tails = ()
+
+    def _continue(self, node: cst.Continue) -> None:
+        self.continues += self.tails
+        self.tails = ()
+
+    def _assert(self, node: cst.Assert) -> None:
+        self.step(Read, node.test)
+        self.reach(node)
+        self.test(node.test)
+
+    def _delete(self, node: cst.Del) -> None:
+        for target in syntax.targets(node.target):
+            if type(target) is cst.Name:
+                self.assign(target, UNKNOWN)
+            elif type(target) is cst.Subscript:
+                self.refill(target.value, self.evaluate(target.value), UNKNOWN)
+
+    def _declare(self, node: cst.Global | cst.Nonlocal) -> None:
+        self.frame.outer_names.update(item.name.value for item in node.names)
+
+    def _if(self, node: cst.If) -> None:
+        self.step(Read, node.test)
+        self.reach(node)
+        decided = self.test(node.test)
+        then, other = partial(self.block, node.body), partial(self._clause_after, node.orelse)
+        if decided is None:
+            self.branch(node, [(node.test, then), (node.test, other)])
+        else:
+            (then if decided else other)()
+
+    def _match(self, node: cst.Match) -> None:
+        self._read(node.subject)
+        if type(node.subject) is cst.Name:
+            self.bind(node.subject.value, UNKNOWN)
+
+        def run_case(case: cst.MatchCase) -> None:
+            for part in syntax.walk(case.pattern):
+                captured = getattr(part, "name", None) or getattr(part, "rest", None)
+                if type(captured) is cst.Name:
+                    self.assign(captured, UNKNOWN)
+            if case.guard:
+                self.test(case.guard)
+            self.block(case.body)
+
+        arms: list[Arm] = [(node.subject, partial(run_case, case)) for case in node.cases]
+        last = node.cases[-1]
+        if last.guard or not isinstance(last.pattern, cst.MatchAs) or last.pattern.pattern:
+            arms.append((node.subject, partial(self._clause_after, None)))
+        self.branch(node, arms)
+
+    def _for(self, node: cst.For) -> None:
+        iterable = self._read(node.iter)
+        loop = self.new_loop(node, self.program.assigned_names(node))
+        loop.iterable, loop.length = iterable, iteration.length_of(iterable)
+
+        def one_pass() -> None:
+            self.assign(node.target, iteration.loop_item(loop, self.context))
+            self.block(node.body)
+
+        self._leave_loop(node, self.loop(loop, one_pass))
+
+    def _while(self, node: cst.While) -> None:
+        loop = self.new_loop(node, self.program.assigned_names(node))
+
+        def one_pass() -> None:
+            self.step(Read, node.test)
+            self.test(node.test)
+            self.block(node.body)
+            if self.tails and self.context.tracing:
+                self.evaluate(node.test)  # the body may have made it traced
+
+        endless = syntax.dotted(node.test) == "True"
+        self._leave_loop(node, self.loop(loop, one_pass, endless=endless))
+
+    def _leave_loop(self, node: cst.For | cst.While, breaks: Steps) -> None:
+        self.reach(node)
+        self._clause_after(node.orelse)
+        self.tails = self.tails + breaks
+
+    def _try(self, node: cst.Try | cst.TryStar) -> None:
+        start = self.tails
+
+        def attempt() -> None:
+            expected = any(map(_catches_jax_errors, node.handlers)) or self.context.expects_error
+            with self.changed(self.context._replace(expects_error=expected)):
+                self.block(node.body)
+            self._clause_after(node.orelse)
+
+        def recover(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> None:
+            for name in sorted(self.program.assigned_names(node.body)):
+                if name in self.variables:
+                    self.bind(name, widen(self.variables[name]))
+            if handler.name:
+                self.assign(handler.name.name, UNKNOWN)
+            if not _is_import_fallback(handler):
+                self.block(handler.body)
+
+        if node.handlers:
+            recoveries: list[Arm] = [(None, partial(recover, each)) for each in node.handlers]
+            self.branch(node, [(None, attempt), *recoveries])
+        else:
+            attempt()
+        if node.finalbody:
+            has_exited = not self.tails
+            self.tails = self.tails or tuple(self.frame.exits[-1:]) or start
+            self._clause_after(node.finalbody)
+            if has_exited:
+                self.tails = ()
+
+    def _with(self, node: cst.With) -> None:
+        context, managers = self.context, []
+        for item in node.items:
+            manager = self._read(item.item)
+            managers.append(manager)
+            called = syntax.dotted(item.item.func) if type(item.item) is cst.Call else None
+            if "raises" in last_part(called or "").lower():
+                context = context._replace(expects_error=True)
+            if type(manager) is External and manager.name.removesuffix("()") in EAGER_BLOCKS:
+                context = context._replace(tracing=None)
+            if item.asname:
+                is_itself = type(manager) is Instance or type(manager) is External
+                self.assign(item.asname.name, manager if is_itself else UNKNOWN)
+        start = opening = self.step(Step, node)
+        with self.changed(context):
+            self.block(node.body)
+        if not self.tails and context.expects_error:
+            self.tails = (start,)
+        if self.tails:
+            closing = self.step(Step, node)
+            pairs = zip(node.items, managers, strict=True)
+            self.frame.blocks[node] = [
+                Block(i.item, manager, opening, closing) for i, manager in pairs
+            ]
+            self.reach(node)
+
+    def _import(self, node: cst.Import) -> None:
+        for alias in node.names:
+            self._bind_import(plain_import(alias.evaluated_name, alias.evaluated_alias))
+
+    def _import_from(self, node: cst.ImportFrom) -> None:
+        if not isinstance(node.names, cst.ImportStar):
+            module = syntax.dotted(node.module) or ""
+            for alias in node.names:
+                name = alias.evaluated_name
+                self._bind_import(
+                    Import(alias.evaluated_alias or name, module, len(node.relative), name)
+                )
+
+    def _bind_import(self, imported: Import) -> None:
+        self.bind(imported.name, self.program.names.resolve(self.frame.unit.module, imported))
+
+    def _function(self, node: cst.FunctionDef) -> None:
+        value = self.program.define(Function(node, self.frame, self.birth(node)))
+        for decorator in reversed(node.decorators):
+            callee = self.evaluate(decorator.decorator)
+            value = self.call(decorator, callee, given(value)).result
+        self.assign(node.name, value)
+
+    def _class(self, node: cst.ClassDef) -> None:
+        bases = [self.evaluate(_unsubscripted(base.value)) for base in node.bases]
+        bases += [UNKNOWN for each in node.keywords if not _is_abstract_base(each)]
+        cls = Class(node, self.frame, bases)
+        cls.decorators = [self.evaluate(each.decorator) for each in node.decorators]
+        unit = self.frame.unit
+        if unit.kind is Kind.CLASS:
+            for member in unit.members:
+                evaluate = partial(self.program.run_unit, member, cls)
+                cls.add(Definition(member, member.binds, evaluate))
+        else:
+            for statement in syntax.statements(node.body):
+                evaluate = partial(self.program.run_member, statement, cls)
+                cls.add(Definition(unit, sorted(_member_names(statement)), evaluate))
+        self.program.define_class(cls)
+        self.assign(node.name, cls)
+        self.reach(node)
+
+
+def _binds_one_name(node: cst.Assign) -> bool:
+    """Binding a local variable is the commonest statement, and no rule objects to it."""
+    return len(node.targets) == 1 and type(node.targets[0].target) is cst.Name
+
+
+def _member_names(statement: syntax.Statement) -> set[str]:
+    if isinstance(statement, cst.FunctionDef | cst.ClassDef):
+        return {statement.name.value}
+    return syntax.assigned_names(statement)
+
+
+def _unsubscripted(node: cst.BaseExpression) -> cst.BaseExpression:
+    return node.value if type(node) is cst.Subscript else node
+
+
+def _is_abstract_base(keyword: cst.Arg) -> bool:
+    is_metaclass = syntax.dotted(keyword.keyword) == "metaclass"
+    return not is_metaclass or last_part(syntax.dotted(keyword.value) or "") == "ABCMeta"
+
+
+def _caught(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> Sequence[str]:
+    if handler.type is None:
+        return ["BaseException"]
+    return [last_part(syntax.dotted(each) or "") for each in syntax.targets(handler.type)]
+
+
+def _catches_jax_errors(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
+    prefixes = ("Tracer", "Concretization", "NonConcrete", "UnexpectedTracer", "KeyReuse")
+    return any(name in _JAX_ERRORS or name.startswith(prefixes) for name in _caught(handler))
+
+
+def _is_import_fallback(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
+    """What stands in for a missing library must not hide the library."""
+    return set(_caught(handler)) <= {"ImportError", "ModuleNotFoundError"}
+
+
+_HANDLERS: dict[type, Callable[[Statements, Any], None]] = {
+    cst.Expr: Statements._expression,
+    cst.Assign: Statements._assign,
+    cst.AnnAssign: Statements._annotated,
+    cst.AugAssign: Statements._augmented,
+    cst.Return: Statements._return,
+    cst.Raise: Statements._raise,
+    cst.Break: Statements._break,
+    cst.Continue: Statements._continue,
+    cst.Assert: Statements._assert,
+    cst.Del: Statements._delete,
+    cst.Global: Statements._declare,
+    cst.Nonlocal: Statements._declare,
+    cst.If: Statements._if,
+    cst.Match: Statements._match,
+    cst.For: Statements._for,
+    cst.While: Statements._while,
+    cst.Try: Statements._try,
+    cst.TryStar: Statements._try,
+    cst.With: Statements._with,
+    cst.Import: Statements._import,
+    cst.ImportFrom: Statements._import_from,
+    cst.FunctionDef: Statements._function,
+    cst.ClassDef: Statements._class,
+}

@@ -1,0 +1,71 @@
+"""Assigns values to names, attributes, subscripts and tuples of those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from flake8_jax.evaluation import attributes
+from flake8_jax.evaluation.state import State
+from flake8_jax.model.frames import Store
+from flake8_jax.model.values import BOOL, UNKNOWN, Container, Scalar, Value
+from flake8_jax.semantics import containers, iteration, operators
+
+
+class Targets(State):
+    def assign(
+        self, target: cst.BaseExpression, value: Value, source: cst.BaseExpression | None = None
+    ) -> None:
+        if type(target) is cst.Name:
+            self.bind(target.value, value)
+            if source and (value is UNKNOWN or (type(value) is Scalar and value == BOOL)):
+                self.flags[target.value] = source
+            if target.value in self.frame.outer_names:
+                self.program.names.rebind(self.frame, target.value)
+            self.store(target, value, source)
+        elif type(target) is cst.Tuple or type(target) is cst.List:
+            self._unpack(target.elements, value, source)
+        elif type(target) is cst.Attribute:
+            owner = self.evaluate(target.value)
+            self.store(target, value, source).owner = owner
+            attributes.write(self, target, owner, value)
+        elif type(target) is cst.Subscript:
+            owner = self.evaluate(target.value)
+            key = self.indices(target)[0]
+            self.store(target, value, source).owner = owner
+            self.refill(target.value, owner, value, key if len(target.slice) == 1 else UNKNOWN)
+        self.frame.values.setdefault(target, value)
+
+    def _unpack(
+        self, elements: Sequence[cst.BaseElement], value: Value, source: cst.BaseExpression | None
+    ) -> None:
+        stars = [type(each) is cst.StarredElement for each in elements]
+        paired = type(source) is cst.Tuple and len(source.elements) == len(stars) and not any(stars)
+        parts = iteration.unpack(value, stars, self.context)
+        for index, element in enumerate(elements):
+            own = source.elements[index].value if paired and type(source) is cst.Tuple else None
+            self.assign(element.value, parts[index], own)
+            store = self.frame.steps[-1]
+            if type(store) is Store and store.node is element.value and not own and not any(stars):
+                store.source, store.part = source, index
+
+    def refill(
+        self, node: cst.BaseExpression, owner: Value, added: Value, key: Value = UNKNOWN
+    ) -> None:
+        """Note that a container variable has changed in place."""
+        if type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
+            self.bind(node.value, containers.with_entry(owner, key, added))
+
+    def indices(self, node: cst.Subscript) -> list[Value]:
+        """The value of each index; a slice is unknown."""
+        found = []
+        for element in node.slice:
+            part = element.slice
+            if type(part) is cst.Index:
+                found.append(self.evaluate(part.value))
+            elif type(part) is cst.Slice:
+                for bound in filter(None, (part.lower, part.upper, part.step)):
+                    self.evaluate(bound)
+                found.append(operators.SLICE)
+        return found

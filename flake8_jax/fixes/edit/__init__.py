@@ -1,0 +1,1 @@
+"""What every fix shares: collecting edits, naming things, and applying the result."""

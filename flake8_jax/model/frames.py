@@ -1,0 +1,320 @@
+"""What evaluation records. A frame is one run of a function over abstract arguments."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from flake8_jax.library.transforms import ControlFlow
+from flake8_jax.model.values import UNKNOWN, Argument, Function, Instance, Transformed, Value
+from flake8_jax.source import syntax
+from flake8_jax.source.outline import Unit
+from flake8_jax.source.piece import Site
+
+if TYPE_CHECKING:
+    from flake8_jax.model.classes import Class
+    from flake8_jax.model.signatures import Arguments
+
+# A variable, with any attributes and subscripts after it: ("self", ".keys", "[0]").
+Place = tuple[str, ...]
+
+
+class Tracing(NamedTuple):
+    label: str
+    staged: bool  # every jnp result is a tracer
+    compiled: bool
+    depth: int
+    is_ours: bool  # it began in the checked file
+
+
+@dataclass(eq=False, slots=True)
+class Loop:
+    node: syntax.Loop
+    outer: Loop | None
+    guard: Guard | None
+    assigned: set[str]
+    iterable: Value = UNKNOWN
+    length: Value = UNKNOWN
+    steps: list[Step] = field(default_factory=list)  # those of inner loops too
+
+    def chain(self) -> Iterator[Loop]:
+        loop: Loop | None = self
+        while loop:
+            yield loop
+            loop = loop.outer
+
+
+class Guard(NamedTuple):
+    """Being in one arm of a branch."""
+
+    branch: cst.CSTNode
+    arm: int
+    test: cst.BaseExpression | None
+    outer: Guard | None
+
+    def chain(self) -> Iterator[Guard]:
+        guard: Guard | None = self
+        while guard:
+            yield guard
+            guard = guard.outer
+
+
+class Context(NamedTuple):
+    tracing: Tracing | None = None
+    expects_error: bool = False
+    loop: Loop | None = None
+    guard: Guard | None = None
+
+    @property
+    def staged(self) -> bool:
+        return self.tracing is not None and self.tracing.staged
+
+    @property
+    def compiled(self) -> bool:
+        return self.tracing is not None and self.tracing.compiled
+
+    @property
+    def depth(self) -> int:
+        return self.tracing.depth if self.tracing else 0
+
+    def within(self, loop: Loop | None) -> bool:
+        return self.loop is not None and any(each is loop for each in self.loop.chain())
+
+
+class Step:
+    """A node of a frame's control-flow graph. A bare step is where paths meet."""
+
+    __slots__ = ("before", "context", "frame", "index", "node")
+
+    def __init__(self, node: cst.CSTNode, frame: Frame, context: Context) -> None:
+        self.node = node
+        self.frame = frame
+        self.context = context
+        self.index = -1
+        self.before: Steps = ()
+
+    @property
+    def site(self) -> Site:
+        return Site(self.node, self.frame.unit)
+
+
+Steps = tuple[Step, ...]
+
+
+class Read(Step):
+    """A statement starts to evaluate this expression."""
+
+
+class Return(Step):
+    """This expression is returned."""
+
+
+class Yield(Step):
+    """A generator hands control back."""
+
+
+class Operation(Step):
+    """An operator is applied to a JAX array."""
+
+
+class Duration(Step):
+    """One clock reading is subtracted from another."""
+
+
+class Force(Step):
+    """Python needs this expression's concrete value, to test or format it."""
+
+
+class Store(Step):
+    """This target is assigned, or changed in place."""
+
+    value: Value = UNKNOWN
+    source: cst.BaseExpression | None = None  # the expression assigned
+    part: int | None = None  # or the position in `source` that is unpacked into the target
+    owner: Value = UNKNOWN  # the object whose attribute or item is stored
+    in_place: bool = False  # the target keeps its object, whose contents change
+
+    @property
+    def name(self) -> str | None:
+        """The target, if it is a variable or a chain of attributes."""
+        return syntax.dotted(self.node)
+
+    @property
+    def instance(self) -> Instance | None:
+        """The `obj` of a store to `obj.a`, or into it."""
+        node = self._outside_subscripts()
+        owner = self.frame.value(node.value) if type(node) is cst.Attribute else None
+        return owner if type(owner) is Instance else None
+
+    @property
+    def attribute(self) -> str | None:
+        """The `a` of a store to `obj.a`, or into it."""
+        node = self._outside_subscripts()
+        return node.attr.value if type(node) is cst.Attribute and self.instance else None
+
+    def _outside_subscripts(self) -> cst.CSTNode:
+        node = self.node
+        while type(node) is cst.Subscript:
+            node = node.value
+        return node
+
+
+def stores_in(steps: Iterable[Step]) -> list[Store]:
+    return [step for step in steps if type(step) is Store]
+
+
+def stores_to(name: str | None, steps: Iterable[Step]) -> list[Store]:
+    return [step for step in steps if name and type(step) is Store and step.name == name]
+
+
+class Role(enum.Enum):
+    CALLED = enum.auto()
+    LOOP_BODY = enum.auto()
+    BRANCH = enum.auto()
+
+
+class Target(NamedTuple):
+    frame: Frame
+    bound: dict[str, Argument]
+    role: Role
+
+
+class Crossing(NamedTuple):
+    """A call's passage through a transform."""
+
+    transformed: Transformed
+    context: Context
+    static: dict[str, Argument]
+    donated: list[Argument]
+
+
+class Call(Step):
+    """A call, or the application of a decorator."""
+
+    def __init__(
+        self, node: cst.CSTNode, frame: Frame, context: Context, callee: Value, arguments: Arguments
+    ) -> None:
+        super().__init__(node, frame, context)
+        self.callee = callee
+        self.arguments = arguments  # for a library function, with those that partials added
+        self.result = UNKNOWN
+        self.name = ""  # of the library function that it reaches
+        self.targets: list[Target] = []
+        self.crossings: list[Crossing] = []
+        self.control_flow: tuple[ControlFlow, list[Value]] | None = None
+        self.is_opaque = False  # it runs code that cannot be seen
+        self.is_ahead_of_time = False  # `.lower(...)`, which traces but does not run
+        self.has_setup = False  # a timeit call that runs a function first
+
+    @property
+    def is_imagined(self) -> bool:
+        """Whether it stands for callers that cannot be seen."""
+        return self.index < 0
+
+    @property
+    def method_name(self) -> str:
+        """The `m` of `x.m(...)`, whatever x is."""
+        function = self.node.func if type(self.node) is cst.Call else None
+        return function.attr.value if type(function) is cst.Attribute else ""
+
+    @property
+    def receiver(self) -> cst.BaseExpression | None:
+        """The `x` of `x.m(...)`."""
+        function = self.node.func if type(self.node) is cst.Call else None
+        return function.value if type(function) is cst.Attribute else None
+
+    @property
+    def is_transforming(self) -> bool:
+        """Whether it applies a transform, or passes through one."""
+        return bool(self.crossings or self.control_flow) or type(self.result) is Transformed
+
+    def frames_reached(self) -> list[Frame]:
+        return [frame for target in self.targets for frame in target.frame.reachable()]
+
+    def compilers(self) -> list[Crossing]:
+        return [each for each in self.crossings if each.transformed.transform.compiles]
+
+
+class Block(NamedTuple):
+    """A `with` statement's body, as a range of steps."""
+
+    item: cst.BaseExpression
+    manager: Value
+    opening: Step
+    closing: Step
+
+
+class Frame:
+    """One evaluation of a function, or of a unit of module or class code."""
+
+    def __init__(
+        self,
+        unit: Unit,
+        context: Context,
+        function: Function | None = None,
+        owner: Class | None = None,
+        parent: Frame | None = None,
+    ) -> None:
+        self.unit = unit
+        self.context = context
+        self.function = function
+        self.owner = owner  # the class whose body this is
+        self.parent = function.closure if function else parent
+        self.parameters: dict[str, Value] = {}
+        self.variables: dict[str, Value] = {}
+        self.abandoned: dict[str, Value] = {}  # bound on paths that ended; closures still see them
+        self.outer_names: set[str] = set()  # declared global or nonlocal
+        self.result = UNKNOWN
+        self.values: dict[cst.CSTNode, Value] = {}
+        self.reached: list[tuple[cst.CSTNode, Context]] = []
+        self.steps: list[Step] = []  # a script's statements end up sharing one list
+        self.exits: list[Step] = []
+        self.calls: dict[cst.CSTNode, Call] = {}
+        self.loops: dict[cst.CSTNode, Loop] = {}
+        self.functions: list[Function] = []  # those that it defines
+        self.durations: dict[cst.CSTNode, Step] = {}
+        self.annotated: list[cst.AnnAssign] = []
+        self.blocks: dict[cst.CSTNode, list[Block]] = {}
+        self.attribute_reads: list[tuple[Instance, cst.Attribute]] = []
+        self.properties: set[cst.CSTNode] = set()  # attributes that are computed on each read
+        self.callers: list[Call] = []
+        self.is_pruned = False  # constants ruled out part of the code
+        self.is_unread = False  # the code lies past a limit
+        self.is_generator = False
+
+    def value(self, node: cst.CSTNode | None) -> Value:
+        return self.values.get(node, UNKNOWN) if node else UNKNOWN
+
+    def site(self, node: cst.CSTNode) -> Site:
+        return Site(node, self.unit)
+
+    def enclosing(self) -> Iterator[Frame]:
+        """This frame, and those of the code around it."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.parent
+
+    @property
+    def real_callers(self) -> list[Call]:
+        return [call for call in self.callers if not call.is_imagined]
+
+    @property
+    def method_of(self) -> Class | None:
+        """The class whose body holds this code, at any depth."""
+        return next((frame.owner for frame in self.enclosing() if frame.owner), None)
+
+    def reachable(self, follow: Callable[[Call], bool] = lambda _: True) -> list[Frame]:
+        """This frame, and every frame that its calls lead to."""
+        found, seen = [self], {self}
+        for frame in found:
+            for call in filter(follow, frame.calls.values()):
+                for target in call.targets:
+                    if target.frame not in seen:
+                        seen.add(target.frame)
+                        found.append(target.frame)
+        return found

@@ -1,0 +1,298 @@
+"""Abstract values: what the code shows about an object. They are never changed once made."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from flake8_jax.library.transforms import Transform
+from flake8_jax.source.piece import Site
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from flake8_jax.model.classes import Class, Object
+    from flake8_jax.model.frames import Call, Frame, Loop
+
+# A static argument that takes no more values than this is a flag, not a counter.
+FEW = 4
+
+
+class Level(enum.IntEnum):
+    """How much of a value tracing hides."""
+
+    CONCRETE = 0  # not known to be traced
+    DIFFERENTIATED = 1  # under grad alone: `if` works, `float` does not
+    ABSTRACT = 2
+
+
+class Library(enum.Enum):
+    JAX = enum.auto()
+    NUMPY = enum.auto()
+    DECLARED = enum.auto()  # annotated as a JAX array, though callers may pass NumPy's
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Birth:
+    """Where an object was made, as seen from the function that now holds it."""
+
+    frame: Frame
+    loop: Loop | None
+    node: cst.CSTNode
+
+
+class Variation(NamedTuple):
+    """A number that changes in `loop`; if `name` is given, provided that the loop steps it."""
+
+    loop: Loop
+    name: str | None = None
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Argument:
+    value: Value
+    site: Site | None = None
+
+
+class Value:
+    __slots__ = ()
+
+
+UNKNOWN = Value()
+ANY_OR_DEFAULT = Value()  # an optional argument that unseen callers may or may not pass
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Const(Value):
+    value: object
+    kind: type = field(init=False)  # keeps 1, 1.0 and True apart
+
+    def __post_init__(self) -> None:
+        self.kind = type(self.value)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Scalar(Value):
+    """A Python number or string whose value is not known."""
+
+    kind: type | None = None
+    varies: Variation | None = None
+    is_axis: bool = False  # the length of an array's axis
+    usual: int | None = None  # a parameter's default
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Array(Value):
+    level: Level = Level.CONCRETE
+    library: Library = Library.JAX
+    dtype: str | None = None  # "bool", "int" or "key"
+    length: Value | None = None  # of the first axis, when the code states it
+    is_scalar: bool = False
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Tree(Value):
+    """A pytree of JAX arrays: perhaps one array, perhaps a container or a config object."""
+
+    level: Level = Level.CONCRETE
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Container(Value):
+    kind: str  # the Python type's name, or "iterator"
+    items: tuple[Value, ...] | None = None
+    element: Value = UNKNOWN  # what every item is, when `items` is not known
+    keys: tuple[object, ...] | None = None
+    length: Value = UNKNOWN
+    depth: int | None = None  # how many traces were running when it was made
+    birth: Birth | None = None
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class External(Value):
+    """Something from outside the project. `a.b()` stands for what calling `a.b` returned."""
+
+    name: str
+    arguments: tuple[Value, ...] = ()
+    birth: Birth | None = None
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Module(Value):
+    path: Path
+    name: str
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Function(Value):
+    node: cst.FunctionDef | cst.Lambda
+    closure: Frame
+    birth: Birth | None = None
+    wraps: Value | None = None
+    memoised: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.node.name.value if type(self.node) is cst.FunctionDef else "lambda"
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Descriptor(Value):
+    kind: str  # staticmethod, classmethod or property
+    function: Value
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Instance(Value):
+    object: Object
+    birth: Birth | None = None
+    level: Level | None = None  # set on the copy that a transform makes of a pytree
+
+    @property
+    def cls(self) -> Class:
+        return self.object.cls
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Super(Value):
+    instance: Instance
+    after: Class
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Method(Value):
+    function: Value
+    receiver: Value
+    birth: Birth | None = None
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Member(Value):
+    """An attribute of an array, container or unknown object. `x.at[i]` is named `at[]`."""
+
+    owner: Value
+    name: str
+    birth: Birth | None = None
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Partial(Value):
+    function: Value
+    positional: tuple[Argument, ...]
+    keywords: tuple[tuple[str, Argument], ...]
+    maker: str = "functools.partial"
+    is_open: bool = False  # also given arguments that cannot be seen
+    birth: Birth | None = None
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Transformed(Value):
+    transform: Transform
+    function: Value
+    options: tuple[tuple[str, Argument], ...]
+    site: Site
+    is_open: bool = False
+    birth: Birth | None = None
+
+    def option(self, name: str | None) -> Argument | None:
+        found = dict(self.options).get(name or "")
+        return None if found is None or found.value == NONE else found
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Clock(Value):
+    read: Call
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Either(Value):
+    """One of a few callables."""
+
+    options: tuple[Value, ...]
+
+
+NONE = Const(None)
+BOOL = Scalar(bool)
+Callable = Function | Method | Partial | Transformed
+Born = Callable | External | Instance | Member | Container
+
+
+def options_of(value: Value) -> tuple[Value, ...]:
+    return value.options if type(value) is Either else (value,)
+
+
+def parts_of(container: Container) -> tuple[Value, ...]:
+    return (container.element,) if container.items is None else container.items
+
+
+def level_of(value: Value) -> Level:
+    """The level of an array or tree, or the highest in a container."""
+    if type(value) is Array or type(value) is Tree:
+        return value.level
+    if type(value) is Container:
+        return max(map(level_of, parts_of(value)), default=Level.CONCRETE)
+    if type(value) is Instance:
+        return value.level or Level.CONCRETE
+    return Level.CONCRETE
+
+
+def is_jax(value: Value) -> bool:
+    """Whether this is a JAX array, or a pytree that holds one."""
+    if type(value) is Container:
+        return any(map(is_jax, parts_of(value)))
+    return type(value) is Tree or (type(value) is Array and value.library is not Library.NUMPY)
+
+
+def is_plain(value: Value) -> bool:
+    """Whether this surely holds no JAX array."""
+    if type(value) is Container:
+        return value.items == () or all(map(is_plain, parts_of(value)))
+    if type(value) is Array:
+        return value.library is Library.NUMPY
+    return isinstance(value, Const | Scalar | Clock)
+
+
+def is_indexer(value: Value) -> bool:
+    """`x.at[i]`, whose methods update an array."""
+    return type(value) is Member and value.name == "at[]"
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, Const | Scalar) and value.kind is str
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, Const | Scalar) and value.kind in (int, float, bool, complex)
+
+
+def integer(value: Value | None) -> int | None:
+    """The value of an integer constant, or of a parameter that defaults to one."""
+    if type(value) is Const and type(value.value) is int:
+        return value.value
+    return value.usual if type(value) is Scalar else None
+
+
+def truth(value: Value) -> bool | None:
+    if type(value) is Const:
+        return bool(value.value)
+    return None
+
+
+def unwrap(value: Value) -> Value:
+    """The function under any transforms, partials and bindings."""
+    while isinstance(value, Transformed | Partial | Method | Descriptor):
+        value = value.function
+    return value
+
+
+def transforms_of(value: Value) -> list[Transformed]:
+    """The transforms around a function, outermost first."""
+    found = []
+    while isinstance(value, Transformed | Partial | Method | Descriptor):
+        if type(value) is Transformed:
+            found.append(value)
+        value = value.function
+    return found

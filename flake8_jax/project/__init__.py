@@ -1,0 +1,1 @@
+"""The checked project: its modules, and where imports lead."""

@@ -1,0 +1,1 @@
+"""Questions about an evaluation, by subject."""

@@ -1,0 +1,1 @@
+"""Jitted methods, and the state that they read."""

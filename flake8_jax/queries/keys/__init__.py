@@ -1,0 +1,1 @@
+"""Where random keys are consumed, kept and reused."""

@@ -1,0 +1,1 @@
+"""What Python loops unroll, and whether they can be rolled."""

@@ -1,0 +1,195 @@
+"""What a Python loop in compiled code unrolls."""
+
+import re
+
+import libcst as cst
+
+from flake8_jax.library.randomness import SPLIT
+from flake8_jax.model import flow
+from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import Call, Frame, Loop, Operation, Step, stores_to
+from flake8_jax.model.values import (
+    FEW,
+    Array,
+    Container,
+    External,
+    Scalar,
+    Value,
+    Variation,
+    integer,
+    is_jax,
+)
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import is_sweep
+from flake8_jax.semantics import array_calls, iteration
+from flake8_jax.source import syntax
+
+_LOOK_BACK = 50  # steps
+_LEADING_AXIS = re.compile(r"len\(|shape\[0\]")
+_LAYER_LIBRARIES = ("flax.", "haiku.", "equinox.nn.", "jax.experimental.pallas")
+
+
+class Loops:
+    def __init__(self, facts: Facts) -> None:
+        self._module = facts.module
+        self._splits: dict[Frame, bool] = {}
+        self._first_splits: dict[Loop, Call | None] = {}
+        self._works: dict[Frame, bool] = {}
+
+    def splits(self, call: Call) -> bool:
+        """Whether a call splits a key, other than in a loop that is reported by itself."""
+        return call.name == SPLIT or any(self._frame_splits(t.frame) for t in call.targets)
+
+    def _frame_splits(self, frame: Frame) -> bool:
+        if frame not in self._splits:
+            self._splits[frame] = False
+            is_imported = frame.unit.module is not self._module
+            calls = [c for c in frame.calls.values() if is_imported or not c.context.loop]
+            self._splits[frame] = any(self.splits(call) for call in calls)
+        return self._splits[frame]
+
+    def first_split(self, loop: Loop) -> Call | None:
+        """The first split of a loop's own, outside its inner loops."""
+        if loop not in self._first_splits:
+            calls = [s for s in loop.steps if type(s) is Call and s.context.loop is loop]
+            self._first_splits[loop] = next(filter(self.splits, calls), None)
+        return self._first_splits[loop]
+
+    def has_split(self, loop: Loop) -> bool:
+        return any(type(step) is Call and self.splits(step) for step in loop.steps)
+
+    def has_array_work(self, loop: Loop) -> bool:
+        return any(map(self._is_work, loop.steps))
+
+    def _is_work(self, step: Step) -> bool:
+        if type(step) is not Call:
+            return type(step) is Operation
+        if step.crossings or step.control_flow or array_calls.is_array_function(step.name):
+            return True
+        if step.targets:
+            return any(self._frame_works(target.frame) for target in step.targets)
+        if step.name.startswith(_LAYER_LIBRARIES):
+            return any(map(is_jax, step.arguments.values()))
+        return type(step.result) is Array and is_jax(step.result)
+
+    def _frame_works(self, frame: Frame) -> bool:
+        if frame not in self._works:
+            self._works[frame] = False
+            self._works[frame] = any(map(self._is_work, frame.steps))
+        return self._works[frame]
+
+
+def passes(loop: Loop) -> int | None:
+    if type(loop.node) is cst.While:
+        return _counted_passes(loop, loop.node.test)
+    return integer(iteration.steps_in(loop.iterable))
+
+
+def exact_passes(loop: Loop) -> int | None:
+    """The number of passes, if the loop's own header states it."""
+    node = loop.node
+    is_literal = type(node) is cst.For and syntax.names_in(node.iter) == {"range"}
+    return passes(loop) if is_literal else None
+
+
+def is_over_an_axis(loop: Loop) -> bool:
+    length = iteration.steps_in(loop.iterable)
+    if type(length) is not Scalar or not length.is_axis:
+        return False
+    node = loop.node
+    if isinstance(node, cst.While):
+        return False
+    if not isinstance(node, cst.For) and not any(type(step) is Call for step in loop.steps):
+        return False  # operators alone take hundreds of passes to matter
+    header = node if isinstance(node, cst.For) else node.for_in
+    written = loop.steps[0].frame.site(header.iter).text
+    if getattr(loop.iterable, "kind", "") != "range" or _LEADING_AXIS.search(written):
+        return True
+    # Another axis may be a few coordinates, unless the loop walks along it.
+    return any(_indexed_by(loop))
+
+
+def _indexed_by(loop: Loop) -> list[Value]:
+    """What the loop subscripts with its own variables."""
+    frame = loop.steps[0].frame
+    index = syntax.names_in(loop.node.target) if type(loop.node) is cst.For else loop.assigned
+    return [
+        frame.value(node.value)
+        for node in syntax.walk(loop.node)
+        if type(node) is cst.Subscript and any(index & syntax.names_in(part) for part in node.slice)
+    ]
+
+
+def _counted_passes(loop: Loop, test: cst.BaseExpression) -> int | None:
+    """`i = 0; while i < n: ...; i += 1`."""
+    head, frame = loop.steps[0], loop.steps[0].frame
+    if type(test) is not cst.Comparison or type(test.comparisons[0].operator) is not cst.LessThan:
+        return None
+    counter, bound = syntax.dotted(test.left), integer(frame.value(test.comparisons[0].comparator))
+    starts = stores_to(counter, frame.steps[max(head.index - _LOOK_BACK, 0) : head.index])
+    start = integer(starts[-1].value) if starts else None
+    strides = [
+        integer(frame.value(node.value)) if type(node.operator) is cst.AddAssign else None
+        for node in syntax.walk(loop.node)
+        if type(node) is cst.AugAssign and syntax.dotted(node.target) == counter
+    ]
+    stores = stores_to(counter, loop.steps)
+    if start is None or bound is None or len(stores) != 1 or len(strides) != 1 or not strides[0]:
+        return None
+    return max((bound - start) // strides[0], 0)
+
+
+def inner_loops(loop: Loop) -> list[Loop]:
+    inner = [step.context.loop for step in loop.steps]
+    return [each for each in dict.fromkeys(inner) if each and each.outer is loop]
+
+
+def total_passes(loop: Loop) -> int:
+    """How often its innermost body runs, counting a loop of unknown length as one pass."""
+    inner = max(map(total_passes, inner_loops(loop)), default=1)
+    own = passes(loop)
+    return inner * (1 if own is None else own)
+
+
+def is_over_layers(loop: Loop) -> bool:
+    """Whether each pass has code or Python objects of its own, so that it cannot be rolled."""
+    for step in loop.steps:
+        if type(step) is Call:
+            callee = step.callee
+            makes_layer = type(callee) is External and step.name.startswith(_LAYER_LIBRARIES)
+            if (
+                makes_layer
+                and "()" not in step.name
+                and not array_calls.is_array_function(step.name)
+            ):
+                return True
+            if type(callee) is Class and callee.traits.stateful:
+                return True
+            if step.is_opaque and type(getattr(step.node, "func", None)) is cst.Subscript:
+                return True
+    return any(type(each) is Container for each in _indexed_by(loop))
+
+
+def keeps_changing(variation: Variation) -> bool:
+    """Whether a number really takes a new value on each of many passes."""
+    loop, name = variation
+    count = passes(loop)
+    if name is None or (count is not None and count <= FEW) or is_sweep(loop):
+        return name is None
+    stores = stores_to(name, loop.steps)
+    last = stores[-1] if stores else None
+    if last is None or last.context.loop is not loop or not flow.is_on_every_pass(last):
+        return False
+    return type(last.value) is Scalar and last.value.varies is not None
+
+
+def is_counted(loop: Loop) -> bool:
+    """Whether it runs over a range or an array, rather than over Python objects."""
+    return type(loop.iterable) is Array or getattr(loop.iterable, "kind", "") == "range"
+
+
+def only_collects_keys(loop: Loop) -> bool:
+    calls = [step for step in loop.steps if type(step) is Call and step.name != SPLIT]
+    is_collected = bool(calls) or type(loop.node) not in (cst.For, cst.While)
+    appends = all(getattr(call.callee, "name", "") == "append" for call in calls)
+    return is_collected and appends and not any(type(step) is Operation for step in loop.steps)

@@ -1,0 +1,1 @@
+"""What a program times, and what is still running when it reads the clock."""

@@ -1,0 +1,57 @@
+"""Whether traced code is sure to run, or lies behind a flag that may be there to avoid it."""
+
+import libcst as cst
+
+from flake8_jax.model.frames import Context, Frame, Guard, Role
+from flake8_jax.model.values import BOOL, UNKNOWN, External, transforms_of
+from flake8_jax.source import syntax
+
+_LOGIC = (cst.BooleanOperation, cst.UnaryOperation, cst.Comparison, cst.ComparisonTarget)
+
+
+def is_surely_traced(frame: Frame, context: Context, seen: set[Frame] | None = None) -> bool:
+    """Code that serves eager callers too often has a branch for them alone."""
+    seen = seen or set()
+    if frame in seen:
+        return False
+    seen.add(frame)
+    if _is_always_traced(frame):
+        return True
+    if context.guard and any(is_on_a_flag(frame, guard) for guard in context.guard.chain()):
+        return False
+    callers = [call for call in frame.callers if call.context.tracing]
+    if len(callers) < len(frame.callers) or not callers:
+        return True  # tracing starts here
+    return any(is_surely_traced(call.frame, call.context, seen) for call in callers)
+
+
+def _is_always_traced(frame: Frame) -> bool:
+    function = frame.function
+    if function is None:
+        return False
+    if type(function.node) is cst.FunctionDef:
+        applied = [function.closure.calls.get(each) for each in function.node.decorators]
+        if any(call and transforms_of(call.result) for call in applied):
+            return True
+    targets = (t for call in frame.callers if call.control_flow for t in call.targets)
+    return any(target.frame is frame and target.role is not Role.CALLED for target in targets)
+
+
+def is_on_a_flag(frame: Frame, guard: Guard) -> bool:
+    """Whether a branch turns on a value that the code does not show, rather than on a shape."""
+    stack: list[cst.CSTNode] = [guard.test] if guard.test else []
+    while stack:
+        node = stack.pop()
+        if syntax.dotted(node) == "None":
+            return True
+        if isinstance(node, _LOGIC):
+            stack += syntax.children(node)
+            continue
+        value = frame.value(node)
+        if (
+            value in (UNKNOWN, BOOL)
+            or getattr(value, "kind", None) is str
+            or type(value) is External
+        ):
+            return True
+    return False

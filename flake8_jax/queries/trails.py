@@ -1,0 +1,51 @@
+"""The places that lead to a frame: the calls on the way, and the transform that traces it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from flake8_jax.model.frames import Call, Frame
+from flake8_jax.model.values import Function, unwrap
+from flake8_jax.source.piece import Site
+
+
+class Stop(NamedTuple):
+    site: Site
+    message: str
+
+
+def calls_to(frame: Frame, is_start: Callable[[Call], bool]) -> list[Call]:
+    """The shortest chain of calls from one that `is_start` to a frame, outermost first."""
+    chains: dict[Frame, list[Call]] = {frame: []}
+    queue = [frame]
+    for callee in queue:
+        for call in callee.callers:
+            chain = [call, *chains[callee]]
+            if is_start(call):
+                return chain
+            if call.frame not in chains:
+                chains[call.frame] = chain
+                queue.append(call.frame)
+    return []
+
+
+def to_transform(frame: Frame) -> list[Stop]:
+    """Why code is traced: where that starts, then each call on the way."""
+    traced = next((each for each in frame.enclosing() if each.context.tracing), None)
+    tracing = traced.context.tracing if traced else None
+    if traced is None or tracing is None:
+        return []
+    # The transform that a message names is the one that hides the most.
+    chain = calls_to(
+        traced, lambda call: not (call.context.staged if tracing.staged else call.context.tracing)
+    )
+    if not chain:
+        return []
+    transforms = [each.transformed for each in chain[0].crossings]
+    named = (each.site for each in transforms if each.transform.label == tracing.label)
+    start = Stop(next(named, chain[0].site), f"{tracing.label} traces it from here")
+    return [start, *[Stop(call.site, f"{_callee(call)} is called here") for call in chain[1:]]]
+
+
+def _callee(call: Call) -> str:
+    function = unwrap(call.callee)
+    return f"`{function.name}`" if type(function) is Function else "it"

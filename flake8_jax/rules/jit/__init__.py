@@ -1,0 +1,1 @@
+"""JAX1: static arguments, and jit's cache."""

@@ -1,0 +1,36 @@
+"""JAX108: jit traces the `self` of a class that is not a pytree."""
+
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.fixes import pytree
+from flake8_jax.library.transforms import Traces
+from flake8_jax.model.signatures import declared_signature
+from flake8_jax.queries.classes.jitted_methods import JittedMethods, jitted_method
+from flake8_jax.rules.base import Calls, Rule
+
+
+class JitOnMethod(Rule):
+    code = "JAX108"
+    calls = Calls.TRANSFORMING
+
+    def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
+        method = jitted_method(self.call(node)) if self.frame.owner else None
+        if method is None or method.is_static:
+            return
+        row = method.jit.transform
+        if row.traces is not Traces.NON_STATIC or row.label == "nn.jit":
+            return
+        if declared_signature(method.node).positional[0] != "self":
+            return
+        if not self.facts[JittedMethods].may_be_pytree(method.cls):
+            self.report(
+                node,
+                f"{row.label} traces the self of `{method.name}`, but `{method.cls.name}` is not a "
+                "pytree, so every call raises. Make the class a pytree, or jit a function that "
+                "takes what it needs as arguments",
+                partial(pytree.register, self.facts, method),
+            )
+
+    visit_Call = visit_Decorator

@@ -1,0 +1,1 @@
+"""JAX4: random keys."""

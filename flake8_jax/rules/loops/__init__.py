@@ -1,0 +1,1 @@
+"""JAX2: Python loops in compiled code."""

@@ -1,0 +1,1 @@
+"""JAX6: NaNs, overflow and wrong inputs."""

@@ -1,0 +1,1 @@
+"""JAX9: JAX's version and configuration."""

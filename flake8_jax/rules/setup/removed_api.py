@@ -1,0 +1,7 @@
+"""JAX901: not written yet."""
+
+from flake8_jax.rules.base import Rule
+
+
+class RemovedApi(Rule):
+    code = "JAX901"

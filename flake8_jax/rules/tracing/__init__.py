@@ -1,0 +1,1 @@
+"""JAX5: tracers and immutable arrays."""

@@ -1,0 +1,72 @@
+"""JAX502: a traced value is used where Python, NumPy or a shape needs a concrete one."""
+
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.fixes import arrays
+from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
+from flake8_jax.queries import concretization
+from flake8_jax.queries.concretization import Need
+from flake8_jax.queries.tracing import is_surely_traced
+from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
+
+_REMEDIES = {
+    Need.NUMBER: "Keep it as an array, and convert it outside",
+    Need.RANGE: "Use lax.fori_loop, or make the argument static",
+    Need.COMPARISON: "Use its jax.numpy counterpart",
+    Need.MATH: "Use jax.numpy",
+    Need.NUMPY: "Use jax.numpy",
+    Need.SCIPY: "Use jax.scipy, or jax.pure_callback",
+    Need.SIZE: "Compute it from shapes or Python numbers, or make the argument static",
+    Need.RESULT_SIZE: "Fix the size of the result with `{keyword}=`",
+    Need.SLICE: "Use lax.dynamic_slice, or a mask",
+    Need.MASK: "Use jnp.where",
+    Need.HOST_INDEX: "Index a JAX array instead",
+}
+_SUBSCRIPTS = {
+    Need.SLICE: "a slice",
+    Need.MASK: "a boolean mask",
+    Need.HOST_INDEX: "indexing a list or NumPy array",
+}
+
+
+class ConcretizedTracer(Rule):
+    code = "JAX502"
+    needs_tracing = True
+    calls = Calls.TRACED
+    raises = True
+    follows_imports = True
+
+    def visit_Call(self, node: cst.Call) -> None:
+        call = self.call(node)
+        if found := concretization.in_call(call):
+            user, remedy = f"`{callee_name(call)}`", _REMEDIES[found.need]
+            remedy = remedy.format(keyword=DATA_DEPENDENT_SIZE.get(call.name))
+            fix = partial(arrays.use_jax_numpy, self.facts, call)
+            self._report(node, user, found.node, remedy, fix if found.need is Need.NUMPY else None)
+
+    def visit_Subscript(self, node: cst.Subscript) -> None:
+        if found := concretization.in_subscript(self.frame, node):
+            self._report(node, _SUBSCRIPTS[found.need], found.node, _REMEDIES[found.need])
+
+    def visit_Assign(self, node: cst.Assign | cst.AugAssign) -> None:
+        target = node.targets[0].target if isinstance(node, cst.Assign) else node.target
+        if concretization.in_store(self.frame, target, node.value):
+            remedy = "Use a JAX array and .at[].set()"
+            self._report(node, "storing into a NumPy array", node.value, remedy)
+
+    visit_AugAssign = visit_Assign
+
+    def _report(
+        self,
+        at: cst.CSTNode,
+        user: str,
+        traced: cst.CSTNode | None,
+        remedy: str,
+        fix: FixBuilder | None = None,
+    ) -> None:
+        if is_surely_traced(self.frame, self.context):
+            what = f"`{self.site(traced).brief}`" if traced else "this array"
+            cause = f"{user} needs the value of {what}, which is traced under {self.transform}"
+            self.report(at, f"{cause}, so it raises. {remedy}", fix)

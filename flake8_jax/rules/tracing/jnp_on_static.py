@@ -1,0 +1,7 @@
+"""JAX510: not written yet."""
+
+from flake8_jax.rules.base import Rule
+
+
+class JnpOnStatic(Rule):
+    code = "JAX510"

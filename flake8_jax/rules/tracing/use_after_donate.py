@@ -1,0 +1,26 @@
+"""JAX507: a buffer is read after it was donated."""
+
+import libcst as cst
+
+from flake8_jax.queries.donation import Donations
+from flake8_jax.queries.facts import Facts
+from flake8_jax.rules.base import Rule, callee_name
+
+
+class UseAfterDonate(Rule):
+    code = "JAX507"
+    raises = True
+
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        return facts.program.donates
+
+    def visit_Call(self, node: cst.Call) -> None:
+        call = self.call(node)
+        for read in self.facts[Donations].later_reads(call):
+            self.report(
+                read,
+                f"`{read.brief}` was donated to `{callee_name(call)}` "
+                f"({self.line(call.site)}), which deletes its buffer, so reading it raises. "
+                "Use the result in its place, or do not donate it",
+            )

@@ -1,0 +1,1 @@
+"""JAX7: arguments that a transformation rejects."""

@@ -1,0 +1,169 @@
+"""What Python's builtins return."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from flake8_jax.evaluation import attributes
+from flake8_jax.library import randomness
+from flake8_jax.model.frames import Call, Context
+from flake8_jax.model.lattice import join_all
+from flake8_jax.model.signatures import Arguments, declared_signature
+from flake8_jax.model.values import (
+    BOOL,
+    NONE,
+    UNKNOWN,
+    Array,
+    Const,
+    Container,
+    Descriptor,
+    External,
+    Instance,
+    Method,
+    Scalar,
+    Super,
+    Tree,
+    Value,
+    Variation,
+    integer,
+    is_number,
+    is_plain,
+)
+from flake8_jax.semantics import containers, iteration, operators
+from flake8_jax.source import syntax
+
+if TYPE_CHECKING:
+    from flake8_jax.evaluation.program import Program
+
+_CONVERSIONS = {"int": int, "float": float, "bool": bool, "str": str, "repr": str, "round": int}
+_COLLECTIONS = ("tuple", "list", "set", "frozenset")
+
+
+def invoke(
+    program: Program, call: Call, name: str, arguments: Arguments, context: Context
+) -> Value | None:
+    """None for a builtin with no special meaning here."""
+    first, values = arguments.value(0), arguments.values()
+    if name in _CONVERSIONS and (name != "round" or is_plain(first)):
+        return converted(call, _CONVERSIONS[name], first)
+    if name in _COLLECTIONS:
+        return _collection(name, arguments, context)
+    match name:
+        case "len":
+            length = iteration.length_of(first)
+            is_fixed = type(first) is Array or getattr(first, "kind", "") in ("tuple", "range")
+            return length if is_fixed and length is not UNKNOWN else Scalar(int, _growth(call))
+        case "range":
+            return _range(values) if not arguments.is_open else iteration.counting(UNKNOWN)
+        case "enumerate":
+            return _zipped([iteration.counting(UNKNOWN), first], [first], context)
+        case "zip" if not arguments.is_open:
+            given = [each.value for each in arguments.positional]
+            return _zipped(given, given, context)
+        case "reversed" | "iter" | "sorted":
+            item, length = iteration.item_of(first, context), iteration.steps_in(first)
+            return Container("list" if name == "sorted" else "iterator", None, item, length=length)
+        case "next":
+            return iteration.item_of(first, context) if len(values) == 1 else UNKNOWN
+        case "dict":
+            if arguments.positional or arguments.is_open:
+                return Container("dict", depth=context.depth)
+            keys = tuple(arguments.keywords)
+            return containers.container("dict", tuple(values), context.depth, keys)
+        case "isinstance" | "issubclass" | "hasattr" | "callable" | "any" | "all":
+            return BOOL
+        case "abs":
+            return operators.unary(cst.Plus, first, context)
+        case "sum":
+            item = first if type(first) is Array else iteration.item_of(first, context)
+            return operators.unary(cst.Plus, item, context) if type(item) is not Tree else UNKNOWN
+        case "min" | "max" if len(values) > 1 and all(map(is_number, values)):
+            return Scalar(getattr(join_all(values), "kind", None))
+        case "staticmethod" | "classmethod" | "property":
+            return Descriptor(name, first)
+        case "super":
+            return _super(call)
+        case "getattr":
+            return _getattr(program, arguments)
+        case "print":
+            return NONE
+    return None
+
+
+def converted(call: Call, kind: type | None, value: Value) -> Value:
+    """A Python scalar. In a loop, one taken from an array that the loop changes keeps changing."""
+    if type(value) is Const and kind is value.kind:
+        return value
+    if kind is bool:
+        return BOOL
+    if isinstance(value, Const | Scalar):
+        return Scalar(kind, getattr(value, "varies", None))
+    loop = call.context.loop
+    is_fed = loop is not None and not loop.assigned.isdisjoint(syntax.names_in(call.node))
+    is_measured = kind is None or (kind is float and isinstance(value, Array | Tree))
+    return Scalar(kind, Variation(loop) if loop and is_fed and is_measured else None)
+
+
+def _growth(call: Call) -> Variation | None:
+    """`len(items)` in a loop that has just appended to `items`, and never starts it again."""
+    loop, measured = call.context.loop, call.arguments.get(0)
+    name = syntax.dotted(measured.site.node) if measured and measured.site else None
+    if loop is None or name is None or name in loop.assigned:
+        return None
+    changes = [s for s in loop.steps[-20:] if type(s) is Call and syntax.dotted(s.receiver) == name]
+    grows = all(c.method_name == "append" and c.context.guard is loop.guard for c in changes)
+    return Variation(loop) if changes and grows else None
+
+
+def _collection(kind: str, arguments: Arguments, context: Context) -> Value:
+    source, depth = arguments.value(0), None if kind == "tuple" else context.depth
+    if not arguments.all() and not arguments.is_open:
+        return Container(kind, (), depth=depth)
+    if type(source) is Container and source.items is not None and source.kind != "dict":
+        return Container(kind, source.items, depth=depth)
+    item, length = iteration.item_of(source, context), iteration.length_of(source)
+    return Container(kind, element=item, length=length, depth=depth)
+
+
+def _range(bounds: list[Value]) -> Value:
+    numbers = [number for number in map(integer, bounds) if number is not None]
+    if (
+        0 < len(numbers) == len(bounds) <= 3
+        and numbers[2:] != [0]
+        and max(map(abs, numbers)) < 1e15
+    ):
+        span = range(*numbers)
+        if any(type(bound) is Scalar for bound in bounds):
+            return iteration.counting(Scalar(int, usual=len(span)))
+        return iteration.counting(Const(len(span)))
+    is_axis = len(bounds) < 3 and any(type(b) is Scalar and b.is_axis for b in bounds)
+    return iteration.counting(operators.AXIS if is_axis else UNKNOWN)
+
+
+def _zipped(parts: list[Value], measured: list[Value], context: Context) -> Value:
+    lengths = [iteration.steps_in(part) for part in measured]
+    known = [length for length in lengths if integer(length) is not None]
+    length = min(known, key=lambda each: integer(each) or 0) if known else join_all(lengths)
+    length = UNKNOWN if UNKNOWN in lengths else length
+    item = Container("tuple", tuple([iteration.item_of(part, context) for part in parts]))
+    return Container("iterator", element=item, length=length)
+
+
+def _super(call: Call) -> Value:
+    for frame in call.frame.enclosing():
+        if frame.function and (cls := frame.function.closure.owner):
+            names = declared_signature(frame.function.node).positional
+            receiver = frame.parameters.get(names[0]) if names else None
+            return Super(receiver, cls) if type(receiver) is Instance else UNKNOWN
+    return UNKNOWN
+
+
+def _getattr(program: Program, arguments: Arguments) -> Value:
+    owner, name = arguments.value(0), arguments.value(1)
+    if type(name) is Const and len(arguments.positional) == 2:
+        found = attributes.lookup(program, owner, str(name.value))
+        is_property = type(found) is Method and type(found.function) is Descriptor
+        return UNKNOWN if is_property else found
+    return External(randomness.ANY_SAMPLER) if owner == External("jax.random") else UNKNOWN

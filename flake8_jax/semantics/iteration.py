@@ -1,0 +1,78 @@
+"""What iterating over an abstract value, or unpacking it, gives."""
+
+from dataclasses import replace
+
+from flake8_jax.model.frames import Context, Loop
+from flake8_jax.model.lattice import element_of, widen
+from flake8_jax.model.values import (
+    FEW,
+    UNKNOWN,
+    Array,
+    Const,
+    Container,
+    Library,
+    Scalar,
+    Tree,
+    Value,
+    Variation,
+    integer,
+)
+from flake8_jax.semantics.operators import AXIS, array_result
+
+_COUNTER = Scalar(int, usual=0)  # an item of a range, until a loop makes it vary
+
+
+def length_of(value: Value) -> Value:
+    if type(value) is Array:
+        return value.length or AXIS
+    if type(value) is Container:
+        return value.length if value.items is None else Const(len(value.items))
+    return UNKNOWN
+
+
+def steps_in(value: Value) -> Value:
+    """The length of a range or an array, or of an iterator over those alone."""
+    is_numeric = type(value) is Array or getattr(value, "kind", "") in ("range", "iterator")
+    return length_of(value) if is_numeric else UNKNOWN
+
+
+def item_of(value: Value, context: Context) -> Value:
+    """What iteration yields."""
+    if type(value) is Array:
+        if value.library is Library.NUMPY:
+            return _COUNTER if value.dtype == "range" else UNKNOWN
+        return array_result([value], context, value.dtype)
+    if type(value) is Container and value.kind != "dict":
+        return element_of(value) if value.items is None else widen(element_of(value))
+    return UNKNOWN
+
+
+def counting(length: Value) -> Container:
+    return Container("range", element=_COUNTER, length=length)
+
+
+def loop_item(loop: Loop, context: Context) -> Value:
+    length = integer(loop.length)
+    is_long = length is None or length > FEW
+
+    def vary(item: Value) -> Value:
+        if item == _COUNTER:
+            return Scalar(int, Variation(loop) if is_long else None)
+        if type(item) is Container and item.items:
+            return replace(item, items=tuple(map(vary, item.items)))
+        return item
+
+    return vary(item_of(loop.iterable, context))
+
+
+def unpack(value: Value, stars: list[bool], context: Context) -> list[Value]:
+    """The value for each target of `a, *b, c = value`."""
+    if type(value) is Container and value.items is not None and value.kind != "dict":
+        if len(value.items) == len(stars) and not any(stars):
+            return list(value.items)
+        if any(stars) and len(value.items) >= len(stars) - 1:
+            head, tail = stars.index(True), len(value.items) - stars[::-1].index(True)
+            rest = Container("list", value.items[head:tail])
+            return [*value.items[:head], rest, *value.items[tail:]]
+    item = value if type(value) is Tree else item_of(value, context)
+    return [Container("list", element=item) if star else item for star in stars]

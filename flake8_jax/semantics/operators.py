@@ -1,0 +1,215 @@
+"""What operators and subscripts make of abstract values."""
+
+import operator as python
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import libcst as cst
+
+from flake8_jax.model.frames import Call, Context
+from flake8_jax.model.lattice import element_of, widen
+from flake8_jax.model.values import (
+    BOOL,
+    NONE,
+    UNKNOWN,
+    Array,
+    Clock,
+    Const,
+    Container,
+    External,
+    Instance,
+    Level,
+    Library,
+    Member,
+    Scalar,
+    Tree,
+    Value,
+    integer,
+    is_jax,
+    is_number,
+    is_text,
+    level_of,
+)
+from flake8_jax.semantics.containers import container, with_item
+
+SLICE = External("builtins.slice()")
+ELLIPSIS = External("builtins.Ellipsis")
+AXIS = Scalar(int, is_axis=True)
+
+_FOLDED: dict[type, Callable[[Any, Any], object]] = {
+    cst.Add: python.add,
+    cst.Subtract: python.sub,
+    cst.Multiply: python.mul,
+    cst.Divide: python.truediv,
+    cst.FloorDivide: python.floordiv,
+    cst.Modulo: python.mod,
+    cst.Power: python.pow,
+}
+_COMPARED: dict[type, Callable[[Any, Any], object]] = {
+    cst.Equal: python.eq,
+    cst.NotEqual: python.ne,
+    cst.LessThan: python.lt,
+    cst.LessThanEqual: python.le,
+    cst.GreaterThan: python.gt,
+    cst.GreaterThanEqual: python.ge,
+}
+_KEEPS_VARYING = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
+_BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
+
+
+def computed(operands: list[Value], context: Context, dtype: str | None = None) -> Array:
+    """The result of a JAX operation."""
+    if context.staged:
+        return Array(Level.ABSTRACT, dtype=dtype)
+    return Array(max(map(level_of, operands), default=Level.CONCRETE), dtype=dtype)
+
+
+def array_result(operands: list[Value], context: Context, dtype: str | None = None) -> Value:
+    """The result of an operator, which NumPy or JAX may have handled."""
+    libraries = {each.library if type(each) is Array else type(each) for each in operands}
+    if Library.JAX in libraries or Tree in libraries:
+        return computed(operands, context, dtype)
+    if Library.DECLARED in libraries:
+        return Array(library=Library.DECLARED, dtype=dtype)
+    if libraries <= {Library.NUMPY, Const, Scalar}:
+        return Array(library=Library.NUMPY, dtype=dtype)
+    return UNKNOWN
+
+
+def is_duration(operator: type, left: Value, right: Value) -> bool:
+    return operator is cst.Subtract and type(left) is Clock and type(right) is Clock
+
+
+def arithmetic(operator: type, left: Value, right: Value, context: Context) -> Value:
+    if isinstance(left, Const | Scalar) and isinstance(right, Const | Scalar):
+        return _scalar_arithmetic(operator, left, right)
+    if is_text(left) or is_text(right):
+        return Scalar(str)
+    if type(left) is Clock or type(right) is Clock:
+        return Scalar(float)
+    if type(left) is Container or type(right) is Container:
+        return _sequence_arithmetic(operator, left, right, context)
+    if type(left) is Instance or type(right) is Instance:
+        return UNKNOWN
+    if type(left) is Array or type(right) is Array:
+        dtypes = {getattr(left, "dtype", None), getattr(right, "dtype", None)}
+        dtype = "bool" if operator in _BITWISE and dtypes == {"bool"} else None
+        return array_result([left, right], context, dtype)
+    if type(left) is Tree or type(right) is Tree:
+        result = computed([left, right], context)
+        could_be_sequences = operator is cst.Add and not is_number(left) and not is_number(right)
+        return Tree(result.level) if could_be_sequences else result
+    return UNKNOWN
+
+
+def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scalar) -> Value:
+    if type(left) is Const and type(right) is Const and operator in _FOLDED:
+        a, b = left.value, right.value
+        if isinstance(a, str) and isinstance(b, str) and operator is cst.Add and len(a + b) < 500:
+            return Const(a + b)
+        if isinstance(a, int | float) and isinstance(b, int | float):
+            is_modest = max(abs(a), abs(b)) < 1e12 and (operator is not cst.Power or abs(b) < 32)
+            try:
+                return Const(_FOLDED[operator](a, b)) if is_modest else Scalar()
+            except ArithmeticError:
+                return Scalar()
+    kinds = {left.kind, right.kind}
+    kind = str if str in kinds else float if float in kinds or operator is cst.Divide else None
+    scalars = [each for each in (left, right) if type(each) is Scalar]
+    varies = next((each.varies for each in scalars if each.varies), None)
+    is_offset = operator in (cst.Add, cst.Subtract) and len(scalars) == 1
+    a, b = integer(left), integer(right)
+    return Scalar(
+        int if kinds == {int} and not kind else kind,
+        varies if operator in _KEEPS_VARYING else None,
+        is_axis=is_offset and scalars[0].is_axis,
+        usual=(a + b if operator is cst.Add else a - b)
+        if is_offset and a and b is not None
+        else None,
+    )
+
+
+def _sequence_arithmetic(operator: type, left: Value, right: Value, context: Context) -> Value:
+    if type(left) is Container and type(right) is Container and left.kind == right.kind:
+        if operator is cst.Add and left.items is not None and right.items is not None:
+            return container(left.kind, left.items + right.items, context.depth)
+        return with_item(left, element_of(right))
+    sequence, other = (left, right) if type(left) is Container else (right, left)
+    if type(sequence) is Container and operator is cst.Multiply and is_number(other):
+        return replace(with_item(sequence, element_of(sequence)), depth=context.depth)
+    return UNKNOWN
+
+
+def unary(operator: type, value: Value, context: Context) -> Value:
+    if type(value) is Const and isinstance(value.value, int | float) and operator is cst.Minus:
+        return Const(-value.value)
+    if isinstance(value, Const | Scalar):
+        return Scalar(value.kind, getattr(value, "varies", None))
+    if isinstance(value, Array | Tree):
+        return array_result([value], context, getattr(value, "dtype", None))
+    return UNKNOWN
+
+
+def compare(operator: type, left: Value, right: Value, context: Context, is_exact: bool) -> Value:
+    if operator in (cst.Is, cst.IsNot):
+        if type(left) is Const and type(right) is Const:
+            return Const((left == right) == (operator is cst.Is))
+        is_something = is_exact and type(left) not in (Value, Tree, Member, External)
+        return Const(operator is cst.IsNot) if right == NONE and is_something else BOOL
+    if operator not in _COMPARED:
+        if type(left) is Const and type(right) is Container and right.kind == "tuple":
+            items = right.items or (UNKNOWN,)
+            if all(type(item) is Const for item in items):
+                found = any(type(item) is Const and item.value == left.value for item in items)
+                return Const(found == (operator is cst.In))
+        return BOOL
+    if type(left) is Const and type(right) is Const:
+        try:
+            return Const(_COMPARED[operator](left.value, right.value))
+        except TypeError:
+            return BOOL
+    sides = [left, right]
+    if not any(isinstance(side, Array | Tree) for side in sides):
+        return UNKNOWN if UNKNOWN in sides and not any(map(is_text, sides)) else BOOL
+    if operator in (cst.Equal, cst.NotEqual):
+        # `x == "a"` and `x == None` are plain False, and two pytrees may be containers.
+        if not all(isinstance(side, Array | Tree) or is_number(side) for side in sides):
+            return BOOL if NONE in sides or any(map(is_text, sides)) else UNKNOWN
+        if type(left) is Tree and type(right) is Tree:
+            return UNKNOWN
+    result = array_result(sides, context, "bool")
+    if type(result) is Array and result.level is Level.DIFFERENTIATED:
+        return replace(result, level=Level.CONCRETE)
+    return result
+
+
+def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
+    index = indices[0] if len(indices) == 1 else SLICE
+    if type(owner) is Array:
+        if owner.library is Library.NUMPY:
+            return Array(library=Library.NUMPY) if SLICE in indices else UNKNOWN
+        return array_result([owner], context, owner.dtype)
+    if type(owner) is Tree:
+        return computed([owner], context) if len(indices) > 1 and SLICE in indices else owner
+    if type(owner) is Member and owner.name == "at" and is_jax(owner.owner):
+        return Member(owner.owner, "at[]")
+    if type(owner) is not Container:
+        return UNKNOWN
+    if index is SLICE and owner.kind != "dict":
+        return Container(owner.kind, element=widen(element_of(owner)))
+    if owner.items is not None and type(index) is Const:
+        if owner.keys is not None:
+            known = dict(zip(owner.keys, owner.items, strict=True))
+            return widen(known.get(index.value, UNKNOWN))
+        if isinstance(index.value, int) and -len(owner.items) <= index.value < len(owner.items):
+            item = owner.items[index.value]
+            return item if owner.kind == "tuple" else widen(item)
+    return widen(element_of(owner))
+
+
+def inspects_type(call: Call) -> bool:
+    """Whether a call in a test may be asking what kind of object it was given."""
+    if isinstance(call.result, Array | Tree | Const):
+        return False
+    return call.name not in ("builtins.len", "jax.numpy.ndim", "jax.numpy.issubdtype")

@@ -1,0 +1,1 @@
+"""The formats that have cells, each read as one module."""
