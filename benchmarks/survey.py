@@ -1,8 +1,8 @@
 """Runs the engine over folders in one process: findings by code, time and peak memory.
 
-    python benchmarks/survey.py [--add-import] [--compare] FOLDER...
+    python benchmarks/survey.py [--add-import] FOLDER...
 
-Exits with 1 on any JAX002, and on any finding that a shortcut changes.
+Exits with 1 on any JAX002.
 """
 
 import argparse
@@ -21,7 +21,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--add-import", action="store_true", help="end each file with `import jax`")
-    parser.add_argument("--compare", action="store_true", help="also run with the shortcuts off")
     options = parser.parse_args()
 
     counts: Counter[str] = Counter()
@@ -38,19 +37,13 @@ def main() -> int:
         slowest = max(slowest, (time.process_time() - start, str(path)))
         counts.update([finding.code for finding in findings], files=1, lines=text.count("\n"))
         noteworthy = {f for f in findings if options.add_import or f.code.startswith("JAX0")}
-        if options.compare:
-            changed = findings ^ set(engine.check(text, path, Settings(shortcuts=False)))
-            # Without shortcuts, limits are also met in code that no rule needs.
-            changed = {finding for finding in changed if finding.code != "JAX001"}
-            counts["changed by shortcuts"] += len(changed)
-            noteworthy |= changed
         for finding in sorted(noteworthy, key=lambda finding: finding.range):
             print(f"{path}:{finding.range.start.line}: {finding.code} {finding.message}")
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(dict(sorted(counts.items())))
     print(f"{time.process_time():.0f} s of CPU, peak {megabytes:.0f} MB")
     print(f"slowest: {slowest[1]}, {slowest[0]:.1f} s")
-    return int(bool(counts["JAX002"] or counts["changed by shortcuts"]))
+    return int(bool(counts["JAX002"]))
 
 
 if __name__ == "__main__":

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from flake8_jax import collector, notices
 from flake8_jax.finding import Finding
-from flake8_jax.project import modules, reach, relevance
+from flake8_jax.project import modules, reach
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 from flake8_jax.source import outlining, parsing
+from flake8_jax.source.outline import Kind
 
 # Evaluation recurses in pure Python, as deep as the limits on nesting and calls allow.
 _RECURSION_LIMIT = 50_000
@@ -34,7 +35,6 @@ def check(
     try:
         if modules.is_full():
             modules.forget()
-            relevance.forget()
             collector.collect()
         path = path and Path(os.path.abspath(path))
         has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
@@ -59,7 +59,7 @@ def _check(
     except parsing.REFUSALS as error:
         return [notices.unparsable(error)]
     modules.remember(module)
-    units = relevance.relevant_units(module, settings)
+    units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
     findings: set[Finding] = set()
     if units:
         module.tree = module.tree or tree or parsing.parse(text)

@@ -14,5 +14,3 @@ class Settings:
     disable_noqa: bool = False
     # On only in the front ends. It never changes a finding.
     use_cache: bool = False
-    # Off only in tests and benchmarks, which show that skipping code changes no finding.
-    shortcuts: bool = True

@@ -14,7 +14,7 @@ from flake8_jax.source.document import Script
 
 
 def findings(text, path=None):
-    found = check(text, path, Settings(), fixes=True)
+    found = check(text, path, Settings(strict=True), fixes=True)
     assert [each.message for each in found if each.code == "JAX002"] == []
     return found
 

@@ -1,7 +1,8 @@
 """Reads the comments that say what a fixture should report.
 
 `# expect: JAX101` ends a line that has a finding, and `# quiet: JAX101` ends a near miss.
-Either takes several codes, separated by commas, and one line may carry both.
+`# strict: JAX101` ends a line that has a finding only under --jax-strict. Each takes several codes,
+separated by commas, then perhaps "words of the message". One line may carry several markers.
 """
 
 import re
@@ -11,7 +12,7 @@ from flake8_jax.catalog import NAMES
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RULE_CODES = [code for code in NAMES if not code.startswith("JAX0")]
-MARKER = re.compile(r" *# (expect|quiet): (JAX\d{3}(?:, *JAX\d{3})*)")
+MARKER = re.compile(r' *# (expect|strict|quiet): (JAX\d{3}(?:, *JAX\d{3})*)(?: "([^"\n]*)")?')
 
 
 def marked(text, kind):
@@ -19,14 +20,24 @@ def marked(text, kind):
     return sorted(
         (number, code.strip())
         for number, line in enumerate(text.split("\n"), start=1)
-        for found, codes in MARKER.findall(line)
+        for found, codes, _ in MARKER.findall(line)
         if found == kind
         for code in codes.split(",")
     )
 
 
-def expected(text):
-    return marked(text, "expect")
+def expected(text, strict=False):
+    return sorted(marked(text, "expect") + (marked(text, "strict") if strict else []))
+
+
+def quoted(text):
+    """The line, the first code and the words of each marker that quotes a message."""
+    return [
+        (number, codes[:6], words)
+        for number, line in enumerate(text.split("\n"), start=1)
+        for _, codes, words in MARKER.findall(line)
+        if words
+    ]
 
 
 def near_misses(text):
@@ -42,10 +53,10 @@ def reported(findings):
     return sorted((finding.range.start.line, finding.code) for finding in findings)
 
 
-def differences(text, found):
+def differences(text, found, strict=False):
     """One readable line for each marker without a finding and each finding without a marker."""
     lines = text.split("\n")
-    missed, extra = expected(text), []
+    missed, extra = expected(text, strict), []
     for pair in found:
         if pair in missed:
             missed.remove(pair)

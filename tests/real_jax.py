@@ -47,9 +47,9 @@ def run(text, **names):
     return module
 
 
-def codes(text):
+def codes(text, **settings):
     """The sorted codes that the linter reports for a program."""
-    return sorted(finding.code for finding in check(text, None, Settings()))
+    return sorted(finding.code for finding in check(text, None, Settings(**settings)))
 
 
 @contextlib.contextmanager

@@ -119,6 +119,5 @@ def test_mutants_never_fail_the_linter(name, donor, random):
     for _ in range(15):
         mutate(tree, random.choice(donors), random)
     text = ast.unparse(tree)
-    findings = check(text, None, Settings(), fixes=True)
+    findings = check(text, None, Settings(strict=True), fixes=True)
     assert [each.message for each in findings if each.code in ("JAX001", "JAX002")] == []
-    assert findings == check(text, None, Settings(shortcuts=False), fixes=True)

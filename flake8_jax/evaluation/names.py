@@ -14,7 +14,6 @@ from flake8_jax.library.transforms import JIT_WRAPPER
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.lattice import reborn, widen
 from flake8_jax.model.values import NONE, UNKNOWN, Const, External, Module, Scalar, Value
-from flake8_jax.project.relevance import is_opaque_to_tests
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.statements import Import
 
@@ -90,9 +89,6 @@ class Names:
                 return self.resolve(module, [i for i in unit.imports if i.name == name][-1])
             if self._wrappers and self._is_wrapper(self._qualified(module, name)):
                 return External(JIT_WRAPPER)
-            checked = self._program.module
-            if checked.is_test and module is not checked and is_opaque_to_tests(unit):
-                return UNKNOWN
             frame = self._program.run_unit(unit)
             if value := frame.variables.get(name) or frame.abandoned.get(name):
                 return value

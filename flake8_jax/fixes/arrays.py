@@ -1,54 +1,16 @@
-"""The fixes for JAX502, JAX503 and JAX504."""
+"""The fixes for JAX503 and JAX504."""
 
 import libcst as cst
 
 from flake8_jax.finding import Fix, Range
-from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.library import arrays
-from flake8_jax.library.names import words
-from flake8_jax.model.frames import Call, Frame, Store, stores_in
-from flake8_jax.model.values import Array, Const, Container, External, Instance, Scalar, is_jax
+from flake8_jax.model.frames import Frame, Store, stores_in
+from flake8_jax.model.values import Array, Const, Container, Instance, Scalar
 from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency
 from flake8_jax.source import syntax
 
-_SHARED_KEYWORDS = words("axis axes dtype keepdims ord mode k num")
-_TAKE_LISTS = ("array", "stack", "concatenate")
 _IN_PLACE = {cst.AddAssign: "add", cst.MultiplyAssign: "multiply"}
-
-
-def use_jax_numpy(facts: Facts, call: Call) -> Fix | None:
-    node, editor, twin = call.node, Editor(facts, call.frame), f"jax.{call.name}"
-    if type(node) is not cst.Call or not syntax.dotted(node.func) or editor.comments_in(node.func):
-        return None
-    if call.callee != External(call.name) or not _takes_the_same(call, twin):
-        return None
-    if _needs_numpy_elsewhere(facts, call.frame):
-        return None
-    editor.replace(node.func, naming.spelling(editor, twin, node))
-    return editor.fix("Use jax.numpy", may_change="the precision and the type of the result")
-
-
-def _takes_the_same(call: Call, twin: str) -> bool:
-    """Whether the jax.numpy function accepts these arguments while tracing."""
-    arguments = call.arguments
-    if arguments.is_open or not _SHARED_KEYWORDS.issuperset(arguments.keywords):
-        return False
-    if twin in arrays.DATA_DEPENDENT_SIZE and len(arguments.positional) < 3:
-        return False
-    if any(is_jax(arguments.value(*where)) for where in arrays.SIZE_PARAMETERS.get(twin, ())):
-        return False
-    has_list = any(type(each) is Container and each.kind == "list" for each in arguments.values())
-    return not has_list or twin.endswith(_TAKE_LISTS)
-
-
-def _needs_numpy_elsewhere(facts: Facts, frame: Frame) -> bool:
-    """Whether the function also runs on the host, and changes arrays in place there."""
-    runs = facts.program.runs[frame.function.node] if frame.function else []
-    steps = [step for run in runs if facts[Frequency].is_on_host(run) for step in run.steps]
-    return any(type(store.node) is cst.Subscript for store in stores_in(steps))
 
 
 def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAssign) -> Fix | None:

@@ -1,6 +1,6 @@
 """Views across the tables."""
 
-from flake8_jax.library import arrays, objects, randomness, timing, transforms
+from flake8_jax.library import arrays, randomness, timing, transforms
 from flake8_jax.library.names import ALIASES, last_part, words
 
 NUMBERS = frozenset(
@@ -20,15 +20,7 @@ TRIGGERS = frozenset().union(
     {timing.TIMER, timing.MAGIC_STOP},
     [alias for alias, name in ALIASES.items() if name in transforms.TRANSFORMS],
 )
-# These also name variables and unrelated methods, so they count only with their module in front.
-EVERYDAY_WORDS = words("grad hessian map cond switch checkpoint time now repeat jvp vjp linearize")
-TRIGGER_WORDS = frozenset(
-    ".".join(name.split(".")[-2:]) if last_part(name) in EVERYDAY_WORDS else last_part(name)
-    for name in TRIGGERS
-)
 KEY_WORDS = words("random initializers sample") | frozenset(map(last_part, randomness.KEYED_LAYERS))
-# They lead to no finding, but may rule one out.
-REGISTERING_WORDS = frozenset(map(last_part, objects.PYTREE_REGISTRARS))
 # Worth following an imported function's own calls for.
 MATTERS_ELSEWHERE = (
     KEY_WORDS

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from flake8_jax.project import imports, locating, modules, reach, relevance
+from flake8_jax.project import imports, locating, modules, reach
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.statements import Import
 
@@ -24,4 +24,3 @@ class Project:
         modules.refresh()
         locating.forget()
         reach.forget()
-        relevance.forget()

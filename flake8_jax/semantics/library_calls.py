@@ -36,10 +36,10 @@ from flake8_jax.model.values import (
 from flake8_jax.semantics import (
     array_calls,
     builtin_calls,
+    clocks,
     control_flow,
     iteration,
     operators,
-    timeit_calls,
     tracers,
     transforms,
 )
@@ -77,7 +77,7 @@ def invoke(
     elif module == "math":
         result = Scalar(None, getattr(arguments.value(0), "varies", None))
     elif module == "timeit":
-        result = timeit_calls.invoke(program, call, callee, arguments, context)
+        result = clocks.invoke(program, call, callee, arguments, context)
     result = result or _wrapper(call, callee, arguments)
     result = result or _other(program, call, callee, arguments, context)
     if result:

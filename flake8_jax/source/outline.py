@@ -42,7 +42,6 @@ class Unit:
         self.decorated = False
         self.stored_attributes: set[str] = set()
         self.touched_attributes: set[str] = set()  # as in `x.a[i] = v` or `x.a.append(v)`
-        self.updates_item = False
 
     @property
     def text(self) -> str:

@@ -73,7 +73,6 @@ def _scan(unit: Unit, root: ast.stmt) -> None:
                     _note_store(unit, target, scope)
             elif kind is ast.Expr:
                 receiver = getattr(getattr(node.value, "func", None), "value", None)
-                unit.updates_item |= type(receiver) is ast.Subscript
                 unit.touched_attributes.update(statements.attribute_under(receiver))
             elif kind is ast.Import or kind is ast.ImportFrom:
                 unit.imports += statements.imports(node)
@@ -96,8 +95,6 @@ def _named_in_passing(module: Outline, node: ast.AST) -> list[str]:
 def _note_store(unit: Unit, target: ast.expr, scope: str | None) -> None:
     if type(target) is ast.Subscript:
         unit.touched_attributes.update(statements.attribute_under(target))
-        # An array takes no string for an index.
-        unit.updates_item |= not isinstance(getattr(target.slice, "value", 0), str)
     elif type(target) is ast.Attribute:
         unit.stored_attributes.add(target.attr)
         if scope not in CONSTRUCTORS:

@@ -8,16 +8,15 @@ import re
 
 import pytest
 from fixing import assert_same, assert_sound, findings, fixed
-from markers import FIXTURES, differences, reported, without_markers
+from markers import FIXTURES, RULE_CODES, differences, reported, without_markers
 from real_jax import run
 
 from flake8_jax.cli.main import main
+from flake8_jax.frontend.pages import page
 
 FIXES = FIXTURES / "fixes"
 PAIRS = sorted(FIXES.glob("*/*.before.py"))
-FIXABLE = {
-    f"JAX{n}" for n in (101, 102, 103, 104, 106, 107, 108, 201, 202, 301, 502, 503, 504, 505)
-}
+FIXABLE = {code for code in RULE_CODES if "There is no automatic fix" not in page(code)}
 each_pair = pytest.mark.parametrize("path", PAIRS, ids=lambda p: f"{p.parent.name}-{p.stem}")
 
 
@@ -72,7 +71,7 @@ def test_noqa_on_the_reported_line_stops_the_fix(path, tmp_path):
         lines[number - 1] += "  # noqa"
     silenced, copy = "\n".join(lines), tmp_path / "program.py"
     copy.write_text(silenced, "utf-8")
-    assert main(["check", "--isolated", "--fix", "--unsafe-fixes", str(copy)]) == 0
+    assert main(["check", "--isolated", "--jax-strict", "--fix", "--unsafe-fixes", str(copy)]) == 0
     assert copy.read_text("utf-8") == silenced
 
 
@@ -85,8 +84,8 @@ def test_every_fixable_rule_has_a_fixture():
 def test_fix_declines(path):
     text = path.read_text("utf-8")
     found = findings(without_markers(text))
-    assert differences(text, reported(found)) == []
-    assert [(each.code, each.range.start.line) for each in found if each.fix] == []
+    assert differences(text, reported(found), strict=True) == []
+    assert [(each.code, each.range.start.line) for each in found if not each.no_fix] == []
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("rules/*.py")), ids=lambda p: p.stem)

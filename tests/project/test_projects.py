@@ -59,12 +59,6 @@ def test_findings_are_the_marked_lines(project):
     assert not wrong, "\n".join(wrong)
 
 
-def test_shortcuts_change_no_finding(project):
-    root, texts = project
-    for name in texts:
-        assert lint(root / name, shortcuts=False) == lint(root / name), name
-
-
 def test_one_file_stdin_and_the_whole_tree_agree(project):
     root, texts = project
     marked = {name: expected(text) for name, text in texts.items() if expected(text)}

@@ -7,6 +7,7 @@ from markers import (
     differences,
     expected,
     near_misses,
+    quoted,
     reported,
     without_markers,
 )
@@ -30,13 +31,22 @@ def test_findings_are_the_marked_lines(path):
 
 
 @each_fixture
-def test_shortcuts_change_no_finding(path):
-    assert lint(path, shortcuts=False) == lint(path)
+def test_strict_mode_adds_the_lines_marked_strict(path):
+    found = reported(lint(path, strict=True))
+    wrong = differences(path.read_text("utf-8"), found, strict=True)
+    assert not wrong, "\n".join(wrong)
+
+
+@each_fixture
+def test_messages_say_what_their_markers_quote(path):
+    said = [(f.range.start.line, f.code, f.message) for f in lint(path, strict=True)]
+    for line, code, words in quoted(path.read_text("utf-8")):
+        assert any(each[:2] == (line, code) and words in each[2] for each in said), (line, words)
 
 
 @each_fixture
 def test_messages_are_one_line(path):
-    assert {len(finding.message.splitlines()) for finding in lint(path)} == {1}
+    assert {len(finding.message.splitlines()) for finding in lint(path, strict=True)} == {1}
 
 
 @each_fixture
@@ -45,14 +55,14 @@ def test_markers_are_well_formed(path):
     bare = without_markers(text)
     compile(bare, str(path), "exec")
     assert "JAX" not in bare, "a misspelt marker would be ignored"
-    assert not set(expected(text)) & set(near_misses(text))
+    assert not set(expected(text, strict=True)) & set(near_misses(text))
 
 
 @pytest.mark.parametrize("code", RULE_CODES)
 def test_near_misses_are_at_least_as_many_as_mistakes(code):
     paths = RULES.glob(NAMES[code].replace("-", "_") + "*.py")
     text = "\n".join(path.read_text("utf-8") for path in paths)
-    mistakes = [pair for pair in expected(text) if pair[1] == code]
+    mistakes = [pair for pair in expected(text, strict=True) if pair[1] == code]
     quiet = [pair for pair in near_misses(text) if pair[1] == code]
     assert 10 <= len(mistakes) <= len(quiet)
 

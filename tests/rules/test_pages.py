@@ -7,20 +7,9 @@ import pytest
 from markers import RULE_CODES
 from real_jax import codes, run
 
-from flake8_jax.catalog import NAMES
+from flake8_jax.catalog import NAMES, ROWS
 
 PAGES = Path(__file__).parents[2] / "docs" / "rules"
-# The other mistakes are silent: the program runs, and is wrong or slow.
-RAISES = {
-    "JAX103": "hashable",
-    "JAX107": "static_argnames",
-    "JAX108": "abstract array",
-    "JAX501": "boolean conversion",
-    "JAX502": "__array__",
-    "JAX503": "immutable",
-    "JAX506": "unexpected tracer",
-    "JAX507": "deleted",
-}
 each_rule = pytest.mark.parametrize("code", RULE_CODES)
 
 
@@ -52,12 +41,12 @@ def test_page_has_the_usual_shape(code):
 
 @each_rule
 def test_bad_example_reports_its_code(code):
-    assert codes(example(code, "Bad")) == [code]
+    assert codes(example(code, "Bad"), strict=ROWS[code].is_strict) == [code]
 
 
 @each_rule
 def test_good_example_reports_nothing(code):
-    assert codes(example(code, "Good")) == []
+    assert codes(example(code, "Good"), strict=True) == []
 
 
 @each_rule
@@ -67,8 +56,9 @@ def test_good_example_runs(code):
 
 @each_rule
 def test_bad_example_runs_or_raises_as_described(code):
-    if code in RAISES:
-        with pytest.raises(Exception, match=RAISES[code]):
+    if said := re.search(r"# raises (\w+)", example(code, "Bad")):
+        with pytest.raises(Exception) as caught:
             run(example(code, "Bad"))
+        assert said[1] in [kind.__name__ for kind in type(caught.value).__mro__[:-3]]
     else:
         run(example(code, "Bad"))

@@ -4,7 +4,7 @@ from functools import partial
 
 import libcst as cst
 
-from flake8_jax.fixes import arrays
+from flake8_jax.fixes import jax_numpy
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
 from flake8_jax.queries import concretization
 from flake8_jax.queries.concretization import Need
@@ -43,7 +43,7 @@ class ConcretizedTracer(Rule):
         if found := concretization.in_call(call):
             user, remedy = f"`{callee_name(call)}`", _REMEDIES[found.need]
             remedy = remedy.format(keyword=DATA_DEPENDENT_SIZE.get(call.name))
-            fix = partial(arrays.use_jax_numpy, self.facts, call)
+            fix = partial(jax_numpy.use_jax_numpy, self.facts, call)
             self._report(node, user, found.node, remedy, fix if found.need is Need.NUMPY else None)
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
