@@ -14,7 +14,14 @@ TIMER_METHODS = words("timeit repeat autorange", f"{TIMER}().")
 # The notebook reader puts these two around the code of %time and %timeit.
 MAGIC_START = "builtins.__timer_start__"
 MAGIC_STOP = "builtins.__timer_stop__"
-TIMING_CALLS = TIMEIT_CALLS | TIMER_METHODS | {MAGIC_STOP}
+# pytest-benchmark's fixture, which times the function that it is given.
+FIXTURE_NAME = "benchmark"
+FIXTURE = "pytest_benchmark.benchmark"
+PEDANTIC = f"{FIXTURE}.pedantic"
+# Each calls a function again and again, and times that.
+RUNNERS = TIMEIT_CALLS | TIMER_METHODS | {FIXTURE, PEDANTIC}
+LIBRARIES = words("timeit pytest_benchmark")
+TIMING_CALLS = RUNNERS | {MAGIC_STOP}
 
 # Anything else outside JAX that is given an array may wait for it.
 JAX_WAITS = words("""

@@ -90,7 +90,7 @@ class Regions:
                 (s for s in earlier if type(s) is Call and s.name == timing.MAGIC_START), None
             )
             return Region(start, call, call.site) if start else None
-        if call.name in timing.TIMEIT_CALLS or call.name in timing.TIMER_METHODS:
+        if call.name in timing.RUNNERS:
             return Region(steps[call.index - 1], call, call.site, timeit=call)
         return None
 
