@@ -3,20 +3,19 @@
 import ast
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from flake8_jax import collector, notices
+from flake8_jax import collector, limits, notices
 from flake8_jax.finding import Finding
-from flake8_jax.project import modules, reach
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
-from flake8_jax.source import outlining, parsing
+from flake8_jax.source import parsing
 from flake8_jax.source.outline import Kind
 
-# Evaluation recurses in pure Python, as deep as the limits on nesting and calls allow.
-_RECURSION_LIMIT = 50_000
+_RECURSION_LIMIT_LOCK = threading.Lock()
 
 
 def check(
@@ -30,52 +29,65 @@ def check(
 ) -> list[Finding]:
     """Findings in order, before noqa and selection. It never raises.
 
-    `text` has LF newlines and no BOM. `path` only says where imports are found.
+    `text` has LF newlines and no BOM. `path` only says where imports and pins are found.
     """
     try:
-        if modules.is_full():
-            modules.forget()
-            collector.collect()
+        project = project or Project()
         path = path and Path(os.path.abspath(path))
-        has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
-        if not has_wrapper and not reach.reaches_jax(text, path):
-            return []
-        with collector.paused():
-            return _check(text, path, settings, project or Project(), tree, fixes)
+        with collector.paused(), project.checking():
+            has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
+            if not has_wrapper and not project.reach.reaches_jax(text, str(path or "")):
+                return []
+            key = project.cache.key(text, path, settings, fixes) if settings.use_cache else ""
+            if key and (entry := project.cache.load(key)) and project.disk.confirms(entry[1]):
+                return entry[0]
+            analyse = partial(_analyse, text, path, settings, project, tree, fixes, key)
+            findings = analyse()
+            return _with_room(analyse, project) if project.needs_more_stack(findings) else findings
     except Exception as error:
         return [notices.failure("the analysis", 1, error)]
 
 
-def _check(
+def _analyse(
     text: str,
     path: Path | None,
     settings: Settings,
     project: Project,
     tree: ast.Module | None,
     fixes: bool,
+    key: str,
 ) -> list[Finding]:
+    # Imported here, so that a run which the cache answers does not pay for libcst.
+    from flake8_jax import inspection
+    from flake8_jax.project import unread
+
     try:
-        module = modules.known_outline(path, text) or outlining.outline(text, path, tree)
+        module = project.outline_checked(text, path, tree)
     except parsing.REFUSALS as error:
         return [notices.unparsable(error)]
-    modules.remember(module)
+    if not module.units:
+        return []
     units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
-    findings: set[Finding] = set()
-    if units:
-        module.tree = module.tree or tree or parsing.parse(text)
-        with _room_to_recurse():
-            from flake8_jax import inspection  # the first thing to need libcst
+    with project.disk.recording() as answers:
+        try:
+            found = set(inspection.inspect(module, units, settings, project, fixes))
+        except RecursionError as error:
+            found = {notices.failure("the analysis", 1, error)}
+        found.update(unread.notices_for(module, project, answers))
+    findings = sorted(found, key=lambda finding: (finding.range, finding.code, finding.message))
+    is_sound = not project.needs_more_stack(findings) and all(f.code != "JAX002" for f in findings)
+    if key and is_sound:
+        project.cache.store(key, findings, answers)
+    return findings
 
-            findings = inspection.inspect(module, units, settings, project, fixes)
-    modules.slim(module)
-    return sorted(findings, key=lambda finding: (finding.range.start, finding.code))
 
-
-@contextmanager
-def _room_to_recurse() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
+def _with_room(analyse: Callable[[], list[Finding]], project: Project) -> list[Finding]:
+    """The recursion limit is the host's: it is borrowed only for code that proves too deep."""
+    project.forget()
+    with _RECURSION_LIMIT_LOCK:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, limits.MAX_RECURSION))
+        try:
+            return analyse()
+        finally:
+            sys.setrecursionlimit(limit)

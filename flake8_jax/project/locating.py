@@ -1,79 +1,93 @@
-"""Finds the file that an import names, by listing folders."""
+"""Finds the file that an import names, by listing folders.
+
+Paths are strings here, and "" is nothing: `pathlib` would cost more than the rest of a cached run.
+"""
 
 import os
 import sys
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterator
+
+from flake8_jax import limits
 
 PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
-_MAX_LEVELS_UP = 4
+_INIT = "__init__.py"
 
 
-def forget() -> None:
-    for lookup in (locate, submodule, _roots, _top_level, _entries):
-        lookup.cache_clear()
+def upward(folder: str) -> Iterator[str]:
+    """A folder, then each one around it."""
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)
 
 
-@cache
-def locate(importer: Path, module: str, level: int = 0) -> Path | None:
-    """A module's file, or a namespace package's folder, as `importer` would find it."""
-    parts = module.split(".") if module else []
-    found: Path | None
-    if level > len(importer.parents):
-        return None
-    if level:
-        folder = importer.parents[level - 1]
-        found = folder / "__init__.py" if "__init__.py" in _entries(folder) else folder
-    elif parts[0] in sys.stdlib_module_names:
-        return None
-    else:
-        found = _top_level(importer.parent, parts.pop(0))
-    for part in parts:
-        found = found and submodule(found, part)
-    return found
+class Locator:
+    """Each folder is listed once."""
 
+    def __init__(self) -> None:
+        self._entries: dict[str, frozenset[str]] = {}
+        self._submodules: dict[tuple[str, str], str] = {}
+        self._roots: dict[str, list[str]] = {}
 
-@cache
-def submodule(package: Path, name: str) -> Path | None:
-    if package.suffix == ".py" and package.name != "__init__.py":
-        return None
-    folder = package.parent if package.suffix == ".py" else package
-    entries = _entries(folder)
-    inside = _entries(folder / name) if name in entries else frozenset()
-    if "__init__.py" in inside:
-        return folder / name / "__init__.py"
-    if f"{name}.py" in entries:
-        return folder / f"{name}.py"
-    return folder / name if inside else None
+    def entries(self, folder: str) -> frozenset[str]:
+        if folder not in self._entries:
+            try:
+                self._entries[folder] = frozenset(os.listdir(folder))
+            except (OSError, ValueError):
+                self._entries[folder] = frozenset()
+        return self._entries[folder]
 
+    def module(self, folder: str, name: str) -> str:
+        """The file, or namespace package, that `name` or `..name` means to a file in `folder`."""
+        parts = [part for part in name.split(".") if part]
+        if level := len(name) - len(name.lstrip(".")):
+            found = "".join(list(upward(folder))[level - 1 : level])
+            if found and _INIT in self.entries(found):
+                found = os.path.join(found, _INIT)
+        elif parts[0] in sys.stdlib_module_names:
+            return ""
+        else:
+            found = self._top_level(folder, parts.pop(0))
+        for part in parts:
+            found = found and self.submodule(found, part)
+        return found
 
-@cache
-def _top_level(folder: Path, name: str) -> Path | None:
-    found = [module for root in _roots(folder) if (module := submodule(root, name))]
-    # As in Python, a real module anywhere beats a bare folder.
-    return min(found, key=lambda module: module.suffix != ".py", default=None)
+    def submodule(self, package: str, name: str) -> str:
+        if (package, name) not in self._submodules:
+            self._submodules[package, name] = self._find(package, name)
+        return self._submodules[package, name]
 
+    def _find(self, package: str, name: str) -> str:
+        folder = package
+        if package.endswith(".py"):
+            folder, file = os.path.split(package)
+            if file != _INIT:
+                return ""
+        entries = self.entries(folder)
+        inside = self.entries(os.path.join(folder, name)) if name in entries else frozenset()
+        if _INIT in inside:
+            return os.path.join(folder, name, _INIT)
+        if f"{name}.py" in entries:
+            return os.path.join(folder, f"{name}.py")
+        return os.path.join(folder, name) if inside else ""
 
-@cache
-def _roots(folder: Path) -> list[Path]:
-    """The folders that a file in `folder` is likely to have on `sys.path`."""
-    roots: list[Path] = []
-    levels = 0
-    for candidate in (folder, *folder.parents):
-        entries = _entries(candidate)
-        is_top = any(marker in entries for marker in PROJECT_MARKERS)
-        if "__init__.py" in entries and not is_top:
-            continue
-        roots += [candidate, candidate / "src"] if "src" in entries else [candidate]
-        levels += 1
-        if is_top or levels == _MAX_LEVELS_UP:
-            break
-    return [*roots, folder]
+    def _top_level(self, folder: str, name: str) -> str:
+        if folder not in self._roots:
+            self._roots[folder] = [*self._search_path(folder), folder]
+        found = [module for root in self._roots[folder] if (module := self.submodule(root, name))]
+        # As in Python, a real module anywhere beats a bare folder.
+        return min(found, key=lambda module: not module.endswith(".py"), default="")
 
-
-@cache
-def _entries(folder: Path) -> frozenset[str]:
-    try:
-        return frozenset(os.listdir(folder))
-    except (OSError, ValueError):
-        return frozenset()
+    def _search_path(self, folder: str) -> Iterator[str]:
+        """The folders that a file in `folder` is likely to have on `sys.path`."""
+        levels = 0
+        for candidate in upward(folder):
+            entries = self.entries(candidate)
+            is_top = not entries.isdisjoint(PROJECT_MARKERS)
+            if _INIT in entries and not is_top:
+                continue
+            yield candidate
+            if "src" in entries:
+                yield os.path.join(candidate, "src")
+            levels += 1
+            if is_top or levels == limits.MAX_FOLDERS_UP:
+                return

@@ -1,26 +1,172 @@
-"""What a run knows about the files around the checked one. A front end owns one."""
+"""What a run knows about the files around the checked one, and the owner of every cache."""
 
+import ast
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
-from flake8_jax.project import imports, locating, modules, reach
+from flake8_jax import limits
+from flake8_jax.finding import Finding
+from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
+from flake8_jax.project.cache import Cache
+from flake8_jax.project.disk import Answers, Disk
+from flake8_jax.project.reach import Reach
+from flake8_jax.settings import Settings
+from flake8_jax.source import outlining, parsing
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.statements import Import
 
+_Answer = TypeVar("_Answer")
+
+# These bound memory, and never change a finding.
+_MAX_PARSED_CHARACTERS = 600_000  # as trees and nodes, about a hundred bytes each
+_MAX_KEPT_CHARACTERS = 5_000_000  # with their outlines, about ten bytes each
+_MAX_REMEMBERED = 1000
+
 
 class Project:
+    """A front end owns one, and uses it in one thread. Modules are read, never imported."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Project, ()  # a worker process starts with an empty one
+
+    def forget(self) -> None:
+        self.disk = Disk()
+        self.reach = Reach(self.disk)
+        self._ran_out_of_stack = False
+        self._outlines: dict[str, Outline | str] = {}  # a string says why there is none
+        self._parsed: dict[Outline, None] = {}  # those with trees or nodes, the latest used last
+        self._remembered: dict[Hashable, tuple[Any, Answers]] = {}
+
+    def refresh(self) -> None:
+        """Notice what has changed on disk. Until then, each file is taken to be as it was read."""
+        for path in self.disk.refresh():
+            self._outlines.pop(path, None)
+        self.reach = Reach(self.disk)
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache()
+
     def origin(self, importer: Path | None, imported: Import) -> Path | str | None:
         """A module of the project, the name of an outside one, or None if it is missing."""
-        return imports.origin(importer, imported)
+        name = imported.module
+        if importer is None or (not imported.level and _is_tabled(name, importer)):
+            return None if imported.level else name
+        found = self.disk.ask("module", os.path.dirname(importer), "." * imported.level + name)
+        return Path(found) if found else None if imported.level else name
 
     def submodule(self, package: Path, name: str) -> Path | None:
-        return locating.submodule(package, name)
+        found = self.disk.ask("submodule", str(package), name)
+        return Path(found) if found else None
+
+    def files_in(self, folder: str, patterns: Sequence[str]) -> list[str]:
+        """The names in a folder that match any of some shell patterns, in order."""
+        return [
+            name for name in self.disk.ask("files", folder, "/".join(patterns)).split("/") if name
+        ]
+
+    def text_of(self, path: str) -> str | None:
+        """None for a file that is missing, undecodable or too large."""
+        self.disk.ask("text", path)
+        file = self.disk.file(path)
+        return None if file.fault else file.text
 
     def outline_of(self, path: Path) -> Outline | None:
         """None for a module that is missing, broken or too large."""
-        return modules.outline_of(path)
+        name = str(path)
+        text = self.text_of(name)
+        if name not in self._outlines:
+            try:
+                fault = self.disk.file(name).fault
+                self._outlines[name] = fault if text is None else outlining.outline(text, path)
+            except parsing.REFUSALS as error:
+                self._ran_out_of_stack |= isinstance(error, RecursionError)
+                self._outlines[name] = _refusal(error)
+        module = self._outlines[name]
+        return self._using(module) if isinstance(module, Outline) else None
 
-    def refresh(self) -> None:
-        """Forget the modules that have changed on disk."""
-        modules.refresh()
-        locating.forget()
-        reach.forget()
+    def fault_of(self, path: str) -> str:
+        """Why a file that `outline_of` was asked for has no outline, as a clause."""
+        module = self._outlines.get(path)
+        return module if isinstance(module, str) and self.disk.file(path).stamp else ""
+
+    def outline_checked(self, text: str, path: Path | None, tree: ast.Module | None) -> Outline:
+        """Importers share it, unless the text is an unsaved buffer. Raises what the parser does."""
+        file = self.disk.file(str(path)) if path else None
+        is_saved = file is not None and not file.fault and file.text == text
+        module = self._outlines.get(str(path)) if is_saved else None
+        if not isinstance(module, Outline):
+            module = outlining.outline(text, path, tree)
+            if is_saved:
+                self._outlines[str(path)] = module
+        module.tree = module.tree or tree or parsing.parse(text)
+        return self._using(module)
+
+    def remembered(self, key: Hashable, work: Callable[[], _Answer]) -> _Answer:
+        """Plain data, worked out once for as long as all that `work` asks of the project holds."""
+        known = self._remembered.pop(key, None)
+        if known is None or not self.disk.confirms(known[1]):
+            with self.disk.recording() as answers:
+                known = work(), answers
+        self._remembered[key] = known
+        if len(self._remembered) > _MAX_REMEMBERED:
+            del self._remembered[next(iter(self._remembered))]
+        answer: _Answer = known[0]
+        return answer
+
+    def own_findings(
+        self, module: Outline, settings: Settings, work: Callable[[], Sequence[Finding]]
+    ) -> Sequence[Finding]:
+        """What `work` finds in an imported module, once for all of its importers."""
+        findings = self.remembered((module.path, module.text, settings), work)
+        self._ran_out_of_stack = self.needs_more_stack(findings)
+        return findings
+
+    def needs_more_stack(self, findings: Iterable[Finding]) -> bool:
+        """Whether the recursion limit cut short these findings, or something that is kept."""
+        return self._ran_out_of_stack or any(
+            each.code == "JAX001" and limits.OUT_OF_STACK in each.message for each in findings
+        )
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Memory is given back only as a check ends: it relies on nodes keeping their identity."""
+        try:
+            yield
+        finally:
+            size = sum(len(module.text) for module in self._parsed)
+            is_full = self.disk.characters_read > _MAX_KEPT_CHARACTERS
+            for module in list(self._parsed):
+                is_shared = self._outlines.get(str(module.path)) is module
+                if is_full or size > _MAX_PARSED_CHARACTERS or not is_shared:
+                    size -= len(module.text)
+                    module.slim()
+                    del self._parsed[module]
+            if is_full or self._ran_out_of_stack:
+                self.forget()
+
+    def _using(self, module: Outline) -> Outline:
+        self._parsed[module] = self._parsed.pop(module, None)
+        return module
+
+
+def _refusal(error: Exception) -> str:
+    if isinstance(error, SyntaxError):
+        return f"Python cannot parse its line {error.lineno or 1}: {error.msg}"
+    return str(error) if isinstance(error, ValueError) else f"it nests {limits.OUT_OF_STACK}"
+
+
+def _is_tabled(name: str, importer: Path) -> bool:
+    """The tables stand for a library. Its own files still read the modules they leave out."""
+    library = name.partition(".")[0]
+    if name in ALIASES or library not in KNOWN_LIBRARIES:
+        return name in ALIASES
+    is_internal = "._" in name or (library != "jax" and name not in TABLED_MODULES)
+    return not is_internal or library not in importer.parts

@@ -1,12 +1,11 @@
 """Whether a file has anything to do with JAX. It is asked of every file, so it parses nothing."""
 
+import os
 import re
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
 
 from flake8_jax.library.names import MENTIONS_JAX
-from flake8_jax.project import locating, modules
+from flake8_jax.project.disk import Disk
 
 # Deliberately loose: it only decides whether a file deserves a real look.
 _IMPORT = re.compile(
@@ -14,55 +13,54 @@ _IMPORT = re.compile(
 )
 _DOTTED = re.compile(r"[^\W\d][\w.]*")
 
-_verdicts: dict[Path, bool] = {}
 
+class Reach:
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        self._verdicts: dict[str, bool] = {}
+        self._imported: dict[str, list[str] | None] = {}
 
-def forget() -> None:
-    _verdicts.clear()
-    _onward.cache_clear()
-
-
-def reaches_jax(text: str, path: Path | None) -> bool:
-    """Whether the text imports a JAX library, or a project module that does, however indirectly."""
-    if MENTIONS_JAX.search(text):
-        return True
-    came_from: dict[Path, Path | None] = dict.fromkeys(_imported_files(text, path) if path else ())
-    queue = list(came_from)
-    for module in queue:
-        if _verdicts.get(module) is False:
-            continue
-        onward = None if _verdicts.get(module) else _onward(module)
-        if onward is None:
-            step: Path | None = module
-            while step:
-                _verdicts[step], step = True, came_from[step]
+    def reaches_jax(self, text: str, path: str) -> bool:
+        """Whether the text imports a JAX library, or a module that does, however indirectly."""
+        if MENTIONS_JAX.search(text):
             return True
-        for other in onward:
-            if other not in came_from:
-                came_from[other] = module
-                queue.append(other)
-    _verdicts.update(dict.fromkeys(queue, False))
-    return False
+        came_from = dict.fromkeys(self._imported_files(text, path) if path else (), "")
+        queue = list(came_from)
+        for module in queue:
+            if self._verdicts.get(module) is False:
+                continue
+            onward = None if self._verdicts.get(module) else self._onward(module)
+            if onward is None:
+                while module:
+                    self._verdicts[module], module = True, came_from[module]
+                return True
+            for other in onward:
+                if other not in came_from:
+                    came_from[other] = module
+                    queue.append(other)
+        self._verdicts.update(dict.fromkeys(queue, False))
+        return False
 
+    def _onward(self, module: str) -> list[str] | None:
+        """The modules to look in next; None if this one imports JAX itself."""
+        if module not in self._imported:
+            text = self._disk.file(module).text
+            files = self._imported_files(text, module)
+            self._imported[module] = None if MENTIONS_JAX.search(text) else [*dict.fromkeys(files)]
+        return self._imported[module]
 
-@cache
-def _onward(module: Path) -> list[Path] | None:
-    """The modules to look in next; None if this one imports JAX itself."""
-    text = modules.text_of(module) or ""
-    return None if MENTIONS_JAX.search(text) else [*dict.fromkeys(_imported_files(text, module))]
-
-
-def _imported_files(text: str, importer: Path) -> Iterator[Path]:
-    for start in (word.start() for word in re.finditer("import", text)):
-        match = _IMPORT.search(text, max(text.rfind("\n", 0, start), start - 200, 0), start + 5000)
-        if not match:
-            continue
-        dots, module, names = match.groups()
-        for name in _DOTTED.findall(names) or [""]:
-            parts = [part for part in f"{module or ''}.{name}".split(".") if part]
-            for length in range(0 if dots else 1, len(parts) + 1):
-                found = locating.locate(importer, ".".join(parts[:length]), len(dots or ""))
-                if found is None:
-                    break
-                if found.suffix == ".py":
-                    yield found
+    def _imported_files(self, text: str, importer: str) -> Iterator[str]:
+        locator, folder = self._disk.locator, os.path.dirname(importer)
+        for start in (word.start() for word in re.finditer("import", text)):
+            line = max(text.rfind("\n", 0, start), start - 200, 0)
+            match = _IMPORT.search(text, line, start + 5000)
+            if not match:
+                continue
+            dots, module, names = match.groups()
+            for name in _DOTTED.findall(names) or [""]:
+                parts = [part for part in f"{module or ''}.{name}".split(".") if part]
+                found = locator.module(folder, dots or parts.pop(0)) if dots or parts else ""
+                while found:
+                    if found.endswith(".py"):
+                        yield found
+                    found = locator.submodule(found, parts.pop(0)) if parts else ""

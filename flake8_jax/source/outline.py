@@ -10,7 +10,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from flake8_jax.source.noqa import Noqa
 from flake8_jax.source.statements import Import
 
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
@@ -42,6 +44,7 @@ class Unit:
         self.decorated = False
         self.stored_attributes: set[str] = set()
         self.touched_attributes: set[str] = set()  # as in `x.a[i] = v` or `x.a.append(v)`
+        self.piece: Any = None  # for `piece_of`, which alone needs libcst
 
     @property
     def text(self) -> str:
@@ -110,6 +113,10 @@ class Outline:
         name = self.path.stem if self.path else ""
         return name.startswith("test_") or name.endswith(("_test", "conftest"))
 
+    @cached_property
+    def noqa(self) -> Noqa:
+        return Noqa(self.text)
+
     def text_of(self, first: int, last: int) -> str:
         return self.text[self._starts[first - 1] : self._starts[last]]
 
@@ -137,9 +144,11 @@ class Outline:
         """Whether a statement may not be the first thing on its line."""
         return not self.starts_its_line(node) or self.is_one_line(node.lineno - 1, node.lineno)
 
-    def forget_words(self) -> None:
-        """They are large and can be worked out again, and outlines are kept for importers."""
+    def slim(self) -> None:
+        """Drop what is large and can be worked out again, a unit at a time."""
+        self.tree = None
         for unit in self.all_units():
+            unit.piece = None
             vars(unit).pop("chains", None)
             vars(unit).pop("words", None)
 

@@ -14,7 +14,6 @@ from flake8_jax.source.translation.expressions import Expressions
 from flake8_jax.source.translation.statements import Statements
 
 _BRIEF_WIDTH = 40
-_KEPT_LINES = 15_000  # of imported code, for the next file that imports it
 
 
 class Piece:
@@ -106,22 +105,15 @@ class Piece:
         return owner is not None and self.range_of(owner).end == where.end
 
 
-_pieces: dict[Unit, Piece] = {}  # the oldest first
-
-
 def piece_of(unit: Unit) -> Piece:
-    return _pieces.get(unit) or _pieces.setdefault(unit, Piece(unit))
+    """The same nodes each time, until `Outline.slim`, which is called only between checks."""
+    piece: Piece = unit.piece or Piece(unit)
+    unit.piece = piece
+    return piece
 
 
 def release(checked: Outline) -> None:
-    """Call as a check ends, and not before: an analysis relies on nodes keeping their identity."""
-    for unit in checked.all_units():
-        _pieces.pop(unit, None)
-    lines = 0
-    for unit in reversed(list(_pieces)):
-        lines += unit.last - unit.first + 1
-        if lines > _KEPT_LINES:
-            del _pieces[unit]
+    """The project does this now."""
 
 
 @dataclass(slots=True, unsafe_hash=True)
