@@ -1,7 +1,7 @@
 """What front ends check and edit: a script, or a notebook that passes for one."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol, Self
 
@@ -36,6 +36,10 @@ class Document(Protocol):
     def skipped(self) -> Sequence[Finding]:
         """A JAX001 for each part that `code` had to leave out."""
 
+    @property
+    def sources(self) -> Mapping[int | None, str]:
+        """What its author edits: each numbered cell, or else the whole text, under None."""
+
     def locate(self, span: Range) -> Location: ...
 
     def lines_at(self, location: Location) -> Lines:
@@ -48,7 +52,10 @@ class Document(Protocol):
         """The message, citing lines as their author numbers them."""
 
     def changes(self, edits: Sequence[Edit]) -> list[Change] | None:
-        """None if an edit touches code that the author did not write."""
+        """None if the edits cannot be made in this format."""
+
+    def obstacle(self, edits: Sequence[Edit]) -> str:
+        """Why they cannot be made, as a clause. Empty if they can."""
 
     def edited(self, edits: Sequence[Edit]) -> Self: ...
 
@@ -65,6 +72,7 @@ class Script:
     def __init__(self, text: str) -> None:
         self.text = text
         self.code = with_lf(text)
+        self.sources: Mapping[int | None, str] = {None: text}
 
     @cached_property
     def lines(self) -> Lines:
@@ -84,6 +92,9 @@ class Script:
 
     def changes(self, edits: Sequence[Edit]) -> list[Change]:
         return [Change(Location(edit.range), self.lines.native(edit)) for edit in edits]
+
+    def obstacle(self, edits: Sequence[Edit]) -> str:
+        return ""
 
     def edited(self, edits: Sequence[Edit]) -> Self:
         return type(self)(self.lines.splice(edits))

@@ -36,6 +36,23 @@ def decode(data: bytes) -> Decoded:
     return Decoded(data.removeprefix(codecs.BOM_UTF8).decode("latin-1"), "latin-1", fault)
 
 
+def text_of(content: bytes | str, encoding: str | None = None) -> str:
+    """Without a BOM, and with its own newlines. By default, decoded as Python would."""
+    if isinstance(content, str):
+        return content.removeprefix("\ufeff")
+    refuse_binary(content)
+    try:
+        return content.decode(encoding or _declared(content)).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise UnreadableError(f"{describe(error)}. Save it as UTF-8") from None
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise UnreadableError(f"Python cannot decode it: {error}. Save it as UTF-8") from None
+
+
+def _declared(data: bytes) -> str:
+    return tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+
+
 def refuse_binary(data: bytes) -> None:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
         raise UnreadableError("it is saved as UTF-16 or UTF-32. Save it as UTF-8")

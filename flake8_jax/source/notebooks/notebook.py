@@ -4,7 +4,7 @@ import codecs
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Self
@@ -74,6 +74,7 @@ class Notebook:
         self._text = text
         sources = ipynb.python_cells(text)
         self._cells = {number: _Cell(number, source) for number, source in sources.items()}
+        self.sources: Mapping[int | None, str] = {n: source for n, source in sources.items()}
         self._parts: list[_Part] = []
         for cell in self._cells.values():
             # With a line between cells, an insertion at the end of one is not in the next.
@@ -143,6 +144,9 @@ class Notebook:
     def changes(self, edits: Sequence[Edit]) -> list[Change] | None:
         changes = [change for edit in edits if (change := self._change(edit))]
         return changes if len(changes) == len(edits) else None
+
+    def obstacle(self, edits: Sequence[Edit]) -> str:
+        return "it would rewrite a magic, or span cells" if self.changes(edits) is None else ""
 
     def _change(self, edit: Edit) -> Change | None:
         start, end = map(self._lines.offset, edit.range)
