@@ -35,6 +35,8 @@ class Fix:
     edits: tuple[Edit, ...]
     # What an unsafe fix may change, as a noun phrase: "the random numbers that are drawn".
     may_change: str = ""
+    # Each name that it brings in, with the first line of its function; 0 for a global.
+    coined: tuple[tuple[str, int], ...] = ()
 
     @property
     def safe(self) -> bool:

@@ -1,6 +1,9 @@
 """Runs the analysis and the rules over a module, and turns their reports into findings."""
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from flake8_jax import limits, notices
 from flake8_jax.finding import Finding, Fix, NoFixError, Related
@@ -8,10 +11,10 @@ from flake8_jax.project.project import Project
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules import registry
-from flake8_jax.rules.base import Report
+from flake8_jax.rules.base import Report, Rule
 from flake8_jax.settings import Settings
 from flake8_jax.source import piece
-from flake8_jax.source.outline import Outline, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.piece import Site
 
 
@@ -19,39 +22,100 @@ def inspect(
     module: Outline, units: set[Unit], settings: Settings, project: Project, fixes: bool
 ) -> set[Finding]:
     facts = Facts(module, units, settings, project)
-    rules, failures = registry.run(facts)
+    rules, failures = registry.run(facts, follow_imports=True)
     failures += [("the analysis", unit, error) for unit, error in facts.failures]
-    findings = set(_skipped(units))
-    for rule in rules:
-        seen = set()
-        for report in rule.reports.values():
-            fix, no_fix = None, ""
+    findings = set(_skipped(facts, units))
+    groups = [(rule, group) for rule in rules for group in _merged(facts, rule)]
+    wanted = itertools.count()
+    for rule, group in sorted(groups, key=lambda each: _place(each[1][0]).range):
+        finding = _finding(rule, group)
+        is_wanted = fixes and not _is_silenced(settings, rule.code, _place(group[0]))
+        if is_wanted and (settings.most_fixes is None or next(wanted) < settings.most_fixes):
             try:
-                fix = _fix(report) if fixes else None
+                finding = replace(finding, fix=_fix_for_all(group))
             except NoFixError as error:
-                no_fix = str(error)
+                finding = replace(finding, no_fix=str(error))
             except Exception as error:
-                failures.append((f"the fix for {rule.code}", report.site.unit, error))
-            site, message, stops = report.site, report.message, report.related
-            if report.entry:
-                message = f"in {rule.line(site)}, {message}"
-                site, stops = report.entry.site, [Stop(site, "the mistake is here"), *stops]
-            related = tuple(_related(stop, module) for stop in stops if stop.site != site)
-            if site not in seen:
-                seen.add(site)
-                findings.add(
-                    Finding(rule.code, report.level, site.range, message, related, fix, no_fix)
-                )
+                failures.append((f"the fix for {rule.code}", group[0].site.unit, error))
+        findings.add(finding)
     for what, unit, cause in failures:
         findings.add(notices.failure(what, unit.first if unit.module is module else 1, cause))
     facts.release()
-    piece.release(module)
     return findings
 
 
-def _related(stop: Stop, checked: Outline) -> Related:
-    module = stop.site.unit.module
-    return Related(None if module is checked else module.path, stop.site.range, stop.message)
+def _place(report: Report) -> Site:
+    return report.entry.site if report.entry else report.site
+
+
+def _is_silenced(settings: Settings, code: str, site: Site) -> bool:
+    return not settings.disable_noqa and site.unit.module.noqa.silences(site.range.start.line, code)
+
+
+def _merged(facts: Facts, rule: Rule) -> list[list[Report]]:
+    """The reports of each finding. One that a noqa silences stands alone, and hides no other."""
+    groups: dict[object, list[Report]] = {}
+    for report in sorted(rule.reports.values(), key=lambda report: _place(report).range):
+        if report.entry and _belongs_elsewhere(facts, rule.code, report.site):
+            continue
+        is_alone = facts.settings.strict or report.cause is None
+        if is_alone or _is_silenced(facts.settings, rule.code, _place(report)):
+            groups[report.site] = [report]
+        else:
+            groups.setdefault((report.cause,), []).append(report)
+    return list(groups.values())
+
+
+def _belongs_elsewhere(facts: Facts, code: str, site: Site) -> bool:
+    """Whether an imported module silences a mistake, or has it reported by its own check."""
+    settings, module = facts.settings, site.unit.module
+    if _is_silenced(settings, code, site):
+        return True
+    own = facts.project.own_findings(module, settings, partial(_own_findings, module, facts))
+    return any(each.code == code and each.range == site.range for each in own)
+
+
+def _own_findings(module: Outline, importer: Facts) -> list[Finding]:
+    units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
+    facts = Facts(module, units, importer.settings, importer.project)
+    rules, failures = registry.run(facts, follow_imports=False)
+    found = [_finding(rule, [report]) for rule in rules for report in rule.reports.values()]
+    errors = [error for *_, error in (*failures, *facts.failures)]
+    facts.release()
+    return found + [notices.failure("the analysis", 1, error) for error in errors]
+
+
+def _finding(rule: Rule, group: list[Report]) -> Finding:
+    first, *others = group
+    site, message, stops = _place(first), first.message, list(first.related)
+    if first.entry:
+        message = f"in {rule.line(first.site)}, {message}"
+        stops.insert(0, Stop(first.site, "the mistake is here"))
+    stops += [Stop(other.site, "the same mistake is here too") for other in others]
+    checked = rule.facts.module
+    related = {
+        (place.node, module): Related(None if module is checked else module.path, place.range, text)
+        for place, text in reversed(stops)
+        if place != site and (module := place.unit.module)
+    }
+    return Finding(rule.code, first.level, site.range, message, tuple(reversed(related.values())))
+
+
+def _fix_for_all(group: list[Report]) -> Fix:
+    """The first report's fix, with those of the others that are like it and do not touch it."""
+    fix = _fix(group[0])
+    edits = set(fix.edits)
+    for report in group[1:] if not fix.coined else ():
+        try:
+            other = _fix(report)
+        except NoFixError:
+            continue
+        if replace(other, edits=fix.edits) != fix:
+            continue
+        ordered = sorted(edits.union(other.edits))
+        if all(a.range.end < b.range.start for a, b in itertools.pairwise(ordered)):
+            edits.update(other.edits)
+    return replace(fix, edits=tuple(sorted(edits))) if len(edits) > len(fix.edits) else fix
 
 
 def _fix(report: Report) -> Fix:
@@ -66,15 +130,17 @@ def _fix(report: Report) -> Fix:
         if fix is None:
             raise NoFixError(build if isinstance(build, str) else "no rewrite is known to fit")
         built.add(fix)
-    if len(built) > 1:
+    if len({fix.edits for fix in built}) > 1:
         raise NoFixError("its callers would each need a different change")
-    return built.pop()
+    return max(built, key=lambda fix: (fix.may_change, fix.title))
 
 
-def _skipped(units: set[Unit]) -> Iterator[Finding]:
+def _skipped(facts: Facts, units: set[Unit]) -> Iterator[Finding]:
     late = [unit.first for unit in units if unit.first > limits.MAX_LINES]
     if late:
         yield notices.skipped(min(late), 0, limits.TOO_LONG)
+    if deep := facts.program.too_deep:
+        yield notices.skipped(*deep.range.start, limits.TOO_MANY_CALLS)
     for unit in units:
         for stand_in, reason in piece.piece_of(unit).skipped:
             yield notices.skipped(*Site(stand_in, unit).range.start, reason)

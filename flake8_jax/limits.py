@@ -6,12 +6,20 @@ MAX_STATEMENT_NODES = 20_000
 MAX_LINES = 100_000
 MAX_IMPORTED_BYTES = 2_000_000
 MAX_RECURSION = 20_000  # Python frames
+MAX_CALL_DEPTH = 60
 
 # Past one of these, an import or a value is unknown, and the rules stay quiet about it.
 MAX_FOLDERS_UP = 4  # searched for an imported module
+MAX_RUNS = 200  # of one function, each for another kind of caller
+MAX_INSTANCES = 32  # of one class, each with its own attributes
+MAX_ITEMS = 200  # of a list or dict, told apart
+MAX_PARTS = 2000  # of one value
+MAX_OPTIONS = 16  # functions or classes that one value may be
+MAX_CANDIDATES = 3  # classes that an unknown object may belong to
 
 TOO_DEEP = f"it nests or chains more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"it has more than {MAX_STATEMENT_NODES:,} parts"
+TOO_MANY_CALLS = f"it is more than {MAX_CALL_DEPTH} calls deep"
 TOO_LONG = f"it lies past line {MAX_LINES:,}"
 TOO_MANY_BYTES = f"it is larger than {MAX_IMPORTED_BYTES // 1_000_000} MB"
 # In each notice that a RecursionError causes, and in no other.

@@ -12,5 +12,6 @@ class Settings:
     traced: tuple[str, ...] = ()
     jax_version: tuple[int, ...] | None = None
     disable_noqa: bool = False
+    most_fixes: int | None = None  # in one file; later findings get neither a fix nor a reason
     # On only in the front ends. It never changes a finding.
     use_cache: bool = False

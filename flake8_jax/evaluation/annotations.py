@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import libcst as cst
 
-from flake8_jax.evaluation import attributes
+from flake8_jax.evaluation.names import Names
+from flake8_jax.evaluation.runner import Runner
 from flake8_jax.library import arrays
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
-from flake8_jax.model.values import UNKNOWN, Array, External, Library, Scalar, Tree, Value
+from flake8_jax.model.values import UNKNOWN, Array, External, Instance, Library, Scalar, Tree, Value
 from flake8_jax.semantics import tracers
 from flake8_jax.source import syntax
-
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
 
 _DECLARED: dict[str, Value] = {
     **dict.fromkeys(arrays.ARRAY_TYPES, Array(library=Library.DECLARED)),
@@ -26,8 +22,9 @@ _DECLARED: dict[str, Value] = {
 
 
 class Annotations:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, runner: Runner, names: Names) -> None:
+        self._names = names
+        self._runner = runner
         self._known: dict[cst.CSTNode, Value] = {}
 
     def refine(self, value: Value, annotation: cst.BaseExpression, frame: Frame) -> Value:
@@ -38,7 +35,7 @@ class Annotations:
         if declared is UNKNOWN:
             return value
         if type(value) is Tree:
-            return tracers.traced(declared, value.level)
+            return tracers.traced(declared, value.level, active=value.active)
         # Code annotated `float` or `np.ndarray` is often given JAX arrays.
         is_loose = declared in (Scalar(float), _DECLARED["numpy.ndarray"])
         return value if is_loose else declared
@@ -47,7 +44,7 @@ class Annotations:
         if type(annotation) is cst.Subscript:
             # jaxtyping writes `Float[Array, "n"]`.
             first = annotation.slice[0].slice
-            outer = self._named(annotation.value, frame)
+            outer = self.named(annotation.value, frame)
             name = outer.name if type(outer) is External else ""
             is_array = name.startswith("jaxtyping.") and "PyTree" not in name
             return (
@@ -55,14 +52,14 @@ class Annotations:
                 if is_array and type(first) is cst.Index
                 else UNKNOWN
             )
-        named = self._named(annotation, frame)
+        named = self.named(annotation, frame)
         if type(named) is Class:
-            return self._program.instances.generic(named)
+            return Instance(named.generic)
         return _DECLARED.get(named.name, UNKNOWN) if type(named) is External else UNKNOWN
 
-    def _named(self, node: cst.BaseExpression, frame: Frame) -> Value:
+    def named(self, node: cst.BaseExpression, frame: Frame) -> Value:
         first, *rest = (syntax.dotted(node) or "").split(".")
-        value = self._program.names.visible(frame, first) if first else UNKNOWN
+        value = self._names.visible(frame, first) if first else UNKNOWN
         for name in rest:
-            value = attributes.lookup(self._program, value, name)
+            value = self._runner.attribute(value, name)
         return value

@@ -1,86 +1,114 @@
 """Calling a value."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING
-
+from flake8_jax.evaluation.instances import Instances
+from flake8_jax.evaluation.runner import Runner
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Role, Target
-from flake8_jax.model.lattice import bounded, join_all, reborn, widen
-from flake8_jax.model.signatures import Arguments
+from flake8_jax.model.lattice import join_all, reborn, widen
+from flake8_jax.model.signatures import Arguments, signature_of
 from flake8_jax.model.values import (
     UNKNOWN,
     Argument,
-    Array,
-    Birth,
     Clock,
-    Container,
     Either,
     External,
     Function,
     Instance,
+    Level,
     Member,
     Method,
     Partial,
     Transformed,
+    Tree,
     Value,
+    is_active,
+    level_of,
 )
-from flake8_jax.semantics import library_calls, methods, transforms
+from flake8_jax.semantics import dispatch, methods, tracers, transforms
 from flake8_jax.source.piece import Site
 
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
+
+class Calls:
+    def __init__(self, runner: Runner, instances: Instances) -> None:
+        self._runner = runner
+        self._instances = instances
+
+    def invoke(self, call: Call, callee: Value, arguments: Arguments, context: Context) -> Value:
+        """Call `callee`, noting on `call` everything that it passes through and reaches."""
+        if type(callee) is External:
+            self._runner.library_calls.add(callee.name)
+            return dispatch.invoke(self._runner, call, callee, arguments, context)
+        if type(callee) is Function:
+            if callee.has_own_derivative:
+                return self._with_own_derivative(call, callee, arguments, context)
+            return self._function(call, callee, arguments, context)
+        if type(callee) is Method:
+            receiver = Argument(callee.receiver, _receiver_site(call, callee))
+            return self.invoke(call, callee.function, arguments.after(receiver), context)
+        if type(callee) is Member:
+            return methods.invoke(self._runner, call, callee, arguments, context)
+        if type(callee) is Transformed:
+            return transforms.invoke(self._runner, call, callee, arguments, context)
+        if type(callee) is Partial:
+            return self.invoke(call, callee.function, _merged(callee, arguments), context)
+        if type(callee) is Class:
+            return Instance(self._instances.construct(call, callee, arguments, context), call.birth)
+        if type(callee) is Instance and (method := callee.cls.lookup("__call__")):
+            return self.invoke(call, Method(method, callee), arguments, context)
+        if type(callee) is Either:
+            return join_all([self.invoke(call, o, arguments, context) for o in callee.options])
+        call.is_opaque = True
+        return _of_unseen_model(call, callee, arguments) if context.tracing else UNKNOWN
+
+    def _function(
+        self, call: Call, function: Function, arguments: Arguments, context: Context
+    ) -> Value:
+        entered = self._runner.enter(function, arguments, context)
+        if entered is None:
+            call.is_opaque = True
+            return UNKNOWN
+        frame, bound = entered
+        frame.callers.append(call)
+        call.targets.append(Target(frame, bound, Role.CALLED))
+        result = frame.result
+        if type(result) is Clock and result.read.frame is frame:
+            return Clock(call)
+        if function.memoised:
+            return reborn(widen(result), None)
+        return reborn(result, call.birth, made_in=frame)
+
+    def _with_own_derivative(
+        self, call: Call, function: Function, arguments: Arguments, context: Context
+    ) -> Value:
+        """Differentiation does not look inside the function, and runs its rule instead."""
+        primals = arguments.map(lambda _, value: tracers.without_gradient(value))
+        result = self._function(call, function, primals, context)
+        if not any(map(is_active, arguments.values())):
+            return result
+        for rule in self._runner.derivative_rules.get(function.node, ()) if context.staged else ():
+            if (signature := signature_of(rule)) and len(signature.positional) >= 2:
+                values = [UNKNOWN] * (len(signature.positional) - 2) + [Tree(Level.ABSTRACT)] * 2
+                self.invoke(call.aside(), rule, Arguments(list(map(Argument, values)), {}), context)
+        level = max(map(level_of, arguments.values()))
+        return tracers.traced(result, max(level, level_of(result)), only_arrays=True, active=True)
 
 
-def invoke(
-    program: Program, call: Call, callee: Value, arguments: Arguments, context: Context
-) -> Value:
-    """Call `callee`, noting on `call` everything that it passes through and reaches."""
-    if type(callee) is External:
-        result = library_calls.invoke(program, call, callee, arguments, context)
-        return result if type(result) in (Array, Container) else bounded(result)
-    if type(callee) is Function:
-        return _function(program, call, callee, arguments, context)
-    if type(callee) is Method:
-        receiver = Argument(callee.receiver, _receiver_site(call, callee))
-        return invoke(program, call, callee.function, arguments.after(receiver), context)
-    if type(callee) is Member:
-        return methods.invoke(program, call, callee, arguments, context)
-    if type(callee) is Transformed:
-        return transforms.invoke(program, call, callee, arguments, context)
-    if type(callee) is Partial:
-        merged = Arguments(
-            [*callee.positional, *([] if callee.is_open else arguments.positional)],
-            dict(callee.keywords) | arguments.keywords,
-            arguments.is_open or callee.is_open,
-        )
-        if callee.is_open and type(callee.function) is External:
-            merged.positional = [*callee.positional, *arguments.positional]
-        return invoke(program, call, callee.function, merged, context)
-    if type(callee) is Class:
-        made = program.instances.construct(call, callee, arguments, context)
-        return Instance(made, birth_at(call))
-    if type(callee) is Instance and (method := callee.cls.lookup("__call__")):
-        return invoke(program, call, Method(method, callee), arguments, context)
-    if type(callee) is Either:
-        return join_all([invoke(program, call, o, arguments, context) for o in callee.options])
-    call.is_opaque = True
-    return UNKNOWN
+def _merged(partial: Partial, arguments: Arguments) -> Arguments:
+    # After a `*` of unknown length, only a library's handlers can do with unknown positions.
+    is_placed = not partial.is_open or type(partial.function) is External
+    return Arguments(
+        [*partial.positional, *(arguments.positional if is_placed else [])],
+        dict(partial.keywords) | arguments.keywords,
+        arguments.is_open or partial.is_open,
+    )
 
 
-def invoke_as(
-    role: Role, program: Program, call: Call, callee: Value, arguments: Arguments, context: Context
-) -> Value:
-    """Call a function on a library function's behalf, which stays the one that `call` names."""
-    first, name, original = len(call.targets), call.name, call.arguments
-    result = invoke(program, call, callee, arguments, context)
-    call.targets[first:] = [target._replace(role=role) for target in call.targets[first:]]
-    call.name, call.arguments = name, original
-    return result
-
-
-def birth_at(call: Call) -> Birth:
-    return Birth(call.frame, call.context.loop, call.node)
+def _of_unseen_model(call: Call, callee: Value, arguments: Arguments) -> Value:
+    """A gradient flows through `model(x)` and `model.apply(params, x)`, whatever the model is."""
+    weights = arguments.value(0) if call.method_name in ("apply", "apply_fn") else callee
+    return Tree(level_of(weights), active=True) if is_active(weights) else UNKNOWN
 
 
 def _receiver_site(call: Call, method: Method) -> Site | None:
@@ -88,19 +116,9 @@ def _receiver_site(call: Call, method: Method) -> Site | None:
     return call.frame.site(call.receiver) if call.receiver and is_direct else None
 
 
-def _function(
-    program: Program, call: Call, function: Function, arguments: Arguments, context: Context
-) -> Value:
-    entered = program.enter(function, arguments, context)
-    if entered is None:
-        call.is_opaque = True
-        return UNKNOWN
-    frame, bound = entered
-    frame.callers.append(call)
-    call.targets.append(Target(frame, bound, Role.CALLED))
-    result = frame.result
-    if type(result) is Clock and result.read.frame is frame:
-        return Clock(call)
-    if function.memoised:
-        return reborn(widen(result), None)
-    return reborn(result, birth_at(call), made_in=frame)
+def invoke(program: Any, *rest: Any) -> Any:
+    return program.call(*rest)
+
+
+def invoke_as(role: Role, program: Any, *rest: Any) -> Any:
+    return program.call(*rest, role)

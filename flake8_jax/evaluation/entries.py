@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import libcst as cst
 
-from flake8_jax.evaluation import attributes, calls
+from flake8_jax.evaluation import entry_points
 from flake8_jax.evaluation.program import Program
-from flake8_jax.model.classes import Class
+from flake8_jax.model.classes import Class, Definition
 from flake8_jax.model.frames import Context, Frame, Step
 from flake8_jax.model.signatures import Arguments, given, signature_of, static_keys
 from flake8_jax.model.values import (
@@ -24,7 +24,7 @@ from flake8_jax.model.values import (
     transforms_of,
     unwrap,
 )
-from flake8_jax.source.outline import Kind, Unit
+from flake8_jax.source.outline import CONSTRUCTORS, Kind, Unit
 
 _Result = TypeVar("_Result")
 
@@ -108,14 +108,16 @@ class _Agenda:
             if definition.unit in self._units:
                 definition.evaluate()
         if cls.frame.unit in self._units:
-            inherited = [d for base in cls.lineage for d in base.definitions]
-            names = [name for d in inherited if _may_be_wrapped(d.unit) for name in d.names]
+            definitions = [*cls.definitions, *_affected_by(cls)]
+            names = [name for d in definitions if _may_be_wrapped(d.unit) for name in d.names]
             for name in reversed(dict.fromkeys(names)):
                 (self._methods if name in cls.members else self._inherited).append((cls, name))
 
     def _sort(self, function: Function) -> None:
         if function.closure.unit not in self._units:
             return
+        if entry_points.is_named(self._program.settings, function):
+            entry_points.trace(self._program, function)
         is_nested = any(frame.function for frame in function.closure.enclosing())
         is_decorated = type(function.node) is cst.FunctionDef and function.node.decorators
         if (
@@ -141,7 +143,7 @@ class _Agenda:
             if is_own and self._is_covered(transforms[0]):
                 return
             receiver = self._program.instances.generic(cls)
-            method = attributes.lookup(self._program, receiver, name)
+            method = self._program.attribute(receiver, name)
             if type(method) is Method and type(method.function) is Descriptor:
                 method = Method(method.function.function, receiver)
             self._tried.add(transforms[0].site.node)
@@ -166,7 +168,7 @@ class _Agenda:
 
     def _call(self, callee: Value, frame: Frame, transformed: Transformed) -> None:
         call = self._program.imagined_call(frame, transformed.site.node)
-        calls.invoke(self._program, call, callee, _likely_arguments(callee, transformed), Context())
+        self._program.call(call, callee, _likely_arguments(callee, transformed), Context())
 
 
 def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
@@ -183,6 +185,24 @@ def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
     }
     is_open = bool(signature.star or signature.double_star)
     return Arguments([Argument(UNKNOWN)] * len(required), keywords, is_open)
+
+
+def _affected_by(cls: Class) -> list[Definition]:
+    """What a class inherits that may use something that the class itself defines or stores."""
+    inherited = [each for base in cls.lineage[1:] for each in base.definitions]
+    if not any(_may_be_wrapped(each.unit) for each in inherited):
+        return []
+    found: list[Definition] = []
+    words = _names_given(cls.definitions) - CONSTRUCTORS
+    while reached := [each for each in inherited if not words.isdisjoint(each.unit.words)]:
+        inherited = [each for each in inherited if words.isdisjoint(each.unit.words)]
+        found += reached
+        words = _names_given(reached)
+    return found
+
+
+def _names_given(definitions: list[Definition]) -> set[str]:
+    return {name for each in definitions for name in (*each.names, *each.unit.stored_attributes)}
 
 
 def _may_be_wrapped(unit: Unit) -> bool:

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import libcst as cst
 
-from flake8_jax.evaluation import attributes, calls
+from flake8_jax.evaluation import attributes
 from flake8_jax.evaluation.targets import Targets
-from flake8_jax.library import objects
+from flake8_jax.library import arrays, objects
 from flake8_jax.model.frames import Call, Duration, Force, Loop, Operation, Yield
 from flake8_jax.model.lattice import join_all, widen
-from flake8_jax.model.signatures import Arguments
+from flake8_jax.model.signatures import Arguments, given
 from flake8_jax.model.values import (
     BOOL,
     NONE,
@@ -22,9 +22,12 @@ from flake8_jax.model.values import (
     Array,
     Const,
     Container,
+    Descriptor,
     External,
     Function,
+    Instance,
     Member,
+    Method,
     Scalar,
     Tree,
     Value,
@@ -112,8 +115,24 @@ class Expressions(Targets):
     def _attribute(self, node: cst.Attribute) -> Value:
         owner = self.evaluate(node.value)
         if type(owner) is External:
-            return self.program.names.external_attribute(owner, node.attr.value)
-        return attributes.read(self, node, owner)
+            return self.names.external_attribute(owner, node.attr.value)
+        name = node.attr.value
+        if type(owner) is Array or type(owner) is Tree:
+            is_array_method = name in arrays.ARRAY_METHODS and name not in arrays.SHARED_METHODS
+            if is_array_method or name in ("at", "T", "shape", "ndim"):
+                self.note_array(node.value)
+            return attributes.of_array(owner, name, self.context)
+        if type(owner) is Instance:
+            self.frame.attribute_reads.append((owner, node))
+        if type(node.value) is cst.Name:
+            stored = self.variables.get(f"{node.value.value}.{name}", UNKNOWN)
+            if stored is not UNKNOWN:
+                return stored
+        value = self.attributes.lookup(owner, name, None if owner is UNKNOWN else self.birth(node))
+        if type(value) is Method and type(value.function) is Descriptor:
+            self.frame.properties.add(node)
+            return self.call(node, value.function.function, given(value.receiver)).result
+        return value
 
     def _subscript(self, node: cst.Subscript) -> Value:
         owner = self.evaluate(node.value)
@@ -121,6 +140,16 @@ class Expressions(Targets):
         self.reach(node)
         if (type(owner) is Container or is_plain(owner)) and is_jax(indices[0]):
             self._force(node, indices[0])
+        if type(owner) is Container:
+            if name := self.registry_name(node.value, owner):
+                entry = self.registries.get(self.frame.unit.module, name, indices[0])
+                return entry if entry is not UNKNOWN else widen(owner.element)
+            if len(indices) == 1 and type(part := node.slice[0].slice) is cst.Slice:
+                bounds = [
+                    self.frame.value(b) if b else NONE for b in (part.lower, part.upper, part.step)
+                ]
+                if sliced := operators.sliced(owner, bounds):
+                    return sliced
         return operators.subscript(owner, indices, self.context)
 
     def _call(self, node: cst.Call) -> Value:
@@ -141,7 +170,9 @@ class Expressions(Targets):
 
     def call(self, node: cst.CSTNode, callee: Value, arguments: Arguments) -> Call:
         call = self.frame.calls[node] = Call(node, self.frame, self.context, callee, arguments)
-        call.result = calls.invoke(self.program, call, callee, arguments, self.context)
+        call.result = self.calls.invoke(call, callee, arguments, self.context)
+        if callee is UNKNOWN and self.context.tracing and self.context.tracing.is_ours:
+            self.injection.trace(call)
         self.reach(node)
         return self.add(call)
 
@@ -298,7 +329,7 @@ class Expressions(Targets):
         return loop
 
     def _lambda(self, node: cst.Lambda) -> Value:
-        return self.program.define(Function(node, self.frame, self.birth(node)))
+        return self.runner.define(Function(node, self.frame, self.birth(node)))
 
     def _named(self, node: cst.NamedExpr) -> Value:
         value = self.evaluate(node.value)

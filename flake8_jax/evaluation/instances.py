@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import libcst as cst
 
-from flake8_jax.evaluation import calls
+from flake8_jax import limits
+from flake8_jax.evaluation.annotations import Annotations
+from flake8_jax.evaluation.runner import Runner
 from flake8_jax.library import objects
 from flake8_jax.model.classes import Class, Definition, Field, Object
 from flake8_jax.model.frames import Call, Context, Frame, Store, stores_in
@@ -16,27 +18,19 @@ from flake8_jax.model.values import UNKNOWN, Argument, Instance, Value, truth
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind
 
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
-
-_MAX_INSTANCES = 4  # of one class; later ones share the generic instance's attributes
-
 
 class Instances:
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._generic: dict[Class, Instance] = {}
+    def __init__(self, runner: Runner, annotations: Annotations) -> None:
+        self._annotations = annotations
+        self._copies: dict[object, Object] = {}
+        self._runner = runner
         self._made: dict[Class, dict[object, Object]] = {}
         self._fields: dict[Class, dict[str, Field]] = {}
         self._later: dict[tuple[Class, str], Value] = {}
 
     def generic(self, cls: Class) -> Instance:
         """The instance that stands for any other."""
-        if cls not in self._generic:
-            made = Object(cls)
-            made.is_generic, made.pending = True, Arguments([], {}, is_open=True)
-            self._generic[cls] = Instance(made)
-        return self._generic[cls]
+        return Instance(cls.generic)
 
     def made_of(self, cls: Class) -> list[Object]:
         """The instances that the code is seen to construct."""
@@ -45,7 +39,7 @@ class Instances:
     def construct(self, call: Call, cls: Class, arguments: Arguments, context: Context) -> Object:
         known = self._made.setdefault(cls, {})
         key = (context.tracing, tuple(arguments.keywords), *arguments.values())
-        if key not in known and len(known) >= _MAX_INSTANCES and not cls.traits.fields:
+        if key not in known and len(known) >= limits.MAX_INSTANCES and not cls.traits.fields:
             key, arguments = (context.tracing,), Arguments([], {}, is_open=True)
         if key not in known:
             made = known[key] = Object(cls, context.depth)
@@ -54,11 +48,22 @@ class Instances:
             call.targets += known[key].constructors
         return known[key]
 
+    def copy_of(self, original: Instance, changes: Mapping[str, Value], depth: int) -> Object:
+        """Copies that are alike are one object, so that their callees run once."""
+        source = original.object
+        attributes = {**self.attributes(source), **changes}
+        key = (source.original, depth, *attributes.items())
+        if key not in self._copies:
+            made = self._copies[key] = Object(source.cls, depth)
+            made.attributes, made.original = attributes, source.original
+            made.is_generic = source.is_generic
+        return self._copies[key]
+
     def attributes(self, made: Object) -> dict[str, Value]:
         if made.pending is not None:
             arguments, made.pending = made.pending, None
-            call = self._program.imagined_call(made.cls.frame, made.cls.node)
-            self._program.afresh(self._build, made, call, arguments, Context())
+            call = self._runner.imagined_call(made.cls.frame, made.cls.node)
+            self._runner.afresh(self._build, made, call, arguments, Context())
         return made.attributes
 
     def _build(self, made: Object, call: Call, arguments: Arguments, context: Context) -> None:
@@ -68,12 +73,12 @@ class Instances:
         if cls.traits.fields:
             self._fill_fields(made, Arguments([], {}, True) if constructor else arguments)
         if constructor:
-            calls.invoke(self._program, call, constructor, arguments.after(receiver), context)
+            self._runner.call(call, constructor, arguments.after(receiver), context)
         elif not cls.traits.fields and not cls.is_fully_known:
             call.is_opaque = True
         later = ["__post_init__"] + ["setup"] * cls.inherits(objects.LINEN_MODULE)
         for method in filter(None, map(cls.lookup, later)):
-            calls.invoke(self._program, call, method, given(receiver.value), context)
+            self._runner.call(call, method, given(receiver.value), context)
         made.is_building, made.constructors = False, call.targets[before:]
 
     def _fill_fields(self, made: Object, arguments: Arguments) -> None:
@@ -82,7 +87,7 @@ class Instances:
             if argument and argument.value is not UNKNOWN:
                 value = argument.value
             elif field.default is None or argument:
-                value = self._program.annotations.refine(UNKNOWN, field.annotation, field.frame)
+                value = self._annotations.refine(UNKNOWN, field.annotation, field.frame)
             elif arguments.is_open:
                 value = overridable(field.default)
             else:
@@ -119,7 +124,7 @@ class Instances:
     def run_methods(self, cls: Class, definition: Definition) -> list[Frame]:
         """Run what a part of a class body defines, constructors aside, on any instance."""
         functions = [f for f in definition.evaluate().functions if f.name not in CONSTRUCTORS]
-        runs = [self._program.run_generic(function, self.generic(cls)) for function in functions]
+        runs = [self._runner.run_generic(function, self.generic(cls)) for function in functions]
         return [frame for frame in runs if frame]
 
     def stored_later(self, cls: Class, name: str) -> Value:

@@ -5,20 +5,18 @@ from __future__ import annotations
 import bisect
 import builtins
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
+from flake8_jax.evaluation.runner import Runner
 from flake8_jax.library import timing
 from flake8_jax.library.index import EXPORTED, NUMBERS
 from flake8_jax.library.names import ALIASES, last_part
+from flake8_jax.library.options import FLAGS
 from flake8_jax.library.transforms import JIT_WRAPPER
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.lattice import reborn, widen
 from flake8_jax.model.values import NONE, UNKNOWN, Const, External, Module, Scalar, Value
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.statements import Import
-
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
 
 _BUILTINS = {
     **{name: External(f"builtins.{name}") for name in dir(builtins) if not name.startswith("_")},
@@ -29,9 +27,9 @@ _MAX_DOTS = 8
 
 
 class Names:
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._wrappers = tuple(f".{name}" for name in program.settings.jit_wrappers)
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._wrappers = tuple(f".{name}" for name in runner.settings.jit_wrappers)
         self._externals: dict[tuple[str, str], Value] = {}
         self._imported: dict[tuple[Outline, Import], Value] = {}
         self._settled: dict[Outline, dict[str, Value]] = defaultdict(_CONSTANTS.copy)
@@ -89,7 +87,7 @@ class Names:
                 return self.resolve(module, [i for i in unit.imports if i.name == name][-1])
             if self._wrappers and self._is_wrapper(self._qualified(module, name)):
                 return External(JIT_WRAPPER)
-            frame = self._program.run_unit(unit)
+            frame = self._runner.run_unit(unit)
             if value := frame.variables.get(name) or frame.abandoned.get(name):
                 return value
             if frame.is_unread:
@@ -108,7 +106,7 @@ class Names:
             return value
         if not binders and "*" not in module.binders:
             return UNKNOWN if name in module.global_names else None
-        running = self._program.running_unit(module)
+        running = self._runner.running_unit(module)
         if running:
             value = running.variables.get(name) or self.earlier(running.unit, name)
         value = value or self._latest(module, name, len(binders))
@@ -130,7 +128,7 @@ class Names:
             if type(source) is External and f"{source.name}.{name}" in EXPORTED:
                 found = self.external_attribute(source, name)
             elif type(source) is Module and (
-                outline := self._program.project.outline_of(source.path)
+                outline := self._runner.project.outline_of(source.path)
             ):
                 found = None if name.startswith("_") else self._global(outline, name)
             if found:
@@ -142,7 +140,7 @@ class Names:
     def resolve(self, module: Outline, imported: Import) -> Value:
         if (module, imported) not in self._imported:
             self._imported[module, imported] = UNKNOWN
-            source = self._program.project.origin(module.path, imported)
+            source = self._runner.project.origin(module.path, imported)
             value: Value = UNKNOWN
             if isinstance(source, str):
                 value = External(ALIASES.get(source, source))
@@ -165,8 +163,14 @@ class Names:
             elif full.count(".") > _MAX_DOTS:
                 value = UNKNOWN
             self._externals[owner.name, name] = value
-        if owner.arguments and type(value) is External:
-            return External(value.name, owner.arguments)
+        if owner.fields and owner.name.endswith("()"):
+            for field, known in owner.fields:
+                if field == name:
+                    return known
+        if (owner.arguments or owner.fields) and type(value) is External:
+            return External(value.name, owner.arguments, None, owner.fields)
+        if owner.name == FLAGS:
+            return self._runner.options.get(name, value)
         return value
 
     def module_attribute(self, owner: Module, name: str, importer: Outline | None = None) -> Value:
@@ -175,11 +179,11 @@ class Names:
             return External(ALIASES[full])
         if self._is_wrapper(full):
             return External(JIT_WRAPPER)
-        checked = self._program.module
+        checked = self._runner.module
         outline = (
-            checked if owner.path == checked.path else self._program.project.outline_of(owner.path)
+            checked if owner.path == checked.path else self._runner.project.outline_of(owner.path)
         )
-        inner = self._program.project.submodule(owner.path, name)
+        inner = self._runner.project.submodule(owner.path, name)
         value = None
         if outline and outline is not importer and (name in outline.binders or not inner):
             value = self._global(outline, name)

@@ -1,71 +1,62 @@
 """One file's evaluation: running functions and module code, and remembering the frames."""
 
 from collections import deque
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Mapping
 
 import libcst as cst
 
 from flake8_jax.evaluation.annotations import Annotations
+from flake8_jax.evaluation.attributes import Attributes
+from flake8_jax.evaluation.calls import Calls
+from flake8_jax.evaluation.indirection import Injection, Registries
 from flake8_jax.evaluation.instances import Instances
 from flake8_jax.evaluation.names import Names
+from flake8_jax.evaluation.runner import Given, Made
+from flake8_jax.evaluation.runs import Runs
+from flake8_jax.evaluation.state import Parts
 from flake8_jax.evaluation.statements import Statements
 from flake8_jax.library.index import MATTERS_ELSEWHERE
-from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Call, Context, Frame
-from flake8_jax.model.lattice import overridable, reborn, widen
+from flake8_jax.limits import MAX_CALL_DEPTH
+from flake8_jax.model.classes import Class, Object
+from flake8_jax.model.frames import Call, Context, Frame, Role
+from flake8_jax.model.lattice import overridable, reborn
 from flake8_jax.model.signatures import Arguments, declared_signature, given, named_parameters
 from flake8_jax.model.values import (
     ANY_OR_DEFAULT,
     UNKNOWN,
     Argument,
-    Const,
+    Birth,
     Function,
     Instance,
     Transformed,
     Tree,
     Value,
+    level_of,
     unwrap,
 )
 from flake8_jax.project.project import Project
+from flake8_jax.semantics import clocks
 from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline, Unit
-from flake8_jax.source.piece import piece_of
+from flake8_jax.source.piece import Site, piece_of
 
-# These bound the work for each function, which keeps the whole linear in the size of the code.
-MAX_CALL_DEPTH = 24
-MAX_IMPORTED_DEPTH = 3
-_EXACT_RUNS = 6
-_MAX_RUNS = 20
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
-_Given = ParamSpec("_Given")
-_Made = TypeVar("_Made")
-
-
-def _without_numbers(value: Value) -> Value:
-    """Flags and names choose branches, so they stay; forgetting them would open dead ones."""
-    return value if type(value) is Const and value.kind not in (int, float) else widen(value)
-
-
-def _find(
-    runs: list[Frame], closure: Frame, context: Context, parameters: dict[str, Value]
-) -> Frame | None:
-    """Runs are few, and comparing values stops at the first difference, which hashing cannot."""
-    for run in runs:
-        if run.parent is closure and run.context == context and run.parameters == parameters:
-            return run
-    return None
 
 
 class Program:
+    """The `Runner` and the `Evaluator` of the parts that it builds, which describe its methods."""
+
     def __init__(self, module: Outline, settings: Settings, project: Project) -> None:
         self.project = project
         self.module = module
         self.settings = settings
         self.names = Names(self)
-        self.instances = Instances(self)
-        self.annotations = Annotations(self)
+        self.annotations = Annotations(self, self.names)
+        self.instances = Instances(self, self.annotations)
+        attributes = Attributes(module, self.names, self.instances, self.annotations)
+        calls = Calls(self, self.instances)
+        self._parts = Parts(self, self.names, attributes, calls, Registries(self), Injection(self))
         self.frames: list[Frame] = []
         self.runs: dict[cst.CSTNode, list[Frame]] = {}  # of each function
         self.traces: dict[cst.CSTNode, list[Frame]] = {}  # begun by each use of a transform
@@ -73,11 +64,15 @@ class Program:
         self.functions: deque[Function] = deque()
         self.transformed: list[tuple[Transformed, Frame]] = []
         self.donates = False
-        self.library_calls: set[str] = set()  # the name of each function called
+        self.options: dict[str, Value] = {}
+        self.overloads: dict[Value, list[tuple[Value | None, Value]]] = {}
+        self.derivative_rules: dict[cst.CSTNode, list[Value]] = {}
+        self.too_deep: Site | None = None  # the first function that was past the limit on calls
+        self.library_calls: set[str] = set()
         self._all_classes: list[Class] = []
         self._statement_frames: dict[object, Frame] = {}
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
-        self._budgets: dict[tuple[cst.CSTNode, bool], list[Frame]] = {}  # traced runs count apart
+        self._shared_runs = Runs()
         self._assigned: dict[cst.CSTNode, set[str]] = {}
         self._running: set[cst.CSTNode] = set()
         self._running_units: list[Frame] = []
@@ -94,12 +89,32 @@ class Program:
         if cls.frame.unit.module is self.module:
             self.classes.append(cls)
 
-    def define_transformed(self, transformed: Transformed, frame: Frame) -> None:
-        self.transformed.append((transformed, frame))
+    def call(
+        self,
+        call: Call,
+        callee: Value,
+        arguments: Arguments,
+        context: Context,
+        role: Role | None = None,
+    ) -> Value:
+        first, name, original = len(call.targets), call.name, call.arguments
+        result = self._parts.calls.invoke(call, callee, arguments, context)
+        if role:
+            call.targets[first:] = [target._replace(role=role) for target in call.targets[first:]]
+            call.name, call.arguments = name, original
+        return result
 
-    def note_trace(self, transformed: Transformed, frames: list[Frame]) -> None:
-        known = self.traces.setdefault(transformed.site.node, [])
-        known += [frame for frame in frames if frame not in known]
+    def attribute(self, owner: Value, name: str, birth: Birth | None = None) -> Value:
+        return self._parts.attributes.lookup(owner, name, birth)
+
+    def attributes_of(self, made: Object) -> Mapping[str, Value]:
+        return self.instances.attributes(made)
+
+    def copy_of(self, original: Instance, changes: Mapping[str, Value], depth: int) -> Object:
+        return self.instances.copy_of(original, changes, depth)
+
+    def annotated(self, annotation: cst.BaseExpression, frame: Frame) -> Value:
+        return self.annotations.named(annotation, frame)
 
     def traced_by(self, transformed: Transformed) -> list[Frame]:
         """Every frame that a use of a transform is seen to trace, through any calls."""
@@ -112,13 +127,11 @@ class Program:
         return self._assigned[node]
 
     def imagined_call(self, frame: Frame, node: cst.CSTNode) -> Call:
-        """A call that is not in the code, standing for callers that cannot be seen."""
         return Call(node, frame, Context(), UNKNOWN, given())
 
     def afresh(
-        self, work: Callable[_Given, _Made], *args: _Given.args, **kwargs: _Given.kwargs
-    ) -> _Made:
-        """Work whose result is shared must not depend on how deep its first user was."""
+        self, work: Callable[Given, Made], *args: Given.args, **kwargs: Given.kwargs
+    ) -> Made:
         outer = self._depth, self._imported_depth
         self._depth = self._imported_depth = 0
         self._nesting += 1
@@ -137,7 +150,6 @@ class Program:
         return next((f for f in reversed(self._running_units) if f.unit.module is module), None)
 
     def run_unit(self, unit: Unit, owner: Class | None = None) -> Frame:
-        """Module code, or a member of a top-level class. It runs once, when first needed."""
         frame = self._statement_frames.get((unit, owner))
         if frame is None:
             frame = Frame(unit, Context(), owner=owner, parent=owner.frame if owner else None)
@@ -154,7 +166,6 @@ class Program:
         return frame
 
     def run_member(self, statement: syntax.Statement, owner: Class) -> Frame:
-        """A member of a nested class."""
         if (statement, owner) not in self._statement_frames:
             frame = Frame(owner.frame.unit, Context(), owner=owner, parent=owner.frame)
             self._statement_frames[statement, owner] = frame
@@ -163,12 +174,11 @@ class Program:
 
     def _run_statements(self, frame: Frame, statements: list[syntax.Statement]) -> None:
         self.frames.append(frame)
-        evaluator = Statements(self, frame)
+        evaluator = Statements(self._parts, frame)
         self.afresh(evaluator.run, statements)
         evaluator.finish()
 
     def run_generic(self, function: Function, receiver: Instance | None = None) -> Frame | None:
-        """Run a function knowing nothing of its caller."""
         this: Value | None = None
         if (owner := function.closure.owner) and type(function.node) is cst.FunctionDef:
             decorators = syntax.decorator_names(function.node)
@@ -181,49 +191,40 @@ class Program:
         if self._nesting > MAX_CALL_DEPTH:
             return None
         arguments = Arguments([Argument(this)] if this else [], {}, is_open=True)
-        entered = self.afresh(self.enter, function, arguments, Context(), is_essential=True)
+        entered = self.afresh(self.enter, function, arguments, Context())
         return entered[0] if entered else None
 
     def enter(
-        self, function: Function, arguments: Arguments, context: Context, is_essential: bool = False
+        self, function: Function, arguments: Arguments, context: Context
     ) -> tuple[Frame, dict[str, Argument]] | None:
-        """The frame for a call, made now or remembered; None if a limit stops it."""
-        node, closure = function.node, function.closure
-        is_imported = closure.unit.module is not self.module
-        if node in self._running or self._depth >= MAX_CALL_DEPTH:
+        node = function.node
+        is_imported = function.closure.unit.module is not self.module
+        if node in self._running:
             return None
-        if (
-            is_imported
-            and self._imported_depth
-            and not self._is_worth_following(function, arguments)
-        ):
+        if is_imported and self._imported_depth and not self._matters(function, arguments, context):
+            return None
+        if self._depth >= MAX_CALL_DEPTH:
+            if not is_imported:
+                self.too_deep = self.too_deep or function.closure.site(node)
             return None
         bound = declared_signature(node).bind(arguments)
         parameters = self._parameters(function, bound, arguments.is_open)
-        earlier = self._budgets.setdefault((node, context.tracing is None), [])
         context = Context(context.tracing, context.expects_error)
-        frame = _find(earlier, closure, context, parameters)
-        if frame is None and len(earlier) >= _EXACT_RUNS:
-            parameters = {name: _without_numbers(value) for name, value in parameters.items()}
-            frame = _find(earlier, closure, context, parameters)
-        if frame is None:
-            if len(earlier) >= _MAX_RUNS * (1 + is_essential):
-                return None
-            frame = Frame(closure.unit, context, function)
-            frame.parameters, frame.variables = parameters, dict(parameters)
-            earlier.append(frame)
+        frame, is_new = self._shared_runs.frame_for(function, context, parameters)
+        if frame and is_new:
             self.runs.setdefault(node, []).append(frame)
             self._run_function(frame, node, is_imported)
-        return frame, bound
+        return (frame, bound) if frame else None
 
-    def _is_worth_following(self, function: Function, arguments: Arguments) -> bool:
+    def _matters(self, function: Function, arguments: Arguments, context: Context) -> bool:
         """Past the first call into another module, only what can bear on this file is followed."""
-        if self._imported_depth >= MAX_IMPORTED_DEPTH:
-            return False
-        if any(map(self._is_ours, arguments.values())):
+        values = arguments.values()
+        if any(map(self._is_ours, values)):
             return True
         if self.module.is_test:
             return False  # running it shows what the code under test raises
+        if context.tracing and context.tracing.is_ours and any(map(level_of, values)):
+            return True
         closure = function.closure
         return bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
 
@@ -240,7 +241,13 @@ class Program:
                 loop.steps[0].before = ()
                 loop.steps.clear()
             vars(frame).clear()
-        for holder in (*self._all_classes, self.names, self.instances, self.annotations, self):
+        for holder in (
+            *self._all_classes,
+            self.instances,
+            self.annotations,
+            *self._parts[1:],
+            self,
+        ):
             vars(holder).clear()
 
     def _run_function(
@@ -250,7 +257,7 @@ class Program:
         self._running.add(node)
         self._depth += 1
         self._imported_depth += is_imported
-        Statements(self, frame).run_function(node)
+        Statements(self._parts, frame).run_function(node)
         self._imported_depth -= is_imported
         self._depth -= 1
         self._running.discard(node)
@@ -267,7 +274,7 @@ class Program:
                 value = self._default(default, function.closure)
                 value = overridable(value) if is_open or name in bound else value
             else:
-                value = UNKNOWN
+                value = clocks.fixture(function, name) or UNKNOWN
             is_vague = value is UNKNOWN or type(value) is Tree
             if is_vague and parameter.annotation and syntax.dotted(default) != "None":
                 annotation = parameter.annotation.annotation
@@ -279,5 +286,7 @@ class Program:
         if (node, closure) not in self._defaults:
             self._defaults[node, closure] = UNKNOWN
             scratch = Frame(closure.unit, Context(), parent=closure)
-            self._defaults[node, closure] = reborn(Statements(self, scratch).evaluate(node), None)
+            self._defaults[node, closure] = reborn(
+                Statements(self._parts, scratch).evaluate(node), None
+            )
         return self._defaults[node, closure]

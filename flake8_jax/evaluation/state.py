@@ -4,29 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import NamedTuple, TypeVar
 
 import libcst as cst
 
+from flake8_jax.evaluation.attributes import Attributes
+from flake8_jax.evaluation.calls import Calls
+from flake8_jax.evaluation.indirection import Injection, Registries
+from flake8_jax.evaluation.names import Names
+from flake8_jax.evaluation.runner import Runner
 from flake8_jax.model.frames import Context, Frame, Guard, Loop, Step, Steps, Store
 from flake8_jax.model.lattice import join, join_all, widen
 from flake8_jax.model.values import UNKNOWN, Birth, Const, Scalar, Value, Variation
 from flake8_jax.source import syntax
 
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
-
 _Step = TypeVar("_Step", bound=Step)
 Arm = tuple[cst.BaseExpression | None, Callable[[], object]]
 
 
+class Parts(NamedTuple):
+    """What the evaluation of every frame works with."""
+
+    runner: Runner
+    names: Names
+    attributes: Attributes
+    calls: Calls
+    registries: Registries
+    injection: Injection
+
+
 class State:
-    def __init__(self, program: Program, frame: Frame) -> None:
-        self.program = program
+    def __init__(self, parts: Parts, frame: Frame) -> None:
+        self.runner, self.names, self.attributes, self.calls, self.registries, self.injection = (
+            parts
+        )
         self.frame = frame
         self.context = frame.context
         self.variables = frame.variables
-        self.settled = program.names.settled(frame)
+        self.settled = self.names.settled(frame)
         self.tails: Steps = ()  # the last step of each live path; empty in dead code
         self.returned: list[Value] = []
         self.flags: dict[str, cst.BaseExpression] = {}  # tests kept in variables
@@ -61,7 +76,7 @@ class State:
 
     def load(self, name: str) -> Value:
         value = self.variables.get(name) or self.settled.get(name)
-        return value or self.program.names.outer(self.frame, name)
+        return value or self.names.outer(self.frame, name)
 
     def bind(self, name: str, value: Value) -> None:
         if self._undo and name not in self._undo[-1]:
@@ -120,7 +135,7 @@ class State:
         """What a variable holds if this frame has not set it."""
         if "." in name:
             return UNKNOWN
-        return None if self.frame.function else self.program.names.earlier(self.frame.unit, name)
+        return None if self.frame.function else self.names.earlier(self.frame.unit, name)
 
     def new_loop(self, node: syntax.Loop, assigned: set[str]) -> Loop:
         loop = Loop(node, self.context.loop, self.context.guard, assigned)
@@ -135,6 +150,8 @@ class State:
         """
         for name in sorted(loop.assigned):
             before = self.variables.get(name) or self._earlier(name)
+            if before is not None:
+                loop.entry[name] = before
             if isinstance(before, Const | Scalar) and before.kind in (int, float):
                 self.bind(name, Scalar(before.kind, Variation(loop, name)))
             elif before is not None:
@@ -148,7 +165,7 @@ class State:
         head.before += ends
         for name in sorted(loop.assigned):
             if (after := self.variables.get(name)) is not None:
-                before = entry[name]
+                before, loop.exit[name] = entry[name], after
                 self.bind(name, widen(after if ends or not before else join(before, after)))
         breaks, (self.breaks, self.continues) = self.breaks, jumps
         self.tails = () if endless else ends or (head,)

@@ -165,7 +165,7 @@ class Statements(Expressions):
 
     def _for(self, node: cst.For) -> None:
         iterable = self._read(node.iter)
-        loop = self.new_loop(node, self.program.assigned_names(node))
+        loop = self.new_loop(node, self.runner.assigned_names(node))
         loop.iterable, loop.length = iterable, iteration.length_of(iterable)
 
         def one_pass() -> None:
@@ -175,7 +175,7 @@ class Statements(Expressions):
         self._leave_loop(node, self.loop(loop, one_pass))
 
     def _while(self, node: cst.While) -> None:
-        loop = self.new_loop(node, self.program.assigned_names(node))
+        loop = self.new_loop(node, self.runner.assigned_names(node))
 
         def one_pass() -> None:
             self.step(Read, node.test)
@@ -202,7 +202,7 @@ class Statements(Expressions):
             self._clause_after(node.orelse)
 
         def recover(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> None:
-            for name in sorted(self.program.assigned_names(node.body)):
+            for name in sorted(self.runner.assigned_names(node.body)):
                 if name in self.variables:
                     self.bind(name, widen(self.variables[name]))
             if handler.name:
@@ -262,10 +262,10 @@ class Statements(Expressions):
                 )
 
     def _bind_import(self, imported: Import) -> None:
-        self.bind(imported.name, self.program.names.resolve(self.frame.unit.module, imported))
+        self.bind(imported.name, self.names.resolve(self.frame.unit.module, imported))
 
     def _function(self, node: cst.FunctionDef) -> None:
-        value = self.program.define(Function(node, self.frame, self.birth(node)))
+        value = self.runner.define(Function(node, self.frame, self.birth(node)))
         for decorator in reversed(node.decorators):
             callee = self.evaluate(decorator.decorator)
             value = self.call(decorator, callee, given(value)).result
@@ -279,13 +279,17 @@ class Statements(Expressions):
         unit = self.frame.unit
         if unit.kind is Kind.CLASS:
             for member in unit.members:
-                evaluate = partial(self.program.run_unit, member, cls)
+                evaluate = partial(self.runner.run_unit, member, cls)
                 cls.add(Definition(member, member.binds, evaluate))
         else:
             for statement in syntax.statements(node.body):
-                evaluate = partial(self.program.run_member, statement, cls)
+                evaluate = partial(self.runner.run_member, statement, cls)
                 cls.add(Definition(unit, sorted(_member_names(statement)), evaluate))
-        self.program.define_class(cls)
+        self.runner.define_class(cls)
+        for decorator, callee in zip(node.decorators, cls.decorators, strict=True):
+            if type(callee) is Function:  # it may put the class in a registry
+                call = self.runner.imagined_call(self.frame, decorator)
+                self.calls.invoke(call, callee, given(cls), self.context)
         self.assign(node.name, cls)
         self.reach(node)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from flake8_jax.evaluation import attributes
 from flake8_jax.evaluation.state import State
 from flake8_jax.model.frames import Store
-from flake8_jax.model.values import BOOL, UNKNOWN, Container, Scalar, Value
+from flake8_jax.model.lattice import as_setting, join, reborn, widen
+from flake8_jax.model.values import BOOL, UNKNOWN, Container, Instance, Scalar, Value
 from flake8_jax.semantics import containers, iteration, operators
 
 
@@ -22,20 +22,39 @@ class Targets(State):
             if source and (value is UNKNOWN or (type(value) is Scalar and value == BOOL)):
                 self.flags[target.value] = source
             if target.value in self.frame.outer_names:
-                self.program.names.rebind(self.frame, target.value)
+                self.names.rebind(self.frame, target.value)
             self.store(target, value, source)
         elif type(target) is cst.Tuple or type(target) is cst.List:
             self._unpack(target.elements, value, source)
         elif type(target) is cst.Attribute:
             owner = self.evaluate(target.value)
             self.store(target, value, source).owner = owner
-            attributes.write(self, target, owner, value)
+            self._set_attribute(target, owner, value)
         elif type(target) is cst.Subscript:
             owner = self.evaluate(target.value)
             key = self.indices(target)[0]
             self.store(target, value, source).owner = owner
+            if name := self.registry_name(target.value, owner):
+                self.registries.add(self.frame.unit.module, name, key, value)
             self.refill(target.value, owner, value, key if len(target.slice) == 1 else UNKNOWN)
         self.frame.values.setdefault(target, value)
+
+    def _set_attribute(self, target: cst.Attribute, owner: Value, value: Value) -> None:
+        name = target.attr.value
+        if type(owner) is Instance and owner.object.is_building:
+            known = owner.object.attributes
+            is_certain = self.context.guard is None and self.context.loop is None
+            if name in known and not is_certain:
+                value = join(known[name], value)
+            known[name] = _forgetful(value) if self.context.loop is None else widen(value)
+        elif type(target.value) is cst.Name:
+            self.bind(f"{target.value.value}.{name}", reborn(as_setting(value), None))
+
+    def registry_name(self, node: cst.BaseExpression, value: Value) -> str | None:
+        """The name of an outer dict that starts out empty."""
+        is_empty = type(value) is Container and value.kind == "dict" and not value.items
+        is_outer = type(node) is cst.Name and node.value not in self.variables
+        return node.value if type(node) is cst.Name and is_empty and is_outer else None
 
     def _unpack(
         self, elements: Sequence[cst.BaseElement], value: Value, source: cst.BaseExpression | None
@@ -69,3 +88,8 @@ class Targets(State):
                     self.evaluate(bound)
                 found.append(operators.SLICE)
         return found
+
+
+def _forgetful(value: Value) -> Value:
+    """Any method may fill a list or dict that the constructor made."""
+    return widen(value) if type(value) is Container and value.items == () else value

@@ -51,18 +51,28 @@ NOT_ARRAYS = (
 SEVERAL_ARRAYS = words("""
     array_split broadcast_arrays diag_indices divmod dsplit eig eigh frexp histogram histogram2d
     histogramdd hsplit ix_ lstsq meshgrid modf nonzero qr slogdet split top_k tril_indices
-    triu_indices unravel_index unstack vsplit cho_factor lu lu_factor sort_key_val
+    triu_indices triu_indices_from tril_indices_from diag_indices_from mask_indices
+    unravel_index unstack vsplit cho_factor lu lu_factor sort_key_val
 """)
-ONE_OR_SEVERAL_ARRAYS = words("svd unique gradient average polyfit reduce")
+ONE_OR_SEVERAL_ARRAYS = words("svd unique gradient average polyfit reduce indices")
 # They return their first argument's structure, and leave Python numbers alone.
 PYTREE_PRESERVING = words(
     "psum pmean pmax pmin stop_gradient with_sharding_constraint optimization_barrier", "jax.lax."
 ) | {"jax.block_until_ready", "optax.apply_updates", "equinox.apply_updates"}
-BOOLEAN_RESULTS = words("""
-    equal not_equal less less_equal greater greater_equal isnan isinf isfinite isclose isin
-    logical_and logical_or logical_not logical_xor bernoulli
-""")
-INTEGER_RESULTS = words("randint argmax argmin argsort categorical searchsorted")
+COLLECTIVES = words(
+    "all_gather all_to_all ppermute pshuffle pswapaxes psum_scatter pbroadcast pvary pcast",
+    "jax.lax.",
+)
+# Where `dtype` may be given by position.
+DTYPE_POSITIONS = {
+    **dict.fromkeys(words("array asarray astype zeros ones empty zeros_like ones_like"), 1),
+    **dict.fromkeys(words("full normal uniform"), 2),
+}
+# Where `shape` is, for a function that makes an array of that shape.
+SHAPE_POSITIONS = {
+    **dict.fromkeys(words("zeros ones empty full"), 0),
+    **dict.fromkeys(words("normal uniform gumbel randint"), 1),
+}
 
 STATIC_ATTRIBUTES = words("shape ndim dtype size itemsize nbytes weak_type")
 ARRAY_ATTRIBUTES = words("T mT real imag")
@@ -102,6 +112,7 @@ NUMPY_ARRAY_MAKERS = words("""
     array asarray zeros ones empty full eye identity arange linspace logspace geomspace zeros_like
     ones_like empty_like full_like concatenate stack vstack hstack tile diag outer loadtxt
 """)
+NUMPY_RANGES = words("arange linspace logspace geomspace")
 PYTHON_CONCRETIZING = words("float int bool complex range", "builtins.") | {"operator.index"}
 PYTHON_COMPARING = words("max min sorted any all", "builtins.")
 MATH_ACCEPTING = words("math.prod")

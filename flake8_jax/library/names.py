@@ -15,7 +15,9 @@ TABLED_MODULES = KNOWN_LIBRARIES | {
     "numpyro.distributions",
     "numpyro.contrib.control_flow",
 }
-MENTIONS_JAX = re.compile(rf"(?:import|from)\b[^\n]*?\b(?:{'|'.join(sorted(JAX_LIBRARIES))})\b")
+MENTIONS_JAX = re.compile(
+    rf"(?:import|from|importorskip)\b[^\n]*?\b(?:{'|'.join(sorted(JAX_LIBRARIES))})\b"
+)
 
 ALIASES = {
     "jax._src.api": "jax",
@@ -33,6 +35,11 @@ ALIASES = {
     "flax.linen.checkpoint": "flax.linen.remat",
     "flax.linen.initializers": "jax.nn.initializers",
     "flax.nnx.initializers": "jax.nn.initializers",
+    "jax.tree_multimap": "jax.tree.map",
+    "jax.tree_leaves": "jax.tree.leaves",
+    "jax.experimental.optimizers": "jax.example_libraries.optimizers",
+    "numpyro.infer.hmc": "numpyro.infer",
+    "numpyro.infer.svi": "numpyro.infer",
     "typing_extensions": "typing",
     "attrs": "attr",
 }

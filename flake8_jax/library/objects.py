@@ -24,6 +24,11 @@ class ClassTraits(NamedTuple):
     stateful: bool = False  # the library tracks stores to self while tracing
 
 
+TRAIN_STATE = "flax.training.train_state.TrainState"
+TRAIN_STATE_MADE = f"{TRAIN_STATE}.create()"
+STATIC_FIELDS = words("apply_fn tx")  # of a train state
+TRACED_FIELDS = words("step params opt_state")
+NNX_OPTIMIZERS = words("flax.nnx.Optimizer flax.nnx.ModelAndOptimizer")
 LINEN_MODULE = "flax.linen.Module"
 _RECORD = ClassTraits(Hashing.VALUE, fields=True, frozen=True, pytree=True, traced_fields=True)
 _NNX = ClassTraits(Hashing.IDENTITY, pytree=True, stateful=True)
@@ -33,7 +38,7 @@ BASES = {
     **dict.fromkeys(words("enum.Enum enum.IntEnum"), ClassTraits(Hashing.VALUE, frozen=True)),
     "typing.NamedTuple": _RECORD,
     "flax.struct.PyTreeNode": _RECORD,
-    "flax.training.train_state.TrainState": _RECORD,
+    TRAIN_STATE: _RECORD,
     "equinox.Module": _RECORD._replace(traced_fields=False),
     LINEN_MODULE: ClassTraits(Hashing.VALUE, fields=True, frozen=True, stateful=True),
     "flax.nnx.Module": _NNX,
@@ -55,6 +60,11 @@ PYTREE_REGISTRARS = words(
 FIELD_MAKERS = words("dataclasses.field flax.struct.field equinox.field")
 CONTAINER_MUTATORS = words("append extend insert add update setdefault pop remove clear appendleft")
 
+# So many outside classes have these that the name says nothing about the object.
+COMMON_METHODS = CONTAINER_MUTATORS | words("""
+    apply init get set copy replace sample log_prob mean mode sum log save load write format
+    reshape astype transform inverse forward call items values keys
+""")
 OPTIMIZERS = words(
     """
     adabelief adadelta adafactor adagrad adam adamax adamw amsgrad chain clip clip_by_global_norm
@@ -62,6 +72,14 @@ OPTIMIZERS = words(
     scale_by_learning_rate
     """,
     "optax.",
+)
+# Their state may hold no array.
+STATELESS_OPTIMIZERS = words(
+    "chain clip clip_by_global_norm scale scale_by_learning_rate sgd", "optax."
+)
+EXAMPLE_OPTIMIZERS = words(
+    "sgd momentum nesterov adagrad rmsprop rmsprop_momentum adam adamax sm3",
+    "jax.example_libraries.optimizers.",
 )
 SCHEDULES = words(
     """

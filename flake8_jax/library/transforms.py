@@ -13,6 +13,7 @@ class Traces(enum.Enum):
     ARRAYS = enum.auto()  # every other leaf is static
     MAPPED = enum.auto()
     DIFFERENTIATED = enum.auto()
+    REFS = enum.auto()  # a kernel gets references in their place
     UNKNOWN = enum.auto()
 
 
@@ -28,12 +29,24 @@ class Transform(NamedTuple):
     caches_by_function: bool = True  # wrapping the same function again finds the compiled code
     keeps_methods: bool = False  # a bound method is a pytree to it, not a new function
     lifts_modules: bool = False  # takes care of a module's `self` and state
+    is_reverse: bool = False  # reverse-mode differentiation
+    is_loop: bool = False  # it is built on lax.scan
+    leading: int = 0  # arguments that `in_axes` does not count: the module, then the carry
 
 
 _JIT = Transform("jit", Traces.NON_STATIC, True, True, names="static_argnames")
-_GRAD = Transform("grad", Traces.DIFFERENTIATED, second_parameter="argnums")
+_GRAD = Transform("grad", Traces.DIFFERENTIATED, second_parameter="argnums", is_reverse=True)
+_FORWARD = _GRAD._replace(is_reverse=False)
 _VMAP = Transform("vmap", Traces.MAPPED, second_parameter="in_axes")
 _CHECKPOINT = Transform("checkpoint", Traces.NON_STATIC, stages=True)
+_PMAP = _JIT._replace(
+    label="pmap",
+    numbers="static_broadcasted_argnums",
+    names=None,
+    second_parameter="axis_name",
+    checks_spec=True,
+)
+_SCANNED = Transform("scan", Traces.MAPPED, stages=True, lifts_modules=True, is_loop=True)
 _FILTER_JIT = Transform("filter_jit", Traces.ARRAYS, True, True, keeps_methods=True)
 
 # What a name given to --jax-jit-wrappers resolves to.
@@ -42,27 +55,32 @@ JIT_WRAPPER = "<jit wrapper>"
 TRANSFORMS = {
     JIT_WRAPPER: _JIT,
     "jax.jit": _JIT._replace(checks_spec=True),
-    "jax.pmap": Transform(
-        "pmap",
-        Traces.NON_STATIC,
-        stages=True,
-        compiles=True,
-        numbers="static_broadcasted_argnums",
-        second_parameter="axis_name",
-        checks_spec=True,
-    ),
+    "jax.pmap": _PMAP,
     "jax.checkpoint": _CHECKPOINT,
     "jax.make_jaxpr": _CHECKPOINT._replace(label="make_jaxpr", second_parameter="static_argnums"),
     "jax.vmap": _VMAP,
     "jax.grad": _GRAD,
     "jax.value_and_grad": _GRAD._replace(label="value_and_grad"),
-    "jax.jacfwd": _GRAD._replace(label="jacfwd"),
+    "jax.jacfwd": _FORWARD._replace(label="jacfwd"),
     "jax.jacrev": _GRAD._replace(label="jacrev"),
     "jax.hessian": _GRAD._replace(label="hessian"),
     "jax.numpy.vectorize": _VMAP._replace(label="vectorize", second_parameter=None),
     "jax.shard_map": Transform("shard_map", Traces.UNKNOWN),
+    "jax.experimental.checkify.checkify": Transform("checkify", Traces.UNKNOWN, stages=True),
+    "jax.experimental.pallas.pallas_call": Transform("pallas_call", Traces.REFS, stages=True),
     "flax.linen.jit": _JIT._replace(label="nn.jit", lifts_modules=True),
     "flax.linen.remat": _CHECKPOINT._replace(label="nn.remat", lifts_modules=True),
+    "flax.linen.vmap": Transform("nn.vmap", Traces.MAPPED, lifts_modules=True, leading=1),
+    "flax.linen.scan": _SCANNED._replace(label="nn.scan", leading=2),
+    "flax.nnx.scan": _SCANNED._replace(label="nnx.scan"),
+    "flax.nnx.pmap": _PMAP._replace(
+        label="nnx.pmap",
+        caches_by_function=False,
+        lifts_modules=True,
+        second_parameter=None,
+        checks_spec=False,
+    ),
+    "flax.nnx.shard_map": Transform("shard_map", Traces.UNKNOWN, lifts_modules=True),
     "flax.nnx.jit": _JIT._replace(
         label="nnx.jit", checks_spec=True, caches_by_function=False, lifts_modules=True
     ),
@@ -75,6 +93,9 @@ TRANSFORMS = {
     "equinox.filter_vmap": Transform("filter_vmap", Traces.UNKNOWN, keeps_methods=True),
     "equinox.filter_grad": _GRAD._replace(keeps_methods=True),
     "equinox.filter_value_and_grad": _GRAD._replace(label="value_and_grad", keeps_methods=True),
+    "equinox.filter_jacrev": _GRAD._replace(label="jacrev", keeps_methods=True),
+    "equinox.filter_jacfwd": _FORWARD._replace(label="jacfwd", keeps_methods=True),
+    "equinox.filter_hessian": _GRAD._replace(label="hessian", keeps_methods=True),
     "equinox.filter_checkpoint": Transform("checkpoint", Traces.ARRAYS, True, keeps_methods=True),
     "haiku.vmap": _VMAP,
     "haiku.grad": _GRAD,
@@ -83,6 +104,8 @@ TRANSFORMS = {
 }
 DONATED_NUMBERS = "donate_argnums"
 DONATED_NAMES = "donate_argnames"
+# filter_jit's `donate`: how many leading arguments each choice spares.
+FILTERED_DONATION = {"all": 0, "warn": 0, "all-except-first": 1, "warn-except-first": 1}
 JIT_OPTIONS = (DONATED_NUMBERS, DONATED_NAMES)
 FUNCTION_KEYWORDS = ("fun", "f", "fn", "target")
 
@@ -104,6 +127,8 @@ CONTROL_FLOW = {
     **{f"jax.lax.{row.label}": row for row in (_SCAN, _FORI, _WHILE, _COND, _SWITCH)},
     **{f"haiku.{row.label}": row for row in (_SCAN, _FORI, _WHILE, _COND, _SWITCH)},
     "jax.lax.map": ControlFlow("map", ("f", "xs"), ("f",), always_recompiles=True),
+    **{f"flax.nnx.{row.label}": row for row in (_FORI, _WHILE, _COND, _SWITCH)},
+    **{f"flax.linen.{row.label}": row for row in (_COND, _SWITCH)},
     "numpyro.contrib.control_flow.scan": _SCAN,
 }
 
@@ -112,9 +137,10 @@ TRACING_CALLS = {
     "jax.eval_shape": _CHECKPOINT._replace(label="eval_shape"),
     "jax.experimental.ode.odeint": _JIT._replace(label="odeint"),
     "jax.lax.associative_scan": _VMAP._replace(label="associative_scan"),
+    "equinox.filter_vjp": _GRAD._replace(label="vjp"),
     "jax.vjp": _GRAD._replace(label="vjp"),
-    "jax.linearize": _GRAD._replace(label="linearize"),
-    "jax.jvp": _GRAD._replace(label="jvp"),
+    "jax.linearize": _FORWARD._replace(label="linearize"),
+    "jax.jvp": _FORWARD._replace(label="jvp"),
 }
 ABSTRACT_CALLS = words("jax.eval_shape equinox.filter_eval_shape flax.nnx.eval_shape")
 
@@ -122,12 +148,23 @@ KEEP_FIRST = "<first argument>"
 # They return the function they are given, as far as the rules can tell.
 TRANSPARENT = {KEEP_FIRST} | words("""
     abc.abstractmethod typing.final typing.override typing.no_type_check beartype.beartype
-    jax.custom_jvp jax.custom_vjp jax.named_call flax.linen.compact flax.linen.nowrap
+    flax.jax_utils.pad_shard_unpad jax.named_call flax.linen.compact flax.linen.nowrap
     chex.assert_max_traces haiku.transparent haiku.without_apply_rng jaxtyping.jaxtyped
 """)
+CUSTOM_DERIVATIVES = words("jax.custom_jvp jax.custom_vjp")
 TRANSPARENT_FACTORIES = words("jax.named_scope jax.default_matmul_precision")
 MEMOISERS = words("functools.cache functools.lru_cache")
-PARTIALS = words("functools.partial jax.tree_util.Partial equinox.Partial")
+PYTREE_PARTIAL = "jax.tree_util.Partial"
+PARTIALS = words("functools.partial equinox.Partial") | {PYTREE_PARTIAL}
+LOWERED = "jax.stages.Lowered()"
+NUMPYRO_MODEL = _JIT._replace(label="numpyro's inference")
+# What jax-traced names is traced like this.
+ENTRY_POINT = _JIT
+# The parameters that take a model or a guide, in order.
+NUMPYRO_INFERENCE = {
+    **dict.fromkeys(words("NUTS HMC BarkerMH SA", "numpyro.infer."), ("model",)),
+    "numpyro.infer.SVI": ("model", "guide"),
+}
 HAIKU_TRANSFORMS = words("haiku.transform haiku.transform_with_state")
 LINEN_ENTRIES = {"apply": 1, "init": 1, "init_with_output": 1}  # arguments before the module's
 

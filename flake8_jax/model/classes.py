@@ -53,6 +53,13 @@ class Class(Value):
     def site(self) -> Site:
         return self.frame.site(self.node)
 
+    @cached_property
+    def generic(self) -> Object:
+        """The instance that stands for any other."""
+        made = Object(self)
+        made.is_generic, made.pending = True, Arguments([], {}, is_open=True)
+        return made
+
     def add(self, definition: Definition) -> None:
         self.definitions.append(definition)
         for name in definition.names:
@@ -162,6 +169,7 @@ class Object:
         self.is_generic = False  # it stands for any instance
         self.is_building = False
         self.constructors: list[Target] = []
+        self.original = self  # for a copy, the object that was constructed
         self.pending: Arguments | None = None  # the constructor has yet to run on these
 
 

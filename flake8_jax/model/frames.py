@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from flake8_jax.library.transforms import ControlFlow
-from flake8_jax.model.values import UNKNOWN, Argument, Function, Instance, Transformed, Value
+from flake8_jax.model.values import UNKNOWN, Argument, Birth, Function, Instance, Transformed, Value
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Unit
 from flake8_jax.source.piece import Site
@@ -29,6 +29,7 @@ class Tracing(NamedTuple):
     compiled: bool
     depth: int
     is_ours: bool  # it began in the checked file
+    trains: bool = False  # the parameters of layers, which are out of sight, are differentiated
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +41,8 @@ class Loop:
     iterable: Value = UNKNOWN
     length: Value = UNKNOWN
     steps: list[Step] = field(default_factory=list)  # those of inner loops too
+    entry: dict[str, Value] = field(default_factory=dict)  # what it assigns, before the first pass
+    exit: dict[str, Value] = field(default_factory=dict)  # and after it
 
     def chain(self) -> Iterator[Loop]:
         loop: Loop | None = self
@@ -190,6 +193,7 @@ class Crossing(NamedTuple):
     context: Context
     static: dict[str, Argument]
     donated: list[Argument]
+    arguments: Arguments  # before they are traced
 
 
 class Call(Step):
@@ -209,6 +213,17 @@ class Call(Step):
         self.is_opaque = False  # it runs code that cannot be seen
         self.is_ahead_of_time = False  # `.lower(...)`, which traces but does not run
         self.has_setup = False  # a timeit call that runs a function first
+
+    def aside(self) -> Call:
+        """A call from the same place, of code that may run because of this one."""
+        call = Call(self.node, self.frame, self.context, UNKNOWN, self.arguments)
+        call.index = len(self.frame.steps) - 1
+        return call
+
+    @property
+    def birth(self) -> Birth:
+        """That of what it returns."""
+        return Birth(self.frame, self.context.loop, self.node)
 
     @property
     def is_imagined(self) -> bool:

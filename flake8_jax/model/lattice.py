@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
+from flake8_jax.library.transforms import TRANSFORMS
+from flake8_jax.limits import MAX_OPTIONS, MAX_PARTS
+from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import (
+    FEW,
     NONE,
     UNKNOWN,
     Array,
@@ -19,6 +24,7 @@ from flake8_jax.model.values import (
     Either,
     External,
     Function,
+    Instance,
     Library,
     Method,
     Partial,
@@ -32,46 +38,95 @@ from flake8_jax.model.values import (
     parts_of,
 )
 
-if TYPE_CHECKING:
-    from flake8_jax.model.frames import Frame
-
-_MAX_OPTIONS = 3
-_MAX_PARTS = 120
+_Fact = TypeVar("_Fact")
+_LONG = 16
 
 
 def join(a: Value, b: Value) -> Value:
-    """What is known of a value that is `a` on one path and `b` on another."""
+    """What is known of a value that is `a` on one path and `b` on another.
+
+    It is commutative, associative and idempotent, so the order of branches does not matter.
+    """
     if a is b or a == b:
         return a
+    if a is UNKNOWN or b is UNKNOWN:
+        return UNKNOWN
     if NONE in (a, b):
         # Code that uses the value has ruled None out.
         other = b if a == NONE else a
-        return UNKNOWN if type(other) is Const else other
+        return Scalar(other.kind) if type(other) is Const else other
     if isinstance(a, Const | Scalar) and isinstance(b, Const | Scalar):
         return Scalar(a.kind if a.kind is b.kind else None)
     if type(a) is Array and type(b) is Array:
-        if Library.NUMPY in (a.library, b.library) and a.library is not b.library:
-            return UNKNOWN
-        library = a.library if a.library is b.library else Library.DECLARED
-        return Array(min(a.level, b.level), library, a.dtype if a.dtype == b.dtype else None)
+        return _join_arrays(a, b)
     if isinstance(a, Array | Tree) and isinstance(b, Array | Tree):
-        return Tree(min(a.level, b.level)) if is_jax(a) and is_jax(b) else UNKNOWN
+        is_tree = is_jax(a) and is_jax(b)
+        return Tree(min(a.level, b.level), a.active and b.active) if is_tree else UNKNOWN
     if type(a) is Container and type(b) is Container:
         return _join_containers(a, b)
-    if isinstance(a, Callable | Either) and isinstance(b, Callable | Either):
-        options = tuple(dict.fromkeys(options_of(a) + options_of(b)))
-        return Either(options) if len(options) <= _MAX_OPTIONS else UNKNOWN
-    return a if type(a) is Clock and type(b) is Clock else UNKNOWN
+    if type(a) is Clock and type(b) is Clock:
+        return a if a.order < b.order else b
+    return _join_options(options_of(a) + options_of(b))
+
+
+def _shared(a: _Fact, b: _Fact) -> _Fact | None:
+    return a if a == b else None
+
+
+def _join_arrays(a: Array, b: Array) -> Value:
+    if Library.NUMPY in (a.library, b.library) and a.library is not b.library:
+        return UNKNOWN
+    return Array(
+        min(a.level, b.level),
+        a.library if a.library is b.library else Library.DECLARED,
+        _shared(a.dtype, b.dtype),
+        _shared(a.length, b.length),
+        _shared(a.shape, b.shape),
+        a.active and b.active,
+        _shared(a.weak, b.weak),
+        _shared(a.dtype_name, b.dtype_name),
+    )
 
 
 def _join_containers(a: Container, b: Container) -> Value:
     if a.kind != b.kind:
         return UNKNOWN
-    depth = a.depth if a.depth == b.depth else None
+    depth = _shared(a.depth, b.depth)
+    if a.items == b.items == ():
+        return Container(a.kind, (), keys=_shared(a.keys, b.keys), depth=depth)
     if a.items and b.items and len(a.items) == len(b.items) and a.keys == b.keys:
         return Container(a.kind, tuple(map(join, a.items, b.items)), keys=a.keys, depth=depth)
     filled = [element_of(each) for each in (a, b) if each.items != ()]
     return Container(a.kind, element=join_all(filled), depth=depth)
+
+
+def _join_options(values: tuple[Value, ...]) -> Value:
+    """Code that may be called is kept apart, and instances of one class stand for any."""
+    options: dict[object, Value] = {}
+    for value in values:
+        if type(value) is Instance:
+            key = (value.cls, value.level is None)
+            known = options.get(key, value)
+            options[key] = _join_instances(known, value) if type(known) is Instance else value
+        elif isinstance(value, Callable | Class) or _is_transform(value):
+            options[value] = value
+        else:
+            return UNKNOWN
+    if len(options) > MAX_OPTIONS:
+        return UNKNOWN
+    return Either(tuple(options.values())) if len(options) > 1 else options.popitem()[1]
+
+
+def _is_transform(value: Value) -> bool:
+    return type(value) is External and value.name in TRANSFORMS
+
+
+def _join_instances(a: Instance, b: Instance) -> Instance:
+    made = a.object if a.object is b.object else a.cls.generic
+    level = None if a.level is None or b.level is None else min(a.level, b.level)
+    return Instance(
+        made, _shared(a.birth, b.birth), level, a.active and b.active, a.filtered or b.filtered
+    )
 
 
 def join_all(values: list[Value] | tuple[Value, ...]) -> Value:
@@ -90,8 +145,21 @@ def widen(value: Value) -> Value:
     if type(value) is Container and value.kind != "range":
         if value.kind == "tuple" and value.items:
             return Container("tuple", tuple(map(widen, value.items)))
-        return Container(value.kind, element=widen(element_of(value)), depth=value.depth)
+        element, length = widen(element_of(value)), usual_length(value)
+        return Container(value.kind, element=element, length=length, depth=value.depth)
     return value
+
+
+def usual_length(container: Container) -> Value:
+    """The length of a long list, which later changes are unlikely to make short."""
+    length = integer(container.length) if container.items is None else len(container.items)
+    is_long = container.kind in ("list", "tuple") and length is not None and length > _LONG
+    return Scalar(int, usual=length) if is_long else UNKNOWN
+
+
+def as_setting(value: Value) -> Value:
+    """An entry of a configuration, whose number is still the usual one if it can be changed."""
+    return Scalar(int, usual=integer(value)) if (integer(value) or 0) > FEW else widen(value)
 
 
 def overridable(default: Value) -> Value:
@@ -123,14 +191,14 @@ def reborn(value: Value, birth: Birth | None, *, made_in: Frame | None = None) -
     return value
 
 
-def bounded(value: Value) -> Value:
+def bounded(value: Value, most: int = MAX_PARTS // 4) -> Value:
     """Wrapping a value again and again would make hashing it slow, so a huge one is unknown."""
     parts = [value]
     for part in parts:
-        if len(parts) > _MAX_PARTS:
-            return UNKNOWN
+        if len(parts) > most:
+            return Container(value.kind, depth=value.depth) if type(value) is Container else UNKNOWN
         if type(part) is External:
-            parts += part.arguments
+            parts += [*part.arguments, *[each for _, each in part.fields]]
         elif type(part) is Container:
             parts += parts_of(part)
         elif type(part) is Partial:

@@ -93,6 +93,12 @@ class Signature(NamedTuple):
             return key
         return self.positional[key] if 0 <= key < len(self.positional) else None
 
+    def accepts(self, arguments: Arguments) -> bool:
+        count, given = len(arguments.positional), arguments.keywords.keys()
+        needed = {*self.positional[count:], *self.keyword_only} - self.optional
+        fits = bool(self.star) or count <= len(self.positional)
+        return fits and needed <= given and (bool(self.double_star) or given <= {*self.keywords})
+
     def bind(self, arguments: Arguments) -> dict[str, Argument]:
         bound = dict(zip(self.positional, arguments.positional, strict=False))
         named = self.keywords

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # A static argument that takes no more values than this is a flag, not a counter.
 FEW = 4
+Shape = tuple[int | None, ...]
 
 
 class Level(enum.IntEnum):
@@ -88,9 +90,17 @@ class Scalar(Value):
 class Array(Value):
     level: Level = Level.CONCRETE
     library: Library = Library.JAX
-    dtype: str | None = None  # "bool", "int" or "key"
+    dtype: str | None = None  # its kind: "bool", "int", "float" (complex too) or "key"
     length: Value | None = None  # of the first axis, when the code states it
-    is_scalar: bool = False
+    shape: Shape | None = None  # when the code states the number of axes
+    active: bool = False  # it depends on an argument that reverse-mode differentiation is taken of
+    weak: bool | None = None  # whether it is weakly typed, as Python's numbers are
+    dtype_name: str | None = None  # such as "bfloat16", when the code states it
+    is_range: bool = False  # NumPy's evenly spaced numbers
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.shape == ()
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -98,6 +108,8 @@ class Tree(Value):
     """A pytree of JAX arrays: perhaps one array, perhaps a container or a config object."""
 
     level: Level = Level.CONCRETE
+    active: bool = False
+    has_leaves: bool = False  # it surely holds an array, so it cannot be hashed
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -118,6 +130,7 @@ class External(Value):
     name: str
     arguments: tuple[Value, ...] = ()
     birth: Birth | None = None
+    fields: tuple[tuple[str, Value], ...] = ()  # the attributes that are known
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -133,6 +146,7 @@ class Function(Value):
     birth: Birth | None = None
     wraps: Value | None = None
     memoised: bool = False
+    has_own_derivative: bool = False  # through custom_jvp or custom_vjp
 
     @property
     def name(self) -> str:
@@ -150,6 +164,8 @@ class Instance(Value):
     object: Object
     birth: Birth | None = None
     level: Level | None = None  # set on the copy that a transform makes of a pytree
+    active: bool = False
+    filtered: bool = False  # only its arrays are traced, as under filter_jit
 
     @property
     def cls(self) -> Class:
@@ -205,13 +221,20 @@ class Transformed(Value):
 @dataclass(slots=True, unsafe_hash=True)
 class Clock(Value):
     read: Call
+    order: int = field(default_factory=itertools.count().__next__, compare=False)
 
 
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(slots=True, eq=False)
 class Either(Value):
-    """One of a few callables."""
+    """One of a few functions, classes or instances. Their order is only that of the code."""
 
     options: tuple[Value, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Either and set(self.options) == set(other.options)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.options))
 
 
 NONE = Const(None)
@@ -237,6 +260,13 @@ def level_of(value: Value) -> Level:
     if type(value) is Instance:
         return value.level or Level.CONCRETE
     return Level.CONCRETE
+
+
+def is_active(value: Value) -> bool:
+    """Whether a gradient flows through this, or through something in it."""
+    if type(value) is Container:
+        return any(map(is_active, parts_of(value)))
+    return isinstance(value, Array | Tree | Instance) and value.active
 
 
 def is_jax(value: Value) -> bool:

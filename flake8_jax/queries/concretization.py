@@ -44,14 +44,14 @@ class Concretization(NamedTuple):
 
 
 def in_call(call: Call) -> Concretization | None:
-    for need, arguments, level in _needs(call):
+    for need, arguments, level in needs(call):
         for argument in arguments:
             if _hides(argument.value, level):
                 return Concretization(need, argument.site.node if argument.site else None)
     return None
 
 
-def _needs(call: Call) -> Iterator[tuple[Need, list[Argument], Level]]:
+def needs(call: Call) -> Iterator[tuple[Need, list[Argument], Level]]:
     """The arguments that a call needs concrete, and the least tracing that hides them."""
     name, given = call.name, call.arguments.positional
     module, _, function = name.partition(".")

@@ -1,14 +1,15 @@
 """What the array functions of JAX and NumPy return."""
 
-from dataclasses import replace
 from functools import lru_cache
 
-from flake8_jax.evaluation import attributes
 from flake8_jax.library import arrays, randomness
+from flake8_jax.library import dtypes as table
 from flake8_jax.library.names import last_part
-from flake8_jax.model.frames import Context
+from flake8_jax.model.evaluator import Evaluator
+from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
+    NONE,
     UNKNOWN,
     Array,
     Const,
@@ -16,16 +17,20 @@ from flake8_jax.model.values import (
     External,
     Library,
     Scalar,
+    Shape,
     Tree,
     Value,
+    is_active,
     is_number,
     is_plain,
     level_of,
 )
-from flake8_jax.semantics import iteration, operators
+from flake8_jax.semantics import dtypes, iteration, operators, shapes, tracers
+from flake8_jax.semantics.dtypes import DType
+from flake8_jax.semantics.registry import handles
 
 _FILLED = ("zeros", "ones", "empty", "full")
-_DTYPES = {"bool": "bool", "bool_": "bool", "int": "int", "int32": "int", "int64": "int"}
+_CONVERTING = ("array", "asarray")
 
 
 @lru_cache(maxsize=4096)
@@ -40,32 +45,96 @@ def is_array_function(name: str) -> bool:
     return module in arrays.ARRAY_MODULES and function.islower() and name not in arrays.NOT_ARRAYS
 
 
-def of_jax(name: str, arguments: Arguments, context: Context) -> Value:
-    function, first = last_part(name), arguments.value(0)
-    result = operators.computed(arguments.values(), context)
+def of_jax(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    name, first = callee.name, arguments.value(0)
+    function = last_part(name)
     if name in randomness.KEY_MAKERS:
+        result = operators.computed(arguments.values(), context, dtypes.KEY)
         count = arguments.value(1, "num") if len(arguments.all()) > 1 else Const(2)
-        length = (count if count is not UNKNOWN else Scalar(int)) if function == "split" else None
-        return replace(result, dtype="key", length=length)
-    if function in arrays.SEVERAL_ARRAYS or (function == "where" and len(arguments.all()) == 1):
-        return Container("sequence", element=result)
-    if function in arrays.ONE_OR_SEVERAL_ARRAYS:
-        return Tree(result.level)
-    if function == "asarray" and not is_plain(first):
+        if function == "split":
+            result.length = count if count is not UNKNOWN else Scalar(int)
+        return result
+    if function == "asarray" and not is_plain(first) and len(arguments.all()) == 1:
         # An array that is already on the device comes back as it is, even under jit.
-        return Array(level_of(first), dtype=getattr(first, "dtype", None))
-    if function in arrays.BOOLEAN_RESULTS:
-        return replace(result, dtype="bool")
-    if function in arrays.INTEGER_RESULTS:
-        return replace(result, dtype="int")
-    dtype = arguments.value(None, "dtype")
-    result.dtype = _DTYPES.get(last_part(dtype.name)) if type(dtype) is External else None
+        same = Array(level_of(first), shape=shapes.of(first), active=is_active(first))
+        return dtypes.apply(same, dtypes.of(first))
+    result = of_function(function, arguments, context)
+    if function == "asarray" and not is_plain(first):
+        result.level = min(result.level, level_of(first))
+    if function in arrays.SEVERAL_ARRAYS or (function == "where" and len(arguments.all()) == 1):
+        return Container("sequence", element=Array(result.level, active=result.active))
+    if function in arrays.ONE_OR_SEVERAL_ARRAYS:
+        return Tree(result.level, result.active)
+    if name in arrays.LAYERS:
+        trains = context.tracing is not None and context.tracing.trains
+        result.active |= trains or is_active(call.frame.value(call.receiver))
+        return result
     result.length = _stated_length(function, arguments)
-    is_converted = function in ("array", "asarray", "float32", "int32") and is_number(first)
-    result.is_scalar = is_converted or (function in _FILLED and first == Container("tuple", ()))
-    if function == "arange" and all(getattr(v, "kind", None) is int for v in arguments.values()):
-        result.dtype = "int"
     return result
+
+
+def of_function(function: str, arguments: Arguments, context: Context) -> Array:
+    """The result of a function or a method, by its last name; a method's array comes first."""
+    values = arguments.values()
+    result = operators.computed(values, context, _dtype(function, arguments))
+    if function in table.PIECEWISE_CONSTANT:
+        tracers.cut_gradient(result)
+    result.shape = _shape_of(function, arguments)
+    return result
+
+
+def _shape_of(function: str, arguments: Arguments) -> Shape | None:
+    if arguments.is_open:
+        return None
+    if function in arrays.REDUCTIONS:
+        return () if len(arguments.all()) == 1 else None
+    if function in arrays.SHAPE_POSITIONS:
+        stated = arguments.get(arrays.SHAPE_POSITIONS[function], "shape")
+        return shapes.stated(stated.value) if stated else () if len(arguments.all()) == 1 else None
+    if (
+        function in (*_CONVERTING, "astype")
+        or function in table.KINDS
+        or function in arrays.SAME_SHAPE
+    ):
+        return shapes.of(arguments.value(0))
+    if function in arrays.ELEMENTWISE and not arguments.keywords:
+        return shapes.broadcast(arguments.values())
+    return None
+
+
+def _dtype(function: str, arguments: Arguments) -> DType:
+    first = arguments.value(0)
+    if function in table.BOOLEAN_RESULTS:
+        return dtypes.BOOLEAN
+    stated = arguments.get(arrays.DTYPE_POSITIONS.get(function), "dtype")
+    if stated and stated.value != NONE:
+        return dtypes.named(stated.value)
+    if arguments.is_open:
+        return dtypes.ANY
+    if function in table.KINDS:
+        return dtypes.named(Const(function))
+    if function in table.INTEGER_RESULTS:
+        return dtypes.INTEGER
+    if function in table.FLOAT_RESULTS:
+        return dtypes.FLOATING
+    if function in table.TYPE_OF_FIRST or function in _CONVERTING:
+        return dtypes.of(first)
+    if function in table.FLOAT_OF_FIRST:
+        return dtypes.floating(dtypes.of(first))
+    if function in table.KIND_OF_FIRST:
+        return dtypes.of(first)._replace(weak=False)
+    if function in table.ACCUMULATING:
+        summed = dtypes.of(first)._replace(weak=False)
+        return dtypes.INTEGER if summed.kind in ("bool", "int") else summed
+    if function in table.PROMOTING and not arguments.keywords:
+        return dtypes.promoted(arguments.values()[table.PROMOTING[function] :])
+    if function == "full":
+        return dtypes.of(arguments.value(1, "fill_value"))
+    if function == "arange":
+        return DType(dtypes.promoted(arguments.values()).kind)
+    return dtypes.ANY
 
 
 def _stated_length(function: str, arguments: Arguments) -> Value | None:
@@ -74,7 +143,7 @@ def _stated_length(function: str, arguments: Arguments) -> Value | None:
         size = first.items[0] if type(first) is Container and first.items else first
     elif function == "linspace":
         size = arguments.value(2, "num")
-    elif function in ("array", "asarray", "stack") and type(first) is Container:
+    elif function in (*_CONVERTING, "stack") and type(first) is Container:
         size = iteration.length_of(first)
     elif function == "eye":
         size = first
@@ -83,20 +152,29 @@ def _stated_length(function: str, arguments: Arguments) -> Value | None:
     return size if isinstance(size, Const | Scalar) else Scalar(int)
 
 
-def of_numpy(name: str, arguments: Arguments, context: Context) -> Value:
-    """`name` is without the `numpy.` in front."""
-    first = arguments.value(0)
+@handles("jax.numpy.shape", "numpy.shape")
+def _shape_function(*_: object) -> Value:
+    return operators.SHAPE
+
+
+@handles("numpy.*")
+def _of_numpy(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value | None:
+    name, first = callee.name.removeprefix("numpy."), arguments.value(0)
+    if name.endswith(("default_rng", "RandomState")):
+        return None
     if name in arrays.NUMPY_DELEGATING and type(first) is Array and first.library is Library.JAX:
-        return UNKNOWN if "split" in name else operators.computed([first], context)
-    if name == "shape":
-        return attributes.SHAPE
+        return UNKNOWN if "split" in name else of_function(name, arguments, context)
     if name in arrays.NUMPY_STATIC:
         return Scalar()
     if name in arrays.NUMPY_ARRAY_MAKERS:
-        dtype = "range" if name in ("arange", "linspace", "logspace", "geomspace") else None
         if External("builtins.object") in arguments.values():
             return UNKNOWN
-        return Array(library=Library.NUMPY, dtype=dtype, length=_stated_length(name, arguments))
+        length, is_range = _stated_length(name, arguments), name in arrays.NUMPY_RANGES
+        made = Array(library=Library.NUMPY, length=length, is_range=is_range)
+        stated = arguments.get(arrays.DTYPE_POSITIONS.get(name), "dtype")
+        return dtypes.apply(made, dtypes.named(stated.value)) if stated else made
     if name in arrays.ELEMENTWISE and type(first) is Array:
         return Array(library=Library.NUMPY)
     if name.startswith("random.") and ("size" in arguments.keywords or name.endswith("randn")):

@@ -17,7 +17,7 @@ from flake8_jax.model.values import (
     Variation,
     integer,
 )
-from flake8_jax.semantics.operators import AXIS, array_result
+from flake8_jax.semantics.operators import AXIS, row_of
 
 _COUNTER = Scalar(int, usual=0)  # an item of a range, until a loop makes it vary
 
@@ -40,8 +40,8 @@ def item_of(value: Value, context: Context) -> Value:
     """What iteration yields."""
     if type(value) is Array:
         if value.library is Library.NUMPY:
-            return _COUNTER if value.dtype == "range" else UNKNOWN
-        return array_result([value], context, value.dtype)
+            return _COUNTER if value.is_range else UNKNOWN
+        return row_of(value, context)
     if type(value) is Container and value.kind != "dict":
         return element_of(value) if value.items is None else widen(element_of(value))
     return UNKNOWN

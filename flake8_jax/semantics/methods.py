@@ -1,24 +1,22 @@
-"""Calling a method of an array, a container, a jitted function or a linen module."""
-
-from __future__ import annotations
+"""Calling a method of an array, a container, a record, a jitted function or a linen module."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-import libcst as cst
-
-from flake8_jax.evaluation import attributes, calls
 from flake8_jax.library import arrays, objects
+from flake8_jax.library.transforms import LINEN_ENTRIES, LOWERED
+from flake8_jax.model.classes import Class
+from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
-from flake8_jax.model.lattice import element_of, widen
+from flake8_jax.model.lattice import element_of, join, widen
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
     Argument,
     Array,
-    Const,
+    Callable,
     Container,
+    Either,
     External,
     Function,
     Instance,
@@ -27,33 +25,55 @@ from flake8_jax.model.values import (
     Transformed,
     Tree,
     Value,
+    integer,
     is_indexer,
 )
-from flake8_jax.semantics import builtin_calls, operators
+from flake8_jax.semantics import array_calls, dtypes, flax, operators, python, shapes, trees
 
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
-
-_LINEN_OPTIONS = ("rngs", "method", "mutable", "capture_intermediates")
 _DICT_VIEWS = {"keys": "dict_keys", "values": "dict_values", "items": "dict_items"}
+REPLACING = ("replace", "_replace")
+
+
+def of_library(cls: Class, name: str) -> bool:
+    """Whether a class gets a method with a known meaning from a library."""
+    if name in REPLACING:
+        return cls.traits.fields
+    if name in ("create", "apply_gradients"):
+        return cls.inherits(objects.TRAIN_STATE)
+    return name in LINEN_ENTRIES and cls.inherits(objects.LINEN_MODULE)
 
 
 def invoke(
-    program: Program, call: Call, method: Member, arguments: Arguments, context: Context
+    evaluator: Evaluator, call: Call, method: Member, arguments: Arguments, context: Context
 ) -> Value:
-    owner = method.owner
+    owner, name = method.owner, method.name
+    if name in REPLACING and isinstance(owner, Instance | Tree):
+        return trees.replaced(evaluator, call, owner, arguments, context)
     if type(owner) is Array or type(owner) is Tree:
-        return _of_array(call, owner, method.name, arguments, context)
+        return _of_array(call, owner, name, arguments, context)
     if type(owner) is Member and is_indexer(owner):
-        return operators.computed([owner.owner, *arguments.values()], context)
+        result = operators.computed(
+            [owner.owner, *arguments.values()], context, dtypes.of(owner.owner)._replace(weak=None)
+        )
+        result.shape = shapes.of(owner.owner) if name != "get" else None
+        return result
     if type(owner) is Container:
-        return _of_container(call, owner, method.name)
+        return _of_container(call, owner, name, arguments)
+    if type(owner) is Class:
+        return flax.create_state(evaluator, call, owner, arguments, context)
+    if type(owner) is Instance and name == "apply_gradients":
+        return flax.next_state(evaluator, call, owner, arguments, context)
     if type(owner) is Instance:
-        return _linen_entry(program, call, owner, arguments, context)
-    if type(owner) is Transformed and method.name in ("lower", "trace"):
-        calls.invoke(program, call, owner, arguments, context)
+        return flax.run_linen(evaluator, call, owner, name, arguments, context)
+    if type(owner) is Function and arguments.positional:
+        # defjvp or defvjp, whose last function runs in the differentiated program.
+        rule = arguments.positional[-1].value
+        evaluator.derivative_rules.setdefault(owner.node, []).append(rule)
+        return rule if name == "defjvp" else NONE
+    if type(owner) is Transformed and name in ("lower", "trace"):
+        evaluator.call(call, owner, arguments, context)
         call.is_ahead_of_time = True
-        return UNKNOWN
+        return External(LOWERED if name == "lower" else "jax.stages.Traced()")
     call.is_opaque = True
     return UNKNOWN
 
@@ -64,53 +84,31 @@ def _of_array(
     if name == "block_until_ready":
         return owner
     if name == "item":
-        return builtin_calls.converted(call, None, UNKNOWN)
+        return python.converted(call, None, UNKNOWN)
     if name not in arrays.ARRAY_METHODS:
         return Container("list") if name == "tolist" and type(owner) is Tree else UNKNOWN
     if type(owner) is Tree and name in arrays.SHARED_METHODS:
         return owner
     if type(owner) is Array and owner.library is Library.NUMPY:
-        return (
-            UNKNOWN
-            if name in arrays.REDUCTIONS or name.startswith("arg")
-            else Array(library=Library.NUMPY)
-        )
-    result = operators.unary(cst.Plus, owner, context)
-    if type(result) is Array:
-        keeps_dtype = name in ("reshape", "ravel", "flatten", "squeeze", "copy", "transpose")
-        dtype = "bool" if arguments.value(0) == External("builtins.bool") else None
-        return replace(result, dtype=result.dtype if keeps_dtype else dtype)
+        is_number = name in arrays.REDUCTIONS or name.startswith("arg") or name in arrays.PRODUCTS
+        return UNKNOWN if is_number else Array(library=Library.NUMPY)
+    result = array_calls.of_function(name, arguments.after(Argument(owner)), context)
+    if type(owner) is Array and owner.library is Library.DECLARED:
+        return Array(library=Library.DECLARED, dtype=result.dtype)
     return result
 
 
-def _of_container(call: Call, owner: Container, name: str) -> Value:
+def _of_container(call: Call, owner: Container, name: str, arguments: Arguments) -> Value:
     if name == "copy":
         return replace(owner, depth=call.context.depth)
     if name in _DICT_VIEWS and owner.kind == "dict":
         value = widen(element_of(owner))
         element = {"values": value, "items": Container("tuple", (UNKNOWN, value))}.get(name)
-        birth = calls.birth_at(call)
-        return Container(_DICT_VIEWS[name], element=element or UNKNOWN, birth=birth)
-    return (
-        NONE
-        if name in objects.CONTAINER_MUTATORS and name not in ("pop", "setdefault")
-        else UNKNOWN
-    )
-
-
-def _linen_entry(
-    program: Program, call: Call, module: Instance, arguments: Arguments, context: Context
-) -> Value:
-    """`module.apply(variables, ...)` and `module.init(key, ...)` run a method of the module."""
-    chosen = arguments.keywords.get("method", Argument(Const("__call__"))).value
-    keywords = {k: v for k, v in arguments.keywords.items() if k not in _LINEN_OPTIONS}
-    rest = Arguments(arguments.positional[1:], keywords, arguments.is_open)
-    if type(chosen) is Const:
-        chosen = attributes.lookup(program, module, str(chosen.value))
-    elif type(chosen) is Function:
-        rest = rest.after(Argument(module))
-    result = calls.invoke(program, call, chosen, rest, context)
-    is_plain_apply = (
-        getattr(call.callee, "name", "") == "apply" and "mutable" not in arguments.keywords
-    )
-    return result if is_plain_apply else UNKNOWN
+        return Container(_DICT_VIEWS[name], element=element or UNKNOWN, birth=call.birth)
+    if name == "get" and owner.kind == "dict":
+        entry = operators.subscript(owner, [arguments.value(0)], call.context)
+        if isinstance(entry, Callable | Either | Class):
+            return join(entry, arguments.value(1)) if arguments.get(1) else entry
+        return entry if integer(entry) else UNKNOWN
+    is_silent = name in objects.CONTAINER_MUTATORS and name not in ("pop", "setdefault")
+    return NONE if is_silent else UNKNOWN

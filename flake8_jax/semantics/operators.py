@@ -7,8 +7,9 @@ from typing import Any
 
 import libcst as cst
 
+from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.model.frames import Call, Context
-from flake8_jax.model.lattice import element_of, widen
+from flake8_jax.model.lattice import as_setting, element_of, widen
 from flake8_jax.model.values import (
     BOOL,
     NONE,
@@ -23,19 +24,24 @@ from flake8_jax.model.values import (
     Library,
     Member,
     Scalar,
+    Shape,
     Tree,
     Value,
     integer,
+    is_active,
     is_jax,
     is_number,
     is_text,
     level_of,
 )
+from flake8_jax.semantics import dtypes, shapes, tracers
 from flake8_jax.semantics.containers import container, with_item
+from flake8_jax.semantics.dtypes import DType
 
 SLICE = External("builtins.slice()")
 ELLIPSIS = External("builtins.Ellipsis")
 AXIS = Scalar(int, is_axis=True)
+SHAPE = Container("tuple", element=AXIS)
 
 _FOLDED: dict[type, Callable[[Any, Any], object]] = {
     cst.Add: python.add,
@@ -58,23 +64,42 @@ _KEEPS_VARYING = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
 _BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
 
 
-def computed(operands: list[Value], context: Context, dtype: str | None = None) -> Array:
+def computed(operands: list[Value], context: Context, dtype: DType = dtypes.ANY) -> Array:
     """The result of a JAX operation."""
-    if context.staged:
-        return Array(Level.ABSTRACT, dtype=dtype)
-    return Array(max(map(level_of, operands), default=Level.CONCRETE), dtype=dtype)
+    tracing = context.tracing
+    if tracing and tracing.staged:
+        level = Level.ABSTRACT
+    else:
+        level = max(map(level_of, operands), default=Level.CONCRETE)
+    kind, weak, name = dtype
+    active = tracing is not None and any(map(is_active, operands))
+    made = Array(level, Library.JAX, kind, None, None, active, weak, name)
+    if kind is not None and kind != "float":
+        tracers.cut_gradient(made)
+    return made
 
 
-def array_result(operands: list[Value], context: Context, dtype: str | None = None) -> Value:
+def array_result(
+    operands: list[Value], context: Context, dtype: DType = dtypes.ANY, shape: Shape | None = None
+) -> Value:
     """The result of an operator, which NumPy or JAX may have handled."""
     libraries = {each.library if type(each) is Array else type(each) for each in operands}
     if Library.JAX in libraries or Tree in libraries:
-        return computed(operands, context, dtype)
+        made = computed(operands, context, dtype)
+        made.shape = shape
+        return made
     if Library.DECLARED in libraries:
-        return Array(library=Library.DECLARED, dtype=dtype)
+        return Array(library=Library.DECLARED, dtype=dtype.kind)
     if libraries <= {Library.NUMPY, Const, Scalar}:
-        return Array(library=Library.NUMPY, dtype=dtype)
+        return Array(library=Library.NUMPY, dtype=dtype.kind)
     return UNKNOWN
+
+
+def row_of(array: Array, context: Context) -> Value:
+    """What one index, or iteration, gives."""
+    return array_result(
+        [array], context, dtypes.of(array), array.shape[1:] if array.shape else None
+    )
 
 
 def is_duration(operator: type, left: Value, right: Value) -> bool:
@@ -93,14 +118,25 @@ def arithmetic(operator: type, left: Value, right: Value, context: Context) -> V
     if type(left) is Instance or type(right) is Instance:
         return UNKNOWN
     if type(left) is Array or type(right) is Array:
-        dtypes = {getattr(left, "dtype", None), getattr(right, "dtype", None)}
-        dtype = "bool" if operator in _BITWISE and dtypes == {"bool"} else None
-        return array_result([left, right], context, dtype)
+        return _array_arithmetic(operator, [left, right], context)
     if type(left) is Tree or type(right) is Tree:
-        result = computed([left, right], context)
+        result = computed([left, right], context, dtypes.promoted([left, right]))
         could_be_sequences = operator is cst.Add and not is_number(left) and not is_number(right)
-        return Tree(result.level) if could_be_sequences else result
+        return Tree(result.level, result.active) if could_be_sequences else result
     return UNKNOWN
+
+
+def _array_arithmetic(operator: type, operands: list[Value], context: Context) -> Value:
+    dtype = dtypes.promoted(operands)
+    if operator is cst.Divide:
+        dtype = dtypes.floating(dtype)
+    elif dtype.kind == "bool" and operator not in _BITWISE:
+        dtype = dtypes.ANY
+    if operator is not cst.MatrixMultiply:
+        return array_result(operands, context, dtype, shapes.broadcast(operands))
+    # The product of two NumPy vectors is a number.
+    product = array_result(operands, context, dtype)
+    return product if is_jax(product) else UNKNOWN
 
 
 def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scalar) -> Value:
@@ -119,15 +155,19 @@ def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scal
     scalars = [each for each in (left, right) if type(each) is Scalar]
     varies = next((each.varies for each in scalars if each.varies), None)
     is_offset = operator in (cst.Add, cst.Subtract) and len(scalars) == 1
-    a, b = integer(left), integer(right)
     return Scalar(
         int if kinds == {int} and not kind else kind,
         varies if operator in _KEEPS_VARYING else None,
         is_axis=is_offset and scalars[0].is_axis,
-        usual=(a + b if operator is cst.Add else a - b)
-        if is_offset and a and b is not None
-        else None,
+        usual=_usual(operator, integer(left), integer(right)),
     )
+
+
+def _usual(operator: type, a: int | None, b: int | None) -> int | None:
+    is_whole = operator in (cst.Add, cst.Subtract, cst.Multiply, cst.FloorDivide)
+    if not is_whole or not a or not b or max(abs(a), abs(b)) > 1e12:
+        return None
+    return integer(Const(_FOLDED[operator](a, b)))
 
 
 def _sequence_arithmetic(operator: type, left: Value, right: Value, context: Context) -> Value:
@@ -137,7 +177,11 @@ def _sequence_arithmetic(operator: type, left: Value, right: Value, context: Con
         return with_item(left, element_of(right))
     sequence, other = (left, right) if type(left) is Container else (right, left)
     if type(sequence) is Container and operator is cst.Multiply and is_number(other):
-        return replace(with_item(sequence, element_of(sequence)), depth=context.depth)
+        count, size = integer(other), len(sequence.items or ())
+        length = Scalar(int, usual=count * size) if count and size else UNKNOWN
+        return replace(
+            with_item(sequence, element_of(sequence)), length=length, depth=context.depth
+        )
     return UNKNOWN
 
 
@@ -147,7 +191,7 @@ def unary(operator: type, value: Value, context: Context) -> Value:
     if isinstance(value, Const | Scalar):
         return Scalar(value.kind, getattr(value, "varies", None))
     if isinstance(value, Array | Tree):
-        return array_result([value], context, getattr(value, "dtype", None))
+        return array_result([value], context, dtypes.of(value), shapes.of(value))
     return UNKNOWN
 
 
@@ -178,10 +222,7 @@ def compare(operator: type, left: Value, right: Value, context: Context, is_exac
             return BOOL if NONE in sides or any(map(is_text, sides)) else UNKNOWN
         if type(left) is Tree and type(right) is Tree:
             return UNKNOWN
-    result = array_result(sides, context, "bool")
-    if type(result) is Array and result.level is Level.DIFFERENTIATED:
-        return replace(result, level=Level.CONCRETE)
-    return result
+    return array_result(sides, context, dtypes.BOOLEAN, shapes.broadcast(sides))
 
 
 def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
@@ -189,7 +230,11 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
     if type(owner) is Array:
         if owner.library is Library.NUMPY:
             return Array(library=Library.NUMPY) if SLICE in indices else UNKNOWN
-        return array_result([owner], context, owner.dtype)
+        if shapes.of(index) == () and getattr(index, "dtype", None) != "bool":
+            return row_of(owner, context)
+        return array_result([owner], context, dtypes.of(owner))
+    if type(owner) is External and owner.name.removesuffix("()") in REF_MAKERS:
+        return computed([], context)
     if type(owner) is Tree:
         return computed([owner], context) if len(indices) > 1 and SLICE in indices else owner
     if type(owner) is Member and owner.name == "at" and is_jax(owner.owner):
@@ -201,11 +246,26 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
     if owner.items is not None and type(index) is Const:
         if owner.keys is not None:
             known = dict(zip(owner.keys, owner.items, strict=True))
-            return widen(known.get(index.value, UNKNOWN))
+            return as_setting(known.get(index.value, UNKNOWN))
         if isinstance(index.value, int) and -len(owner.items) <= index.value < len(owner.items):
             item = owner.items[index.value]
             return item if owner.kind == "tuple" else widen(item)
     return widen(element_of(owner))
+
+
+def sliced(owner: Container, bounds: list[Value]) -> Value | None:
+    """`items[a:b:c]`, if its length is known."""
+    numbers: list[Any] = [each.value for each in bounds if type(each) is Const]
+    length = integer(owner.length) if owner.items is None else len(owner.items)
+    if length is None or length > 1e12 or len(numbers) < len(bounds) or owner.kind == "dict":
+        return None
+    if not all(each is None or type(each) is int for each in numbers) or numbers[2] == 0:
+        return None
+    part = slice(*numbers)
+    if owner.items is not None and owner.kind == "tuple":
+        return Container("tuple", owner.items[part])
+    count = Scalar(int, usual=len(range(length)[part]))
+    return Container(owner.kind, element=widen(element_of(owner)), length=count)
 
 
 def inspects_type(call: Call) -> bool:

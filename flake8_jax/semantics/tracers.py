@@ -3,52 +3,120 @@
 from dataclasses import replace
 
 from flake8_jax.library.arrays import REF_MAKERS
+from flake8_jax.library.objects import STATIC_FIELDS, TRAIN_STATE_MADE
+from flake8_jax.library.transforms import PYTREE_PARTIAL
+from flake8_jax.model.frames import Context
+from flake8_jax.model.lattice import join_all, usual_length
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
+    Argument,
     Array,
     Const,
     Container,
+    Either,
     External,
     Instance,
     Level,
     Member,
+    Partial,
     Scalar,
     Tree,
     Value,
+    is_active,
 )
+from flake8_jax.semantics import dtypes
 
 _PYTREES = ("tuple", "list", "dict")
-_DTYPES: dict[type | None, str] = {bool: "bool", int: "int"}
 
 
-def traced(value: Value, level: Level, *, only_arrays: bool = False) -> Value:
-    """Each leaf becomes an array of the given level. Sizes belong to one caller, so they go."""
+def traced(
+    value: Value,
+    level: Level,
+    *,
+    only_arrays: bool = False,
+    active: bool = False,
+    keeps_shape: bool = False,
+) -> Value:
+    """Each leaf becomes an array of the given level."""
+
+    def inner(part: Value) -> Value:
+        return traced(part, level, only_arrays=only_arrays, active=active, keeps_shape=keeps_shape)
+
     if type(value) is Array:
-        return Array(level, dtype=value.dtype if value.dtype != "range" else None)
+        is_active = (active and value.dtype in (None, "float")) or value.active
+        shape = value.shape if keeps_shape else None
+        return dtypes.apply(Array(level, shape=shape, active=is_active), dtypes.of(value))
+    if type(value) is Tree:
+        return Tree(level, active or value.active, value.has_leaves)
     if type(value) is Container and value.kind in _PYTREES:
         if value.items is None:
-            element = traced(value.element, level, only_arrays=only_arrays)
-            return Container(value.kind, element=element)
-        items = [traced(item, level, only_arrays=only_arrays) for item in value.items]
-        return Container(value.kind, tuple(items), keys=value.keys)
+            return Container(value.kind, element=inner(value.element), length=usual_length(value))
+        return Container(value.kind, tuple(map(inner, value.items)), keys=value.keys)
     if type(value) is Instance:
         # An object that gets through must be a pytree, however it was registered.
         is_copied = value.cls.is_pytree or not only_arrays
-        return replace(value, level=level, birth=None) if is_copied else value
-    if type(value) is Tree:
-        return Tree(level)
+        filtered = only_arrays and (value.filtered or value.level is None)
+        copy = Instance(value.object, None, level, active or value.active, filtered)
+        return copy if is_copied else value
+    if type(value) is Either:
+        return join_all([inner(each) for each in value.options])
+    if type(value) is Partial and value.maker == PYTREE_PARTIAL:
+        positional = tuple([Argument(inner(a.value), a.site) for a in value.positional])
+        keywords = tuple([(k, Argument(inner(a.value), a.site)) for k, a in value.keywords])
+        return replace(value, positional=positional, keywords=keywords, birth=None)
+    if type(value) is External and value.name == TRAIN_STATE_MADE:
+        fields = [(k, v if k in STATIC_FIELDS else inner(v)) for k, v in value.fields]
+        return External(value.name, fields=tuple(fields))
     if only_arrays or value == NONE:
         return value
     if isinstance(value, Const | Scalar):
         if value.kind is str:
             return UNKNOWN
-        return Array(level, dtype=_DTYPES.get(value.kind), is_scalar=True)
+        return dtypes.apply(
+            Array(level, shape=() if keeps_shape else None, active=active), dtypes.of(value)
+        )
     if type(value) is External:
         return value if value.name.removesuffix("()") in REF_MAKERS else UNKNOWN
-    return Tree(level) if value is UNKNOWN or type(value) is Member else value
+    return Tree(level, active) if value is UNKNOWN or type(value) is Member else value
 
 
-def returned(value: Value, level: Level) -> Value:
+def returned(value: Value, level: Level, *, keeps_shape: bool = False) -> Value:
     """What the caller of a transformed function receives."""
-    return Tree(level) if type(value) is External else traced(value, level)
+    is_opaque = type(value) is External and value.name != TRAIN_STATE_MADE
+    return Tree(level) if is_opaque else traced(value, level, keeps_shape=keeps_shape)
+
+
+def rebuilt(value: Value) -> Value:
+    """A transform flattens its arguments, so the function gets containers of its own."""
+    if type(value) is not Container or value.kind not in _PYTREES:
+        return value
+    items = value.items and tuple(map(rebuilt, value.items))
+    return replace(value, items=items, element=rebuilt(value.element), depth=None)
+
+
+def with_parameters(context: Context, parameters: Value) -> Context:
+    """The context of a module that is applied to these."""
+    if context.tracing is None:
+        return context
+    return context._replace(tracing=context.tracing._replace(trains=is_active(parameters)))
+
+
+def cut_gradient(made: Array | Tree) -> None:
+    """Completes a new value that has no derivative. Without jit, grad leaves that concrete."""
+    made.active = False
+    if made.level is Level.DIFFERENTIATED:
+        made.level = Level.CONCRETE
+
+
+def without_gradient(value: Value) -> Value:
+    if type(value) is Container:
+        items = value.items and tuple(map(without_gradient, value.items))
+        return replace(value, items=items, element=without_gradient(value.element))
+    if type(value) is Instance and value.level is not None:
+        level = Level.CONCRETE if value.level is Level.DIFFERENTIATED else value.level
+        return replace(value, level=level, active=False)
+    if type(value) is Array or type(value) is Tree:
+        cut_gradient(copy := replace(value))
+        return copy
+    return value

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from flake8_jax.evaluation import calls
 from flake8_jax.library import transforms as table
 from flake8_jax.library.transforms import Traces, Transform
 from flake8_jax.model.classes import Class
+from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Crossing, Role, Tracing
 from flake8_jax.model.lattice import widen
 from flake8_jax.model.signatures import (
@@ -22,6 +20,7 @@ from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
     Argument,
+    Array,
     Const,
     Container,
     Descriptor,
@@ -29,20 +28,24 @@ from flake8_jax.model.values import (
     Instance,
     Level,
     Partial,
+    Scalar,
     Transformed,
     Tree,
     Value,
     level_of,
+    truth,
 )
 from flake8_jax.semantics import operators, tracers
-
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
+from flake8_jax.semantics.registry import handles
 
 _MAX_TRACE_DEPTH = 3
+_REF = External("jax.new_ref()")
 
 
-def apply(program: Program, call: Call, callee: External, arguments: Arguments) -> Value:
+@handles(table.TRANSFORMS)
+def _apply(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
     row, options = table.TRANSFORMS[callee.name], dict(arguments.keywords)
     keyword = next((name for name in table.FUNCTION_KEYWORDS if name in options), "")
     function = arguments.get(0) or options.pop(keyword, None)
@@ -53,57 +56,96 @@ def apply(program: Program, call: Call, callee: External, arguments: Arguments) 
     is_open = arguments.is_open or len(arguments.positional) > 1 + bool(row.second_parameter)
 
     def wrap(inner: Value) -> Transformed:
-        birth = calls.birth_at(call)
-        return Transformed(row, inner, tuple(options.items()), call.site, is_open, birth)
+        return Transformed(row, inner, tuple(options.items()), call.site, is_open, call.birth)
 
     if type(function.value) is Class and row.lifts_modules:
         lifted = Class(function.value.node, function.value.frame, [function.value])
         lifted.replaced["__call__"] = wrap(function.value.lookup("__call__") or UNKNOWN)
         return lifted if "methods" not in options else UNKNOWN
     wrapped = wrap(UNKNOWN if type(function.value) is Descriptor else function.value)
-    program.define_transformed(wrapped, call.frame)
+    evaluator.transformed.append((wrapped, call.frame))
     return wrapped
 
 
-def inside(program: Program, call: Call, row: Transform, context: Context) -> Context:
+def inside(evaluator: Evaluator, call: Call, row: Transform, context: Context) -> Context:
     """The context of the function that a transform traces."""
     outer = context.tracing
-    is_ours = call.frame.unit.module is program.module or bool(outer and outer.is_ours)
+    is_ours = call.frame.unit.module is evaluator.module or bool(outer and outer.is_ours)
     # A message names the transform that hides the most.
     label = outer.label if outer and (outer.staged or not row.stages) else row.label
     depth = min(context.depth + 1, _MAX_TRACE_DEPTH)
-    staged, compiled = row.stages or context.staged, row.compiles or context.compiled
-    return Context(Tracing(label, staged, compiled, depth, is_ours), context.expects_error)
+    staged = row.stages or context.staged
+    # Pallas wants a kernel's loops unrolled.
+    compiled = (row.compiles or row.is_loop or context.compiled) and row.traces is not Traces.REFS
+    trains = outer is not None and outer.trains
+    return Context(Tracing(label, staged, compiled, depth, is_ours, trains), context.expects_error)
 
 
 def invoke(
-    program: Program, call: Call, transformed: Transformed, arguments: Arguments, context: Context
+    evaluator: Evaluator,
+    call: Call,
+    transformed: Transformed,
+    arguments: Arguments,
+    context: Context,
 ) -> Value:
     row = transformed.transform
     static: dict[str, Argument] = {}
     inner = _traced_arguments(transformed, arguments, static)
-    keys = selected(transformed, table.DONATED_NUMBERS, table.DONATED_NAMES, arguments) or ()
-    donated = [argument for key, argument in arguments.items() if key in keys]
-    program.donates |= bool(donated)
-    call.crossings.append(Crossing(transformed, context, static, donated))
+    donated = _donated(transformed, arguments)
+    evaluator.donates |= bool(donated)
+    call.crossings.append(Crossing(transformed, context, static, donated, arguments))
     first = len(call.targets)
-    result = calls.invoke(
-        program, call, transformed.function, inner, inside(program, call, row, context)
+    result = evaluator.call(
+        call, transformed.function, inner, inside(evaluator, call, row, context)
     )
-    program.note_trace(transformed, [target.frame for target in call.targets[first:]])
-    level = operators.computed(arguments.values(), context).level
+    traces = evaluator.traces.setdefault(transformed.site.node, [])
+    traces += [target.frame for target in call.targets[first:] if target.frame not in traces]
+    outer = operators.computed(arguments.values(), context)
     if row.traces is Traces.DIFFERENTIATED:
-        return Tree(level)
+        return _derivatives(transformed, result, Tree(outer.level, outer.active))
+    if row.traces is Traces.REFS:
+        return Tree(outer.level, outer.active)
     if row.traces in (Traces.ARRAYS, Traces.UNKNOWN) and result is not UNKNOWN:
-        return tracers.traced(result, level, only_arrays=True)
-    return tracers.returned(result, level)
+        result = tracers.traced(result, outer.level, only_arrays=True)
+    else:
+        result = tracers.returned(result, outer.level, keeps_shape=_keeps_shapes(row))
+    return Container("tuple", (UNKNOWN, result)) if row.label == "checkify" else result
 
 
-def trace_once(
-    program: Program, call: Call, row: Transform, arguments: Arguments, context: Context
+def _keeps_shapes(row: Transform) -> bool:
+    return row.traces is not Traces.MAPPED and "pmap" not in row.label
+
+
+def _donated(transformed: Transformed, arguments: Arguments) -> list[Argument]:
+    if not transformed.options:
+        return []
+    if transformed.transform.traces is Traces.ARRAYS:
+        choice = transformed.option("donate")
+        spared = table.FILTERED_DONATION.get(getattr(choice and choice.value, "value", ""))
+        return [] if spared is None else arguments.all()[spared:]
+    keys = selected(transformed, table.DONATED_NUMBERS, table.DONATED_NAMES, arguments) or ()
+    return [argument for key, argument in arguments.items() if key in keys]
+
+
+def _derivatives(transformed: Transformed, result: Value, gradient: Tree) -> Value:
+    """With `has_aux`, what the function returns beside its value comes back as it is."""
+    has_aux = transformed.option("has_aux")
+    pair = result.items if type(result) is Container and result.items else ()
+    if not has_aux or not truth(has_aux.value) or len(pair) != 2:
+        return gradient
+    aux = tracers.traced(tracers.without_gradient(pair[1]), gradient.level, only_arrays=True)
+    aux = gradient if aux is UNKNOWN else aux
+    if transformed.transform.label == "value_and_grad":
+        return Container("tuple", (Container("tuple", (gradient, aux)), gradient))
+    return Container("tuple", (gradient, aux))
+
+
+@handles(table.TRACING_CALLS)
+def _trace_once(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
     """`eval_shape`, `vjp` and their kin, which take the function and its arguments together."""
-    own = arguments.dropping(1)
+    row, own = table.TRACING_CALLS[callee.name], arguments.dropping(1)
     if row.label == "jvp":
         primals = arguments.value(1, "primals")
         items = primals.items if type(primals) is Container else None
@@ -113,13 +155,19 @@ def trace_once(
     elif row.label != "eval_shape":
         own = Arguments(own.positional, {}, own.is_open)
     level = Level.DIFFERENTIATED if row.traces is Traces.DIFFERENTIATED else Level.ABSTRACT
-    own = own.map(lambda _, value: tracers.traced(value, max(level, level_of(value))))
-    inner = inside(program, call, row, context)
-    calls.invoke_as(Role.CALLED, program, call, arguments.value(0, "fun"), own, inner)
-    returns_arrays = row.label in ("odeint", "associative_scan")
-    return (
-        Tree(operators.computed(arguments.values(), context).level) if returns_arrays else UNKNOWN
+    own = own.map(
+        lambda _, v: tracers.traced(
+            v,
+            max(level, level_of(v)),
+            active=row.is_reverse,
+            only_arrays=callee.name.startswith("equinox"),
+        )
     )
+    inner = inside(evaluator, call, row, context)
+    evaluator.call(call, arguments.value(0, "fun"), own, inner, Role.CALLED)
+    outer = operators.computed(arguments.values(), context)
+    returns_arrays = row.label in ("odeint", "associative_scan")
+    return Tree(outer.level, outer.active) if returns_arrays else UNKNOWN
 
 
 def _traced_arguments(
@@ -131,7 +179,8 @@ def _traced_arguments(
     def name_of(key: int | str) -> str:
         return (signature and signature.name_of(key)) or str(key)
 
-    if row.traces is Traces.ARRAYS:
+    maps_arrays = row.label == "filter_vmap" and not transformed.options and not transformed.is_open
+    if row.traces is Traces.ARRAYS or maps_arrays:
         static.update({name_of(key): each for key, each in arguments.items() if row.compiles})
         return arguments.map(lambda _, v: tracers.traced(v, Level.ABSTRACT, only_arrays=True))
     if row.traces is Traces.NON_STATIC:
@@ -149,7 +198,7 @@ def _traced_arguments(
             is_module = row.lifts_modules and (key == 0 or type(value) is Instance)
             if is_module and row.label.startswith("nn."):
                 return value
-            return tracers.traced(value, Level.ABSTRACT)
+            return tracers.traced(value, Level.ABSTRACT, keeps_shape=_keeps_shapes(row))
 
         return arguments.map(trace)
     if row.traces is Traces.MAPPED:
@@ -159,25 +208,44 @@ def _traced_arguments(
 
         def differentiate(key: int | str, value: Value) -> Value:
             level = max(Level.DIFFERENTIATED, level_of(value))
-            return tracers.traced(value, level) if key in numbers else value
+            if key not in numbers:
+                return value
+            is_filtered = row.keeps_methods and type(value) in (Instance, Container)
+            return tracers.traced(
+                value, level, only_arrays=is_filtered, active=row.is_reverse, keeps_shape=True
+            )
 
         return arguments.map(differentiate)
-    return arguments.map(lambda _, value: value if level_of(value) else widen(value))
+    if row.traces is Traces.REFS:
+        names = (
+            [name for name in signature.positional if name not in signature.optional]
+            if signature
+            else []
+        )
+        return given(*[_REF] * len(names))
+    return arguments.map(lambda _, v: tracers.rebuilt(v if level_of(v) else widen(v)))
 
 
 def _mapped(transformed: Transformed, arguments: Arguments) -> Arguments:
+    row = transformed.transform
     spec = dict(transformed.options).get("in_axes", Argument(Const(0))).value
+    is_unread = transformed.is_open or transformed.option("excluded")
 
     def map_over(key: int | str, value: Value) -> Value:
         axis = spec
-        if type(spec) is Container and spec.items and isinstance(key, int):
-            axis = spec.items[key] if key < len(spec.items) else UNKNOWN
-        if transformed.is_open or transformed.option("excluded"):
-            axis = UNKNOWN
-        elif isinstance(key, str):
-            axis = Const(0)
-        if axis == NONE:
-            return value
-        return tracers.traced(value, Level.ABSTRACT) if type(axis) is Const else UNKNOWN
+        if isinstance(key, str):
+            axis = NONE if row.lifts_modules else Const(0)
+        elif key < row.leading:
+            axis = Const(0) if key else NONE
+        elif type(spec) is Container and spec.items and key - row.leading < len(spec.items):
+            axis = spec.items[key - row.leading]
+            # Axes that are computed, leaf by leaf, map some leaf.
+            if not is_unread and type(value) not in (Array, Const, Scalar) and axis is UNKNOWN:
+                return tracers.traced(value, Level.ABSTRACT) if value is UNKNOWN else UNKNOWN
+        if axis == NONE and not is_unread:
+            return tracers.rebuilt(value)
+        is_carry = type(axis) is External and axis.name == "flax.nnx.Carry"
+        is_mapped = (type(axis) is Const or is_carry) and not is_unread
+        return tracers.traced(value, Level.ABSTRACT) if is_mapped else UNKNOWN
 
     return arguments.map(map_over)

@@ -1,15 +1,14 @@
-"""What Python's builtins return."""
+"""What Python's builtins, and a few of its modules, return."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import libcst as cst
 
-from flake8_jax.evaluation import attributes
 from flake8_jax.library import randomness
+from flake8_jax.library.names import is_jax
+from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
-from flake8_jax.model.lattice import join_all
+from flake8_jax.model.lattice import join_all, usual_length
 from flake8_jax.model.signatures import Arguments, declared_signature
 from flake8_jax.model.values import (
     BOOL,
@@ -32,20 +31,22 @@ from flake8_jax.model.values import (
     is_plain,
 )
 from flake8_jax.semantics import containers, iteration, operators
+from flake8_jax.semantics.registry import handles
 from flake8_jax.source import syntax
-
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
 
 _CONVERSIONS = {"int": int, "float": float, "bool": bool, "str": str, "repr": str, "round": int}
 _COLLECTIONS = ("tuple", "list", "set", "frozenset")
 
 
-def invoke(
-    program: Program, call: Call, name: str, arguments: Arguments, context: Context
+@handles("builtins.*")
+def _builtin(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value | None:
-    """None for a builtin with no special meaning here."""
-    first, values = arguments.value(0), arguments.values()
+    name, first, values = (
+        callee.name.removeprefix("builtins."),
+        arguments.value(0),
+        arguments.values(),
+    )
     if name in _CONVERSIONS and (name != "round" or is_plain(first)):
         return converted(call, _CONVERSIONS[name], first)
     if name in _COLLECTIONS:
@@ -54,7 +55,13 @@ def invoke(
         case "len":
             length = iteration.length_of(first)
             is_fixed = type(first) is Array or getattr(first, "kind", "") in ("tuple", "range")
-            return length if is_fixed and length is not UNKNOWN else Scalar(int, _growth(call))
+            if is_fixed and length is not UNKNOWN:
+                return length
+            return Scalar(
+                int,
+                _growth(call),
+                usual=integer(usual_length(first)) if type(first) is Container else None,
+            )
         case "range":
             return _range(values) if not arguments.is_open else iteration.counting(UNKNOWN)
         case "enumerate":
@@ -86,10 +93,41 @@ def invoke(
         case "super":
             return _super(call)
         case "getattr":
-            return _getattr(program, arguments)
+            return _getattr(evaluator, arguments)
         case "print":
             return NONE
     return None
+
+
+@handles("math.*")
+def _math(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    return Scalar(None, getattr(arguments.value(0), "varies", None))
+
+
+@handles("itertools.count")
+def _count(*_: object) -> Value:
+    return iteration.counting(UNKNOWN)
+
+
+@handles("tqdm.*")
+def _progress_bar(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value | None:
+    if callee.name.endswith(".trange"):
+        return _range([each.value for each in arguments.positional])
+    is_wrapping = callee.name.endswith(".tqdm") and type(arguments.value(0)) in (Container, Array)
+    return arguments.value(0) if is_wrapping else None
+
+
+@handles("pytest.importorskip", "importlib.import_module")
+def _import(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value | None:
+    name = arguments.value(0)
+    is_known = type(name) is Const and is_jax(str(name.value))
+    return External(str(name.value)) if type(name) is Const and is_known else None
 
 
 def converted(call: Call, kind: type | None, value: Value) -> Value:
@@ -99,11 +137,19 @@ def converted(call: Call, kind: type | None, value: Value) -> Value:
     if kind is bool:
         return BOOL
     if isinstance(value, Const | Scalar):
-        return Scalar(kind, getattr(value, "varies", None))
+        return Scalar(
+            kind, getattr(value, "varies", None), usual=_whole(value) if kind is int else None
+        )
     loop = call.context.loop
     is_fed = loop is not None and not loop.assigned.isdisjoint(syntax.names_in(call.node))
     is_measured = kind is None or (kind is float and isinstance(value, Array | Tree))
     return Scalar(kind, Variation(loop) if loop and is_fed and is_measured else None)
+
+
+def _whole(value: Const | Scalar) -> int | None:
+    if type(value) is Const and type(value.value) is float and abs(value.value) < 1e15:
+        return int(value.value)
+    return integer(value)
 
 
 def _growth(call: Call) -> Variation | None:
@@ -160,10 +206,10 @@ def _super(call: Call) -> Value:
     return UNKNOWN
 
 
-def _getattr(program: Program, arguments: Arguments) -> Value:
+def _getattr(evaluator: Evaluator, arguments: Arguments) -> Value:
     owner, name = arguments.value(0), arguments.value(1)
     if type(name) is Const and len(arguments.positional) == 2:
-        found = attributes.lookup(program, owner, str(name.value))
+        found = evaluator.attribute(owner, str(name.value))
         is_property = type(found) is Method and type(found.function) is Descriptor
         return UNKNOWN if is_property else found
     return External(randomness.ANY_SAMPLER) if owner == External("jax.random") else UNKNOWN

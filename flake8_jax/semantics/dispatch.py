@@ -1,0 +1,55 @@
+"""Calling a function from outside the project."""
+
+from functools import lru_cache
+
+from flake8_jax.library import timing
+from flake8_jax.model.evaluator import Evaluator
+from flake8_jax.model.frames import Call, Context
+from flake8_jax.model.lattice import bounded
+from flake8_jax.model.signatures import Arguments
+from flake8_jax.model.values import UNKNOWN, Array, Clock, Container, External, Value
+from flake8_jax.semantics import (  # noqa: F401  (each registers its handlers)
+    array_calls,
+    clocks,
+    equinox,
+    flax,
+    haiku,
+    lax,
+    numpyro,
+    optax,
+    options,
+    python,
+    transforms,
+    trees,
+    wrappers,
+)
+from flake8_jax.semantics.registry import HANDLERS, Handler
+
+_MAX_CHAIN = 3
+
+
+@lru_cache(maxsize=4096)
+def _handler(name: str) -> Handler | None:
+    if name not in HANDLERS and array_calls.is_array_function(name):
+        return array_calls.of_jax
+    return HANDLERS.get(name) or HANDLERS.get(f"{name.partition('.')[0]}.*")
+
+
+def invoke(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    name = call.name = callee.name
+    call.arguments = arguments
+    handler = _handler(name)
+    result = handler and handler(evaluator, call, callee, arguments, context)
+    if not handler and name.partition(".")[0] in timing.LIBRARIES:
+        result = clocks.invoke(evaluator, call, callee, arguments, context)  # type: ignore[arg-type]
+    if not handler and (name in timing.CLOCKS or name in (timing.MAGIC_START, timing.MAGIC_STOP)):
+        result = Clock(call)
+    if result:
+        return result if type(result) in (Array, Container) else bounded(result)
+    if name.count("()") >= _MAX_CHAIN:
+        return UNKNOWN
+    # A constructor's arguments matter to a hash or a seed.
+    kept = tuple([each for each in arguments.values() if type(each) is not External])
+    return bounded(External(f"{name}()", kept, call.birth))

@@ -1,0 +1,75 @@
+"""The dtypes of results, by JAX's rules of promotion."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from flake8_jax.library.dtypes import KINDS, PYTHON_KINDS
+from flake8_jax.library.names import last_part
+from flake8_jax.model.values import Array, Const, Container, External, Scalar, Value, parts_of
+
+_RANKS = {"bool": 0, "int": 1, "float": 2}
+
+
+class DType(NamedTuple):
+    """What is known of one; see `Array`."""
+
+    kind: str | None = None
+    weak: bool | None = None
+    name: str | None = None
+
+
+ANY = DType()
+BOOLEAN = DType("bool", False, "bool")
+INTEGER = DType("int", False)
+FLOATING = DType("float", False)
+KEY = DType("key")
+
+
+def of(value: Value) -> DType:
+    if type(value) is Array:
+        return DType(value.dtype, value.weak, value.dtype_name)
+    if type(value) is Const or type(value) is Scalar:
+        kind = PYTHON_KINDS.get(value.kind)
+        return BOOLEAN if kind == "bool" else DType(kind, True) if kind else ANY
+    if type(value) is Container and value.kind in ("list", "tuple") and value.items != ():
+        return promoted(parts_of(value))._replace(weak=False)
+    return ANY
+
+
+def named(value: Value) -> DType:
+    """What a `dtype=` argument asks for."""
+    name = last_part(value.name) if type(value) is External else getattr(value, "value", None)
+    if not isinstance(name, str) or name not in KINDS:
+        return DType(weak=False) if type(value) is not Const else ANY
+    if KINDS[name] == "bool":
+        return BOOLEAN
+    return DType(KINDS[name], False, name if name[-1].isdigit() else None)
+
+
+def promoted(operands: Sequence[Value]) -> DType:
+    known = [of(each) for each in operands]
+    if len(known) == 1:
+        return known[0]
+    ranks = [_RANKS.get(each.kind or "", -1) for each in known]
+    highest = max(ranks, default=-1)
+    if -1 in ranks and highest < _RANKS["float"]:
+        return ANY
+    leaders = [each for each, rank in zip(known, ranks, strict=True) if rank == highest]
+    names = {each.name for each in leaders if not each.weak}
+    if not leaders:
+        return ANY
+    if any(each.weak is False for each in leaders):
+        is_sure = len(names) == 1 and -1 not in ranks
+        return DType(leaders[0].kind, False, names.pop() if is_sure else None)
+    return DType(leaders[0].kind, True if not names and -1 not in ranks else None)
+
+
+def floating(dtype: DType) -> DType:
+    """After a function that makes floats of integers."""
+    return dtype if dtype.kind == "float" else DType("float", dtype.weak if dtype.kind else None)
+
+
+def apply(array: Array, dtype: DType) -> Array:
+    """Completes an array that has just been made."""
+    array.dtype, array.weak, array.dtype_name = dtype
+    return array
