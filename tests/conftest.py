@@ -1,13 +1,13 @@
 import io
 import os
 import sys
+import tempfile
 from typing import NamedTuple
 
 import pytest
 from frontend_samples import commit_all, copy_project
 
 from flake8_jax.cli.main import main
-from flake8_jax.project.project import Project
 
 
 class Result(NamedTuple):
@@ -16,10 +16,18 @@ class Result(NamedTuple):
     err: str
 
 
+def pytest_configure(config):
+    """Nothing reaches the user's own cache, not even a fixture that outlives a test."""
+    cache = tempfile.TemporaryDirectory(prefix="flake8-jax-tests-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["FLAKE8_JAX_CACHE_DIR"] = cache.name
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, whatever the terminal or git hook that started it."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FLAKE8_JAX_CACHE_DIR", f"{tmp_path}.cache")
     for name in list(os.environ):
         if name.startswith("GIT_") or name in ("NO_COLOR", "FORCE_COLOR", "COLUMNS"):
             monkeypatch.delenv(name)
@@ -44,7 +52,6 @@ def cli(capsysbinary, monkeypatch):
     def cli(*argv, stdin=""):
         data = stdin.encode() if isinstance(stdin, str) else stdin
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
-        Project().refresh()
         try:
             status = main(list(argv))
         except SystemExit as stop:

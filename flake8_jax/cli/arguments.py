@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from flake8_jax import __version__
+from flake8_jax.plugin.options import OPTIONS
 
 # flake8's options, which it parses itself: (flags, name of the value or None, help).
 _FLAKE8_OPTIONS = (
@@ -19,14 +20,10 @@ _FLAKE8_OPTIONS = (
     ("--stdin-display-name", "PATH", "the path of the text on stdin"),
     ("--config", "FILE", "read this config file and no other"),
     ("--append-config", "FILE", "read this config file as well"),
-    ("--toml-config", "FILE", "read [tool.flake8] from this file (needs Flake8-pyproject)"),
+    ("--toml-config", "FILE", "read [tool.flake8] from this file"),
     ("--isolated", None, "do not look for a config file"),
     ("-j --jobs", "N", "the number of processes (default: auto)"),
-    ("--jax-strict", None, "also report what is true, but often harmless or meant"),
-    ("--jax-traced", "PATTERNS", "functions that only your users jit, such as *.step"),
-    ("--jax-version", "VERSION", "the JAX release that the project runs on"),
-    ("--jax-unroll-limit", "N", "report a loop in compiled code from this many passes"),
-    ("--jax-jit-wrappers", "NAMES", "dotted names of your own functions that act like jax.jit"),
+    *[(option.flag, option.value, option.help) for option in OPTIONS],
 )
 
 
@@ -83,7 +80,7 @@ def _add_check_options(check: argparse.ArgumentParser) -> None:
     output = check.add_argument_group("output")
     output.add_argument(
         "--output-format",
-        choices=("full", "concise", "json", "github", "sarif"),
+        choices=("full", "concise", "json", "github", "gitlab", "sarif"),
         help="default: full on a terminal, concise in a pipe",
     )
     output.add_argument("--color", choices=("auto", "always", "never"), default="auto")
@@ -103,9 +100,11 @@ def _conflict(args: argparse.Namespace) -> str | None:
         return "--add-noqa cannot be used with --fix or --unsafe-fixes: fix first, then silence"
     if args.add_noqa and "--disable-noqa" in args.flake8:
         return "--add-noqa cannot be used with --disable-noqa"
+    if "--unused-noqa" in args.flake8 and "--disable-noqa" in args.flake8:
+        return "--unused-noqa cannot be used with --disable-noqa"
     if args.diff and (args.statistics or args.output_format):
         return "--diff prints a diff, so it cannot be used with --statistics or --output-format"
-    if args.statistics and args.output_format in ("github", "sarif"):
+    if args.statistics and args.output_format in ("github", "gitlab", "sarif"):
         return f"--statistics has no {args.output_format} format"
     if "-" in args.paths and len(args.paths) > 1:
         return "stdin (-) cannot be checked together with other paths"

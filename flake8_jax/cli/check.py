@@ -3,18 +3,15 @@
 import argparse
 import sys
 from contextlib import closing
-from dataclasses import replace
 from typing import TextIO
 
 from flake8_jax.cli import workers
-from flake8_jax.cli.discovery import discover
-from flake8_jax.cli.formats import machine, sarif, text
-from flake8_jax.cli.formats.diff import print_diff
+from flake8_jax.cli.discovery import Discovery
+from flake8_jax.cli.formats import forges, machine, sarif, text
 from flake8_jax.cli.formats.summary import summarize
-from flake8_jax.cli.job import Action, Job, Outcome
+from flake8_jax.cli.job import Action, Job, Offers, Outcome
 from flake8_jax.cli.report import Report
 from flake8_jax.cli.terminal import Paint, Progress, complain
-from flake8_jax.cli.writer import replace_content
 from flake8_jax.frontend.selection import ConfigError, Selection
 from flake8_jax.project.project import Project
 from flake8_jax.source.encoding import UnwritableError
@@ -27,22 +24,24 @@ def check(args: argparse.Namespace) -> int:
     if selection is None:
         return _ERROR
     job = _plan(args, selection)
-    unreachable: list[OSError] = []
     # When stdout carries the fixed text, the findings move to stderr.
     filtering = args.paths == ["-"] and job.action is not Action.REPORT and not args.diff
     if args.paths == ["-"]:
-        outcomes = _check_stdin(job, echo=filtering)
+        outcomes, unreachable = _check_stdin(job, echo=filtering), list[OSError]()
     else:
-        outcomes = _check_files(job, discover(args.paths, selection, unreachable.append), args)
-        if not args.diff:
-            _write(job, outcomes, args)
+        outcomes, unreachable = _check_paths(job, args)
 
     _print(outcomes, args, sys.stderr if filtering else sys.stdout)
     for error in unreachable:
         complain(f"error: {error.filename}: {error.strerror}")
-    if _has_summary(args) and (outcomes or not unreachable):
-        paint = Paint(sys.stderr, args.color)
-        print(summarize(outcomes, args, paint), file=sys.stderr)
+    if args.add_noqa:
+        from flake8_jax.cli import ruff
+
+        for hint in ruff.hints(outcome.path for outcome in outcomes if outcome.rewrite):
+            complain(f"warning: {hint}")
+    # That nothing was checked is said in every format: silence would read as a clean result.
+    if _has_summary(args) if outcomes else not unreachable:
+        print(summarize(outcomes, args, Paint(sys.stderr, args.color)), file=sys.stderr)
 
     if unreachable or any(outcome.errors for outcome in outcomes):
         return _ERROR
@@ -69,11 +68,14 @@ def _load_selection(args: argparse.Namespace) -> Selection | None:
 
 def _plan(args: argparse.Namespace, selection: Selection) -> Job:
     if args.add_noqa:
-        action = Action.ADD_NOQA
+        action, offers = Action.ADD_NOQA, Offers.NONE
     else:
         action = Action.FIX if args.fix or args.diff else Action.REPORT
-    offers = _has_summary(args) or args.statistics or _format(args) not in ("concise", "github")
-    return Job(selection, action, args.unsafe_fixes, offers and not args.add_noqa)
+        if args.statistics or _format(args) in ("full", "json", "sarif"):
+            offers = Offers.SHOWN
+        else:
+            offers = Offers.COUNTED if _has_summary(args) else Offers.NONE
+    return Job(selection, Project(), action, args.unsafe_fixes, offers, protected={})
 
 
 def _format(args: argparse.Namespace) -> str:
@@ -87,12 +89,31 @@ def _has_summary(args: argparse.Namespace) -> bool:
 def _check_stdin(job: Job, *, echo: bool) -> list[Outcome]:
     data = sys.stdin.buffer.read()
     name = job.selection.stdin_name
-    excluded = name != "stdin" and job.selection.excludes(name)
-    outcome = Outcome(name) if excluded else job.run(name, data)
+    outcomes = []
+    if name != "stdin" and job.selection.excludes(name):
+        _warn_excluded(name)
+    else:
+        outcomes.append(job.run(name, data))
     if echo:
         # An editor replaces its buffer with this, so it is written even if nothing changed.
-        sys.stdout.buffer.write(outcome.rewrite.new if outcome.rewrite else data)
-    return [outcome]
+        sys.stdout.buffer.write(next((o.rewrite.new for o in outcomes if o.rewrite), data))
+    return outcomes
+
+
+def _check_paths(job: Job, args: argparse.Namespace) -> tuple[list[Outcome], list[OSError]]:
+    found = Discovery(args.paths, job.selection)
+    for path in found.excluded:
+        _warn_excluded(path)
+    if job.action is not Action.REPORT:
+        job = job._replace(protected=found.protected())
+    outcomes = _check_files(job, found.files, args)
+    if not args.diff and any(outcome.rewrite for outcome in outcomes):
+        _write(job, outcomes, args)
+    return outcomes, found.errors
+
+
+def _warn_excluded(path: str) -> None:
+    complain(f"warning: {path}: not checked, because the configuration excludes it")
 
 
 def _check_files(job: Job, paths: list[str], args: argparse.Namespace) -> list[Outcome]:
@@ -109,6 +130,8 @@ def _check_files(job: Job, paths: list[str], args: argparse.Namespace) -> list[O
 
 def _write(job: Job, outcomes: list[Outcome], args: argparse.Namespace) -> None:
     """Write only after every file is checked, so that no result depends on their order."""
+    from flake8_jax.cli.writer import replace_content
+
     stale = {}
     for outcome in outcomes:
         if outcome.rewrite:
@@ -118,20 +141,22 @@ def _write(job: Job, outcomes: list[Outcome], args: argparse.Namespace) -> None:
                 outcome.errors.append(f"not changed: {error}")
                 outcome.rewrite = None
                 stale[outcome.path] = outcome
-    if job.action is Action.FIX and len(outcomes) > 1 and any(o.rewrite for o in outcomes):
-        # A fix in one module may have cured a finding in another that imports it.
+    if len(outcomes) > 1 and any(outcome.rewrite for outcome in outcomes):
+        # A change in one module may have cured a finding in another that imports it.
         stale |= {outcome.path: outcome for outcome in outcomes if outcome.reports}
-        Project().refresh()
-    for fresh in _check_files(replace(job, action=Action.REPORT), list(stale), args):
+    job.project.refresh()
+    for fresh in _check_files(job._replace(action=Action.REPORT), list(stale), args):
         stale[fresh.path].reports = fresh.reports
 
 
 def _print(outcomes: list[Outcome], args: argparse.Namespace, stream: TextIO) -> None:
     paint = Paint(stream, args.color)
     if args.diff:
+        from flake8_jax.cli.formats.diff import print_diff
+
         for outcome in outcomes:
             if outcome.rewrite:
-                print_diff(outcome.path, outcome.rewrite.old, outcome.rewrite.new, paint)
+                print_diff(outcome.path, outcome.rewrite, paint)
     else:
         reports = [report for outcome in outcomes for report in outcome.reports]
         stream.write(_render(reports, args, paint))
@@ -148,7 +173,9 @@ def _render(reports: list[Report], args: argparse.Namespace, paint: Paint) -> st
         case "json":
             return machine.json_statistics(reports) if args.statistics else machine.as_json(reports)
         case "github":
-            return "".join(map(machine.github_annotation, reports))
+            return "".join(map(forges.github_annotation, reports))
+        case "gitlab":
+            return forges.as_gitlab(reports)
         case "sarif":
             return sarif.as_sarif(reports)
         case _ if args.statistics:

@@ -1,46 +1,103 @@
-"""Which files a run covers."""
+"""Which files a run covers, and which of them it may write."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from flake8_jax.cli import installed
+from flake8_jax.cli.repository import Ignored
 from flake8_jax.frontend.selection import Selection
+from flake8_jax.source.opening import is_notebook
 
-# What marks a virtual environment and a conda environment.
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_MARKDOWN = (".md", ".markdown")
 
 
-def discover(
-    paths: Iterable[str], selection: Selection, on_error: Callable[[OSError], None]
-) -> list[str]:
-    """The files that flake8 would check, under the names it would print, and the notebooks."""
-    found: set[str] = set()
-    for path in paths:
+class Discovery:
+    """The files that flake8 would check, under the names it would print, and the notebooks.
+
+    In a folder, it leaves out what git ignores and what is installed.
+    """
+
+    def __init__(self, paths: Iterable[str], selection: Selection) -> None:
+        self._selection = selection
+        self.errors: list[OSError] = []
+        self.excluded: list[str] = []  # of the named files
+        # True for a file that was reached only by naming a folder that git ignores.
+        self._found: dict[str, bool] = {}
+        for path in paths:
+            self._add(path)
+        self.files = sorted(self._found)
+
+    def protected(self) -> dict[str, str]:
+        """The files that are not the user's to change, each with the reason."""
+        ignored = "git ignores its folder, so it is changed only if it is named itself"
+        reasons = {path: ignored for path, is_ignored in self._found.items() if is_ignored}
+        for path in filter(installed.is_installed, self.files):
+            reasons[path] = "it belongs to an installed package"
+        return reasons
+
+    def _add(self, path: str) -> None:
         try:
             os.stat(path)
         except OSError as error:
-            on_error(error)
-            continue
-        if not selection.excludes(path):
-            found.update(_walk(path, selection, on_error) if os.path.isdir(path) else [path])
-    return sorted(found)
+            self.errors.append(error)
+            return
+        if os.path.isdir(path):
+            if not self._selection.excludes(path):
+                self._add_folder(path)
+        elif path.lower().endswith(_MARKDOWN) and not is_notebook(path):
+            pass  # pre-commit cannot tell prose from a notebook, so it names both
+        elif self._selection.excludes(path):
+            self.excluded.append(path)
+        else:
+            self._found[path] = False
 
+    def _add_folder(self, top: str) -> None:
+        real = Path(os.path.realpath(top))
+        ignored = Ignored.above(real)
+        is_left_out = ignored.covers(str(real), is_folder=True) and not (real / ".git").exists()
+        # Someone who works inside an ignored folder has made it their project.
+        is_protected = is_left_out and not Ignored.above(Path.cwd()).covers(
+            os.getcwd(), is_folder=True
+        )
+        files = list(self._walk(top, str(real), Ignored() if is_left_out else ignored))
+        if not files and installed.is_environment(top) and real != Path.cwd():
+            files = list(self._walk(top, str(real), None))
+        for path in files:
+            self._found[path] = is_protected and self._found.get(path, True)
 
-def _walk(top: str, selection: Selection, on_error: Callable[[OSError], None]) -> Iterator[str]:
-    for root, folders, files in os.walk(top, onerror=on_error):
-        folders[:] = [name for name in folders if _enters(os.path.join(root, name), selection)]
-        for name in files:
-            path = os.path.join(root, name)
-            if selection.includes(path) and not selection.excludes(path) and not _is_special(path):
-                yield path
+    def _walk(self, top: str, real_top: str, ignored: Ignored | None) -> Iterator[str]:
+        """Without `ignored`, it goes through an environment that was asked for by name."""
+        pending = [(top, real_top, ignored)]
+        for folder, real, outer in pending:
+            inside = None if outer is None else outer.inside(real)
+            for entry in self._entries(folder):
+                is_folder = entry.is_dir(follow_symlinks=False)
+                if not (self._enters(entry) if is_folder else self._checks(entry.path)):
+                    continue
+                path = os.path.join(real, entry.name)
+                if inside is not None and (
+                    inside.covers(path, is_folder=is_folder)
+                    or (is_folder and installed.is_install_folder(path))
+                ):
+                    continue
+                if is_folder:
+                    pending.append((entry.path, path, inside))
+                else:
+                    yield entry.path
 
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            return list(os.scandir(folder))
+        except OSError as error:
+            self.errors.append(error)
+            return []
 
-def _enters(folder: str, selection: Selection) -> bool:
-    if selection.excludes(folder) or os.path.basename(folder) == ".ipynb_checkpoints":
-        return False
-    # flake8 does walk into environments, but then `--fix` would rewrite installed packages.
-    return not any(os.path.exists(os.path.join(folder, mark)) for mark in _ENVIRONMENT_MARKS)
+    def _enters(self, folder: os.DirEntry[str]) -> bool:
+        return folder.name != ".ipynb_checkpoints" and not self._selection.excludes(folder.path)
 
-
-def _is_special(path: str) -> bool:
-    """Reading a pipe or a device could wait for ever. A broken link is kept, to be reported."""
-    return not os.path.isfile(path) and os.path.exists(path)
+    def _checks(self, path: str) -> bool:
+        if not self._selection.includes(path) or self._selection.excludes(path):
+            return False
+        # Reading a pipe or a device could wait for ever. A broken link is kept, to be reported.
+        return os.path.isfile(path) or not os.path.exists(path)

@@ -1,20 +1,22 @@
 """All the work on one file, short of writing it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
-from flake8_jax.cli.report import Report, place, whole_file
+from flake8_jax.cli.report import Placer, Report, whole_file
 from flake8_jax.finding import Finding
-from flake8_jax.fixes.edit.apply import settle
-from flake8_jax.frontend import noqa
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection
-from flake8_jax.source import encoding
-from flake8_jax.source.document import Document, Location, Script
+from flake8_jax.project.project import Project
+from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnreadableError, UnwritableError
-from flake8_jax.source.notebooks import ipynb
-from flake8_jax.source.notebooks.notebook import Notebook
+from flake8_jax.source.opening import open_document
+
+# A fix takes a pass over its file to build, so a summary counts only this many in each.
+_MOST_COUNTED_FIXES = 20
 
 
 class Action(Enum):
@@ -23,12 +25,21 @@ class Action(Enum):
     ADD_NOQA = auto()
 
 
-@dataclass(frozen=True)
-class Rewrite:
+class Offers(Enum):
+    """What the output says of fixes."""
+
+    NONE = auto()
+    COUNTED = auto()
+    SHOWN = auto()
+
+
+class Rewrite(NamedTuple):
     old: bytes
     new: bytes
     # How many findings it fixes or silences.
-    count: int
+    findings: int
+    # For a notebook in JSON, the old and new source of each changed cell.
+    cells: Mapping[int, tuple[str, str]]
 
 
 @dataclass
@@ -41,13 +52,14 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     selection: Selection
+    project: Project
     action: Action
     unsafe: bool
-    # Whether the output mentions fixes. Building them takes time.
-    offers: bool
+    offers: Offers
+    # The files that are only reported on, each with the reason.
+    protected: Mapping[str, str]
 
     def run(self, path: str, data: bytes | None = None) -> Outcome:
         try:
@@ -64,61 +76,93 @@ class Job:
         return self._failed(path, "JAX002", f"{cause}. Please report this bug, with the file")
 
     def _failed(self, path: str, code: str, cause: str) -> Outcome:
-        finding = whole_file(code, f"this file was not checked, because {cause}")
-        report = Report(path, code, finding.message, Location(finding.range), file_line=1)
+        finding, report = whole_file(path, code, f"this file was not checked, because {cause}")
         return Outcome(path, [report] if self.selection.reported([finding], path, "") else [])
 
     def _run(self, path: str, data: bytes) -> Outcome:
         outcome = Outcome(path)
-        document = _open(data, outcome)
-        try:
-            if self.action is Action.FIX:
-                return self._fix(document, data, outcome)
-            if self.action is Action.ADD_NOQA:
-                return self._add_noqa(document, data, outcome)
-        except UnwritableError as error:
-            outcome.errors.append(f"not changed: {error}")
-        return _reporting(
-            lint(document, path, self.selection, fixes=self.offers), document, outcome
+        document = open_document(path, data)
+        if self.action is not Action.REPORT and path not in self.protected:
+            change = self._fix if self.action is Action.FIX else self._add_noqa
+            try:
+                edited, count, findings = change(document, outcome)
+                if count:
+                    cells = _changed_cells(document, edited)
+                    outcome.rewrite = Rewrite(data, edited.encode(data), count, cells)
+                    data = outcome.rewrite.new
+                return self._reporting(findings, edited, data, outcome)
+            except UnwritableError as error:
+                outcome.errors.append(f"not changed: {error}")
+        return self._reporting(self._lint(document, path, self.offers), document, data, outcome)
+
+    def _lint(self, document: Document, path: str, offers: Offers) -> list[Finding]:
+        return lint(
+            document,
+            path,
+            self.selection,
+            fixes=offers is not Offers.NONE,
+            project=self.project,
+            most_fixes=_MOST_COUNTED_FIXES if offers is Offers.COUNTED else None,
         )
 
-    def _fix(self, document: Document, data: bytes, outcome: Outcome) -> Outcome:
+    def _fix(self, document: Document, outcome: Outcome) -> tuple[Document, int, list[Finding]]:
+        from flake8_jax.fixes.edit.apply import settle  # loads pyflakes
+
         def check(version: Document) -> list[Finding]:
-            return lint(version, outcome.path, self.selection, fixes=True)
+            return self._lint(version, outcome.path, Offers.SHOWN)
 
         fixed = settle(document, check, unsafe=self.unsafe, filename=outcome.path)
-        if fixed.applied:
-            outcome.rewrite = Rewrite(data, fixed.document.encode(data), fixed.applied)
         for code in sorted({finding.code for finding in fixed.refused}):
             outcome.warnings.append(
                 f"a fix for {code} was left out, because its result does not compile. "
                 "Please report this bug"
             )
-        return _reporting(fixed.remaining, fixed.document, outcome)
+        return fixed.document, fixed.applied, fixed.remaining
 
-    def _add_noqa(self, document: Document, data: bytes, outcome: Outcome) -> Outcome:
-        findings = lint(document, outcome.path, self.selection, fixes=False)
-        edits = noqa.silence(document.code, findings) if findings else []
-        edits = [edit for edit in edits if document.changes([edit])]
-        if not edits or not (edited := document.edited(edits)).can_replace(document):
-            return _reporting(findings, document, outcome)
-        remaining = lint(edited, outcome.path, self.selection, fixes=False)
-        outcome.rewrite = Rewrite(data, edited.encode(data), len(findings) - len(remaining))
-        return _reporting(remaining, edited, outcome)
+    def _add_noqa(
+        self, document: Document, outcome: Outcome
+    ) -> tuple[Document, int, list[Finding]]:
+        """Silencing the first finding of one cause reveals the next, so this repeats."""
+        from flake8_jax.frontend import noqa
+
+        findings = self._lint(document, outcome.path, Offers.NONE)
+        count = 0
+        while findings:
+            edits = noqa.silence(document.code, findings)
+            edits = [edit for edit in edits if document.changes([edit])]
+            if not edits or not (edited := document.edited(edits)).can_replace(document):
+                break
+            remaining = self._lint(edited, outcome.path, Offers.NONE)
+            silenced = len(_places(findings) - _places(remaining))
+            if not silenced:
+                break
+            document, findings, count = edited, remaining, count + silenced
+        return document, count, findings
+
+    def _reporting(
+        self, findings: list[Finding], document: Document, data: bytes, outcome: Outcome
+    ) -> Outcome:
+        placer = Placer(outcome.path, document, data, self.project.text_of)
+        reports = sorted(
+            map(placer.report, findings),
+            key=lambda report: (report.place.location.cell, report.place.location.range.start),
+        )
+        if reason := self.protected.get(outcome.path):
+            if any(report.fix or self.action is Action.ADD_NOQA for report in reports):
+                outcome.warnings.append(f"not changed: {reason}")
+            reports = [report._replace(fix=None, no_fix=reason) for report in reports]
+        outcome.reports = reports
+        return outcome
 
 
-def _open(data: bytes, outcome: Outcome) -> Document:
-    if outcome.path.lower().endswith(".ipynb"):
-        return Notebook(ipynb.decode(data))
-    decoded = encoding.decode(data)
-    if decoded.fault:
-        outcome.warnings.append(f"{decoded.fault}; read as Latin-1, as flake8 does")
-    return Script(decoded.text)
+def _places(findings: list[Finding]) -> set[tuple[str, object]]:
+    return {(finding.code, finding.range.start) for finding in findings}
 
 
-def _reporting(findings: list[Finding], document: Document, outcome: Outcome) -> Outcome:
-    outcome.reports = sorted(
-        (place(finding, document, outcome.path) for finding in findings),
-        key=lambda report: (report.location.cell, report.location.range.start),
-    )
-    return outcome
+def _changed_cells(old: Document, new: Document) -> dict[int, tuple[str, str]]:
+    before, after = old.sources, new.sources
+    return {
+        number: (source, after[number])
+        for number, source in before.items()
+        if number is not None and source != after[number]
+    }

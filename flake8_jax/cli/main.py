@@ -4,6 +4,7 @@ import io
 import os
 import sys
 
+from flake8_jax import collector
 from flake8_jax.cli import arguments
 from flake8_jax.cli.terminal import complain
 
@@ -13,6 +14,8 @@ _PIPE_CLOSED = 141
 
 
 def main(argv: list[str] | None = None) -> int:
+    if argv is None:
+        collector.tune()  # the process is our own, and not a caller's
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not end the run.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -58,8 +61,7 @@ def _serve() -> int:
             'Install the `lsp` extra: in a clone of flake8-jax, pip install ".[lsp]"'
         )
         return 2
-    serve()
-    return 0
+    return serve() or 0
 
 
 def _abandon_stdout() -> None:

@@ -1,55 +1,125 @@
 """A finding as the output formats need it: placed in its file, with its source lines."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 from flake8_jax.catalog import ROWS
-from flake8_jax.finding import Finding, Position, Range
+from flake8_jax.finding import Finding, Position, Range, Related, Severity
+from flake8_jax.frontend.linter import NOTHING_TO_FIX
 from flake8_jax.source.document import Change, Document, Location
+from flake8_jax.source.splice import Lines
 
 _EXCERPT_LINES = 3
 _TOP = Range(Position(1, 0), Position(1, 0))
 
 
-@dataclass(frozen=True)
-class Offer:
+class Place(NamedTuple):
+    path: str
+    location: Location
+    # In a notebook's JSON, the line that holds the start; elsewhere, the location's own range.
+    in_file: Range
+    # The first few lines of the location.
+    excerpt: tuple[str, ...] = ()
+
+
+class RelatedPlace(NamedTuple):
+    place: Place
+    message: str
+
+
+class Offer(NamedTuple):
     """A fix that has not been applied."""
 
     title: str
-    safe: bool
+    may_change: str
     changes: tuple[Change, ...]
 
+    @property
+    def safe(self) -> bool:
+        return not self.may_change
 
-@dataclass(frozen=True)
-class Report:
-    path: str
+    @property
+    def description(self) -> str:
+        return self.title if self.safe else f"{self.title} (may change {self.may_change})"
+
+
+class Report(NamedTuple):
     code: str
+    level: Severity
     message: str
-    location: Location
-    # In a notebook, the line of the JSON; elsewhere, the location's own line.
-    file_line: int
-    # The first few lines of the location.
-    excerpt: tuple[str, ...] = ()
+    place: Place
+    related: tuple[RelatedPlace, ...] = ()
     fix: Offer | None = None
+    no_fix: str = ""
 
 
-def place(finding: Finding, document: Document, path: str) -> Report:
-    location = document.locate(finding.range)
-    start, end = location.range
-    lines = document.lines_at(location)
-    numbers = range(start.line, end.line + 1)[:_EXCERPT_LINES]
-    offer = None
-    if finding.fix and (changes := document.changes(finding.fix.edits)):
-        offer = Offer(finding.fix.title, finding.fix.safe, tuple(changes))
-    return Report(
-        path,
-        finding.code,
-        document.reword(finding.message),
-        location,
-        document.file_line(location),
-        tuple(map(lines.line, numbers)),
-        offer,
-    )
+def whole_file(path: str, code: str, message: str) -> tuple[Finding, Report]:
+    """A notice about a file that has no document."""
+    level, place = ROWS[code].level, Place(path, Location(_TOP), _TOP)
+    report = Report(code, level, message, place, no_fix=NOTHING_TO_FIX)
+    return Finding(code, level, _TOP, message), report
 
 
-def whole_file(code: str, message: str) -> Finding:
-    return Finding(code, ROWS[code].level, _TOP, message)
+class Placer:
+    """Turns the findings of one file into reports."""
+
+    def __init__(
+        self, path: str, document: Document, data: bytes, text_of: Callable[[str], str | None]
+    ) -> None:
+        self._path = path
+        self._document = document
+        self._data = data
+        self._text_of = text_of
+        self._other_files: dict[Path, Lines] = {}
+
+    def report(self, finding: Finding) -> Report:
+        fix, offer = finding.fix, None
+        if fix and (changes := self._document.changes(fix.edits)):
+            offer = Offer(self._document.reword(fix.title), fix.may_change, tuple(changes))
+        return Report(
+            finding.code,
+            finding.level,
+            self._document.reword(finding.message),
+            self._place(finding.range),
+            tuple(map(self._related, finding.related)),
+            offer,
+            self._document.reword(finding.no_fix),
+        )
+
+    def _place(self, span: Range) -> Place:
+        location = self._document.locate(span)
+        in_file = location.range
+        if location.cell is not None:
+            number = self._document.file_line(location)
+            line = self._file_lines.line(number)
+            indent = len(line) - len(line.lstrip())
+            in_file = Range(Position(number, indent), Position(number, len(line)))
+        excerpt = _excerpt(self._document.lines_at(location), location.range)
+        return Place(self._path, location, in_file, excerpt)
+
+    def _related(self, related: Related) -> RelatedPlace:
+        path, span, message = related
+        if path is None:
+            return RelatedPlace(self._place(span), self._document.reword(message))
+        if path not in self._other_files:
+            self._other_files[path] = Lines(self._text_of(str(path)) or "")
+        excerpt = _excerpt(self._other_files[path], span)
+        return RelatedPlace(Place(self._name(path), Location(span), span, excerpt), message)
+
+    def _name(self, path: Path) -> str:
+        """Another file, named the way the checked one is."""
+        if os.path.isabs(self._path) or path.drive != Path.cwd().drive:
+            return str(path)
+        name, here = os.path.relpath(path), os.curdir + os.sep
+        return here + name if self._path.startswith(here) and name[:2] != os.pardir else name
+
+    @cached_property
+    def _file_lines(self) -> Lines:
+        return Lines(self._data.decode("utf-8-sig", errors="replace"))
+
+
+def _excerpt(lines: Lines, span: Range) -> tuple[str, ...]:
+    return tuple(map(lines.line, range(span.start.line, span.end.line + 1)[:_EXCERPT_LINES]))

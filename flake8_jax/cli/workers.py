@@ -6,6 +6,7 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 
+from flake8_jax import collector
 from flake8_jax.cli.job import Job, Outcome
 
 # A worker must import libcst before it helps, which takes about as long as checking this much.
@@ -78,6 +79,7 @@ def _until_one_dies(job: Job, paths: list[str], workers: int, size: int) -> Iter
 def _start_worker(job: Job) -> None:
     global _job
     _job = job
+    collector.tune()
     # Ctrl-C reaches the whole process group, and only the parent should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -1,39 +1,33 @@
-"""flake8's decisions: its config files, which codes it selects, and what noqa silences.
+"""flake8's decisions: which files and codes it selects, and what noqa silences.
 
-flake8 has no public way to ask, so this module, and no other, uses its internals.
+flake8 has no public way to ask, so this module uses its internals.
 """
 
 import argparse
 import configparser
-import io
 import logging
 import re
-import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import flake8
-from flake8 import defaults, exceptions, style_guide, utils
+from flake8 import exceptions, style_guide, utils
 from flake8.main import options as flake8_options
-from flake8.options import aggregator, config, manager
-from flake8.processor import FileProcessor
-from flake8.violation import Violation
+from flake8.options.aggregator import aggregate_options
+from flake8.options.manager import OptionManager
 
 from flake8_jax.catalog import NAMES
 from flake8_jax.finding import Finding
-from flake8_jax.plugin import Plugin, settings_from
+from flake8_jax.frontend import config
+from flake8_jax.frontend.config import CONFIG_FILES, ConfigError
+from flake8_jax.plugin import options as our_options
+from flake8_jax.plugin import spelling
+from flake8_jax.source.noqa import Noqa
+from flake8_jax.source.opening import is_notebook
 
-CONFIG_FILES = ("setup.cfg", "tox.ini", ".flake8", "pyproject.toml")
-NOQA: re.Pattern[str] = defaults.NOQA_INLINE_REGEXP
+__all__ = ["CONFIG_FILES", "ConfigError", "Selection"]
 
 _LOG = logging.getLogger(__name__)
-_ANY_NOQA = re.compile("noqa", re.IGNORECASE)
-
-
-class ConfigError(Exception):
-    """The options or a config file are wrong."""
 
 
 class Selection:
@@ -43,18 +37,48 @@ class Selection:
         self._argv = argv
         self.warnings: list[str] = []
         try:
-            with _collect_warnings(self.warnings):
-                self._options = _parse(argv, self.warnings)
-            self.settings = settings_from(self._options)
-            self._guides = style_guide.StyleGuideManager(self._options, None)
-        except tomllib.TOMLDecodeError as error:
-            raise ConfigError(f"the TOML configuration is not valid: {error}") from None
-        except (argparse.ArgumentError, configparser.Error, exceptions.Flake8Exception) as error:
-            raise ConfigError(str(error)) from None
-        except (AssertionError, AttributeError, OSError, TypeError, ValueError) as error:
+            self._read(argv)
+        except (
+            ConfigError,
+            ValueError,
+            argparse.ArgumentError,
+            configparser.Error,
+            exceptions.Flake8Exception,
+        ) as error:
+            # A warning is often the cause, and says what to write.
+            raise ConfigError("; ".join([str(error), *self.warnings])) from None
+        except (AssertionError, AttributeError, OSError, TypeError) as error:
             raise ConfigError(f"the flake8 configuration is not valid: {error}") from None
         self.stdin_name: str = self._options.stdin_display_name or "stdin"
         self.jobs: int | None = None if self._options.jobs.is_auto else self._options.jobs.n_jobs
+
+    def _read(self, argv: Sequence[str]) -> None:
+        """flake8's own steps, but without loading other plugins.
+
+        They would slow the start, may be missing from a hook's environment and, if local to the
+        project, would run its code.
+        """
+        early_parser = flake8_options.stage1_arg_parser()
+        early_parser.add_argument("--toml-config")
+        flags, rest = early_parser.parse_known_args(argv)
+        found = config.load(flags, self.warnings)
+        manager = _option_manager(early_parser)
+        try:
+            self._options = aggregate_options(manager, found.as_parser(), str(found.folder), rest)
+        except ValueError:
+            for key in ("ignore", "extend-ignore"):
+                words = re.findall(r"[\w-]+", str(found.values.get(key, "")))
+                self.warnings += spelling.bad_codes(key, words)
+            raise
+        self.warnings += spelling.mistakes(manager, self._options)
+        self.settings = our_options.settings_from(self._options)
+        self.reports_unused_noqa = our_options.reports_unused_noqa(self._options)
+        self._guides = style_guide.StyleGuideManager(self._options, None)
+        # flake8 starts these patterns at the current folder, but reads this file only from its own.
+        if found.is_found_toml and not any(arg.startswith("--per-file-ignores") for arg in rest):
+            patterns = utils.parse_files_to_codes_mapping(self._options.per_file_ignores)
+            for guide, (pattern, _) in zip(self._guides.style_guides[1:], patterns, strict=True):
+                guide.filename = utils.normalize_path(pattern, str(found.folder))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # flake8's objects do not pickle, so a spawned worker reads the config again.
@@ -62,7 +86,12 @@ class Selection:
 
     @property
     def selects_any(self) -> bool:
-        return any(_selects(self._guides.default_style_guide, code) for code in NAMES)
+        return any(our_options.selected_codes(self._options))
+
+    def selects_any_in(self, name: str) -> bool:
+        """False if `per-file-ignores` leaves nothing to report in the file."""
+        guide = self._guides.style_guide_for(name)
+        return any(_selects(guide, code) for code in NAMES)
 
     def excludes(self, path: str) -> bool:
         patterns = [*self._options.exclude, *self._options.extend_exclude]
@@ -72,9 +101,7 @@ class Selection:
         """Whether a file met in a folder is one to check."""
         patterns = self._options.filename
         # flake8 cannot read notebooks, so no pattern written for it names them.
-        if "*.py" in patterns and path.endswith(".ipynb"):
-            return True
-        return bool(utils.fnmatch(path, patterns))
+        return bool(utils.fnmatch(path, patterns)) or ("*.py" in patterns and is_notebook(path))
 
     def reported(self, findings: Sequence[Finding], name: str, code: str) -> list[Finding]:
         """The findings in `code` that flake8 would print for the file `name`."""
@@ -82,72 +109,22 @@ class Selection:
             return []
         guide = self._guides.style_guide_for(name)
         selected = [finding for finding in findings if _selects(guide, finding.code)]
-        # Finding the noqa comments means tokenizing the file, which most files can skip.
-        if not selected or self._options.disable_noqa or not _ANY_NOQA.search(code):
+        if not selected or self._options.disable_noqa:
             return selected
-        processor = FileProcessor(name, self._options, lines=io.StringIO(code).readlines())
-        if processor.should_ignore_file():
-            return []
-        return [finding for finding in selected if not _is_silenced(finding, processor)]
+        noqa = Noqa(code)
+        return [each for each in selected if not noqa.silences(each.range.start.line, each.code)]
+
+
+def _option_manager(early_parser: argparse.ArgumentParser) -> Any:
+    manager = OptionManager(
+        version=flake8.__version__, plugin_versions="", parents=[early_parser], formatter_names=[]
+    )
+    manager.parser.exit_on_error = False
+    flake8_options.register_default_options(manager)
+    manager.extend_default_select(["JAX"])
+    our_options.add_to(manager)
+    return manager
 
 
 def _selects(guide: Any, code: str) -> bool:
     return guide.should_report_error(code) is style_guide.Decision.Selected
-
-
-def _is_silenced(finding: Finding, processor: Any) -> bool:
-    line, column = finding.range.start
-    text = processor.noqa_line_for(line) or "".join(processor.lines[line - 1 : line])
-    violation = Violation(finding.code, processor.filename, line, column, finding.message, text)
-    return bool(violation.is_inline_ignored(disable_noqa=False))
-
-
-def _parse(argv: Sequence[str], warnings: list[str]) -> argparse.Namespace:
-    """flake8's own steps, but without loading other plugins.
-
-    They would slow the start, may be missing from a hook's environment and, if local to the
-    project, would run its code.
-    """
-    early_parser = flake8_options.stage1_arg_parser()
-    early, rest = early_parser.parse_known_args(argv)
-    cfg, cfg_dir = config.load_config(early.config, early.append_config, isolated=early.isolated)
-    options = manager.OptionManager(
-        version=flake8.__version__, plugin_versions="", parents=[early_parser], formatter_names=[]
-    )
-    options.parser.exit_on_error = False
-    flake8_options.register_default_options(options)
-    options.extend_default_select(["JAX"])
-    Plugin.add_options(options)
-    _add_pyproject_support(options, rest, warnings)
-    parsed: argparse.Namespace = aggregator.aggregate_options(options, cfg, cfg_dir, rest)
-    return parsed
-
-
-def _add_pyproject_support(options: Any, argv: Sequence[str], warnings: list[str]) -> None:
-    try:
-        import flake8p
-    except ImportError:
-        advice = "needs Flake8-pyproject: install flake8-jax with its `pyproject` extra"
-        if any(argument.startswith("--toml-config") for argument in argv):
-            raise ConfigError(f"--toml-config {advice}") from None
-        pyproject = Path("pyproject.toml")
-        if pyproject.is_file() and b"[tool.flake8]" in pyproject.read_bytes():
-            warnings.append(f"[tool.flake8] in pyproject.toml is ignored; reading it {advice}")
-    else:
-        flake8p.Plugin.add_options(options)
-
-
-@contextmanager
-def _collect_warnings(warnings: list[str]) -> Iterator[None]:
-    """flake8 passes over a config file that it cannot parse, and says so only in its log."""
-
-    def collect(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.WARNING:
-            warnings.append(" ".join(record.getMessage().split()))
-        return False
-
-    config.LOG.addFilter(collect)
-    try:
-        yield
-    finally:
-        config.LOG.removeFilter(collect)

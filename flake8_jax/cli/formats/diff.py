@@ -6,13 +6,15 @@ import os
 import sys
 from collections.abc import Iterator
 
+from flake8_jax.cli.job import Rewrite
 from flake8_jax.cli.terminal import Paint, printable
 
 _STYLES = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
 
 
-def print_diff(path: str, old: bytes, new: bytes, paint: Paint) -> None:
-    lines = _patch(path, old, new)
+def print_diff(path: str, rewrite: Rewrite, paint: Paint) -> None:
+    name = _quoted(os.path.normpath(path))
+    lines = _cell_patches(name, rewrite) if rewrite.cells else _patch(name, rewrite.old, rewrite.new)
     if not (paint.enabled or sys.stdout.isatty()):
         sys.stdout.buffer.writelines(lines)
         return
@@ -21,8 +23,14 @@ def print_diff(path: str, old: bytes, new: bytes, paint: Paint) -> None:
         print(paint(text, *_STYLES.get(text[:1], ())))
 
 
-def _patch(path: str, old: bytes, new: bytes) -> Iterator[bytes]:
-    name = _quoted(os.path.normpath(path))
+def _cell_patches(name: bytes, rewrite: Rewrite) -> Iterator[bytes]:
+    """A notebook's JSON is not for reading, and a line of it can hold a whole picture."""
+    for number, sources in rewrite.cells.items():
+        old, new = (f"{source}\n".encode(errors="backslashreplace") for source in sources)
+        yield from _patch(b"%s:cell %d" % (name, number), old, new)
+
+
+def _patch(name: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
     before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
     for line in difflib.diff_bytes(difflib.unified_diff, before, after, name, name):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

@@ -1,17 +1,12 @@
-"""The `json` and `github` formats. Lines and columns count from 1, in characters."""
+"""The `json` format. Lines and columns count from 1, in characters."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Sequence
 
 from flake8_jax.catalog import NAMES
-from flake8_jax.cli.report import Offer, Report
-from flake8_jax.cli.terminal import printable
+from flake8_jax.cli.report import Offer, Place, Report
 from flake8_jax.source.document import Location
-
-_GITHUB_DATA = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}
-_GITHUB_PROPERTY = _GITHUB_DATA | {ord(char): f"%{ord(char):02X}" for char in ":,"}
 
 
 def as_json(reports: Sequence[Report]) -> str:
@@ -20,10 +15,11 @@ def as_json(reports: Sequence[Report]) -> str:
             {
                 "code": report.code,
                 "name": NAMES[report.code],
-                "message": report.message,
-                "filename": report.path,
-                **_location(report.location),
+                "level": report.level,
+                **_place(report.place, report.message),
+                "related": [_place(*related) for related in report.related],
                 "fix": report.fix and _fix(report.fix),
+                "no_fix": report.no_fix or None,
             }
             for report in reports
         ]
@@ -40,6 +36,10 @@ def dump(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=True) + "\n"
 
 
+def _place(place: Place, message: str) -> dict[str, object]:
+    return {"message": message, "filename": place.path, **_location(place.location)}
+
+
 def _location(location: Location) -> dict[str, object]:
     start, end = location.range
     return {
@@ -51,30 +51,8 @@ def _location(location: Location) -> dict[str, object]:
 
 def _fix(fix: Offer) -> dict[str, object]:
     return {
-        "message": fix.title,
+        "message": fix.description,
         "applicability": "safe" if fix.safe else "unsafe",
+        "may_change": fix.may_change or None,
         "edits": [{"content": text, **_location(location)} for location, text in fix.changes],
     }
-
-
-def message_with_cell(report: Report) -> str:
-    """For formats whose readers know a notebook only as a JSON file."""
-    (start, _), cell = report.location
-    return f"cell {cell}, line {start.line}: {report.message}" if cell else report.message
-
-
-def github_annotation(report: Report) -> str:
-    (start, end), cell = report.location
-    properties: dict[str, object] = {
-        "title": f"{report.code} {NAMES[report.code]}",
-        "file": os.path.normpath(report.path).replace(os.sep, "/"),
-        "line": report.file_line,
-    }
-    if cell is None:
-        properties["endLine"] = end.line
-        # GitHub refuses columns on an annotation of several lines.
-        if start.line == end.line:
-            properties |= {"col": start.column + 1, "endColumn": end.column + 1}
-    fields = ",".join(f"{k}={str(v).translate(_GITHUB_PROPERTY)}" for k, v in properties.items())
-    message = message_with_cell(report).translate(_GITHUB_DATA)
-    return printable(f"::error {fields}::{message}") + "\n"

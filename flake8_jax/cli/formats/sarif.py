@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import quote
 
 from flake8_jax import __version__
-from flake8_jax.catalog import NAMES
-from flake8_jax.cli.formats.machine import dump, message_with_cell
-from flake8_jax.cli.report import Offer, Report
+from flake8_jax.catalog import NAMES, ROWS
+from flake8_jax.cli.formats.forges import with_cell
+from flake8_jax.cli.formats.machine import dump
+from flake8_jax.cli.report import Offer, Place, Report
+from flake8_jax.cli.repository import path_from_root
 from flake8_jax.finding import Range
 from flake8_jax.frontend import pages
 
@@ -34,25 +35,33 @@ def _rule(code: str) -> dict[str, object]:
         "name": NAMES[code],
         "shortDescription": summary,
         "fullDescription": summary,
+        "defaultConfiguration": {"level": ROWS[code].level},
         "help": {"text": pages.page(code), "markdown": pages.page(code)},
     }
 
 
 def _result(report: Report) -> dict[str, object]:
-    in_notebook = report.location.cell is not None
-    artifact = {"uri": _uri(report.path)}
-    region = {"startLine": report.file_line} if in_notebook else _region(report.location.range)
     result: dict[str, object] = {
         "ruleId": report.code,
         "ruleIndex": list(NAMES).index(report.code),
-        "level": "warning",
-        "message": _message(message_with_cell(report)),
-        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
+        "level": report.level,
+        "message": _message(with_cell(report.message, report.place)),
+        "locations": [_location(report.place)],
     }
+    if report.related:
+        result["relatedLocations"] = [
+            {"id": number, **_location(place), "message": _message(with_cell(message, place))}
+            for number, (place, message) in enumerate(report.related, 1)
+        ]
     # A notebook's edits count within a cell, and would corrupt the JSON if applied to the file.
-    if report.fix and not in_notebook:
-        result["fixes"] = [_fix(report.fix, artifact)]
+    if report.fix and report.place.location.cell is None:
+        result["fixes"] = [_fix(report.fix, _artifact(report.place))]
     return result
+
+
+def _location(place: Place) -> dict[str, object]:
+    physical = {"artifactLocation": _artifact(place), "region": _region(place.in_file)}
+    return {"physicalLocation": physical}
 
 
 def _fix(fix: Offer, artifact: dict[str, str]) -> dict[str, object]:
@@ -60,8 +69,9 @@ def _fix(fix: Offer, artifact: dict[str, str]) -> dict[str, object]:
         {"deletedRegion": _region(location.range), "insertedContent": {"text": text}}
         for location, text in fix.changes
     ]
+    caution = "" if fix.safe else f" (unsafe: may change {fix.may_change})"
     return {
-        "description": _message(fix.title if fix.safe else f"{fix.title} (unsafe)"),
+        "description": _message(fix.title + caution),
         "artifactChanges": [{"artifactLocation": artifact, "replacements": replacements}],
         "properties": {"safe": fix.safe},
     }
@@ -81,9 +91,6 @@ def _region(span: Range) -> dict[str, int]:
     }
 
 
-def _uri(path: str) -> str:
-    """Relative to the current folder where possible, as code scanning expects."""
-    absolute = Path(os.path.abspath(path))
-    if not absolute.is_relative_to(Path.cwd()):
-        return absolute.as_uri()
-    return quote(os.fsencode(absolute.relative_to(Path.cwd()).as_posix()))
+def _artifact(place: Place) -> dict[str, str]:
+    path = path_from_root(place.path)
+    return {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))}

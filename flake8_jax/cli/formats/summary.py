@@ -12,23 +12,28 @@ def summarize(outcomes: Sequence[Outcome], args: argparse.Namespace, paint: Pain
         return "No Python files or notebooks to check."
     rewrites = [outcome.rewrite for outcome in outcomes if outcome.rewrite]
     reports = [report for outcome in outcomes for report in outcome.reports]
+    unchanged = "Nothing to change. " if args.diff else ""
     if not rewrites and not reports:
-        return paint(f"No findings in {plural(len(outcomes), 'file')}.", "green")
+        return paint(f"{unchanged}No findings in {plural(len(outcomes), 'file')}.", "green")
 
     if rewrites:
         done, planned = ("Silenced", "Would silence") if args.add_noqa else ("Fixed", "Would fix")
-        count = plural(sum(rewrite.count for rewrite in rewrites), "finding")
+        count = plural(sum(rewrite.findings for rewrite in rewrites), "finding")
         left = f"{len(reports):,} left" if reports else "none left"
         result = f"{planned if args.diff else done} {count} in {plural(len(rewrites), 'file')}"
         sentences = [paint(f"{result}; {left}.", "bold")]
     else:
         files = plural(sum(bool(outcome.reports) for outcome in outcomes), "file")
-        sentences = [paint(f"{plural(len(reports), 'finding')} in {files}.", "bold")]
+        sentences = [paint(f"{unchanged}{plural(len(reports), 'finding')} in {files}.", "bold")]
 
     offers = [report.fix.safe for report in reports if report.fix]
+    # In a file with very many findings, the later fixes were not built just to be counted.
+    more = "" if all(report.fix or report.no_fix for report in reports) else "At least "
     if safe := offers.count(True):
-        sentences.append(f"{plural(safe, 'safe fix')} with {paint('--fix', 'green')}.")
+        sentences.append(f"{more}{plural(safe, 'safe fix')} with {paint('--fix', 'green')}.")
     if unsafe := offers.count(False):
         flags = paint("--fix --unsafe-fixes", "yellow")
-        sentences.append(f"{plural(unsafe, 'unsafe fix')} with {flags}.")
+        sentences.append(f"{more}{plural(unsafe, 'unsafe fix')} with {flags}.")
+    if args.diff and not rewrites and not offers and not args.add_noqa:
+        sentences.append("None has a fix; without --diff, --output-format=full says why.")
     return " ".join(sentences)

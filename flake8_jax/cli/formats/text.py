@@ -7,37 +7,53 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from flake8_jax.catalog import NAMES
-from flake8_jax.cli.report import Report
-from flake8_jax.cli.terminal import Paint, printable, width
+from flake8_jax.cli.report import Place, Report
+from flake8_jax.cli.terminal import Paint, plural, printable, width
+from flake8_jax.finding import Severity
 
+_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
 _WIDEST_MESSAGE = 100
+_MOST_RELATED = 8
 # How much of a very long line to show before, inside and after the marked span.
 _LONGEST_PART = 120
 _QUOTED = re.compile(r"`[^`]+`")
 
 
 def concise(report: Report, paint: Paint) -> str:
-    """flake8's own line."""
-    code = paint(report.code, "bold", "red")
-    return f"{paint(_where(report), 'bold')}: {code} {printable(report.message)}\n"
+    """flake8's own line, which has no room for the level but in its colour."""
+    code = paint(report.code, "bold", _COLOURS[report.level])
+    return f"{paint(_where(report.place), 'bold')}: {code} {printable(report.message)}\n"
 
 
 def full(report: Report, paint: Paint) -> str:
-    margin = " " * len(str(report.location.range.start.line + len(report.excerpt) - 1))
-    title = f"{paint(report.code, 'bold', 'red')} {paint(NAMES[report.code], 'red')}"
-    lines = [f"{paint(_where(report), 'bold')}: {title}"]
-    for number, source, marks in _marked_lines(report):
-        lines.append(f"{paint(f' {number:>{len(margin)}} |', 'blue')} {source}".rstrip())
-        if marks.strip():
-            lines.append(f"{paint(f' {margin} |', 'blue')} {paint(marks, 'bold', 'red')}")
-    indent = f" {margin} "
+    colour = _COLOURS[report.level]
+    related = report.related[:_MOST_RELATED]
+    # One line of each shows where it is.
+    places = [report.place, *(place._replace(excerpt=place.excerpt[:1]) for place, _ in related)]
+    margin = max(len(str(p.location.range.start.line + len(p.excerpt) - 1)) for p in places)
+    indent = " " * (margin + 2)
+    bullet = f"{indent}{paint('=', 'blue')} "
+
+    title = f"{paint(report.code, 'bold', colour)} {paint(NAMES[report.code], colour)}"
+    lines = [f"{paint(_where(report.place), 'bold')}: {title}"]
+    lines += _source(report.place, margin, paint, "^", colour)
     room = min(shutil.get_terminal_size().columns, _WIDEST_MESSAGE) - len(indent) - 2
-    for index, line in enumerate(_wrap(printable(report.message), room)):
-        line = _QUOTED.sub(lambda quoted: paint(quoted[0], "cyan"), line)
-        lines.append(f"{indent}{paint(' ' if index else '=', 'blue')} {line}")
-    if report.fix:
-        label = paint("fix:", "green") if report.fix.safe else paint("unsafe fix:", "yellow")
-        lines.append(f"{indent}{paint('=', 'blue')} {label} {printable(report.fix.title)}")
+    first, *rest = _wrap(f"{report.level}: {printable(report.message)}", room)
+    first = first.removeprefix(f"{report.level}:")
+    lines.append(f"{bullet}{paint(f'{report.level}:', 'bold', colour)}{_prose(first, paint)}")
+    lines += [f"{indent}  {_prose(line, paint)}" for line in rest]
+
+    for place, (_, message) in zip(places[1:], related, strict=True):
+        lines.append(f"{bullet}{paint(_where(place), 'bold')}: {_prose(printable(message), paint)}")
+        lines += _source(place, margin, paint, "-", "blue")
+    if hidden := len(report.related) - len(related):
+        lines.append(f"{bullet}and {plural(hidden, 'more place')}, which the json format lists")
+
+    if fix := report.fix:
+        label = paint("fix:", "green") if fix.safe else paint("unsafe fix:", "yellow")
+        lines.append(f"{bullet}{label} {_prose(printable(fix.description), paint)}")
+    elif report.no_fix:
+        lines.append(f"{bullet}{paint('no fix:', 'dim')} {_prose(printable(report.no_fix), paint)}")
     return "\n".join(lines) + "\n\n"
 
 
@@ -54,13 +70,17 @@ def statistics(reports: Sequence[Report], paint: Paint) -> str:
     return "".join(lines)
 
 
-def _where(report: Report) -> str:
-    (start, _), cell = report.location
-    path = printable(report.path)
+def _where(place: Place) -> str:
+    (start, _), cell = place.location
+    path = printable(place.path)
     # A CI log takes a line that starts like this for a command.
     if path.lstrip().startswith(("::", "##")):
         path = f"./{path}"
     return f"{path}:{f'cell {cell}:' if cell else ''}{start.line}:{start.column + 1}"
+
+
+def _prose(text: str, paint: Paint) -> str:
+    return _QUOTED.sub(lambda quoted: paint(quoted[0], "cyan"), text)
 
 
 def _wrap(message: str, room: int) -> list[str]:
@@ -70,10 +90,17 @@ def _wrap(message: str, room: int) -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
-def _marked_lines(report: Report) -> Iterator[tuple[int, str, str]]:
+def _source(place: Place, margin: int, paint: Paint, mark: str, colour: str) -> Iterator[str]:
+    for number, source, marks in _marked_lines(place, mark):
+        yield f"{paint(f' {number:>{margin}} |', 'blue')} {source}".rstrip()
+        if marks.strip():
+            yield f"{paint('|'.rjust(margin + 3), 'blue')} {paint(marks, 'bold', colour)}"
+
+
+def _marked_lines(place: Place, mark: str) -> Iterator[tuple[int, str, str]]:
     """Each line of the excerpt: its number, its text, and the carets to go under it."""
-    start, end = report.location.range
-    for number, line in enumerate(report.excerpt, start.line):
+    start, end = place.location.range
+    for number, line in enumerate(place.excerpt, start.line):
         first = start.column if number == start.line else len(line) - len(line.lstrip())
         last = end.column if number == end.line else len(line.rstrip())
         before, span, after = line[:first], line[first:last], line[max(first, last) :]
@@ -84,5 +111,5 @@ def _marked_lines(report: Report) -> Iterator[tuple[int, str, str]]:
         if len(after) > _LONGEST_PART:
             after = f"{after[: _LONGEST_PART // 3]}..."
         before, span, after = (printable(s.replace("\t", "    ")) for s in (before, span, after))
-        carets = "^" * max(width(span), int(number == start.line))
+        carets = mark * max(width(span), int(number == start.line))
         yield number, before + span + after, " " * width(before) + carets

@@ -1,0 +1,73 @@
+"""What the git repository around a file says: its root, and what it leaves out."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+def root_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def path_from_root(path: str) -> Path:
+    """The name that a forge knows a file by. It is absolute for a file outside the project."""
+    here, real = Path.cwd(), Path(os.path.realpath(path))
+    # The second is for a link that leads out of the repository.
+    for name in (real, Path(os.path.abspath(path))):
+        for root in (root_of(here), root_of(name.parent), here):
+            if root and name.is_relative_to(root):
+                return name.relative_to(root)
+    return real
+
+
+class Ignored(NamedTuple):
+    """The `.gitignore` files that apply in one folder, with their folders, the outermost first."""
+
+    files: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
+
+    @classmethod
+    def above(cls, folder: Path) -> Self:
+        """Those of its parents, up to the repository's root or else the current folder."""
+        ignored = cls()
+        top = root_of(folder) or Path.cwd()
+        for parent in reversed(folder.parents):
+            if parent.is_relative_to(top):
+                ignored = ignored.inside(str(parent))
+        return ignored
+
+    def inside(self, folder: str) -> Self:
+        """With this folder's own patterns added. A nested repository starts afresh."""
+        is_root = os.path.exists(os.path.join(folder, ".git"))
+        lines: list[str] = []
+        for name in (".git/info/exclude", ".gitignore") if is_root else (".gitignore",):
+            if os.path.isfile(file := os.path.join(folder, name)):
+                with suppress(OSError):
+                    lines += Path(file).read_text("utf-8-sig", "surrogateescape").split("\n")
+        outer = () if is_root else self.files
+        own = ((os.path.join(folder, ""), _compile(lines)),) if lines else ()
+        return type(self)((*outer, *own))
+
+    def covers(self, path: str, *, is_folder: bool) -> bool:
+        """`path` is absolute. The innermost file that speaks of it decides."""
+        for folder, spec in reversed(self.files):
+            verdict = spec.check_file(path.removeprefix(folder) + "/" * is_folder).include
+            if verdict is not None:
+                return verdict
+        return False
+
+
+def _compile(lines: list[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec  # slow to import, and needed only beside a .gitignore
+
+    try:
+        return GitIgnoreSpec.from_lines(lines)
+    except (ValueError, re.error):
+        # git passes over a pattern that makes no sense, and keeps the others.
+        if len(lines) == 1:
+            return GitIgnoreSpec([])
+        return GitIgnoreSpec([each for line in lines for each in _compile([line]).patterns])

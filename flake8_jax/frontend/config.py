@@ -1,0 +1,106 @@
+"""Finds and reads the one config file, for the command and the editor alike.
+
+It is the nearest file that configures flake8. Unlike flake8, this counts `pyproject.toml` in
+every folder on the way up, with or without Flake8-pyproject.
+"""
+
+import argparse
+import configparser
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from flake8_jax.plugin import pyproject
+
+_INI_FILES = ("setup.cfg", "tox.ini", ".flake8")
+CONFIG_FILES = (*_INI_FILES, pyproject.NAME)
+
+_SECTION = "flake8"
+_WRONG_SECTIONS = ("flake8-jax", "flake8_jax", "flake8:jax", "tool:flake8", "tool.flake8")
+
+
+class ConfigError(Exception):
+    """The options or a config file are wrong."""
+
+
+class Config(NamedTuple):
+    values: dict[str, Any]
+    folder: Path  # where the paths in it start
+    is_found_toml: bool = False
+
+    def as_parser(self) -> configparser.RawConfigParser:
+        """The form that flake8 reads. Its values are strings, or lists from TOML."""
+        parser = configparser.RawConfigParser()
+        parser.add_section(_SECTION)
+        for key, value in self.values.items():
+            parser.set(_SECTION, key, str(value) if isinstance(value, int) else value)
+        return parser
+
+
+def load(flags: argparse.Namespace, warnings: list[str]) -> Config:
+    """Obeys --isolated, --config, --toml-config and --append-config."""
+    named = flags.toml_config or (None if flags.isolated else flags.config)
+    if named:
+        values = _named(Path(named), warnings, is_toml=bool(flags.toml_config))
+        config = Config(values, Path(named).parent)
+    else:
+        config = Config({}, Path.cwd()) if flags.isolated else _nearest(warnings)
+    for extra in () if flags.isolated else flags.append_config:
+        config.values.update(_named(Path(extra), warnings))
+    return config
+
+
+def _named(path: Path, warnings: list[str], *, is_toml: bool = False) -> dict[str, Any]:
+    if not path.exists() or path.is_dir():
+        raise ConfigError(f"the config file {path} does not exist")
+    if is_toml or path.suffix == ".toml":
+        values, heading = pyproject.flake8_table(path, warnings), "[tool.flake8]"
+    else:
+        values, heading = _ini_section(path, warnings), "[flake8]"
+    if values is None:
+        warnings.append(f"{path} sets nothing, because it has no {heading} section")
+    return values or {}
+
+
+def _nearest(warnings: list[str]) -> Config:
+    for folder in pyproject.folders_upward():
+        table = pyproject.flake8_table(folder / pyproject.NAME, warnings)
+        found = [] if table is None else [(pyproject.NAME, table)]
+        for name in _INI_FILES:
+            if (values := _found_ini_section(folder / name, warnings)) is not None:
+                found.append((name, values))
+        if found:
+            (winner, values), *others = found
+            warnings += [
+                f"[flake8] in {folder / name} is not read, because {winner} beside it is. "
+                "Move its JAX settings there"
+                for name, lost in others
+                if "jax" in str(lost).lower()
+            ]
+            return Config(values, folder, is_found_toml=table is not None)
+    return Config({}, Path.cwd())
+
+
+def _found_ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None:
+    """flake8 passes over a file that it cannot parse, and says so only in its log."""
+    try:
+        return _ini_section(path, warnings)
+    except UnicodeDecodeError:
+        cause = "it is not saved as UTF-8"
+    except configparser.ParsingError as error:
+        has_mark = path.read_text("utf-8", "replace").startswith("\ufeff")
+        cause = "flake8 needs it saved without a byte-order mark" if has_mark else error.message
+    warnings.append(f"ignoring unparseable config {path}: {' '.join(cause.split())}")
+    return None
+
+
+def _ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None:
+    parser = configparser.RawConfigParser()
+    parser.read(path, encoding="utf-8")
+    warnings += [
+        f"[{name}] in {path} is not read. Put its settings under [flake8]"
+        for name in parser.sections()
+        if name != _SECTION and name.strip().lower() in (_SECTION, *_WRONG_SECTIONS)
+    ]
+    if _SECTION in parser:
+        return dict(parser[_SECTION])
+    return {} if "flake8:local-plugins" in parser else None

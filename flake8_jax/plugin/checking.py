@@ -1,0 +1,57 @@
+"""One file's findings, for flake8."""
+
+import argparse
+import ast
+from collections.abc import Iterator
+
+from flake8_jax import engine, unused_noqa
+from flake8_jax.finding import Position
+from flake8_jax.plugin.options import path_of, reports_unused_noqa, settings_from
+from flake8_jax.project.project import Project
+from flake8_jax.source.document import Script
+from flake8_jax.source.encoding import UnreadableError
+from flake8_jax.source.noqa import Noqa
+from flake8_jax.source.opening import open_document
+
+
+class _Runs:
+    """The process's project. flake8 does not say when a host program starts another run."""
+
+    def __init__(self) -> None:
+        self._project = Project()
+        self._paths: list[str] | None = None
+        self._checked: set[str] = set()
+
+    def project_for(self, filename: str, paths: list[str] | None) -> Project:
+        if paths is not self._paths or filename in self._checked:
+            self._project.refresh()
+            self._paths, self._checked = paths, set()
+        self._checked.add(filename)
+        return self._project
+
+
+_RUNS = _Runs()
+
+
+def check(
+    text: str, tree: ast.Module, filename: str, options: argparse.Namespace
+) -> Iterator[tuple[Position, str]]:
+    try:
+        document = open_document(filename, text)
+    except UnreadableError as error:
+        yield Position(1, 0), f"JAX001 this file was not checked, because {error}"
+        return
+    # In a text notebook, the code that runs is not the code that flake8 parsed.
+    is_script = type(document) is Script
+    code, path, settings = document.code, path_of(filename), settings_from(options)
+    project = _RUNS.project_for(filename, options.filenames)
+    found = engine.check(code, path, settings, project=project, tree=tree if is_script else None)
+    found = [*document.skipped, *found]
+    if reports_unused_noqa(options):
+        found += unused_noqa.check(code, path, settings, project, found)
+    # A cell magic takes its noqa on the line below, where flake8 does not look.
+    noqa = Noqa("" if is_script or options.disable_noqa else code)
+    for finding in found:
+        if not noqa.silences(finding.range.start.line, finding.code):
+            start = document.locate(finding.range).range.start
+            yield start, f"{finding.code} {document.reword(finding.message)}"
