@@ -14,7 +14,9 @@ _STYLES = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
 
 def print_diff(path: str, rewrite: Rewrite, paint: Paint) -> None:
     name = _quoted(os.path.normpath(path))
-    lines = _cell_patches(name, rewrite) if rewrite.cells else _patch(name, rewrite.old, rewrite.new)
+    lines = (
+        _cell_patches(name, rewrite) if rewrite.cells else _patch(name, rewrite.old, rewrite.new)
+    )
     if not (paint.enabled or sys.stdout.isatty()):
         sys.stdout.buffer.writelines(lines)
         return

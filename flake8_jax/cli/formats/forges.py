@@ -54,7 +54,9 @@ def as_gitlab(reports: Sequence[Report]) -> str:
             {
                 "description": f"{report.code} {with_cell(report.message, report.place)}",
                 "check_name": report.code,
-                "fingerprint": hashlib.sha256(dump([*identity, seen[identity]]).encode()).hexdigest(),
+                "fingerprint": hashlib.sha256(
+                    dump([*identity, seen[identity]]).encode()
+                ).hexdigest(),
                 "severity": _GITLAB_LEVELS[report.level],
                 "location": {"path": path, "lines": {"begin": start.line, "end": end.line}},
             }
