@@ -21,7 +21,26 @@ PEDANTIC = f"{FIXTURE}.pedantic"
 # Each calls a function again and again, and times that.
 RUNNERS = TIMEIT_CALLS | TIMER_METHODS | {FIXTURE, PEDANTIC}
 LIBRARIES = words("timeit pytest_benchmark")
-TIMING_CALLS = RUNNERS | {MAGIC_STOP}
+# It times each pass of a `while state:` loop in the function that it is given.
+LOOP_TIMER = "google_benchmark.register"
+# Context managers that time their block.
+STOPWATCHES = words("""
+    codetiming.Timer() contexttimer.Timer() linetimer.CodeTimer() pytictoc.TicToc()
+    quantecon.Timer()
+""")
+# Each call that reads a stopwatch, and the one that starts it.
+STARTED_BY = {
+    MAGIC_STOP: MAGIC_START,
+    "codetiming.Timer().stop": "codetiming.Timer().start",
+    **dict.fromkeys(words("toc tocvalue", "pytictoc.TicToc()."), "pytictoc.TicToc().tic"),
+    "quantecon.toc": "quantecon.tic",
+}
+TIMING_CALLS = RUNNERS.union(STARTED_BY)
+
+# The call of what `jit(f).lower(x).compile()` returns.
+COMPILED_AHEAD = "jax.stages.Lowered().compile()"
+# The labels of transforms that wait for their result, so as to catch its errors.
+WAITING_TRANSFORMS = words("filter_jit")
 
 # Anything else outside JAX that is given an array may wait for it.
 JAX_WAITS = words("""

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from functools import cached_property
+from typing import NamedTuple
 
-from flake8_jax.library import timing
 from flake8_jax.model import flow
-from flake8_jax.model.frames import Call, Frame
+from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import (
     Birth,
-    Const,
     External,
     Function,
     Value,
@@ -21,23 +20,41 @@ from flake8_jax.queries.frequency import Frequency
 from flake8_jax.queries.timing.regions import Region, Regions
 
 
+class ColdCall(NamedTuple):
+    step: Call  # in the timed code
+    call: Call  # that step, or the compiled call that it leads to
+
+
 class FirstCalls:
     def __init__(self, facts: Facts) -> None:
         self._program = facts.program
         self._spans = facts[Regions]
         self._frequency = facts[Frequency]
+        self._firsts: dict[int, set[Step]] = {}
 
-    def cold_call(self, span: Region) -> Call | None:
+    def cold_call(self, span: Region) -> ColdCall | None:
         """A call in the span that must compile, of a function that nothing else times."""
-        frame = span.closing.frame
         if span.closing.context.loop or _repeats_itself(span):
             return None
-        for step in frame.steps[span.opening.index + 1 : span.closing.index + 1]:
+        for step in span.steps:
             if type(step) is Call:
-                for call in _compiled_calls(step):
+                for call in compiled_calls(step):
                     if self._is_cold(call, span):
-                        return call
+                        return ColdCall(step, call)
         return None
+
+    def comes_first(self, step: Step) -> bool:
+        """Whether a step calls a compiled function that no earlier step of its flow calls."""
+        steps = step.frame.steps
+        if id(steps) not in self._firsts:
+            calls = [each for each in reversed(steps) if type(each) is Call]
+            firsts = {_identity(inner): call for call in calls for inner in compiled_calls(call)}
+            self._firsts[id(steps)] = set(firsts.values())
+        return step in self._firsts[id(steps)]
+
+    def runs_again(self, call: Call) -> bool:
+        """Whether another place in the code calls the same compiled function."""
+        return any(other.node is not call.node for other in self._calls[_identity(call)])
 
     def _is_cold(self, call: Call, span: Region) -> bool:
         frame, birth = span.closing.frame, _birth(call)
@@ -92,16 +109,14 @@ def _repeats_itself(span: Region) -> bool:
     """`timeit.repeat` and `%timeit` time several runs, and a `setup` may warm up."""
     if span.timeit:
         return span.timeit.has_setup or not span.timeit.name.endswith(".timeit")
-    opening = span.opening
-    is_magic = type(opening) is Call and opening.name == timing.MAGIC_START
-    return is_magic and type(opening) is Call and opening.arguments.value(0) == Const("timeit")
+    return span.magic == "timeit"
 
 
 def _compiles(call: Call) -> bool:
     return call.context.tracing is None and bool(call.compilers() or call.control_flow)
 
 
-def _compiled_calls(call: Call) -> list[Call]:
+def compiled_calls(call: Call) -> list[Call]:
     """This call, or the compiled calls in the plain functions that it runs."""
     if _compiles(call):
         return [call]

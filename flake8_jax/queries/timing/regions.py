@@ -7,10 +7,12 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.library import timing
-from flake8_jax.model.frames import Block, Call, Duration, Frame, Step, Yield
-from flake8_jax.model.values import Clock, Function, Instance
+from flake8_jax.model.frames import Block, Call, Duration, Frame, Loop, Step, Yield
+from flake8_jax.model.values import Clock, External, Function, Instance
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.timing.unfinished_work import Effect, UnfinishedWork
+from flake8_jax.queries.timing.unfinished_work import Effect, UnfinishedWork, effect_of_transforms
+from flake8_jax.semantics import array_calls
+from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site, piece_of
 
 _COMPARISONS = (cst.Comparison, cst.ComparisonTarget)
@@ -21,7 +23,19 @@ class Region(NamedTuple):
     closing: Step
     site: Site  # where a finding goes
     duration: Step | None = None  # the subtraction
-    timeit: Call | None = None
+    timeit: Call | None = None  # a call that runs a function and times it
+    manager: Call | None = None  # what makes the stopwatch of a `with`
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.closing.frame.steps[self.opening.index + 1 : self.closing.index + 1]
+
+    @property
+    def magic(self) -> object:
+        """The name of the notebook's magic that times it, if one does."""
+        if type(self.opening) is not Call or self.opening.name != timing.MAGIC_START:
+            return None
+        return getattr(self.opening.arguments.value(0), "value", None)
 
     def holds(self, step: Step) -> bool:
         is_here = step.frame.steps is self.closing.frame.steps
@@ -61,6 +75,8 @@ class Regions:
         """The body of a `with`, if its manager is a stopwatch that does not wait."""
         frame, manager = block.opening.frame, block.manager
         call = frame.calls.get(block.item)
+        if type(manager) is External and manager.name in timing.STOPWATCHES:
+            return Region(block.opening, block.closing, frame.site(block.item), manager=call)
         if type(manager) is Instance and type(leave := manager.cls.lookup("__exit__")) is Function:
             run = self._program.run_generic(leave, self._program.instances.generic(manager.cls))
             candidates = [run] if run else []
@@ -78,21 +94,30 @@ class Regions:
                         and not self._waits_before(closing, pause)
                     ):
                         site = self._site(closing, frame.site(block.item))
-                        return Region(block.opening, block.closing, site)
+                        return Region(block.opening, block.closing, site, manager=call)
         return None
 
     def of_call(self, call: Call) -> Region | None:
-        """A timeit call, or the end of a notebook's timing magic."""
+        """A timeit call, or one that reads a stopwatch."""
         steps = call.frame.steps
-        if call.name == timing.MAGIC_STOP:
+        if starter := timing.STARTED_BY.get(call.name):
             earlier = (steps[index] for index in reversed(range(call.index)))
-            start = next(
-                (s for s in earlier if type(s) is Call and s.name == timing.MAGIC_START), None
-            )
+            start = next((s for s in earlier if type(s) is Call and s.name == starter), None)
             return Region(start, call, call.site) if start else None
         if call.name in timing.RUNNERS:
             return Region(steps[call.index - 1], call, call.site, timeit=call)
         return None
+
+    def of_loop(self, loop: Loop) -> Region | None:
+        """google-benchmark's `while state:`. No other parameter ends a loop by itself."""
+        node, frame = loop.node, loop.steps[0].frame
+        if type(node) is not cst.While or timing.LOOP_TIMER not in self._program.library_calls:
+            return None
+        state = syntax.dotted(node.test)
+        if state not in frame.parameters or state in loop.assigned:
+            return None
+        opening = [step for step in loop.steps if step.node is node.test][-1]
+        return Region(opening, loop.steps[-1], frame.site(node.test))
 
     def in_flow(self, frame: Frame) -> list[Region]:
         """Every span over the steps of this frame or script."""
@@ -107,6 +132,7 @@ class Regions:
                     found.append(self.of_call(step))
             for each in dict.fromkeys(step.frame for step in frame.steps):
                 found += [self.of_block(b) for blocks in each.blocks.values() for b in blocks]
+                found += map(self.of_loop, each.loops.values())
             self._of_flow[id(frame.steps)] = [span for span in found if span]
         return self._of_flow[id(frame.steps)]
 
@@ -136,7 +162,10 @@ class Regions:
         call = span.timeit
         if call is None:
             return self._pending.between(span.opening, span.closing)
-        if call.compilers():
+        if call.crossings:
+            return [call] if effect_of_transforms(call) >= Effect.EAGER else []
+        timed = call.arguments.value(0)
+        if type(timed) is External and array_calls.is_array_function(timed.name):
             return [call]
         frames = [target.frame for target in call.targets]
         return [call] if any(self._pending.of_frame(f) >= Effect.EAGER for f in frames) else []

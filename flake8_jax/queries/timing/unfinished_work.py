@@ -11,6 +11,7 @@ from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Force, Frame, Operation, Step, Store, Yield, stores_to
 from flake8_jax.model.values import Array, Container, Member, Tree, is_jax, is_plain
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.timing.results import waited_for
 from flake8_jax.semantics import array_calls
 
 _PURE_LIBRARIES = ("jax.", "optax.")
@@ -46,11 +47,12 @@ class UnfinishedWork:
             if effects[step] < Effect.EAGER or step not in leads_there:
                 continue
             # A stray operation after a wait is bookkeeping, not what is being timed.
+            is_stray = effects[step] is Effect.EAGER
             relevant = [
                 wait
                 for wait in waits
                 if wait.index > step.index
-                or (effects[step] is Effect.EAGER and wait.index > first_work)
+                or ((is_stray or _is_tail(step, wait)) and wait.index > first_work)
                 or _share_a_loop(wait, step, closing)
             ]
             if any(_covers(wait, step) for wait in relevant):
@@ -91,16 +93,12 @@ class UnfinishedWork:
 
     def _of_call(self, call: Call) -> Effect:
         name = call.name
-        if call.is_ahead_of_time or name in ABSTRACT_CALLS or name in timing.TIMEIT_CALLS:
+        if call.is_ahead_of_time or name in ABSTRACT_CALLS or name in timing.RUNNERS:
             return Effect.MAY_WAIT
-        if call.compilers() or call.control_flow:
+        if call.control_flow or name == timing.COMPILED_AHEAD:
             return Effect.COMPILED
         if call.crossings:
-            return (
-                Effect.NONE
-                if call.crossings[0].transformed.transform.label == "make_jaxpr"
-                else Effect.COMPILED
-            )
+            return effect_of_transforms(call)
         if name in timing.JAX_WAITS or call.method_name in timing.WAITING_METHODS:
             return Effect.MAY_WAIT
         if call.targets:
@@ -113,6 +111,15 @@ class UnfinishedWork:
             is_array = not is_plain(call.result) and type(call.result) is Array
             return Effect.EAGER if is_array and call.callee.name != "copy" else Effect.NONE
         return _of_library(call)
+
+
+def effect_of_transforms(call: Call) -> Effect:
+    labels = [crossing.transformed.transform.label for crossing in call.crossings]
+    if labels[0] == "make_jaxpr":
+        return Effect.NONE
+    # Only the outermost compiler runs; those inside it are traced.
+    outermost = [each.transformed.transform.label for each in call.compilers()[:1]]
+    return Effect.COMPILED if timing.WAITING_TRANSFORMS.isdisjoint(outermost) else Effect.MAY_WAIT
 
 
 def _of_library(call: Call) -> Effect:
@@ -129,6 +136,16 @@ def _of_library(call: Call) -> Effect:
     return Effect.NONE if is_blind else Effect.MAY_WAIT
 
 
+def _is_tail(work: Step, wait: Step) -> bool:
+    """One more call after a loop that waits on every pass is a small part of the whole."""
+    loop = wait.context.loop
+    if loop is None or work.context.loop is not loop.outer or not flow.is_on_every_pass(wait):
+        return False
+    passes = [step for step in loop.steps if type(step) is Call and step.index < wait.index]
+    has_work = any(step.crossings or is_jax(step.result) for step in passes)
+    return has_work and not (type(work) is Call and work.control_flow)
+
+
 def _share_a_loop(wait: Step, work: Step, closing: Step) -> bool:
     loops = wait.context.loop.chain() if wait.context.loop else ()
     return any(work.context.within(loop) and not closing.context.within(loop) for loop in loops)
@@ -138,13 +155,11 @@ def _covers(wait: Step, work: Step) -> bool:
     """Whether a wait may be for this work. One on an array that is older than the work is not."""
     if flow.in_other_arms(wait, work):
         return False
-    if wait.index < work.index or type(wait) is not Call or type(wait.node) is not cst.Call:
+    if wait.index < work.index or type(wait) is not Call:
         return True
-    if wait.method_name != "block_until_ready" and wait.name != "jax.block_until_ready":
-        return True
-    waited = wait.node.args[0].value if wait.node.args else wait.receiver
+    waited = waited_for(wait)
     value = wait.frame.value(waited)
-    is_array = type(value) is Array or (type(value) is Tree and not wait.node.args)
+    is_array = type(value) is Array or (type(value) is Tree and waited is wait.receiver)
     if (
         type(waited) is not cst.Name
         or not is_array

@@ -1,0 +1,244 @@
+"""What a timing is for: a benchmark, the compile, or a line in a training log."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from flake8_jax.library.transforms import Traces
+from flake8_jax.model import flow
+from flake8_jax.model.frames import Call, Guard, Loop, Step, Store, stores_in
+from flake8_jax.model.values import is_jax, unwrap
+from flake8_jax.queries import liveness
+from flake8_jax.queries.definitions import Definitions
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import Frequency
+from flake8_jax.queries.timing import results
+from flake8_jax.queries.timing.first_call import ColdCall, FirstCalls, compiled_calls
+from flake8_jax.queries.timing.regions import Region, Regions
+from flake8_jax.queries.timing.results import Results
+from flake8_jax.queries.timing.unfinished_work import Effect, UnfinishedWork
+from flake8_jax.source import syntax
+
+_TEXTS = (cst.SimpleString, cst.FormattedStringText)
+_NAMES_THE_COMPILE = re.compile(r"compil(e(?!d)|ation|ing)|warm|cold|first|jit.time", re.IGNORECASE)
+_EARLY = (cst.Equal, cst.LessThan, cst.LessThanEqual)
+
+
+class Purposes:
+    def __init__(self, facts: Facts) -> None:
+        self._definitions = facts[Definitions]
+        self._first_calls = facts[FirstCalls]
+        self._frequency = facts[Frequency]
+        self._regions = facts[Regions]
+        self._results = facts[Results]
+        self._work = facts[UnfinishedWork]
+        self._waiting_loops: dict[Loop, bool] = {}
+        self._timed_on: dict[int, dict[tuple[str, ...], set[Step]]] = {}
+
+    def times_the_compile(self, region: Region, work: Step) -> bool:
+        """Compiling is synchronous and takes longest, so a missing wait hardly shows."""
+        if self._is_read_only_at_first(region):
+            return True
+        if region.timeit or region.magic == "timeit":
+            return False
+        if self._is_initialisation(work):
+            return True
+        is_cold = not work.context.loop and self._first_calls.comes_first(work)
+        return is_cold and (self.says_it_compiles(region) or self._starts_a_loop(work))
+
+    def says_it_compiles(self, region: Region) -> bool:
+        """Whether the code's own words for the figure call it the compile time."""
+        steps = [region.manager, region.duration, *self._uses(region)]
+        parts = [part for step in steps if step for part in syntax.walk(_labelled_by(step))]
+        labels = [part.value for part in parts if isinstance(part, _TEXTS)]
+        if region.duration:
+            labels += [region.duration.frame.site(t).text for t in results.targets(region.duration)]
+        return any(map(_NAMES_THE_COMPILE.search, labels))
+
+    def is_a_window(self, region: Region) -> bool:
+        """One of a run of timings with waits between them: what one misses, the next has."""
+        loop = region.closing.context.loop
+        if loop is None:
+            return False
+        if region.opening.context.within(loop):
+            calls = [s for s in region.steps if type(s) is Call and s.context.loop]
+            inner = [call for step in calls for call in compiled_calls(step)]
+            if not any(call.context.loop is not loop and _gets_new_input(call) for call in inner):
+                return False
+        return any(map(self._waits_for_results, loop.chain()))
+
+    def is_a_job(self, region: Region) -> bool:
+        """Code that feeds on its own results is doing work, whose total time rightly has it all."""
+        steps = region.steps
+        if self._frequency.is_on_host(region.closing.frame):
+            steps = [step for step in steps if step.context.loop]
+        stored = {store.name for store in stores_in(steps) if store.source}
+        calls = [s for s in steps if type(s) is Call and (s.crossings or s.targets)]
+        given = {syntax.dotted(node) for call in calls for node in flow.own_arguments(call)}
+        return bool(stored & given - {None})
+
+    def is_a_benchmark(self, region: Region, cold: ColdCall) -> bool:
+        """As opposed to a phase that runs once, for its result."""
+        step, call = cold
+        if region.timeit:
+            return True
+        if call.context.loop or step.context.loop:
+            return step is call and not _gets_new_input(call)
+        if step is call and not self._results.is_used(step):
+            return True
+        if self.is_averaged(region) or self._is_compared(region, step):
+            return True
+        return self._first_calls.runs_again(call)
+
+    def is_averaged(self, region: Region) -> bool:
+        parent = region.duration.site.parent if region.duration else None
+        if type(parent) is not cst.BinaryOperation or type(parent.operator) is not cst.Divide:
+            return False
+        return not isinstance(parent.right, cst.BaseNumber)
+
+    def _is_compared(self, region: Region, call: Call) -> bool:
+        """Whether another timer runs something else on the same input, or divides this one."""
+        for use in self._uses(region):
+            for node in syntax.walk(use.node):
+                is_ratio = type(node) is cst.BinaryOperation and type(node.operator) is cst.Divide
+                if is_ratio and self._are_durations(use, syntax.children(node)):
+                    return True
+        frame = region.closing.frame
+        if id(frame.steps) not in self._timed_on:
+            index = self._timed_on[id(frame.steps)] = {}
+            for other in self._regions.in_flow(frame):
+                for step in other.steps:
+                    if type(step) is Call and not results.waited_for(step):
+                        index.setdefault(_inputs(step), set()).add(other.opening)
+        timers = self._timed_on[id(frame.steps)].get(_inputs(call), ())
+        return bool(_inputs(call)) and len(timers) > 1
+
+    def _are_durations(self, use: Step, nodes: list[cst.CSTNode]) -> bool:
+        operands = [node for node in nodes if isinstance(node, cst.BaseExpression)]
+        sources = [self._definitions.source(use.frame, node) for node in operands]
+        return all(node in frame.durations for frame, node in sources)
+
+    def _uses(self, region: Region) -> list[Step]:
+        return list(self._results.readers(region.duration)) if region.duration else []
+
+    def _is_read_only_at_first(self, region: Region) -> bool:
+        if region.manager and (loop := region.manager.context.loop):
+            # A stopwatch that is told to keep quiet after the first passes.
+            return any(_counts_passes(each, loop) for each in flow.own_arguments(region.manager))
+        uses = self._uses(region)
+        if _happens_once(region.duration or region.closing):
+            return True
+        return bool(uses) and all(map(_happens_once, uses))
+
+    def _is_initialisation(self, work: Step) -> bool:
+        """It runs a model's or an optimizer's `init`, and does no training."""
+        if type(work) is not Call:
+            return False
+        calls = [work, *(call for frame in work.frames_reached() for call in frame.calls.values())]
+        kinds = {each.transformed.transform.traces for call in calls for each in call.crossings}
+        if Traces.DIFFERENTIATED in kinds or any(call.control_flow for call in calls):
+            return False
+        names = [(call.method_name, getattr(unwrap(call.callee), "name", "")) for call in calls]
+        return any("init" in pair for pair in names)
+
+    def _starts_a_loop(self, work: Step) -> bool:
+        """Whether its result is the state that a later loop goes on to update."""
+        assigned = set(map(syntax.dotted, results.targets(work)))
+        loops = [(use, use.context.loop) for use in self._results.readers(work)]
+        return any(loop and assigned & loop.assigned & syntax.names_in(u.node) for u, loop in loops)
+
+    def _waits_for_results(self, loop: Loop) -> bool:
+        if loop not in self._waiting_loops:
+            made = self._results_of(loop)
+            waits = [step for step in loop.steps if self._work.effect(step) is Effect.MAY_WAIT]
+            self._waiting_loops[loop] = any(made & syntax.names_in(each.node) for each in waits)
+        return self._waiting_loops[loop]
+
+    def _results_of(self, loop: Loop) -> set[str]:
+        """The variables that hold what the loop's JAX work gives."""
+        found: set[str] = set()
+        for step in loop.steps:
+            if type(step) is Store and isinstance(step.node, cst.BaseExpression):
+                is_derived = step.source is not None and found & syntax.names_in(step.source)
+                if is_derived or is_jax(step.value):
+                    found |= syntax.names_in(syntax.root_of(step.node))
+            elif type(step) is Call and self._work.effect(step) is Effect.COMPILED:
+                # A call whose result is dropped works on the objects that it is given.
+                for each in results.targets(step) or flow.own_arguments(step):
+                    found |= syntax.names_in(each)
+        return found
+
+
+def _labelled_by(step: Step) -> cst.CSTNode:
+    statement = results.statement_of(step)
+    return statement if isinstance(statement, cst.BaseSmallStatement) else step.node
+
+
+def _inputs(call: Call) -> tuple[str, ...]:
+    """Its arguments, if they are all variables."""
+    written = call.node.args if type(call.node) is cst.Call else ()
+    names = [name for each in written if (name := syntax.dotted(each.value))]
+    return tuple(names) if len(names) == len(written) else ()
+
+
+def _gets_new_input(call: Call) -> bool:
+    """A benchmark's loop repeats one call, where a job's has a new state or batch each pass."""
+    loop = call.context.loop
+    if loop is None:
+        return False
+    changed = loop.assigned | {store.name for store in stores_in(loop.steps)}
+    parts = [part for each in flow.own_arguments(call) for part in syntax.walk(each)]
+    return any(syntax.dotted(part) in changed - {None} for part in parts)
+
+
+def _happens_once(step: Step) -> bool:
+    loop = step.context.loop
+    for guard in flow.guards_of(step):
+        for test in _conditions(guard.test) if guard.arm == 0 else ():
+            if _is_disarmed(test, guard) or (loop and _is_early(test, loop)):
+                return True
+    return False
+
+
+def _conditions(test: cst.BaseExpression | None) -> Iterator[cst.BaseExpression]:
+    if type(test) is cst.BooleanOperation and type(test.operator) is cst.And:
+        yield from _conditions(test.left)
+        yield from _conditions(test.right)
+    elif test:
+        yield test
+
+
+def _is_early(test: cst.BaseExpression, loop: Loop) -> bool:
+    """`step == first` or `step < 3`."""
+    is_early = type(test) is cst.Comparison and isinstance(test.comparisons[0].operator, _EARLY)
+    return is_early and _counts_passes(test, loop)
+
+
+def _counts_passes(test: cst.CSTNode, loop: Loop) -> bool:
+    """Whether it compares a variable of the loop with a bound that stays as it is."""
+    if type(test) is not cst.Comparison or type(test.left) is not cst.Name:
+        return False
+    changing = {name for each in loop.chain() for name in each.assigned}
+    return test.left.value in changing and changing.isdisjoint(syntax.names_in(test.comparisons[0]))
+
+
+def _is_disarmed(test: cst.BaseExpression, guard: Guard) -> bool:
+    """`if first is None: first = ...` and its like, which make their own test false."""
+    flag, is_a_set = test, False
+    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
+        flag = test.expression
+    elif type(test) is cst.Comparison and type(test.comparisons[0].operator) is cst.Is:
+        flag = test.left
+    elif type(test) is cst.Comparison and type(test.comparisons[0].operator) is cst.NotIn:
+        flag, is_a_set = test.comparisons[0].comparator, True
+    name = syntax.dotted(flag)
+    if name is None or type(guard.branch) is not cst.If:
+        return False
+    parts = list(syntax.walk(guard.branch.body))
+    if is_a_set:
+        return name in map(syntax.dotted, parts)
+    assigned = [
+        each for part in parts if type(part) is cst.Assign for each in liveness.targets_of(part)
+    ]
+    return name in map(syntax.dotted, assigned)
