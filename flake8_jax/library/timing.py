@@ -48,6 +48,7 @@ JAX_WAITS = words("""
     jax.experimental.multihost_utils.process_allgather
     jax.experimental.multihost_utils.sync_global_devices
 """)
+COPIES = words("builtins.float builtins.int numpy.array numpy.asarray")
 WAITING_METHODS = words("block_until_ready item tolist tobytes")
 NEVER_WAIT = words(
     """

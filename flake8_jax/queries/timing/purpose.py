@@ -85,7 +85,7 @@ class Purposes:
             return True
         if call.context.loop or step.context.loop:
             return step is call and not _gets_new_input(call)
-        if step is call and not self._results.is_used(step):
+        if (step is call or is_jax(step.result)) and not self._results.is_used(step):
             return True
         if self.is_averaged(region) or self._is_compared(region, step):
             return True

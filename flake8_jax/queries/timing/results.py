@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from flake8_jax.library import timing
 from flake8_jax.model.frames import Call, Frame, Read, Step
 from flake8_jax.queries import liveness
 from flake8_jax.queries.definitions import Definitions
@@ -31,12 +32,14 @@ class Results:
         """Whether anything is done with the result, other than waiting for it."""
         statement, found = statement_of(step), targets(step)
         if type(statement) is cst.Expr:
-            return _without_waits(step.frame, statement.value) is not step.node
+            value = statement.value
+            is_dropped = value is step.node or type(value) is cst.Attribute
+            return not is_dropped and not _only_waits(step.frame, value)
         if not found or any(type(each) is not cst.Name for each in found):
             return True
         if not step.frame.function and any(map(self._is_read_in_a_function, found)):
             return True
-        return not all(map(_only_waits, self.readers(step)))
+        return not all(_only_waits(read.frame, read.node) for read in self.readers(step))
 
     def _readers(self, step: Step, name: str) -> Iterator[Step]:
         """In the order of the text, up to the assignment after the step's own."""
@@ -84,19 +87,14 @@ def waited_for(call: Call) -> cst.BaseExpression | None:
     return call.receiver if call.method_name == "block_until_ready" else None
 
 
-def _without_waits(frame: Frame, node: cst.BaseExpression) -> cst.BaseExpression:
-    """What an expression is about, under any waits and the parts that they pick."""
-    while True:
-        call = frame.calls.get(node)
-        inner = waited_for(call) if call else None
-        if inner is None and not isinstance(node, cst.Attribute | cst.Subscript):
-            return node
-        node = inner or syntax.root_of(node)
-
-
-def _only_waits(read: Step) -> bool:
-    call = read.frame.calls.get(read.node)
-    return bool(call and waited_for(call)) and type(read.site.parent) is cst.Expr
+def _only_waits(frame: Frame, node: cst.CSTNode) -> bool:
+    """Whether an expression is a statement that does nothing but wait."""
+    call = frame.calls.get(node)
+    if call is None or type(frame.site(node).parent) is not cst.Expr:
+        return False
+    return (
+        call.name in timing.JAX_WAITS | timing.COPIES or call.method_name in timing.WAITING_METHODS
+    )
 
 
 def _index(step: Step) -> int:
