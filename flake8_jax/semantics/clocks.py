@@ -1,21 +1,25 @@
-"""Calling into `timeit` or pytest-benchmark, which run the code that they are given."""
-
-from __future__ import annotations
+"""Reading a clock, and the timers that run the code which they are given."""
 
 import ast
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from flake8_jax.evaluation import calls
 from flake8_jax.library import timing
+from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Role
 from flake8_jax.model.signatures import Arguments, given
-from flake8_jax.model.values import UNKNOWN, Callable, Const, Container, External, Function, Value
+from flake8_jax.model.values import (
+    UNKNOWN,
+    Callable,
+    Clock,
+    Const,
+    Container,
+    External,
+    Function,
+    Value,
+)
+from flake8_jax.semantics.registry import handles
 from flake8_jax.source import parsing
 from flake8_jax.source.piece import piece_of
-
-if TYPE_CHECKING:
-    from flake8_jax.evaluation.program import Program
 
 _MAX_TEXT = 290  # too short to pass a limit on nesting
 
@@ -26,34 +30,46 @@ def fixture(function: Function, parameter: str) -> Value | None:
     return External(timing.FIXTURE) if is_timer else None
 
 
-def invoke(
-    program: Program, call: Call, callee: External, arguments: Arguments, context: Context
-) -> Value | None:
-    if callee.name == timing.FIXTURE:
-        rest = arguments.dropping(1)
-        return calls.invoke_as(Role.CALLED, program, call, arguments.value(0), rest, context)
+@handles(timing.CLOCKS, timing.MAGIC_START, timing.MAGIC_STOP)
+def _clock(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    return Clock(call)
+
+
+@handles(timing.FIXTURE, timing.PEDANTIC)
+def _benchmark(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    rest = arguments.dropping(1)
     if callee.name == timing.PEDANTIC:
         listed = arguments.value(1, "args")
         items = listed.items if type(listed) is Container else None
         rest = replace(given(*items or ()), is_open=True)
-        timed = arguments.value(0, "target")
-        return calls.invoke_as(Role.CALLED, program, call, timed, rest, context)
-    if callee.name == timing.TIMER:
-        parts = (arguments.value(0, "stmt"), arguments.value(1, "setup"))
-        return External(f"{timing.TIMER}()", parts)
-    if callee.name in timing.TIMER_METHODS and callee.arguments:
+    return evaluator.call(call, arguments.value(0, "target"), rest, context, Role.CALLED)
+
+
+@handles(timing.TIMER)
+def _timer(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    return External(f"{timing.TIMER}()", (arguments.value(0, "stmt"), arguments.value(1, "setup")))
+
+
+@handles(timing.TIMEIT_CALLS, timing.TIMER_METHODS)
+def _timeit(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    if callee.name in timing.TIMER_METHODS:
         made = call.frame.calls.get(call.receiver) if call.receiver else None
         arguments = call.arguments = made.arguments if made else given(*callee.arguments)
-    elif callee.name not in timing.TIMEIT_CALLS:
-        return None
     setup, timed = arguments.value(1, "setup"), arguments.value(0, "stmt")
     if isinstance(setup, Callable):
-        warm_up = program.imagined_call(call.frame, call.node)
-        calls.invoke(program, warm_up, setup, given(), context)
+        evaluator.call(evaluator.imagined_call(call.frame, call.node), setup, given(), context)
         call.has_setup = True
     if type(timed) is Const and isinstance(timed.value, str):
         timed = _as_lambda(call, timed.value)
-    calls.invoke_as(Role.CALLED, program, call, timed, given(), context)
+    evaluator.call(call, timed, given(), context, Role.CALLED)
     return UNKNOWN
 
 

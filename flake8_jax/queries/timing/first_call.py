@@ -17,6 +17,7 @@ from flake8_jax.model.values import (
 )
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import Frequency
+from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.queries.timing.regions import Region, Regions
 
 
@@ -68,7 +69,8 @@ class FirstCalls:
         earlier = frame.steps[max(span.opening.index - flow.MAX_SEARCH, 0) : span.opening.index]
         if any(type(step) is Call and _is_handed(step, call) for step in earlier):
             return False
-        return all(self._is_harmless(other, span, set()) for other in self._calls[_identity(call)])
+        others = self._calls[_identity(call)]
+        return all(_differ(each, call) or self._is_harmless(each, span, set()) for each in others)
 
     def _runs_once(self, frame: Frame) -> bool:
         calls = frame.real_callers
@@ -99,6 +101,14 @@ class FirstCalls:
                 if _compiles(call):
                     found[_identity(call)].append(call)
         return found
+
+
+def _differ(one: Call, other: Call) -> bool:
+    """Whether two calls are visibly given arrays of other shapes, so that each compiles."""
+    if one.context.loop or one.frame.steps is not other.frame.steps:
+        return False
+    pairs = zip(one.arguments.positional, other.arguments.positional, strict=False)
+    return any(shapes_differ(a.value, b.value) for a, b in pairs)
 
 
 def _is_other_run(frame: Frame, timed: Frame) -> bool:

@@ -8,7 +8,7 @@ import libcst as cst
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Guard, Loop, Step, Store, stores_in
-from flake8_jax.model.values import is_jax, unwrap
+from flake8_jax.model.values import is_jax
 from flake8_jax.queries import liveness
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
@@ -139,8 +139,11 @@ class Purposes:
         kinds = {each.transformed.transform.traces for call in calls for each in call.crossings}
         if Traces.DIFFERENTIATED in kinds or any(call.control_flow for call in calls):
             return False
-        names = [(call.method_name, getattr(unwrap(call.callee), "name", "")) for call in calls]
-        return any("init" in pair for pair in names)
+        wrapped = [
+            part for each in work.crossings for part in syntax.walk(each.transformed.site.node)
+        ]
+        names = [part.attr.value for part in wrapped if type(part) is cst.Attribute]
+        return "init" in (*names, *(call.method_name for call in calls))
 
     def _starts_a_loop(self, work: Step) -> bool:
         """Whether its result is the state that a later loop goes on to update."""

@@ -12,7 +12,6 @@ import libcst as cst
 from flake8_jax.library import timing
 from flake8_jax.model.frames import Call, Frame, Loop, Step, Store, stores_in
 from flake8_jax.model.values import (
-    UNKNOWN,
     Array,
     Const,
     Container,
@@ -26,6 +25,7 @@ from flake8_jax.model.values import (
 from flake8_jax.queries import liveness
 from flake8_jax.source import syntax
 
+_FLAT = (Array, Tree, Const, Scalar)
 _PYTREES = ("tuple", "list", "dict", "sequence")
 
 
@@ -62,10 +62,10 @@ def of_returned(call: Call) -> Wait:
 def of_value(value: Value) -> Wait:
     if type(value) is Instance:
         parts = value.object.attributes.values() if value.cls.is_pytree else ()
-        is_flat = all(isinstance(each, Array | Tree | Const | Scalar) for each in parts)
+        is_flat = all(isinstance(each, _FLAT) for each in parts)
         return Wait.WORKS if is_flat else Wait.MAY_RAISE
     if type(value) is not Container:
-        return Wait.MAY_RAISE if value is UNKNOWN else Wait.WORKS
+        return Wait.WORKS if isinstance(value, _FLAT) else Wait.MAY_RAISE
     found = list(map(of_value, parts_of(value)))
     if value.kind == "dict" and value.items != ():
         kinds = {type(key) for key in value.keys or ()}

@@ -1,0 +1,163 @@
+"""The fix for JAX301 waits for the work, and leaves every program as it ran."""
+
+from unittest import mock
+
+import jax
+import nbformat
+import pytest
+from fixing import assert_same, assert_sound, findings, fixed
+from IPython.core.interactiveshell import InteractiveShell
+from real_jax import program, run
+
+from flake8_jax.cli.main import main
+
+SETUP = """
+    work = jax.jit(lambda v: v + 1)
+    measures = jax.jit(lambda v: {"loss": v.sum()})
+    donating = jax.jit(lambda v: (v + 1, v.sum()), donate_argnums=0)
+    x, passes, none = jnp.ones(1), len("..."), len("")
+
+    class Model:
+        def __init__(self):
+            self.weights = jnp.ones(1)
+
+        def step(self):
+            self.weights = work(self.weights)
+
+    def tag(found, key):
+        found[key] = "seen"
+
+    model = Model()
+"""
+# Each is the code before the clock starts, the timed code, and what must stay the same.
+AWKWARD = {
+    "a key is added": ("", "for i in range(3):\n    m = measures(x)\n    m[i] = 0", "m['loss']"),
+    "a key is added by another name": (
+        "",
+        "for i in range(3):\n    m = measures(x)\n    same = m\n    same[i] = 0",
+        "m['loss']",
+    ),
+    "a key is added by a helper": (
+        "",
+        "for i in range(3):\n    m = measures(x)\n    tag(m, i)",
+        "m['loss']",
+    ),
+    "collected results are donated": (
+        "kept = []",
+        "for _ in range(3):\n    kept.append(donating(x))\n    x = kept[-1][0]",
+        "[each[1] for each in kept]",
+    ),
+    "a collected result gains a key": (
+        "kept = []",
+        "for i in range(3):\n    kept.append(measures(x))\n    kept[-1][i] = 0",
+        "len(kept)",
+    ),
+    "a comprehension donates its results": (
+        "",
+        "kept = [x := donating(x)[0] for _ in range(3)]",
+        "x",
+    ),
+    "no pass replaces a deleted array": (
+        "y = x + 1\ny.delete()",
+        "for _ in range(none):\n    y = work(x)",
+        "x",
+    ),
+    "the result is unbound": ("", "for _ in range(3):\n    y = work(x)\n    del y", "x"),
+    "no pass replaces a donated input": (
+        "y = jax.block_until_ready(donating(x))",
+        "for _ in range(none):\n    x = work(x)",
+        "y",
+    ),
+    "no pass replaces mixed keys": (
+        "y = {0: 1}\ny['a'] = 2",
+        "for _ in range(none):\n    y = work(x)",
+        "len(y)",
+    ),
+    "no pass binds the result": ("", "for _ in range(none):\n    y = work(x)", "x"),
+    "a generator is summed": ("", "kept = list(work(x) for _ in range(3))", "kept"),
+    "a method keeps the result": ("", "for _ in range(passes):\n    model.step()", "model.weights"),
+}
+
+
+def timed(before, code, result="x"):
+    clock = "time.perf_counter()"
+    lines = [before, f"start = {clock}", code, f"elapsed = {clock} - start", f"result = {result}"]
+    return program(SETUP, "\n".join(lines) + "\n")
+
+
+@pytest.mark.parametrize("parts", AWKWARD.values(), ids=AWKWARD)
+def test_an_awkward_program_is_fixed_and_runs_as_before(parts):
+    before = timed(*parts)
+    after = fixed(before, unsafe=False)
+    assert after != before
+    assert_sound(before, after, unsafe=False)
+    assert_same(run(before).result, run(after).result, exactly=True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "work(x)",
+        "y = work(x)",
+        "for _ in range(3):\n    work(x)",
+        "a, b = work(x), 1",
+        "model.step()",
+        "kept = [work(x) for _ in range(1)]",
+    ],
+)
+def test_the_last_result_is_waited_for_once_before_the_clock_is_read(code):
+    def events(text):
+        seen = []
+        clock = mock.Mock(perf_counter=lambda: seen.append("clock") or 0.0)
+
+        def wait(result):
+            seen.extend(each.tolist() for each in jax.tree.leaves(result))
+            return result
+
+        with mock.patch("jax.block_until_ready", wait):
+            run(text.replace("import time\n", ""), time=clock)
+        return seen
+
+    assert events(timed("", code)) == ["clock", "clock"]
+    assert events(fixed(timed("", code), unsafe=False)) == ["clock", [2.0], "clock"]
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "def helper(x, extra):\n    return work(x), extra",
+        "def helper(x, extra):\n    return {name: work(x) for name in (0, 'a')}",
+        "def helper(x, extra):\n    old = x + 0\n    return old, donating(old)",
+    ],
+)
+def test_a_result_that_is_not_shown_to_be_harmless_gets_an_unsafe_fix(helper):
+    before = timed(f"{helper}\nextra = eval('{{0: 1, None: 2}}')", "helper(x, extra)")
+    (fix,) = [each.fix for each in findings(before) if each.code == "JAX301"]
+    assert not fix.safe
+    run(before)
+    with pytest.raises((ValueError, RuntimeError)):
+        run(fixed(before, unsafe=True))
+
+
+def test_the_benchmark_fixture_gets_the_same_arguments_and_result():
+    test = "def test_speed(benchmark):\n    return benchmark(work, x)\n"
+    before = program(SETUP, test)
+    after = fixed(before, unsafe=False)
+    assert "JAX301" not in [each.code for each in findings(after)]
+    results = [run(text).test_speed(lambda f, *given: f(*given)) for text in (before, after)]
+    assert_same(*results, exactly=True)
+
+
+@pytest.mark.parametrize("magic", ["%%timeit -n1 -r1 -q", "%%time"])
+@pytest.mark.parametrize("code", ["for i in range(n):\n    y = jnp.dot(x, x)", "y = jnp.dot(x, x)"])
+def test_a_timed_cell_still_runs_and_shows_nothing_new(tmp_path, magic, code):
+    first = "import jax\nimport jax.numpy as jnp\nx = jnp.ones(2)\ny = x; n = 0"
+    cells = [nbformat.v4.new_code_cell(each) for each in (first, f"{magic}\n{code}")]
+    path = tmp_path / "timed.ipynb"
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+    assert main(["check", "--isolated", "--fix", str(path)]) == 0
+    sources = [cell.source for cell in nbformat.read(path, 4).cells]
+    assert "block_until_ready" in sources[1]
+    shell = InteractiveShell()
+    outcomes = [shell.run_cell(source) for source in sources]
+    assert [(each.success, each.result) for each in outcomes] == [(True, None)] * 2
