@@ -3,9 +3,15 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
-from flake8_jax.source.encoding import UnreadableError, describe, refuse_binary
+from flake8_jax.finding import Edit
+from flake8_jax.source.document import Location
+from flake8_jax.source.encoding import UnreadableError, encode
+from flake8_jax.source.notebooks.metadata import get, is_python, is_python_notebook
+from flake8_jax.source.notebooks.notebook import CellList
+from flake8_jax.source.splice import Lines
 
 _DECODER = json.JSONDecoder()
 _PUNCTUATION = re.compile(r"[\s,:]*")
@@ -18,30 +24,41 @@ class _Span(NamedTuple):
     end: int
 
 
-def decode(data: bytes) -> str:
-    refuse_binary(data)
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UnreadableError(f"{describe(error)}. Save it as UTF-8") from None
+class Ipynb(CellList):
+    def __init__(self, text: str) -> None:
+        self.text = text
+        super().__init__(_python_cells(text))
+
+    @cached_property
+    def _layout(self) -> "_Layout":
+        return _Layout(self.text)
+
+    def file_line(self, location: Location) -> int:
+        return (
+            self._layout.line_of(location.cell, location.range.start.line) if location.cell else 1
+        )
+
+    def _with(self, edits: Mapping[int | None, list[Edit]]) -> Self:
+        return type(self)(self._layout.with_sources(self._changed_sources(edits)))
+
+    def encode(self, original: bytes) -> bytes:
+        return encode(self.text, original, "utf-8")
 
 
-def python_cells(text: str) -> dict[int, str]:
+def _python_cells(text: str) -> dict[int, str]:
     """The source of each Python cell, by its number among all cells, from 1."""
     # Editors create a new notebook as an empty file.
     if not text.strip():
         return {}
     notebook = _load(text)
-    metadata = notebook.get("metadata")
-    language = _get(metadata, "kernelspec", "language") or _get(metadata, "language_info", "name")
-    if not _is_python(language):
+    if not is_python_notebook(notebook.get("metadata")):
         return {}
     cells = {}
     for number, cell in enumerate(notebook["cells"], 1):
-        if _get(cell, "cell_type") not in ("code", "markdown", "raw"):
+        if get(cell, "cell_type") not in ("code", "markdown", "raw"):
             raise UnreadableError(f"the `cell_type` of cell {number} is not code, markdown or raw")
-        language = _get(cell, "metadata", "vscode", "languageId")
-        if cell["cell_type"] == "code" and _is_python(language):
+        language = get(cell, "metadata", "vscode", "languageId")
+        if cell["cell_type"] == "code" and is_python(language):
             try:
                 cells[number] = "".join(cell.get("source"))
             except TypeError:
@@ -60,36 +77,30 @@ def _load(text: str) -> dict[str, Any]:
         raise UnreadableError(f"it is not valid JSON ({error})") from None
     except (RecursionError, ValueError) as error:
         raise UnreadableError(f"its JSON cannot be read ({error})") from None
-    if _get(notebook, "worksheets") is not None:
+    if get(notebook, "worksheets") is not None:
         raise UnreadableError("it is in notebook format 3. Open and save it in Jupyter")
     if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
         raise UnreadableError("it has no list of `cells`, so it is not a notebook")
     return notebook
 
 
-def _get(value: object, *keys: str) -> object:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _is_python(language: object) -> bool:
-    return not language or "python" in str(language).lower()
-
-
-class Layout:
-    """Where each cell's source lies in the text of a notebook that `python_cells` accepted."""
+class _Layout:
+    """Where each cell's source lies in the text of a notebook that `_python_cells` accepted."""
 
     def __init__(self, text: str) -> None:
         self._text = text
         cells = self._members(text.index("{"))["cells"]
         self._cells = list(self._values(cells.start))
 
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines(self._text)
+
     def line_of(self, cell: int, line: int) -> int:
         """The line of the file that holds a line of a cell."""
         source = self._source(cell)
         items = self._items(source) or [source]
-        return self._text.count("\n", 0, items[min(line, len(items)) - 1].start) + 1
+        return self._lines.position(items[min(line, len(items)) - 1].start).line
 
     def with_sources(self, sources: Mapping[int, str]) -> str:
         parts = []

@@ -1,12 +1,15 @@
 """One IPython cell as plain Python, in fragments that remember where they came from."""
 
-import ast
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from flake8_jax.source.parsing import parse, syntax_error
+from flake8_jax.library.ipython import AUTOMAGICS, RUNNING_MAGICS, TIMING_MAGICS
+from flake8_jax.source.notebooks.excerpt import Excerpt
+from flake8_jax.source.notebooks.scanning import LogicalLine, comments, logical_lines
+from flake8_jax.source.notebooks.variables import forgetting, variables
+from flake8_jax.source.parsing import syntax_error
 
 
 class Origin(Enum):
@@ -14,155 +17,172 @@ class Origin(Enum):
     CODE = auto()
     # Part of a magic's line, where a newline would end the magic.
     INLINE = auto()
-    # The empty end of a cell magic's line. `%%time` raises on a comment, so one goes below.
+    # The empty start of a cell magic's body. `%%time` raises on a comment, so one goes here.
     BELOW = auto()
 
 
 class Fragment(NamedTuple):
-    """`text` is the cell's `source[start:end]` or, if generated, stands for it."""
+    """`text` is `excerpt.text[start:end]` or, if generated, stands for it."""
 
     text: str
+    excerpt: Excerpt
     start: int
     end: int
     origin: Origin
+    # `%timeit` runs its code inside a function, so what that code binds is local.
+    in_timeit: bool = False
 
 
-_STOP = "__timer_stop__()"
-_TIMERS = ("time", "timeit")
-# Cell magics that run their body as Python, in the notebook's own namespace.
-_PYTHON_CELLS = (*_TIMERS, "capture", "prun", "debug")
-_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?P<magic>%%(?P<name>\w+).*)\n")
-_LINE_MAGIC = re.compile(
-    r"""(?P<indent>[ \t]*+)
-    (?: (?: (?P<target>[^=\#\n]++) =[ \t]* )??
-        (?P<magic> (?: %(?P<name>\w*) | !(?!=) ) (?:\\\n|.)* )
-      | \?.* | [\w.*\[\]]+\?\??[ \t]*
-    )$""",
-    re.VERBOSE | re.MULTILINE,
-)
-# In a cell of one line, IPython runs a magic without its `%`.
-_AUTOMAGIC = re.compile(
-    r"\s*(?P<magic>(?P<name>timeit|time|cat|cd|conda|cp|env|load_ext|ls|mamba|matplotlib|mkdir"
-    r"|mv|pip|rm|run|uv)[ \t].*)\s*"
-)
+_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?P<magic>%%.*)\n")
+_NAME = re.compile(r"%*(\w*)")
+_COMMAND = re.compile(r"\s*(?P<magic>(?P<name>\w+)[ \t]+[^\s=,](?:\\\n|.)*)\s*")
 _OPTIONS = {
-    "timeit": re.compile(r"(?:\s+(?:-[tcqo]*[nrpv]\s*\S+|-[tcqo]+(?!\S)|--(?!\S)))*[ \t]*"),
-    "time": re.compile(r"(?:\s+--no-raise-error)?[ \t]*"),
+    name: re.compile(rf"(?:(?:\s|\\\n)+(?:{options}|--)(?!\S))*(?:\s|\\\n)*")
+    for name, options in RUNNING_MAGICS.items()
 }
-_TOKEN = re.compile(
-    r"""(?P<comment>\#.*) | (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<newline>\n) | \\\n
-    | '''(?:\\[\s\S]|[^\\])*?''' | \"\"\"(?:\\[\s\S]|[^\\])*?\"\"\"
-    | '(?:\\[\s\S]|[^\\'\n])*' | "(?:\\[\s\S]|[^\\"\n])*"
-    """,
-    re.VERBOSE,
-)
+_PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:)(?: |$)", re.MULTILINE)
+_ANY_PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:|\.{3,}:|\.\.\.)(?: |$)|")
 _NOQA_LINE = re.compile(r"[ \t]*# noqa.*", re.IGNORECASE)
-_INDENTED = re.compile(r"\s*^[ \t]+[^\s#]", re.MULTILINE)
 
 
-def translate(source: str) -> list[Fragment]:
-    """`source` has LF newlines and ends with one."""
-    automagic = _AUTOMAGIC.fullmatch(source)
-    if automagic and syntax_error(source.strip()):
-        return [*_line_magic(source, automagic), _generated("\n", automagic)]
-    return list(_cell(source, 0))
+class _Magic:
+    """A magic's name, the statement after its options, and the comment after that."""
+
+    def __init__(self, excerpt: Excerpt, start: int, end: int) -> None:
+        self._place = excerpt, start, end
+        text = excerpt.text
+        name = _NAME.match(text, start)
+        assert name
+        self.name = name[1]
+        options = _OPTIONS[self.name].match(text, name.end(), end) if self.runs else None
+        first = (options or name).end()
+        comment = next((each.start() for each in comments(text, first, end)), end)
+        last = first + len(text[first:comment].rstrip("; \t"))
+        self.statement = copied(excerpt, first, last, Origin.INLINE)
+        self.comment = copied(excerpt, last, end, Origin.INLINE)
+
+    @property
+    def runs(self) -> bool:
+        return self.name in RUNNING_MAGICS
+
+    @property
+    def runs_a_statement(self) -> bool:
+        return self.runs and bool(self.statement.text) and not syntax_error(self.statement.text)
+
+    def generated(self, text: str) -> Fragment:
+        return Fragment(text, *self._place, Origin.GENERATED)
+
+    def timed(self, setup: list[Fragment], body: list[Fragment], gap: str) -> list[Fragment]:
+        """The body between the two calls that the analysis takes for clocks."""
+        fragments = [*setup, self.generated(f'__timer_start__("{self.name}"){gap}'), *body]
+        if self.name != "timeit":
+            return [*fragments, self.generated("__timer_stop__()")]
+        stop = _joined("__timer_stop__()", forgetting(variables(text_of(fragments)).assigned))
+        return [*(each._replace(in_timeit=True) for each in fragments), self.generated(stop)]
 
 
-def _cell(source: str, start: int) -> Iterator[Fragment]:
-    magic = _CELL_MAGIC.match(source, start)
-    if not magic:
-        # IPython forgives a cell that is indented as a whole.
-        if _INDENTED.match(source, start):
-            yield Fragment("if True:\n", start, start, Origin.GENERATED)
-        yield from _statements(source, start)
-    elif magic["name"] in _TIMERS:
-        yield from _timed_cell(source, magic)
-    elif magic["name"] in _PYTHON_CELLS:
-        yield from _cell(source, magic.end())
+def translate(cell: Excerpt) -> list[Fragment]:
+    """The fragments are whole lines between them."""
+    cell = _unwrapped(cell)
+    if header := _CELL_MAGIC.match(cell.text):
+        return _cell_magic(_Magic(cell, *header.span("magic")), cell.after(header.end()))
+    if not syntax_error(cell.text):
+        return [copied(cell, 0, len(cell.text), Origin.CODE)]
+    command = _COMMAND.fullmatch(cell.text)
+    if command and command["name"] in AUTOMAGICS:
+        magic = _Magic(cell, *command.span("magic"))
+        return [*_line_magic(magic, "", ""), magic.generated("\n")]
+    return list(_statements(cell))
 
 
-def _timed_cell(source: str, magic: re.Match[str]) -> Iterator[Fragment]:
-    setup, comment = _arguments(source, magic)
-    has_setup = setup.text and not syntax_error(setup.text)
-    fragments = [setup, _generated("\n", magic)] if has_setup else []
-    fragments += [_generated(f"{_start(magic)}\n", magic), *_cell(source, magic.end())]
-    yield from fragments
+def may_be_a_command(cell: Excerpt) -> bool:
+    """Whether it could be an alias or an extension's magic, written without a `%`."""
+    return bool(_COMMAND.fullmatch(cell.text))
+
+
+def _unwrapped(cell: Excerpt) -> Excerpt:
+    """IPython forgives a cell that is indented as a whole, or pasted with its prompts."""
+    if _PROMPT.search(cell.text):
+        prompts = (_PROMPT.match(cell.text, line.start) for line in logical_lines(cell.text))
+        if prompt := next(filter(None, prompts), None):
+            cell = cell.without(f"{prompt[0].rstrip()} ", _prompt_width)
+    return cell.dedented()
+
+
+def _prompt_width(line: str) -> int:
+    prompt = _ANY_PROMPT.match(line)
+    return prompt.end() if prompt else 0
+
+
+def _cell_magic(magic: _Magic, body: Excerpt) -> list[Fragment]:
+    newline = magic.generated("\n")
+    if not magic.runs:
+        return [magic.generated(forgetting(variables(body.text).assigned)), newline]
+    setup = [magic.statement, magic.comment, newline] if magic.runs_a_statement else []
+    if magic.name not in TIMING_MAGICS:
+        return [*setup, *translate(body)]
+    if variables(magic.statement.text).imported:
+        setup.insert(0, magic.generated("if True: "))  # so that no later code counts on the import
     # A finding lands on the stop, so the magic's noqa comment must follow it there.
-    if below := _NOQA_LINE.match(source, magic.end()):
-        comment = _copied(source, *below.span(), Origin.INLINE)
-    elif not comment.text.strip():
-        comment = _copied(source, comment.end, comment.end, Origin.BELOW)
-    stop = _stop(magic, "".join(fragment.text for fragment in fragments))
-    yield from (_generated(stop, magic), comment, _generated("\n", magic))
+    return [*magic.timed(setup, translate(body), "\n"), _noqa_place(magic, body), newline]
 
 
-def _statements(source: str, start: int) -> Iterator[Fragment]:
-    at = start
-    while at < len(source):
-        magic = _LINE_MAGIC.match(source, at)
-        # In `print("x = %d" % x)`, what stands before the `=` is no target.
-        if magic and not (magic["target"] and syntax_error(f"{magic['target']}= ...")):
-            yield _copied(source, start, magic.end("indent"), Origin.CODE)
-            yield from _line_magic(source, magic)
-            start = at = magic.end()
-        at = _next_statement(source, at)
-    yield _copied(source, start, len(source), Origin.CODE)
+def _noqa_place(magic: _Magic, body: Excerpt) -> Fragment:
+    """The comment of a cell magic, or else the first line below all of the cell's magics."""
+    body = _unwrapped(body)
+    while header := _CELL_MAGIC.match(body.text):
+        body = _unwrapped(body.after(header.end()))
+    if below := _NOQA_LINE.match(body.text):
+        return copied(body, *below.span(), Origin.INLINE)
+    if magic.comment.text.strip():
+        return magic.comment
+    is_alone = may_be_a_command(body) and syntax_error(body.text)
+    return magic.generated("") if is_alone else copied(body, 0, 0, Origin.BELOW)
 
 
-def _next_statement(source: str, start: int) -> int:
-    """Only there can a magic begin: inside brackets or a string, `%` is Python's."""
-    depth = 0
-    for token in _TOKEN.finditer(source, start):
-        depth += (token.lastgroup == "open") - (token.lastgroup == "close")
-        if token.lastgroup == "newline" and depth <= 0:
-            return token.end()
-    return len(source)
+def _statements(cell: Excerpt) -> Iterator[Fragment]:
+    done = 0
+    for line in logical_lines(cell.text):
+        if line.escape is not None:
+            before = cell.text[line.start : line.escape]
+            indent = before[: len(before) - len(before.lstrip(" \t"))]
+            yield copied(cell, done, line.start + len(indent), Origin.CODE)
+            magic = _Magic(cell, line.escape, line.end)
+            yield from _line_magic(magic, indent, _binding(cell, line))
+            done = line.end
+    yield copied(cell, done, len(cell.text), Origin.CODE)
 
 
-def _line_magic(source: str, magic: re.Match[str]) -> Iterator[Fragment]:
-    target = magic.groupdict().get("target")
-    binding = f"{target}= ..." if target else None
-    if magic["name"] in _TIMERS:
-        timed, comment = _arguments(source, magic)
-        if timed.text and not syntax_error(timed.text):
-            # A loop or `with` cannot follow a semicolon.
-            compound = syntax_error(f"pass; {timed.text}")
-            between = f"\n{magic.groupdict().get('indent', '')}" if compound else "; "
-            yield from (_generated(_start(magic) + between, magic), timed)
-            stop = _stop(magic, timed.text)
-            yield _generated(between + stop + (f"; {binding}" if binding else ""), magic)
-            yield comment
-            return
-    yield Fragment(binding or "pass", magic.start(), magic.end(), Origin.GENERATED)
+def _binding(cell: Excerpt, line: LogicalLine) -> str:
+    """`t = ...` for `t = %timeit -o f(x)`. A line that asks for help runs nothing."""
+    target = cell.text[line.start : line.escape].strip()
+    is_help = cell.text[line.escape : line.end].startswith("?")
+    return f"{target} ..." if target and not is_help else ""
 
 
-def _arguments(source: str, magic: re.Match[str]) -> tuple[Fragment, Fragment]:
-    """The statement that follows a timing magic's options, and the rest of its line."""
-    start, line_end = magic.end("name"), magic.end("magic")
-    if options := _OPTIONS[magic["name"]].match(source, start, line_end):
-        start = options.end()
-    tokens = _TOKEN.finditer(source, start, line_end)
-    comment = next((token.start() for token in tokens if token.lastgroup == "comment"), line_end)
-    end = start + len(source[start:comment].rstrip("; \t"))
-    return _copied(source, start, end, Origin.INLINE), _copied(source, end, line_end, Origin.INLINE)
+def _line_magic(magic: _Magic, indent: str, binding: str) -> list[Fragment]:
+    statement = magic.statement
+    if not magic.runs_a_statement:
+        forgotten = forgetting(variables(statement.text.strip()).assigned)
+        return [magic.generated(_joined(binding, forgotten) or "pass")]
+    # A loop or `with` cannot follow a semicolon.
+    gap = f"\n{indent}" if syntax_error(f"pass; {statement.text}") else "; "
+    if magic.name in TIMING_MAGICS:
+        fragments = magic.timed([], [statement, magic.generated(gap)], gap)
+        return [*fragments, magic.generated(binding and f"; {binding}"), magic.comment]
+    # To run an expression under a profiler is to use it.
+    use = "" if syntax_error(f"({statement.text})") else "__result__ = "
+    after = magic.generated(binding and gap + binding)
+    return [magic.generated(use), statement, after, magic.comment]
 
 
-def _start(magic: re.Match[str]) -> str:
-    return f'__timer_start__("{magic["name"]}")'
+def _joined(*statements: str) -> str:
+    return "; ".join(filter(None, statements))
 
 
-def _stop(magic: re.Match[str], timed: str) -> str:
-    """What `%timeit` assigns stays inside it, so afterwards those names are made unknown."""
-    if magic["name"] != "timeit" or syntax_error(timed):
-        return _STOP
-    names = [node for node in ast.walk(parse(timed)) if isinstance(node, ast.Name)]
-    assigned = sorted({name.id for name in names if isinstance(name.ctx, ast.Store)})
-    return f"{_STOP}; {' = '.join(assigned)} = ..." if assigned else _STOP
+def copied(excerpt: Excerpt, start: int, end: int, origin: Origin) -> Fragment:
+    return Fragment(excerpt.text[start:end], excerpt, start, end, origin)
 
 
-def _copied(source: str, start: int, end: int, origin: Origin) -> Fragment:
-    return Fragment(source[start:end], start, end, origin)
-
-
-def _generated(text: str, magic: re.Match[str]) -> Fragment:
-    return Fragment(text, *magic.span("magic"), Origin.GENERATED)
+def text_of(fragments: list[Fragment]) -> str:
+    return "".join(fragment.text for fragment in fragments)

@@ -1,187 +1,193 @@
-"""A notebook as one module, with the way back from the module to its cells."""
+"""Cells as one module, whichever format holds them."""
 
-import codecs
 import re
-from bisect import bisect_left, bisect_right
+from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
-from typing import NamedTuple, Self
+from typing import Self
 
-from flake8_jax.finding import Edit, Finding, Position, Range, Severity
+from flake8_jax.finding import Edit, Finding, NoFixError, Position, Range, Severity
 from flake8_jax.library.names import MENTIONS_JAX
-from flake8_jax.source.document import Change, Location
+from flake8_jax.source import encoding
+from flake8_jax.source.document import Change, Location, Script
 from flake8_jax.source.encoding import UnwritableError
-from flake8_jax.source.notebooks import ipynb
-from flake8_jax.source.notebooks.magics import Fragment, Origin, translate
-from flake8_jax.source.parsing import syntax_error
-from flake8_jax.source.splice import Lines, with_lf
+from flake8_jax.source.notebooks.cell import Cell, Splice
+from flake8_jax.source.splice import Lines
 
+# A percent script's marker, so that rules know where a cell ends. The blank line parts it from
+# the comments that introduce the next statement.
+_CELL_END = "# %%\n\n"
 # Quoted code is matched too, so that a `line 3` inside it is left alone.
 _CITED_LINE = re.compile(r"`[^`]*`|\bline (\d+)")
-_FINAL_CALL = re.compile(r"^[\w.]+\(.*\)(?=\n?\Z)", re.MULTILINE)
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-class _Cell:
-    def __init__(self, number: int, source: str) -> None:
-        self.number = number
-        self.source = source
-        # A cell's last line has no newline, but the engine's edits count on one.
-        self.lines = Lines(with_lf(source) + "\n")
-        self.fragments = translate(self.lines.text)
-        self.error = syntax_error("".join(fragment.text for fragment in self.fragments))
-        if self.error:
-            self.fragments = self._commented_out(self.error.lineno or 1)
+class Notebook(ABC):
+    """A `Document` of cells, in the order in which they run."""
 
-    def _commented_out(self, bad_line: int) -> list[Fragment]:
-        """Only the line in error, as a comment: somewhere to report, and to find a noqa."""
-        offset = 0
-        for fragment in self.fragments:
-            lines = fragment.text.split("\n")
-            offset = fragment.start
-            if fragment.origin is Origin.CODE:
-                offset += len("\n".join(lines[:bad_line]))
-            if bad_line <= len(lines):
-                break
-            bad_line -= len(lines) - 1
-        number = min(self.lines.position(offset).line, len(self.lines) - 1)
-        start = self.lines.offset(Position(number, 0))
-        text = _NOT_TEXT.sub("?", self.lines.line(number))
-        end = start + len(text)
-        return [
-            Fragment("# ", start, end, Origin.GENERATED),
-            Fragment(text, start, end, Origin.INLINE),
-            Fragment("\n", start, end, Origin.GENERATED),
-        ]
+    sources: Mapping[int | None, str]
 
-    def range(self, start: int, end: int) -> Range:
-        return Range(self.lines.position(start), self.lines.position(end))
-
-    def edited(self, edits: Sequence[Edit]) -> str:
-        newline = "\r\n" if "\r\n" in self.source else "\n"
-        return Lines(self.source + newline).splice(edits).removesuffix(newline)
-
-
-class _Part(NamedTuple):
-    cell: _Cell
-    fragment: Fragment
-
-
-class Notebook:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        sources = ipynb.python_cells(text)
-        self._cells = {number: _Cell(number, source) for number, source in sources.items()}
-        self.sources: Mapping[int | None, str] = {n: source for n, source in sources.items()}
-        self._parts: list[_Part] = []
-        for cell in self._cells.values():
-            # With a line between cells, an insertion at the end of one is not in the next.
-            end = len(cell.lines.text) - 1
-            gap = Fragment("\n", end, end, Origin.GENERATED)
-            self._parts += [_Part(cell, fragment) for fragment in (*cell.fragments, gap)]
-        self.code = "".join(fragment.text for _, fragment in self._parts)
+    def __init__(self, cells: Iterable[Cell]) -> None:
+        self.cells = list(cells)
+        parts = [cell.code + _CELL_END for cell in self.cells]
+        self.code = "".join(parts)
         self._lines = Lines(self.code)
-        self._starts = [0, *accumulate(len(fragment.text) for _, fragment in self._parts)][:-1]
+        self._starts = [0, *accumulate(map(len, parts))][:-1]
+        self._indexed: dict[int | None, Lines] = {}
 
-    @cached_property
-    def _layout(self) -> ipynb.Layout:
-        return ipynb.Layout(self._text)
+    @abstractmethod
+    def _with(self, edits: Mapping[int | None, list[Edit]]) -> Self:
+        """After these edits of each of its `sources`."""
 
     @property
     def skipped(self) -> Sequence[Finding]:
-        if not any(MENTIONS_JAX.search(cell.source) for cell in self._cells.values()):
+        if not any(MENTIONS_JAX.search(cell.excerpt.text) for cell in self.cells):
             return []
         return [
             Finding(
                 "JAX001",
                 Severity.WARNING,
-                Range(
-                    self._lines.position(start), self._lines.position(start + len(fragment.text))
-                ),
+                Range(self._lines.position(start), self._lines.position(start + len("# "))),
                 f"this cell was not checked, because it does not parse: {cell.error.msg}",
             )
-            for start, (cell, fragment) in zip(self._starts, self._parts, strict=True)
-            if cell.error and fragment is cell.fragments[0]
+            for start, cell in zip(self._starts, self.cells, strict=True)
+            if cell.error
         ]
 
-    def locate(self, span: Range) -> Location:
+    def _find(self, span: Range) -> tuple[Cell, int, int]:
+        """The cell in which a range starts, and the range as offsets into that cell's code."""
         start, end = map(self._lines.offset, span)
-        first = bisect_right(self._starts, start) - 1
-        last = max(bisect_left(self._starts, end) - 1, first)
-        cell, opening = self._parts[first]
-        last_cell, closing = self._parts[last]
-        start = opening.start + (start - self._starts[first]) * (
-            opening.origin is not Origin.GENERATED
-        )
-        if last_cell is not cell:
-            end = len(cell.lines.text) - 1
-        elif closing.origin is Origin.GENERATED:
-            end = closing.end
-        else:
-            end += closing.start - self._starts[last]
-        return Location(cell.range(start, max(start, end)), cell.number)
+        index = bisect_right(self._starts, start) - 1
+        return self.cells[index], start - self._starts[index], end - self._starts[index]
+
+    def locate(self, span: Range) -> Location:
+        if not self.cells:
+            return Location(span)
+        cell, start, end = self._find(span)
+        return Location(cell.range(start, end), cell.number)
 
     def lines_at(self, location: Location) -> Lines:
-        assert location.cell is not None
-        return self._cells[location.cell].lines
+        return self._source_lines(location.cell)
+
+    def _source_lines(self, cell: int | None) -> Lines:
+        if cell not in self._indexed:
+            self._indexed[cell] = Lines(self.sources.get(cell, ""))
+        return self._indexed[cell]
 
     def file_line(self, location: Location) -> int:
-        assert location.cell is not None
-        return self._layout.line_of(location.cell, location.range.start.line)
+        return location.range.start.line
 
     def reword(self, message: str) -> str:
         def cite(match: re.Match[str]) -> str:
             if not match[1]:
                 return match[0]
             position = Position(int(match[1]), 0)
-            location = self.locate(Range(position, position))
-            return f"cell {location.cell}, line {location.range.start.line}"
+            span, cell = self.locate(Range(position, position))
+            return f"{'' if cell is None else f'cell {cell}, '}line {span.start.line}"
 
         return _CITED_LINE.sub(cite, message)
 
     def changes(self, edits: Sequence[Edit]) -> list[Change] | None:
-        changes = [change for edit in edits if (change := self._change(edit))]
-        return changes if len(changes) == len(edits) else None
+        try:
+            by_source = self._by_source(edits)
+        except NoFixError:
+            return None
+        return [
+            Change(Location(edit.range, number), self._source_lines(number).native(edit))
+            for number, own in by_source.items()
+            for edit in own
+        ]
 
     def obstacle(self, edits: Sequence[Edit]) -> str:
-        return "it would rewrite a magic, or span cells" if self.changes(edits) is None else ""
-
-    def _change(self, edit: Edit) -> Change | None:
-        start, end = map(self._lines.offset, edit.range)
-        text = edit.text
-        touching = range(
-            max(bisect_left(self._starts, start) - 1, 0), bisect_right(self._starts, start)
-        )
-        for index in touching:
-            cell, fragment = self._parts[index]
-            shift = fragment.start - self._starts[index]
-            if fragment.origin is Origin.GENERATED or end + shift > fragment.end:
-                continue
-            if fragment.origin is not Origin.CODE and "\n" in text:
-                continue
-            if fragment.origin is Origin.BELOW:
-                text = f"\n{text.lstrip()}"
-            elif start == end and "\n" in text and not cell.lines.text[end + shift :].strip():
-                # A cell shows the value of its last line, unless that ends in a semicolon.
-                text = _FINAL_CALL.sub(r"\g<0>;", text)
-            return Change(Location(cell.range(start + shift, end + shift), cell.number), text)
-        return None
+        try:
+            self._by_source(edits)
+        except NoFixError as error:
+            return str(error)
+        return ""
 
     def edited(self, edits: Sequence[Edit]) -> Self:
-        by_cell = defaultdict(list)
-        for (span, number), text in self.changes(edits) or ():
-            assert number is not None
-            by_cell[number].append(Edit(span, text))
-        sources = {number: self._cells[number].edited(by_cell[number]) for number in by_cell}
-        return type(self)(self._layout.with_sources(sources))
+        """Itself, if the edits cannot be made together."""
+        try:
+            return self._with(self._by_source(edits))
+        except NoFixError:
+            return self
+
+    def _by_source(self, edits: Sequence[Edit]) -> Mapping[int | None, list[Edit]]:
+        splices = defaultdict(list)
+        for edit in edits:
+            cell, start, end = self._find(edit.range)
+            splices[cell].append(Splice(start, end, edit.text))
+        return self._placed(splices)
+
+    def _placed(self, splices: Mapping[Cell, list[Splice]]) -> dict[int | None, list[Edit]]:
+        placed: dict[int | None, list[Edit]] = defaultdict(list)
+        for cell, own in splices.items():
+            home = self._source_lines(cell.number)
+            placed[cell.number] += (_within(home, edit) for edit in cell.edits(own))
+        return placed
 
     def can_replace(self, old: Self) -> bool:
-        return all(old._cells[number].error for number, cell in self._cells.items() if cell.error)
+        return len(self.cells) == len(old.cells) and self._errors() <= old._errors()
+
+    def _errors(self) -> set[int]:
+        return {index for index, cell in enumerate(self.cells) if cell.error}
 
     def encode(self, original: bytes) -> bytes:
-        try:
-            return self._text.encode("utf-8-sig" if original[:3] == codecs.BOM_UTF8 else "utf-8")
-        except UnicodeEncodeError:
-            raise UnwritableError("a changed line cannot be written in utf-8") from None
+        raise UnwritableError("it is not a file")
+
+
+def _within(home: Lines, edit: Edit) -> Edit:
+    """A cell's last line has no newline, but the engine's edits count on one."""
+    (start, end), text = edit
+    if end.line <= len(home):
+        return edit
+    first, last = home.offset(start), len(home.text)
+    if start.line > len(home):
+        text = f"\n{text}"
+    elif not text and start.column == 0 and start.line > 1:
+        first = home.offset(Position(start.line - 1, last))
+    return Edit(Range(home.position(first), home.position(last)), text.removesuffix("\n"))
+
+
+class CellList(Notebook):
+    """Each cell is a text of its own, as in Jupyter."""
+
+    def __init__(self, sources: Mapping[int, str]) -> None:
+        super().__init__(Cell.of_source(source, number) for number, source in sources.items())
+        self.sources = {cell: source for cell, source in sources.items()}
+
+    def _with(self, edits: Mapping[int | None, list[Edit]]) -> Self:
+        kept = {cell: source for cell, source in self.sources.items() if cell}
+        return type(self)(kept | self._changed_sources(edits))
+
+    def _changed_sources(self, edits: Mapping[int | None, list[Edit]]) -> dict[int, str]:
+        return {cell: self._source_lines(cell).splice(own) for cell, own in edits.items() if cell}
+
+
+class TextNotebook(Notebook):
+    """The cells are stretches of one text file, and are reported at that file's lines."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.sources = {None: text}
+        self.file_lines = Lines(text)
+        super().__init__(self._read_cells())
+
+    @abstractmethod
+    def _read_cells(self) -> Iterable[Cell]: ...
+
+    def _with(self, edits: Mapping[int | None, list[Edit]]) -> Self:
+        return type(self)(self.file_lines.splice(edits.get(None, ())))
+
+
+class PythonNotebook(TextNotebook):
+    """A notebook that Python can also run as a script."""
+
+    def can_replace(self, old: Self) -> bool:
+        script, old_script = Script(self.text), Script(old.text)
+        still_compiles = script.can_replace(old_script) or not old_script.can_replace(old_script)
+        return still_compiles and super().can_replace(old)
+
+    def encode(self, original: bytes) -> bytes:
+        return encoding.encode(self.text, original)
