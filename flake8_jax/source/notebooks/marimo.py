@@ -26,7 +26,7 @@ class Marimo(PythonNotebook):
 
     def _read_cells(self) -> list[Cell]:
         body = parsing.parse(with_lf(self.text)).body
-        # The comments at the top may hold `# flake8: noqa`.
+        # A comment at the top may silence the whole file.
         shared = [Cell(Excerpt.of(self.file_lines, 1, body[0].lineno - 1))]
         self._functions: dict[Cell, _Function] = {}
         self._definitions: set[Cell] = set()

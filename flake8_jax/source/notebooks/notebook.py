@@ -155,7 +155,7 @@ class CellList(Notebook):
 
     def __init__(self, sources: Mapping[int, str]) -> None:
         super().__init__(Cell.of_source(source, number) for number, source in sources.items())
-        self.sources = {cell: source for cell, source in sources.items()}
+        self.sources = dict(sources.items())
 
     def _with(self, edits: Mapping[int | None, list[Edit]]) -> Self:
         kept = {cell: source for cell, source in self.sources.items() if cell}
