@@ -106,13 +106,16 @@ class Cell:
             fragment, at = self._trace(index, start)
             if end > self._starts[index] + len(fragment.text):
                 continue
-            if fragment.origin is Origin.CODE:
-                shown = self._not_displayed(text, fragment.excerpt, at) if start == end else text
-                return fragment.excerpt.edit(at, at + end - start, shown)
-            if fragment.origin is Origin.INLINE and "\n" not in text:
-                return fragment.excerpt.edit(at, at + end - start, text)
-            if fragment.origin is Origin.BELOW and text.lstrip().startswith("#"):
-                return fragment.excerpt.edit(at, at, f"{text.lstrip()}\n")
+            excerpt, origin, stop = fragment.excerpt, fragment.origin, at + end - start
+            if origin is Origin.CODE:
+                shown = self._not_displayed(text, excerpt, at) if start == end else text
+                return excerpt.edit(at, stop, shown)
+            if origin is Origin.GENERATED or "\n" in text:
+                continue
+            if origin is Origin.BELOW and end - start == len(fragment.text):
+                # The comment has a line to itself, which comes and goes with it.
+                return excerpt.edit(at, stop + bool(fragment.text), text and f"{text.lstrip()}\n")
+            return excerpt.edit(at, stop, text)
         raise NoFixError("it would have to rewrite a magic, or add a line to one")
 
     @staticmethod

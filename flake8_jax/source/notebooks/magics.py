@@ -17,7 +17,7 @@ class Origin(Enum):
     CODE = auto()
     # Part of a magic's line, where a newline would end the magic.
     INLINE = auto()
-    # The empty start of a cell magic's body. `%%time` raises on a comment, so one goes here.
+    # The noqa comment that starts a cell magic's body, or its place. `%%time` raises on one.
     BELOW = auto()
 
 
@@ -43,6 +43,8 @@ _OPTIONS = {
 _PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:)(?: |$)", re.MULTILINE)
 _ANY_PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:|\.{3,}:|\.\.\.)(?: |$)|")
 _NOQA_LINE = re.compile(r"[ \t]*# noqa.*", re.IGNORECASE)
+# On `%%timeit setup`, a noqa for no timing code is meant for the setup.
+_OTHER_CODES = re.compile(r"noqa:(?!.*JAX3)", re.IGNORECASE)
 
 
 class _Magic:
@@ -81,11 +83,13 @@ class _Magic:
         return [*(each._replace(in_timeit=True) for each in fragments), self.generated(stop)]
 
 
-def translate(cell: Excerpt) -> list[Fragment]:
+def translate(cell: Excerpt, is_timed: bool = False) -> list[Fragment]:
     """The fragments are whole lines between them."""
     cell = _unwrapped(cell)
     if header := _CELL_MAGIC.match(cell.text):
-        return _cell_magic(_Magic(cell, *header.span("magic")), cell.after(header.end()))
+        return _cell_magic(_Magic(cell, *header.span("magic")), cell.after(header.end()), is_timed)
+    if is_timed and (noqa := _NOQA_LINE.match(cell.text)):
+        cell = cell.after(noqa.end() + 1)  # it is the timing magic's
     if not syntax_error(cell.text):
         return [copied(cell, 0, len(cell.text), Origin.CODE)]
     command = _COMMAND.fullmatch(cell.text)
@@ -114,30 +118,35 @@ def _prompt_width(line: str) -> int:
     return prompt.end() if prompt else 0
 
 
-def _cell_magic(magic: _Magic, body: Excerpt) -> list[Fragment]:
+def _cell_magic(magic: _Magic, body: Excerpt, is_timed: bool) -> list[Fragment]:
     newline = magic.generated("\n")
     if not magic.runs:
         return [magic.generated(forgetting(variables(body.text).assigned)), newline]
-    setup = [magic.statement, magic.comment, newline] if magic.runs_a_statement else []
+    for_setup, for_stop = magic.generated(""), magic.comment
+    if magic.name not in TIMING_MAGICS or _OTHER_CODES.search(magic.comment.text):
+        for_setup, for_stop = for_stop, for_setup
+    setup = [magic.statement, for_setup, newline] if magic.runs_a_statement else []
     if magic.name not in TIMING_MAGICS:
-        return [*setup, *translate(body)]
+        return [*setup, *translate(body, is_timed)]
     if variables(magic.statement.text).imported:
         setup.insert(0, magic.generated("if True: "))  # so that no later code counts on the import
     # A finding lands on the stop, so the magic's noqa comment must follow it there.
-    return [*magic.timed(setup, translate(body), "\n"), _noqa_place(magic, body), newline]
+    timed = magic.timed(setup, translate(body, is_timed=True), "\n")
+    return [*timed, _noqa_place(for_stop, body), newline]
 
 
-def _noqa_place(magic: _Magic, body: Excerpt) -> Fragment:
+def _noqa_place(comment: Fragment, body: Excerpt) -> Fragment:
     """The comment of a cell magic, or else the first line below all of the cell's magics."""
     body = _unwrapped(body)
     while header := _CELL_MAGIC.match(body.text):
         body = _unwrapped(body.after(header.end()))
     if below := _NOQA_LINE.match(body.text):
-        return copied(body, *below.span(), Origin.INLINE)
-    if magic.comment.text.strip():
-        return magic.comment
-    is_alone = may_be_a_command(body) and syntax_error(body.text)
-    return magic.generated("") if is_alone else copied(body, 0, 0, Origin.BELOW)
+        return copied(body, *below.span(), Origin.BELOW)
+    if comment.text.strip():
+        return comment
+    if may_be_a_command(body) and syntax_error(body.text):
+        return comment._replace(origin=Origin.GENERATED)
+    return copied(body, 0, 0, Origin.BELOW)
 
 
 def _statements(cell: Excerpt) -> Iterator[Fragment]:

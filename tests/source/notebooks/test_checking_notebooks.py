@@ -129,3 +129,19 @@ def test_a_broken_notebook_is_explained(content, cause, cli, write):
     status, out, _ = cli("check", "--fix")
     assert (status, codes(out)) == (1, ["JAX001"])
     assert cause in out
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("%%time\n# noqa: JAX301\njnp.dot(x, x)", None),
+        ("%%timeit y = x  # noqa: JAX301\njnp.dot(x, x)", None),
+        ("%%timeit x.at[0].set(1); y = 1  # noqa: JAX504\nlen(x)", None),
+        ("%%time\n# noqa: JAX301\nlen(x)", "%%time\nlen(x)"),
+        ("%time len(x)  # noqa: JAX301", "%time len(x)"),
+    ],
+)
+def test_unused_noqa(cell, expected, cli, write):
+    path = write("a.ipynb", notebook(SETUP, cell))
+    assert cli("check", "--unused-noqa", "--fix", "--select=JAX0,JAX301,JAX504").status == 0
+    assert sources(path.read_text()) == [SETUP, expected or cell]

@@ -43,7 +43,7 @@ FIXED = {
 # Jupytext does not comment these out, or they mean nothing in a script.
 ONLY_IN_CELLS = {
     "prompts": [">>> import jax.numpy as jnp\n>>> x = jnp.ones(3)", f"%%time\n>>> y = {DOT}", "y"],
-    "indented": ["  import jax.numpy as jnp\n  x = jnp.ones(3)", f"%%time\n  y = {DOT}", "y"],
+    "indented": ["  import jax.numpy as jnp\n  x = jnp.ones(3)", f"%%time\n  y = {DOT}\n  1", "y"],
     "automagic": [SETUP, "xmode Plain", f"timeit {ONCE} {DOT}"],
     "help": [SETUP, "z = [1]", "z[-1]?", "y = jnp.dot?", f"%time {DOT}"],
 }
@@ -95,11 +95,11 @@ def test_no_comment_is_added_to_what_may_be_an_alias(cli, write):
 @pytest.mark.parametrize(("line", "found"), [("%prun -q ", []), ("# ", ["JAX401"])])
 def test_a_profiled_statement_runs(line, found, cli, write):
     cells = [
-        "import jax\nkey, other = jax.random.split(jax.random.key(0))",
+        "import jax\nkey, other = jax.random.split(jax.random.key(0))\nx = 2",
         "a = jax.random.normal(key)",
         f"{line}key, sub = jax.random.split(other)",
-        "b = jax.random.normal(key)\nbool(a == b)",
+        "b = jax.random.normal(key)\nprint(a * x + b)",
     ]
     write("a.ipynb", notebook(*cells))
     assert codes(cli("check").out) == found
-    assert run_in_ipython(cells)[-1] == str(bool(found))
+    assert run_in_ipython([*cells, "bool(a == b)"])[-1] == str(bool(found))
