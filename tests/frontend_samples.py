@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import indent
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "flake8_jax"]
@@ -29,7 +30,23 @@ def measure():
     return time.perf_counter() - start, y
 """
 
-# JAX401 on line 5, with no fix. The message cites line 4.
+# JAX501 on line 6, with no fix. It rests on the jit on line 4.
+BRANCH = """\
+import jax
+
+
+@jax.jit
+def f(x):
+    if x > 0:
+        return x
+    return -x
+"""
+
+# JAX501 in HELPER, but only because JITS_HELPER traces it.
+HELPER = "def clip(x):\n    if x > 0:\n        return x\n    return 0\n"
+JITS_HELPER = "import jax\nfrom helper import clip\n\n\n@jax.jit\ndef f(x):\n    return clip(x)\n"
+
+# JAX401 on line 5. The message cites line 4.
 REUSED = """\
 import jax
 
@@ -78,6 +95,41 @@ def code_cell(source, **fields):
 
 def sources(notebook_text):
     return ["".join(cell["source"]) for cell in json.loads(notebook_text)["cells"]]
+
+
+def myst(*cells):
+    """A notebook in MyST Markdown, as jupytext writes it."""
+    head = "---\nkernelspec:\n  display_name: Py\n  language: python\n  name: python3\n---\n"
+    return head + "".join(f"\nProse.\n\n```{{code-cell}} ipython3\n{cell}```\n" for cell in cells)
+
+
+def percent(*cells):
+    """A script with cells. Its magics are given commented out, as jupytext writes them."""
+    return "\n".join(f"# %%\n{cell}" for cell in cells)
+
+
+def marimo(*cells):
+    """A cell is the names that it reads, its code, and the names that it defines."""
+    functions = (
+        f"@app.cell\ndef _({reads}):\n{indent(code, '    ')}    return {defines}".rstrip()
+        + "\n\n\n"
+        for reads, code, defines in cells
+    )
+    head = "import marimo\n\napp = marimo.App()\n\n\n"
+    return head + "".join(functions) + 'if __name__ == "__main__":\n    app.run()\n'
+
+
+# JAX301 in each kind of file that has cells, where only a reader of the format can see it.
+_SETUP = "import jax.numpy as jnp\nx = jnp.ones((9, 9))\n"
+_TIMED = "start = time.time()\ny = jnp.dot(x, x)\nprint(time.time() - start)\n"
+NOTEBOOKS = {
+    "book.ipynb": notebook(_SETUP, "%timeit jnp.dot(x, x)"),
+    "cells.py": percent(_SETUP, "# %timeit jnp.dot(x, x)\n"),
+    "page.md": myst(_SETUP, "%timeit jnp.dot(x, x)\n"),
+    "reactive.py": marimo(
+        ("", f"import time\n{_SETUP}", "jnp, time, x"), ("jnp, time, x", _TIMED, "")
+    ),
+}
 
 
 def recipe(page, language, containing):

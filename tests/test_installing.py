@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from frontend_samples import ROOT, codes, run, succeed
+from frontend_samples import DISCARDED, NOTEBOOKS, ROOT, codes, run, succeed
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
@@ -31,5 +31,14 @@ def test_an_installed_copy_reports_the_examples(origin, repository, folder, writ
 
     assert succeed("env/bin/flake8-jax", "rule").stdout == cli("rule").out
     assert "`lsp` extra" in run("env/bin/flake8-jax", "server").stderr
-    write("pyproject.toml", "[tool.flake8]\n")
-    assert "`pyproject` extra" in run("env/bin/flake8-jax", "check", "examples").stderr
+
+    # What needs a dependency or a data file, with no extra.
+    write(".gitignore", "examples\nbook.ipynb\n")
+    write("pyproject.toml", '[tool.flake8]\nextend-ignore = ["JAX504"]\nunused-noqa = true\n')
+    write("a.py", f"{DISCARDED}import jax  # noqa: JAX401\njax.tree_map(abs, x)\n")
+    for name, content in NOTEBOOKS.items():
+        write(name, content)
+    found = codes(run("env/bin/flake8-jax", "check").stdout)
+    assert found == ["JAX003", "JAX901", "JAX301", "JAX301", "JAX301"]
+    assert succeed("env/bin/flake8-jax", "check", "--fix").stdout == ""
+    succeed("env/bin/python", "-c", "from flake8_jax import load_ipython_extension")

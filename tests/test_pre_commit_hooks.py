@@ -11,6 +11,7 @@ from frontend_samples import (
     UNSYNCED,
     codes,
     commit_all,
+    myst,
     notebook,
     recipe,
     run,
@@ -31,6 +32,8 @@ def pre_commit(repository, folder, write, monkeypatch):
     monkeypatch.setenv("PRE_COMMIT_HOME", str(folder / "home"))
     write("project/timing.py", UNSYNCED)
     write("project/timing.ipynb", notebook(UNSYNCED))
+    write("project/timing.md", myst(UNSYNCED))
+    write("project/README.md", f"```python\n{DISCARDED}```\n")
     write("project/ignored.py", REUSED)
     write("project/update.py", DISCARDED)
     write("project/pyproject.toml", '[tool.flake8]\nextend-ignore = ["JAX401"]\n')
@@ -46,12 +49,12 @@ def pre_commit(repository, folder, write, monkeypatch):
 
 def test_our_hooks(pre_commit, folder):
     checked = pre_commit(recipe("pre-commit.md", "yaml", "id: flake8-jax\n"))
-    assert (checked.returncode, codes(checked.stdout)) == (1, ["JAX301", "JAX301", "JAX504"])
+    assert (checked.returncode, codes(checked.stdout)) == (1, [*["JAX301"] * 3, "JAX504"])
     assert (folder / "project/timing.py").read_text() == UNSYNCED
 
     fixed = pre_commit(recipe("pre-commit.md", "yaml", "id: flake8-jax-fix"))
     assert (fixed.returncode, codes(fixed.stdout)) == (1, ["JAX504"])
-    for name in ("timing.py", "timing.ipynb"):
+    for name in ("timing.py", "timing.ipynb", "timing.md"):
         assert "block_until_ready" in (folder / "project" / name).read_text()
 
 

@@ -68,13 +68,13 @@ def _load_selection(args: argparse.Namespace) -> Selection | None:
 
 def _plan(args: argparse.Namespace, selection: Selection) -> Job:
     if args.add_noqa:
-        action, offers = Action.ADD_NOQA, Offers.NONE
+        action = Action.ADD_NOQA
     else:
         action = Action.FIX if args.fix or args.diff else Action.REPORT
-        if args.statistics or _format(args) in ("full", "json", "sarif"):
-            offers = Offers.SHOWN
-        else:
-            offers = Offers.COUNTED if _has_summary(args) else Offers.NONE
+    if action is Action.FIX or args.statistics or _format(args) in ("full", "json", "sarif"):
+        offers = Offers.SHOWN
+    else:
+        offers = Offers.COUNTED if _has_summary(args) and not args.add_noqa else Offers.NONE
     return Job(selection, Project(), action, args.unsafe_fixes, offers, protected={})
 
 

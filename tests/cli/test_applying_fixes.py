@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flake8_jax.finding import Edit, Finding, Fix, Range
+from flake8_jax.finding import Edit, Finding, Fix, Range, Severity
 from flake8_jax.fixes.edit.apply import settle
 from flake8_jax.source.document import Script
 from flake8_jax.source.encoding import UnwritableError, encode
@@ -22,7 +22,7 @@ def rule(pattern, edits_for):
     def check(script):
         for match in re.finditer(pattern, script.code):
             edits = tuple(edit(script.code, *parts) for parts in edits_for(match))
-            yield Finding("JAX504", edits[0].range, "", Fix("", True, edits))
+            yield Finding("JAX504", Severity.ERROR, edits[0].range, "", fix=Fix("", edits))
 
     return check
 

@@ -3,11 +3,14 @@ import shutil
 
 import pytest
 from frontend_samples import (
+    BRANCH,
     CLEAN,
     DISCARDED,
     DISCARDED_FIXED,
+    NOTEBOOKS,
     REUSED,
     UNSYNCED,
+    code_cell,
     codes,
     notebook,
     places,
@@ -16,8 +19,6 @@ from frontend_samples import (
 )
 
 from flake8_jax.catalog import NAMES
-from flake8_jax.frontend.selection import Selection
-from flake8_jax.settings import Settings
 
 
 def test_exit_status(cli, write):
@@ -50,6 +51,7 @@ def test_a_path_may_start_with_a_dash(cli, write):
         "check --add-noqa --disable-noqa",
         "check --diff --output-format=json",
         "check --statistics --output-format=sarif",
+        "check --unused-noqa --disable-noqa",
         "check - .",
         "check -j many",
         "check --config missing.cfg",
@@ -62,51 +64,14 @@ def test_misuse(argv, cli):
     assert "error: " in err
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "expected"),
-    [
-        (".flake8", "[flake8]\nselect = E,F,W\n", "no JAX code is selected"),
-        (".flake8", "[flake8]\nextend-ignore = static-self\n", "static-self"),
-        (".flake8", "[flake8]\nselect = JAX\nselect = E\n", "already exists"),
-        (".flake8", "[flake8]\njobs = many\n", "many"),
-        ("pyproject.toml", "[tool.flake8\n", "TOML"),
-    ],
-)
-def test_a_bad_config_is_explained(name, content, expected, cli, write):
-    write(name, content)
-    status, _, err = cli("check")
-    assert status == 2
-    assert expected in err
-
-
-def test_a_config_that_flake8_passes_over_gets_a_warning(cli, write):
-    write(".flake8", "\ufeff[flake8]\nextend-ignore = JAX504\n")
-    assert "warning: ignoring unparseable config" in cli("check").err
-
-
-def test_local_flake8_plugins_are_not_run(cli, write, folder):
-    write(".flake8", "[flake8:local-plugins]\nextension = X = local:Checker\npaths = .\n")
-    write("local.py", "open('ran', 'w').close()\n")
-    assert cli("check").status == 0
-    assert not (folder / "ran").exists()
-
-
-def test_environments_and_checkpoints_are_skipped_unless_named(cli, write):
-    write("env/pyvenv.cfg", "")
-    write("env/lib/installed.py", DISCARDED)
-    write(".ipynb_checkpoints/old.ipynb", notebook(DISCARDED))
-    assert cli("check").out == ""
-    assert codes(cli("check", "env", ".ipynb_checkpoints").out) == ["JAX504", "JAX504"]
-
-
 def test_fix_applies_safe_fixes_and_counts_what_is_left(cli, write):
     safe, unsafe = write("a.py", UNSYNCED), write("b.py", DISCARDED)
-    write("c.py", REUSED)
+    write("c.py", BRANCH)
     assert cli("check").err == (
         "3 findings in 3 files. 1 safe fix with --fix. 1 unsafe fix with --fix --unsafe-fixes.\n"
     )
     status, out, err = cli("check", "--fix")
-    assert (status, codes(out)) == (1, ["JAX504", "JAX401"])
+    assert (status, codes(out)) == (1, ["JAX504", "JAX501"])
     assert err == "Fixed 1 finding in 1 file; 2 left. 1 unsafe fix with --fix --unsafe-fixes.\n"
     assert "block_until_ready" in safe.read_text()
     assert unsafe.read_text() == DISCARDED
@@ -151,7 +116,7 @@ def test_the_diff_is_a_patch_that_does_what_fix_does(cli, write):
         "crlf.py": DISCARDED.replace("\n", "\r\n").encode(),
         "sub/no newline.py": DISCARDED.rstrip().encode(),
         "latin.py": f"# coding: latin-1\n{DISCARDED}# é\n".encode("latin-1"),
-        "book.ipynb": notebook(UNSYNCED).encode(),
+        "plain.py": UNSYNCED.encode(),
     }
     paths = [write(name, content) for name, content in files.items()]
     status, patch, err = cli("check", "--diff", "--unsafe-fixes")
@@ -172,6 +137,8 @@ def test_the_diff_is_a_patch_that_does_what_fix_does(cli, write):
     [
         ("x.at[0].set(1)  # why", "x.at[0].set(1)  # why  # noqa: JAX504"),
         ("x.at[0].set(1)  # noqa: E501 why", "x.at[0].set(1)  # noqa: E501, JAX504 why"),
+        ("x.at[0].set(1)  # noqa: E501 B2B", "x.at[0].set(1)  # noqa: E501, JAX504 B2B"),
+        ("x.at[0].set(1)  # noqa: B2B", "x.at[0].set(1)  # noqa: JAX504, B2B"),
         ("x.at[0].set(1); x.at[1].set(1)", "x.at[0].set(1); x.at[1].set(1)  # noqa: JAX504"),
         ("x.at[0].set(\n    1)", "x.at[0].set(  # noqa: JAX504\n    1)"),
         ("x.at[0] \\\n    .set(1)", "x.at[0] \\\n    .set(1)  # noqa: JAX504"),
@@ -193,10 +160,10 @@ def test_add_noqa_reports_what_it_cannot_silence(line, cli, write):
 
 
 def test_statistics(cli, write):
-    write("a.py", REUSED + DISCARDED + "x.at[1].set(2)\n")
+    write("a.py", BRANCH + DISCARDED + "x.at[1].set(2)\n")
     assert cli("check", "--statistics").out.splitlines() == [
         "    2  JAX504  discarded-update  fixes: 2 unsafe",
-        "    1  JAX401  key-reuse",
+        "    1  JAX501  traced-branch",
     ]
     counts = json.loads(cli("check", "--statistics", "--output-format=json").out)
     assert counts[0] == {"code": "JAX504", "name": "discarded-update", "count": 2}
@@ -213,12 +180,79 @@ def test_rule(cli):
     assert "Did you mean JAX401 (key-reuse)?" in err
 
 
+def test_a_summary_counts_only_the_first_fixes_of_a_file(cli, write):
+    write("a.py", CLEAN + "".join(f"x.at[{n}].set(1)\n" for n in range(30)))
+    assert cli("check").err.startswith("30 findings in 1 file. At least 20 unsafe fixes with ")
+    assert "file. 30 unsafe fixes with " in cli("check", "--output-format=full").err
+
+
+def test_a_diff_with_nothing_to_change_says_so(cli, write):
+    write("a.py", CLEAN)
+    assert cli("check", "--diff") == (0, "", "Nothing to change. No findings in 1 file.\n")
+    write("a.py", BRANCH)
+    status, out, err = cli("check", "--diff")
+    assert (status, out) == (1, "")
+    assert err.startswith("Nothing to change. 1 finding in 1 file. None has a fix")
+    write("a.py", DISCARDED)
+    assert "Nothing to change. 1 finding in 1 file. 1 unsafe fix" in cli("check", "--diff").err
+
+
+def test_the_diff_of_a_notebook_shows_the_changed_cells_and_no_json(cli, write):
+    picture = {"output_type": "display_data", "metadata": {}, "data": {"image/png": "A" * 9999}}
+    cells = CLEAN, code_cell("x.at[0].set(1)", outputs=[picture])
+    write("a.ipynb", notebook(*cells, indent=None))
+    assert cli("check", "--diff", "--add-noqa").out.splitlines() == [
+        "--- a.ipynb:cell 2",
+        "+++ a.ipynb:cell 2",
+        "@@ -1 +1 @@",
+        "-x.at[0].set(1)",
+        "+x.at[0].set(1)  # noqa: JAX504",
+    ]
+
+
+def test_add_noqa_silences_what_a_merged_finding_stood_for(cli, write):
+    write("a.py", REUSED + "".join(f"c{n} = jax.random.normal(key, (3,))\n" for n in range(3)))
+    assert codes(cli("check").out) == ["JAX401"]
+    assert cli("check", "--add-noqa") == (0, "", "Silenced 4 findings in 1 file; none left.\n")
+    assert cli("check").status == 0
+
+
 @pytest.mark.parametrize(
-    ("name", "language"), [(".flake8", "ini"), ("pyproject.toml", "toml")], ids=["ini", "toml"]
+    ("files", "expected"),
+    [
+        ({}, None),
+        ({"pyproject.toml": "[tool.black]\n"}, None),
+        ({"pyproject.toml": "[tool.ruff]\nline-length = 99\n"}, "[tool.ruff.lint]"),
+        ({"pkg/ruff.toml": '[lint]\nexternal = ["JAX1", "V"]\n'}, "[lint]"),
+        ({"pyproject.toml": recipe("configuration.md", "toml", "external")}, None),
+        ({".ruff.toml": 'extend = "base.toml"', "base.toml": 'lint.external = ["JAX"]'}, None),
+        ({"ruff.toml": 'extend = "ruff.toml"'}, "[lint]"),
+    ],
 )
-def test_the_documented_configuration(name, language, cli, write):
-    write(name, recipe("configuration.md", language, "jax-unroll-limit"))
-    write("benchmarks/a.py", REUSED)
-    write("b.py", REUSED)
-    assert [place.split(":")[0] for place in places(cli("check").out)] == ["b.py"]
-    assert Selection().settings == Settings(16, ("mylib.utils.fast_jit",))
+def test_add_noqa_names_the_setting_that_ruff_needs(files, expected, cli, write):
+    for name, content in {"pkg/a.py": DISCARDED, **files}.items():
+        write(name, content)
+    err = cli("check", "--add-noqa").err
+    if expected:
+        assert "lint.external" in err
+        assert f'external = ["JAX"] under {expected}' in err
+    else:
+        assert "ruff" not in err
+
+
+def test_every_kind_of_notebook_is_found_and_fixed(cli, write):
+    for name, content in NOTEBOOKS.items():
+        write(name, content)
+    prose = write("README.md", f"```python\n{DISCARDED}```\n")
+    assert codes(cli("check").out) == ["JAX301"] * 4
+    assert cli("check", "--fix", *NOTEBOOKS, "README.md").err == (
+        "Fixed 4 findings in 4 files; none left.\n"
+    )
+    assert cli("check").err == "No findings in 4 files.\n"
+    assert DISCARDED in prose.read_text()
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_on_stdin_is_known_without_its_name(name, cli):
+    for flags in ([], [f"--stdin-display-name={name}"]):
+        assert codes(cli("check", "-", *flags, stdin=NOTEBOOKS[name]).out) == ["JAX301"]

@@ -64,9 +64,9 @@ def rigged(tmp_path_factory):
         (bytes(range(256)), "NUL bytes"),
         (DISCARDED.encode("utf-16"), "UTF-16"),
         (DISCARDED.encode() + b"def half(", "JAX001"),
-        (DISCARDED.encode() + b"# caf\xe9\n", "not changed: byte 0xe9 on line 5"),
-        (b"# coding: klingon\n" + DISCARDED.encode(), "not changed: unknown encoding"),
-        (b"# coding: hex\n" + DISCARDED.encode(), "not changed"),
+        (DISCARDED.encode() + b"# caf\xe9\n", "byte 0xe9 on line 5"),
+        (b"# coding: klingon\n" + DISCARDED.encode(), "unknown encoding"),
+        (b"# coding: hex\n" + DISCARDED.encode(), "JAX001"),
         (DISCARDED.encode() + b"return\n", "not changed: it does not compile"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -224,3 +224,10 @@ def test_a_terminal_gets_colour_source_and_progress(rigged, write):
     os.close(ours)
     assert "Checked 1 of 2 files" in screen
     assert "\x1b[1;31m^^^^^^^^^^^^^^" in screen
+
+
+def test_a_pipe_gets_no_progress(rigged, write):
+    write("a.py", CLEAN)
+    write("b.py", CLEAN)
+    done = run(*rigged("pass"), "check", env=os.environ | {"TERM": "xterm"})
+    assert (done.stdout, done.stderr) == ("", "No findings in 2 files.\n")

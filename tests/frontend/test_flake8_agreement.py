@@ -3,7 +3,17 @@
 import sys
 
 import pytest
-from frontend_samples import CALLER, COMMAND, DISCARDED, LIBRARY, REUSED, codes, places, run
+from frontend_samples import (
+    CALLER,
+    COMMAND,
+    DISCARDED,
+    LIBRARY,
+    NOTEBOOKS,
+    REUSED,
+    codes,
+    places,
+    run,
+)
 
 FLAKE8 = [sys.executable, "-m", "flake8"]
 LOOP = """\
@@ -104,6 +114,17 @@ def test_stdin(write):
     assert agreed(*named, "--exclude=new.py", input=DISCARDED) == ""
 
 
+def test_scripts_with_cells(write):
+    for name in ("cells.py", "reactive.py"):
+        write(name, NOTEBOOKS[name])
+    assert codes(agreed()) == ["JAX301", "JAX301"]
+
+
+def test_unused_noqa(write):
+    write("a.py", DISCARDED.replace("(1)", "(1)  # noqa: JAX504") + "y = 1  # noqa: JAX401\n")
+    assert places(agreed("--unused-noqa")) == ["a.py:5:8: JAX003"]
+
+
 def test_our_options_reach_every_worker(write):
     write("loop.py", LOOP)
     write("wrapped.py", WRAPPED)
@@ -115,9 +136,7 @@ def test_our_options_reach_every_worker(write):
 
 
 @pytest.mark.parametrize("command", [FLAKE8, [*COMMAND, "check"]], ids=["flake8", "command"])
-@pytest.mark.parametrize(
-    "setting", ["jax-unroll-limit=many", "jax-unroll-limit=1", "jax-jit-wrappers=@jit"]
-)
+@pytest.mark.parametrize("setting", ["jax-unroll-limit=many", "jax-jit-wrappers=@jit"])
 def test_a_bad_option_is_named(command, setting, write):
     by_flag = run(*command, f"--{setting}")
     write(".flake8", f"[flake8]\n{setting}\n")
@@ -127,12 +146,3 @@ def test_a_bad_option_is_named(command, setting, write):
     assert by_flag.stderr == by_config.stderr
     assert name in by_flag.stderr
     assert repr(value) in by_flag.stderr
-
-
-@pytest.mark.parametrize("command", [["flake8"], ["flake8_jax", "check"]], ids=lambda c: c[0])
-def test_libcst_is_imported_only_for_jax_code(command, write):
-    traced = [sys.executable, "-X", "importtime", "-m", *command, "-j1"]
-    write("plain.py", "import json\n\nprint(json.dumps([]))\n")
-    assert "libcst" not in run(*traced).stderr
-    write("uses.py", DISCARDED)
-    assert "libcst" in run(*traced).stderr

@@ -1,0 +1,51 @@
+"""What a run does not do. The modules that it imports show that, where a clock could not."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from frontend_samples import DISCARDED, codes, run
+
+each_front_end = pytest.mark.parametrize(
+    "command", [["flake8", "--select=JAX"], ["flake8_jax", "check"]], ids=["plugin", "command"]
+)
+
+
+def imports(*argv):
+    done = run(sys.executable, "-X", "importtime", "-m", *argv, "-j1")
+    return codes(done.stdout), set(re.findall(r"^import time:.*\| +(\S+)$", done.stderr, re.M))
+
+
+@each_front_end
+def test_libcst_is_imported_only_for_jax_code_that_the_cache_lacks(command, write):
+    write("plain.py", "import json\n\nprint(json.dumps([]))\n")
+    assert "libcst" not in imports(*command)[1]
+    write("uses.py", DISCARDED)
+    cold, warm, uncached = imports(*command), imports(*command), imports(*command, "--no-cache")
+    assert cold[0] == warm[0] == uncached[0] == ["JAX504"]
+    assert ["libcst" in modules for _, modules in (cold, warm, uncached)] == [True, False, True]
+
+
+@each_front_end
+def test_no_cache_writes_nothing(command, write):
+    write("a.py", DISCARDED)
+    write(".flake8", "[flake8]\nno-cache = true\n")
+    assert imports(*command)[0] == ["JAX504"]
+    assert not Path(os.environ["FLAKE8_JAX_CACHE_DIR"]).exists()
+
+
+def test_a_warm_command_loads_little(write):
+    write("a.py", DISCARDED)
+    imports("flake8_jax", "check")
+    _, modules = imports("flake8_jax", "check")
+    heavy = {"pyflakes", "pycodestyle", "flake8p", "multiprocessing", "pathspec", "markdown_it"}
+    assert "flake8_jax.engine" in modules
+    assert not modules & {*heavy, "yaml", "tomllib", "difflib", "flake8.processor"}
+
+
+def test_nothing_is_analysed_where_no_code_is_selected(write):
+    write("a.py", DISCARDED)
+    assert "flake8_jax.engine" not in imports("flake8", "--select=E9")[1]
+    assert "libcst" not in imports("flake8_jax", "check", "--per-file-ignores=a.py:JAX")[1]
