@@ -55,12 +55,9 @@ class Discovery:
     def _add_folder(self, top: str) -> None:
         real = Path(os.path.realpath(top))
         ignored = Ignored.above(real)
-        is_left_out = ignored.covers(str(real), is_folder=True) and not (real / ".git").exists()
         # Someone who works inside an ignored folder has made it their project.
-        is_protected = is_left_out and not Ignored.above(Path.cwd()).covers(
-            os.getcwd(), is_folder=True
-        )
-        files = list(self._walk(top, str(real), Ignored() if is_left_out else ignored))
+        is_protected = ignored is None and Ignored.above(Path.cwd()) is not None
+        files = list(self._walk(top, str(real), ignored or Ignored()))
         if not files and installed.is_environment(top) and real != Path.cwd():
             files = list(self._walk(top, str(real), None))
         for path in files:

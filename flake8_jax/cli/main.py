@@ -31,7 +31,8 @@ def main(argv: list[str] | None = None) -> int:
         _abandon_stdout()
         return _PIPE_CLOSED
     except OSError as error:
-        _abandon_stdout()
+        if not error.filename:
+            _abandon_stdout()
         complain(f"error: {error}")
         return 2
     return status

@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+# pathspec lets a folder's pattern match all inside it. So patterns and paths both get a last part,
+# which no file is called: this, and then `d` for a folder or `f` for a file.
+_END = "\0"
+
 
 def root_of(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
@@ -31,13 +35,18 @@ class Ignored(NamedTuple):
     files: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
 
     @classmethod
-    def above(cls, folder: Path) -> Self:
-        """Those of its parents, up to the repository's root or else the current folder."""
+    def above(cls, folder: Path) -> Self | None:
+        """Those of its parents, up to the repository's root or else the current folder.
+
+        None if they leave the folder out.
+        """
         ignored = cls()
         top = root_of(folder) or Path.cwd()
-        for parent in reversed(folder.parents):
-            if parent.is_relative_to(top):
-                ignored = ignored.inside(str(parent))
+        for child in (*reversed(folder.parents), folder):
+            if top in child.parents:
+                ignored = ignored.inside(str(child.parent))
+                if ignored.covers(str(child), is_folder=True):
+                    return None
         return ignored
 
     def inside(self, folder: str) -> Self:
@@ -49,16 +58,29 @@ class Ignored(NamedTuple):
                 with suppress(OSError):
                     lines += Path(file).read_text("utf-8-sig", "surrogateescape").split("\n")
         outer = () if is_root else self.files
-        own = ((os.path.join(folder, ""), _compile(lines)),) if lines else ()
+        own = ((os.path.join(folder, ""), _compile([*map(_ended, lines)])),) if lines else ()
         return type(self)((*outer, *own))
 
     def covers(self, path: str, *, is_folder: bool) -> bool:
         """`path` is absolute. The innermost file that speaks of it decides."""
+        entry = f"{path}/{_END}{'d' if is_folder else 'f'}"
         for folder, spec in reversed(self.files):
-            verdict = spec.check_file(path.removeprefix(folder) + "/" * is_folder).include
+            verdict = spec.check_file(entry.removeprefix(folder)).include
             if verdict is not None:
                 return verdict
         return False
+
+
+def _ended(line: str) -> str:
+    """The pattern, for an entry alone. To git, `!data/` does not bring back what is inside."""
+    line = line if line.endswith("\\ ") else line.rstrip(" ")
+    sign, pattern = ("!", line[1:]) if line.startswith("!") else ("", line)
+    name = pattern.rstrip("/")
+    if not name or line.startswith("#"):
+        return ""
+    start = "" if "/" in name else "**/"
+    inside = "/*" if name.rpartition("/")[2] == "**" else ""
+    return f"{sign}{start}{name}{inside}/{_END}{'?' if name == pattern else 'd'}"
 
 
 def _compile(lines: list[str]) -> "GitIgnoreSpec":

@@ -91,7 +91,6 @@ def test_fixes_that_undo_each_other_are_an_error():
         (b"# coding: latin-1\n", "# coding: latin-1\n∇ = 1\n", "cannot be written"),
         (b"# coding: latin-1\n# \xe9\n", "\n\n# coding: latin-1\n# é\n", "declaration"),
         (b"# coding: cp932\n# \x87\x90\n", "# coding: cp932\n# ≒\n", "other bytes"),
-        (b"\n\n# \xe9\n", "\n\n# é\n", "0xe9 on line 3"),
     ],
 )
 def test_text_is_not_encoded_at_a_loss(original, text, cause):

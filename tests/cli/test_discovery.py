@@ -27,6 +27,8 @@ def found(*paths):
         {".gitignore": "data/**\n!data/keep.py\n"},
         {".gitignore": "data/\n!data/keep.py\n"},
         {".gitignore": "*\n!*/\n!a.py\n"},
+        {".gitignore": "**/\n"},
+        {".gitignore": "pkg/**/a.py  \na.py/\n"},
         {".gitignore": "/*\n!/pkg\n"},
         {".gitignore": "**/x/*.py\n!\n[z-a]\nb.py\n# a.py\nend\\"},
         {".gitignore": "a.py\n", "pkg/.gitignore": "!/a.py\nx/made.py\n"},
@@ -41,9 +43,11 @@ def test_a_folder_holds_the_files_that_git_would_add(ignores, write, monkeypatch
     for name, content in (dict.fromkeys(TREE.split(), "") | ignores).items():
         write(name, content)
     git = "git -c core.excludesFile= ls-files --others --exclude-standard *.py"
-    for start in (".", "pkg"):
-        monkeypatch.chdir(start)
-        assert found(".") == succeed(*git.split()).stdout.split()
+    expected = succeed(*git.split()).stdout.split()
+    assert found(".") == expected
+    if inside := [name[4:] for name in expected if name.startswith("pkg/")]:
+        monkeypatch.chdir("pkg")
+        assert found(".") == inside
 
 
 def test_fix_leaves_alone_what_git_ignores(cli, write):
