@@ -1,33 +1,128 @@
 """Where a variable is bound and read. It looks at the text, so at every branch."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 
 import libcst as cst
 
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.signatures import named_parameters
+from flake8_jax.queries.timeit_bodies import timeit_body
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Outline
+from flake8_jax.source.outline import Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 
-_BLOCKS = (cst.IndentedBlock, cst.SimpleStatementLine, cst.SimpleStatementSuite, cst.Module)
+_Suite = cst.IndentedBlock | cst.SimpleStatementLine | cst.SimpleStatementSuite | cst.Module
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 _BINDING = (cst.Assign, cst.AugAssign, cst.AnnAssign, cst.Import, cst.ImportFrom)
-_MAY_BIND = {*_DEFINITIONS, *_BINDING, cst.For, cst.NamedExpr, cst.WithItem, cst.ExceptHandler}
-_REMEMBERED = 16  # a fix asks about one function for many names
+
+
+class _Variables:
+    """The variables under one node. Every fix in a function asks about it, so it is read once."""
+
+    def __init__(self, root: cst.CSTNode) -> None:
+        self._root = root
+
+    @cached_property
+    def mentions(self) -> dict[str, list[cst.Name]]:
+        return _by_name(syntax.variables(self._root))
+
+    @cached_property
+    def reads(self) -> dict[str, list[cst.Name]]:
+        nodes = [node for node in syntax.walk(self._root) if type(node) is not cst.AugAssign]
+        written = {leaf for node in nodes for leaf in targets_of(node)}
+        written.update(node.name for node in nodes if type(node) is cst.Param)
+        return _by_name(each for each in syntax.variables(self._root) if each not in written)
+
+    @cached_property
+    def binders(self) -> dict[str, list[cst.CSTNode]]:
+        found: dict[str, list[cst.CSTNode]] = {}
+        for node in syntax.walk(self._root, into_scopes=False):
+            for name in _bound_by(node):
+                found.setdefault(name, []).append(node)
+        return found
+
+    @cached_property
+    def used(self) -> set[str]:
+        declarations = [node for node in syntax.walk(self._root) if type(node) is cst.Nonlocal]
+        return syntax.free_names(self._root).union(*map(syntax.names_in, declarations))
+
+    @cached_property
+    def local(self) -> set[str]:
+        return syntax.bound_in(self._root)
+
+    @cached_property
+    def unbound(self) -> set[str]:
+        found: set[str] = set()
+        for node in syntax.walk(self._root):
+            if type(node) is cst.Del:
+                found |= syntax.names_in(node)
+            elif type(node) is cst.ExceptHandler:
+                found |= _bound_by(node)
+        return found
+
+    @cached_property
+    def captors(self) -> dict[str, set[cst.CSTNode]]:
+        """The closures that use each variable."""
+        found: dict[str, set[cst.CSTNode]] = {}
+        for node in syntax.walk(self._root):
+            if type(node) in (cst.FunctionDef, cst.Lambda, cst.GeneratorExp):
+                for name in _Variables(node).used:
+                    found.setdefault(name, set()).add(node)
+        return found
+
+    @cached_property
+    def has_jumps(self) -> bool:
+        return any(type(node) in (cst.Break, cst.Continue) for node in syntax.walk(self._root))
+
+
+class _Block:
+    """Where in a block each variable is mentioned, and where it is first sure to be bound."""
+
+    def __init__(self, suite: _Suite) -> None:
+        self.positions = {line: index for index, line in enumerate(suite.body)}
+        self.first_bound: dict[str, int] = {}
+        self.last_jump = -1
+        self._mentions: dict[str, list[tuple[int, syntax.Statement]]] = {}
+        for line, index in self.positions.items():
+            for statement in syntax.flatten([line]):
+                variables = _Variables(statement)
+                for name in variables.mentions:
+                    self._mentions.setdefault(name, []).append((index, statement))
+                for name in _surely_bound([statement]):
+                    self.first_bound.setdefault(name, index)
+                self.last_jump = index if variables.has_jumps else self.last_jump
+
+    def mentioning(self, name: str, after: int = -1) -> Iterator[syntax.Statement]:
+        found = self._mentions.get(name, [])
+        start = bisect_right(found, after, key=lambda each: each[0])
+        return (found[index][1] for index in range(start, len(found)))
+
+
+_variables = lru_cache(maxsize=256)(_Variables)
+_block = lru_cache(maxsize=64)(_Block)
+
+
+def _by_name(nodes: Iterable[cst.Name]) -> dict[str, list[cst.Name]]:
+    found: dict[str, list[cst.Name]] = {}
+    for node in nodes:
+        found.setdefault(node.value, []).append(node)
+    return found
 
 
 def mentions(root: cst.CSTNode, name: str) -> list[cst.Name]:
-    return [each for each in syntax.variables(root) if each.value == name]
+    return list(_variables(root).mentions.get(name, ()))
 
 
 def uses(root: cst.CSTNode, name: str) -> bool:
     """Whether a node touches the variable, and not just a namesake in a scope of its own."""
-    if not mentions(root, name):
-        return False
-    declarations = [node for node in syntax.walk(root) if type(node) is cst.Nonlocal]
-    return name in syntax.free_names(root) or any(mentions(each, name) for each in declarations)
+    return name in _variables(root).mentions and name in _variables(root).used
+
+
+def is_local(scope: cst.CSTNode, name: str) -> bool:
+    """Whether a function, lambda or comprehension binds the variable."""
+    return name in _variables(scope).local
 
 
 def targets_of(node: cst.CSTNode) -> list[cst.BaseExpression]:
@@ -41,45 +136,53 @@ def targets_of(node: cst.CSTNode) -> list[cst.BaseExpression]:
 
 def binders(root: cst.CSTNode, name: str) -> list[cst.CSTNode]:
     """The statements and clauses under `root` that bind a variable of its scope."""
-    return [node for node in _binders(root) if _binds(node, name)]
+    return list(_variables(root).binders.get(name, ()))
 
 
-@lru_cache(maxsize=_REMEMBERED)
-def _binders(root: cst.CSTNode) -> list[cst.CSTNode]:
-    return [node for node in syntax.walk(root, into_scopes=False) if type(node) in _MAY_BIND]
-
-
-def _binds(node: cst.CSTNode, name: str) -> bool:
+def _bound_by(node: cst.CSTNode) -> set[str]:
     if isinstance(node, _DEFINITIONS):
-        return node.name.value == name
+        return {node.name.value}
     if isinstance(node, cst.Import | cst.ImportFrom | cst.WithItem):
-        return name in syntax.assigned_names(node)
+        return syntax.assigned_names(node)
     if type(node) is cst.ExceptHandler:
-        return node.name is not None and bool(mentions(node.name, name))
-    return type(node) is not cst.CompFor and name in map(syntax.dotted, targets_of(node))
+        return syntax.names_in(node.name) if node.name else set()
+    leaves = targets_of(node) if type(node) is not cst.CompFor else []
+    return {name for leaf in leaves if (name := syntax.dotted(leaf))}
 
 
 def reads(root: cst.CSTNode, name: str) -> list[cst.Name]:
     """Its mentions, other than as a parameter or a plain assignment's target."""
-    return [each for each in _reads(root) if each.value == name]
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def _reads(root: cst.CSTNode) -> list[cst.Name]:
-    nodes = [node for node in syntax.walk(root) if type(node) is not cst.AugAssign]
-    written = {leaf for node in nodes for leaf in targets_of(node)}
-    written.update(node.name for node in nodes if type(node) is cst.Param)
-    return [each for each in syntax.variables(root) if each not in written]
+    return list(_variables(root).reads.get(name, ()))
 
 
 def is_ever_read(frame: Frame, name: str) -> bool:
     """In the frame's outermost function, or anywhere in the module for module code."""
-    units = [frame.unit] if frame.function else frame.unit.module.all_units()
-    statements = (s for unit in units if name in unit.words for s in piece_of(unit).statements)
-    return any(reads(statement, name) for statement in statements)
+    if frame.function:
+        return any(name in _variables(each).reads for each in piece_of(frame.unit).statements)
+    return _is_read_in(frame.unit.module, name)
 
 
-def reads_first(statements: Sequence[syntax.Statement], name: str) -> bool | None:
+@lru_cache(maxsize=16)
+def _is_read_in(module: Outline, name: str) -> bool:
+    statements = (s for unit in units_with(module, name) for s in piece_of(unit).statements)
+    return any(name in _Variables(each).reads for each in statements)
+
+
+def units_with(module: Outline, word: str) -> Sequence[Unit]:
+    """The units, class members included, whose code has this word."""
+    return _units_by_word(module).get(word, ())
+
+
+@lru_cache(maxsize=2)
+def _units_by_word(module: Outline) -> dict[str, list[Unit]]:
+    found: dict[str, list[Unit]] = {}
+    for unit in module.all_units():
+        for word in unit.words:
+            found.setdefault(word, []).append(unit)
+    return found
+
+
+def reads_first(statements: Iterable[syntax.Statement], name: str) -> bool | None:
     """True if they may read the variable before binding it, False if they surely bind it first."""
     for statement in statements:
         verdict = _reads_first(statement, name)
@@ -98,21 +201,21 @@ def _reads_first(node: syntax.Statement, name: str) -> bool | None:
         if uses(node.iter, name) or (node.orelse and uses(node.orelse, name)):
             return True
         # It may have no passes, so it surely binds nothing.
-        return None if _binds(node, name) else reads_first(_body(node), name) or None
+        return None if name in _bound_by(node) else _body_reads_first(node, name) or None
     if type(node) is cst.If and not uses(node.test, name):
-        arms = {reads_first(arm, name) for arm in _arms(node)}
+        arms = {_body_reads_first(node, name), _else_reads_first(node, name)}
         return True if True in arms else None if None in arms else False
     return True
 
 
-def _body(node: cst.For | cst.While | cst.If | cst.Else) -> list[syntax.Statement]:
-    return syntax.statements(node.body)
+def _body_reads_first(node: cst.For | cst.While | cst.If | cst.Else, name: str) -> bool | None:
+    return reads_first(_block(node.body).mentioning(name), name)
 
 
-def _arms(node: cst.If) -> list[list[syntax.Statement]]:
+def _else_reads_first(node: cst.If, name: str) -> bool | None:
     if isinstance(node.orelse, cst.Else):
-        return [_body(node), _body(node.orelse)]
-    return [_body(node), [node.orelse] if node.orelse else []]
+        return _body_reads_first(node.orelse, name)
+    return _reads_first(node.orelse, name) if node.orelse else None
 
 
 def is_read_after(site: Site, name: str) -> bool:
@@ -120,12 +223,11 @@ def is_read_after(site: Site, name: str) -> bool:
     ancestors = site.ancestors()
     may_be_cut_short = any(isinstance(n, cst.Try | cst.TryStar | cst.With) for n in ancestors)
     for child, node in zip([site.node, *ancestors], ancestors, strict=False):
-        if isinstance(node, _BLOCKS):
-            rest = syntax.flatten(node.body[_position(child, node.body) + 1 :])
-            if may_be_cut_short or any(map(has_jumps, rest)):
-                if reads_first(rest, name):
-                    return True
-            elif (verdict := reads_first(rest, name)) is not None:
+        if isinstance(node, _Suite):
+            block = _block(node)
+            position = block.positions[child]
+            verdict = reads_first(block.mentioning(name, position), name)
+            if verdict or (verdict is False and not may_be_cut_short and block.last_jump <= position):
                 return verdict
         elif isinstance(node, cst.FunctionDef):
             return False
@@ -138,7 +240,7 @@ def _comes_back_to(node: cst.CSTNode, name: str) -> bool:
     """Whether a loop's next pass, or a clause that runs afterwards, may read the variable."""
     clauses: list[cst.CSTNode | None] = []
     if isinstance(node, cst.For | cst.While):
-        if reads_first(_body(node), name) and not _binds(node, name):
+        if _body_reads_first(node, name) and name not in _bound_by(node):
             return True
         clauses = [node.test if type(node) is cst.While else None, node.orelse]
     elif isinstance(node, cst.Try | cst.TryStar):
@@ -147,65 +249,69 @@ def _comes_back_to(node: cst.CSTNode, name: str) -> bool:
 
 
 def has_jumps(root: cst.CSTNode) -> bool:
-    return any(isinstance(node, cst.Break | cst.Continue) for node in syntax.walk(root))
-
-
-def _position(child: cst.CSTNode, block: Sequence[cst.CSTNode]) -> int:
-    return next(index for index, each in enumerate(block) if each is child)
+    return _variables(root).has_jumps
 
 
 def is_bound_before(site: Site, name: str) -> bool:
     """Whether the node's own function, or module code, has surely bound the variable by then."""
     ancestors = site.ancestors()
-    if _may_unbind(ancestors[-1], name):
+    if name in _variables(ancestors[-1]).unbound:
         return False
     for child, node in zip([site.node, *ancestors], ancestors, strict=False):
-        if isinstance(node, _BLOCKS):
-            if _surely_bind(syntax.flatten(node.body[: _position(child, node.body)]), name):
+        if isinstance(node, _Suite):
+            block = _block(node)
+            if block.first_bound.get(name, len(node.body)) < block.positions[child]:
                 return True
         elif isinstance(node, cst.FunctionDef | cst.Lambda):
             return any(each.name.value == name for each in named_parameters(node))
-        elif type(node) is cst.For and child is node.body and _binds(node, name):
+        elif type(node) is cst.For and child is node.body and name in _bound_by(node):
             return True
-    return _is_bound_by_earlier_unit(site.unit.module, site.unit.first, name)
+    return _is_bound_by_earlier_unit(site.unit, name)
 
 
-def _is_bound_by_earlier_unit(module: Outline, line: int, name: str) -> bool:
-    earlier = [unit for unit in module.units if unit.last < line and name in unit.words]
-    statements = [each for unit in earlier for each in piece_of(unit).statements]
-    return _surely_bind(statements, name) and not any(_may_unbind(s, name) for s in statements)
+def _is_bound_by_earlier_unit(unit: Unit, name: str) -> bool:
+    module, scope = unit.module, timeit_body(unit.module, unit.first)
+    binders = module.binders.get(name, [])
+    if scope:
+        first = bisect_left(binders, scope.start, key=lambda each: each.first)
+        # A name that the body binds anywhere is local to all of it.
+        scope = scope if first < len(binders) and binders[first].first in scope else None
+    bound, unbound = _lifetime(module, name)
+    return bound.get(scope, unit.first) < unit.first <= unbound
 
 
-def _surely_bind(statements: Sequence[syntax.Statement], name: str) -> bool:
+@lru_cache(maxsize=256)
+def _lifetime(module: Outline, name: str) -> tuple[dict[range | None, int], float]:
+    """The first line that surely binds a global, in each scope, and the first that may unbind it."""
+    bound: dict[range | None, int] = {}
+    for unit in (each for each in units_with(module, name) if each.owner is None):
+        scope = timeit_body(module, unit.first)
+        if scope not in bound and name in unit.binds:
+            bound |= {scope: unit.last} if name in _surely_bound(piece_of(unit).statements) else {}
+        if not unit.words.isdisjoint(("del", "except")) and any(
+            name in _variables(each).unbound for each in piece_of(unit).statements
+        ):
+            return bound, unit.last
+    return bound, float("inf")
+
+
+def _surely_bound(statements: Iterable[syntax.Statement]) -> set[str]:
+    found: set[str] = set()
     for node in statements:
-        if type(node) is cst.If:
-            if all(_surely_bind(arm, name) for arm in _arms(node)):
-                return True
-        elif isinstance(node, _BINDING + _DEFINITIONS) and _binds(node, name):
-            is_declaration = type(node) is cst.AnnAssign and node.value is None
-            if not is_declaration:
-                return True
-    return False
-
-
-def _may_unbind(root: cst.CSTNode, name: str) -> bool:
-    return any(
-        mentions(node, name) if type(node) is cst.Del else _binds(node, name)
-        for node in syntax.walk(root)
-        if isinstance(node, cst.Del | cst.ExceptHandler)
-    )
+        if type(node) is cst.If and node.orelse:
+            other = node.orelse
+            rest = syntax.statements(other.body) if isinstance(other, cst.Else) else [other]
+            found |= _surely_bound(syntax.statements(node.body)) & _surely_bound(rest)
+        elif isinstance(node, _BINDING + _DEFINITIONS) and getattr(node, "value", True):
+            found |= _bound_by(node)
+    return found
 
 
 def is_captured(function: cst.CSTNode, name: str, outside: cst.CSTNode) -> bool:
     """Whether a closure in the function, other than in `outside`, uses the variable."""
-    closures = _closures(function) - _closures(outside) - {function}
-    return any(uses(closure, name) for closure in closures)
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def _closures(root: cst.CSTNode) -> set[cst.CSTNode]:
-    kinds = (cst.FunctionDef, cst.Lambda, cst.GeneratorExp)
-    return {node for node in syntax.walk(root) if type(node) in kinds}
+    inside = _variables(outside).captors.get(name, ())
+    captors = _variables(function).captors.get(name, ())
+    return any(each is not function and each not in inside for each in captors)
 
 
 def parameter_reads(call: Call, argument: cst.CSTNode) -> Iterator[tuple[Frame, cst.Name] | None]:

@@ -1,8 +1,10 @@
 """Applying fixes, pass after pass, until none is left."""
 
 import re
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from flake8_jax.finding import Edit, Finding, Fix, Range
@@ -12,8 +14,7 @@ from flake8_jax.source.encoding import UnwritableError
 
 # Beyond one pass for each fix that the first check finds.
 _SPARE_PASSES = 100
-_WORD = re.compile(r"[^\W\d]\w*")
-_TOP_LEVEL_DEFINITION = ("def ", "async def ", "class ")
+_VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 D = TypeVar("D", bound=Document)
 
@@ -47,17 +48,20 @@ def settle(
 
 
 def _advance(document: D, fixes: Sequence[Fix]) -> tuple[D, int] | None:
-    """Apply as many fixes as fit together; if that breaks the code, the first that does not."""
-    edits, count = _compatible(fixes, _Vocabulary(document.code))
-    edited = document.edited(edits)
-    if edited.code != document.code and edited.can_replace(document):
-        return edited, count
-    if not document.can_replace(document):
-        raise UnwritableError("it does not compile as it is")
-    for fix in fixes:
-        edited = document.edited(fix.edits)
+    """Apply as many fixes as fit together; if that breaks the code, a half of them, and so on."""
+    fixes = [fix for fix in fixes if document.changes(fix.edits) is not None]
+    words = set(re.findall(r"\w+", document.code))
+    groups = [fixes] if fixes else []
+    while groups:
+        group = groups.pop()
+        edits, count = _compatible(group, _Names(words))
+        edited = document.edited(edits)
         if edited.code != document.code and edited.can_replace(document):
-            return edited, 1
+            return edited, count
+        if group is fixes and not document.can_replace(document):
+            raise UnwritableError("it does not compile as it is")
+        if half := len(group) // 2:
+            groups += [group[half:], group[:half]]
     return None
 
 
@@ -70,50 +74,86 @@ def _without_orphans(original: D, document: D, filename: str) -> tuple[D, int] |
     return (edited, 0) if edits and edited.can_replace(document) else None
 
 
-class _Vocabulary:
-    """The words of a module, and of each stretch from one top-level definition to the next."""
+class _Names:
+    """Each fix picks its new names without knowing of the others, so two may pick the same."""
 
-    def __init__(self, code: str) -> None:
-        self._starts = [0]
-        self._words: list[set[str]] = [set()]
-        for number, line in enumerate(code.split("\n"), 1):
-            if line.startswith(_TOP_LEVEL_DEFINITION):
-                self._starts.append(number)
-                self._words.append(set())
-            self._words[-1].update(_WORD.findall(line))
-        self._all = set[str]().union(*self._words)
+    def __init__(self, words: set[str]) -> None:
+        self._words = words
+        self._scopes: dict[str, set[int]] = defaultdict(set)
+        self._numbers: Counter[tuple[str, int]] = Counter()
 
-    def additions(self, edits: Iterable[Edit]) -> set[tuple[int | None, str]]:
-        """Each word that the edits bring into a stretch, or (None) into the whole module."""
-        added: set[tuple[int | None, str]] = set()
-        for edit in edits:
-            stretch = bisect_right(self._starts, edit.range.start.line) - 1
-            words = set(_WORD.findall(edit.text))
-            added.update((stretch, word) for word in words - self._words[stretch])
-            added.update((None, word) for word in words - self._all)
-        return added
+    def renamed(self, fix: Fix) -> Fix:
+        """The fix, with a number after each name that an earlier one has taken."""
+        own = dict(fix.coined)
+        new = {n: self._numbered(n, scope, own) for n, scope in fix.coined if self._has(n, scope)}
+        if not new:
+            return fix
+        edits = [
+            edit._replace(text=_VARIABLE.sub(lambda word: new.get(word[0], word[0]), edit.text))
+            for edit in fix.edits
+        ]
+        coined = [(new.get(name, name), scope) for name, scope in fix.coined]
+        return replace(fix, edits=tuple(edits), coined=tuple(coined))
+
+    def take(self, fix: Fix) -> None:
+        for name, scope in fix.coined:
+            self._scopes[name].add(scope)
+
+    def _has(self, name: str, scope: int) -> bool:
+        scopes = self._scopes[name]
+        return not scopes.isdisjoint((scope, 0)) if scope else bool(scopes)
+
+    def _numbered(self, name: str, scope: int, own: dict[str, int]) -> str:
+        stem = re.sub(r"_\d+$", "", name)
+        while name in self._words or name in own or self._has(name, scope):
+            self._numbers[stem, scope] += 1
+            name = f"{stem}_{self._numbers[stem, scope] + 1}"
+        return name
 
 
-def _compatible(fixes: Iterable[Fix], vocabulary: _Vocabulary) -> tuple[list[Edit], int]:
+def _compatible(fixes: Iterable[Fix], names: _Names) -> tuple[list[Edit], int]:
     """The edits of the fixes that do not clash with an earlier one, and how many fixes that is."""
     chosen: list[Edit] = []
     shared: set[Edit] = set()
     taken: list[Range] = []
-    coined: set[tuple[int | None, str]] = set()
+    stacks: dict[Range, Edit] = {}  # the last edit to put whole statements at each place
     count = 0
-    for fix in fixes:
+    for written, findings in Counter(fixes).items():
+        fix = names.renamed(written)
         new = [edit for edit in fix.edits if edit not in shared]
-        # Each fix picks unused names without knowing of the others, so two may pick the same.
-        words = vocabulary.additions(new)
-        if words & coined or any(_touches(edit.range, taken) for edit in new):
+        apart = [edit for edit in new if not _can_follow(edit, stacks.get(edit.range))]
+        if any(_touches(edit.range, taken) for edit in apart):
             continue
-        count += 1
-        coined |= words
-        chosen += new
+        count += findings
+        names.take(fix)
         shared.update(filter(_can_be_shared, new))
-        for edit in new:
+        for edit in apart:
             insort(taken, edit.range)
+        for edit in new:
+            chosen.append(_below(edit, stacks.get(edit.range)))
+            if _indent_of_statements(edit) is not None:
+                stacks[edit.range] = edit
     return chosen, count
+
+
+def _indent_of_statements(edit: Edit) -> str | None:
+    """None unless the edit only puts whole statements above a line."""
+    start, end = edit.range
+    lines = [line for line in edit.text.split("\n") if line.strip()]
+    if start != end or start.column or not edit.text.endswith("\n") or not lines:
+        return None
+    is_whole = not lines[-1].lstrip().startswith(("@", "#"))
+    return lines[0].removesuffix(lines[0].lstrip()) if is_whole else None
+
+
+def _can_follow(edit: Edit, above: Edit | None) -> bool:
+    """Neither fix knows of the other's statements, so any order of them will do."""
+    return above is not None and _indent_of_statements(edit) == _indent_of_statements(above)
+
+
+def _below(edit: Edit, above: Edit | None) -> Edit:
+    has_gap = above is not None and above.text.endswith("\n\n")
+    return edit._replace(text=edit.text.lstrip("\n")) if has_gap else edit
 
 
 def _can_be_shared(edit: Edit) -> bool:

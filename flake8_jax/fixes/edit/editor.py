@@ -23,7 +23,7 @@ class Editor:
         self.facts = facts
         self.frame = frame
         self.module = frame.unit.module
-        self.coined: set[str] = set()
+        self.coined: dict[str, int] = {}  # as in `Fix.coined`
         self._edits: list[Edit] = []
         self._displaced_comments: list[str] = []
 
@@ -36,7 +36,8 @@ class Editor:
         merged: dict[Range, str] = {}
         for edit in sorted(self._edits, key=_new_lines_outermost):
             merged[edit.range] = merged.get(edit.range, "") + edit.text
-        return Fix(title, tuple(Edit(*each) for each in sorted(merged.items())), may_change)
+        edits = tuple(Edit(*each) for each in sorted(merged.items()))
+        return Fix(title, edits, may_change, tuple(self.coined.items()))
 
     def site(self, node: cst.CSTNode) -> Site:
         return self.frame.site(node)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from bisect import bisect_left
 from functools import lru_cache
 
 import libcst as cst
@@ -11,22 +12,51 @@ from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.names import is_jax
 from flake8_jax.model.values import UNKNOWN, External, Value
 from flake8_jax.queries import liveness
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.timeit_bodies import timeit_body
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Kind, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit
 
-_USUAL_NAMES = {"jax.numpy": "jnp"}
-_bound_in = lru_cache(maxsize=32)(syntax.bound_in)  # asked once for each imported name
+_USUAL_NAMES = {"jax.numpy": "jnp", "numpy": "np", "flax.nnx": "nnx", "haiku": "hk", "equinox": "eqx"}
+_DELETION = re.compile(r"\bdel\b(.*)")
+
+
+class _Imports:
+    """A module's top-level imports, without those that are local to a `%%timeit` cell."""
+
+    def __init__(self, facts: Facts) -> None:
+        module = facts.module
+        self.units = [
+            unit
+            for unit in module.units
+            if unit.kind is Kind.IMPORT and not timeit_body(module, unit.first)
+        ]
+        self.of_jax = next((unit for unit in self.units if "jax" in _packages(unit)), None)
+        self.of_family = next((unit for unit in self.units if _needs_jax(unit)), None)
+        self.has_jax = any(map(_needs_jax, module.all_units()))
+        deletions = " ".join(_DELETION.findall(module.text))
+        self.deleted = set(re.findall(r"(?<![\w.])\w+(?![\w.\[])", deletions))
+        self.rebound = module.global_names | {
+            name
+            for name, binders in module.binders.items()
+            if not all(any(each.name == name for each in unit.imports) for unit in binders)
+        }
+
+
+@lru_cache(maxsize=8)
+def _words(holder: Unit | Outline) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", holder.text))
 
 
 def fresh(editor: Editor, *wanted: str, everywhere: bool = False) -> str:
     """The first of these names that the code does not use yet, or else a numbered one."""
-    is_local = editor.frame.function is not None and not everywhere
-    # Comments count too: two fixes that pick one name are told apart by its being new to the text.
-    text = editor.frame.unit.text if is_local else editor.module.text
-    used = editor.coined.union(re.findall(r"\w+", text))
+    unit = editor.frame.unit if editor.frame.function and not everywhere else None
+    # Comments and strings count too, so that the word can be renamed wherever a fix writes it.
+    used = _words(unit or editor.module)
     numbered = (f"{wanted[0]}_{number}" for number in itertools.count(2))
-    name = next(each for each in itertools.chain(wanted, numbered) if each not in used)
-    editor.coined.add(name)
+    names = itertools.chain(wanted, numbered)
+    name = next(each for each in names if each not in used and each not in editor.coined)
+    editor.coined[name] = unit.first if unit else 0
     return name
 
 
@@ -40,15 +70,19 @@ def is_builtin(editor: Editor, name: str, at: cst.CSTNode) -> bool:
 
 
 def spelling(editor: Editor, wanted: str, at: cst.CSTNode) -> str:
-    """How the code at `at` can name a JAX function. Adds an import if it has none."""
+    """How the code at `at` can name a library's function. Adds an import if it has none."""
     if found := existing_spelling(editor, wanted, at):
         return found
-    module = next((each for each in _USUAL_NAMES if wanted.startswith(f"{each}.")), "jax")
+    package = wanted.partition(".")[0]
+    module = next((each for each in _USUAL_NAMES if wanted.startswith(f"{each}.")), package)
     name = _USUAL_NAMES.get(module, module)
-    if _is_taken(editor, name, at):
+    if _is_taken(editor, name, module, at):
         name = fresh(editor, f"_{name}", everywhere=True)
-        editor.coined.discard(name)  # a second use in this fix shares the import
-    _import(editor, f"import {module}" + (f" as {name}" if name != module else ""), at)
+        del editor.coined[name]  # every use, in any fix, shares the import
+    statement = f"import {module}" + (f" as {name}" if name != module else "")
+    if module.endswith(f".{name}"):
+        statement = f"from {package} import {name}"
+    _import(editor, statement, at)
     return name + wanted.removeprefix(module)
 
 
@@ -63,29 +97,28 @@ def existing_spelling(editor: Editor, wanted: str, at: cst.CSTNode) -> str | Non
     return min(found, key=len, default=None)
 
 
-def _is_taken(editor: Editor, name: str, at: cst.CSTNode) -> bool:
+def _is_taken(editor: Editor, name: str, meaning: str, at: cst.CSTNode) -> bool:
+    """The same import, further down or in another function, does not take the name."""
+    module, imports = editor.module, editor.facts[_Imports]
+    others = {".".join(filter(None, (i.module, i.attribute))) for i in module.imports.get(name, ())}
     return (
-        name in editor.module.binders
-        or name in editor.module.global_names
-        or name in editor.module.imports
+        name in imports.rebound
+        or name in imports.deleted
+        or bool(others - {meaning})
         or _scope_of(editor, name, at) is not None
-        or _meaning(editor, name, at) is not UNKNOWN
+        or _is_bound_in_timeit(module, name, editor.frame.unit.first)
+        or _meaning(editor, name, at) not in (UNKNOWN, External(meaning))
     )
 
 
 def _scope_of(editor: Editor, name: str, at: cst.CSTNode) -> cst.CSTNode | None:
-    return next((n for n in editor.site(at).ancestors() if name in _bound_in(n)), None)
+    return next((n for n in editor.site(at).ancestors() if liveness.is_local(n, name)), None)
 
 
 def _meaning(editor: Editor, name: str, at: cst.CSTNode) -> Value:
-    module = editor.module
-    if scope := _scope_of(editor, name, at):
-        is_certain = _only_imports(scope, name)
-    else:
-        is_certain = name not in module.global_names and all(
-            any(each.name == name for each in unit.imports) for unit in module.binders.get(name, ())
-        )
-    if not is_certain or re.search(rf"\bdel {name}\b", module.text):
+    imports, scope = editor.facts[_Imports], _scope_of(editor, name, at)
+    is_certain = _only_imports(scope, name) if scope else name not in imports.rebound
+    if not is_certain or name in imports.deleted:
         return UNKNOWN
     return editor.facts.program.names.visible(editor.frame, name)
 
@@ -104,27 +137,39 @@ def _is_imported_by_then(editor: Editor, name: str, at: cst.CSTNode) -> bool:
     if _scope_of(editor, name, at):
         return False
     # Code that runs JAX is past `try: import jax`, but may not be past `if ...: import jax`.
-    earlier = [u for u in editor.module.binders.get(name, ()) if u.last < editor.frame.unit.first]
-    return any(unit.kind is Kind.IMPORT or unit.text.startswith("try") for unit in earlier)
+    module, first = editor.module, editor.frame.unit.first
+    if not editor.frame.function and _is_bound_in_timeit(module, name, first):
+        return False
+    return any(
+        (unit.kind is Kind.IMPORT or unit.text.startswith("try"))
+        and not timeit_body(module, unit.first)
+        for unit in itertools.takewhile(lambda u: u.last < first, module.binders.get(name, ()))
+    )
+
+
+def _is_bound_in_timeit(module: Outline, name: str, line: int) -> bool:
+    body = timeit_body(module, line)
+    return body is not None and any(unit.first in body for unit in module.binders.get(name, ()))
 
 
 def _import(editor: Editor, statement: str, at: cst.CSTNode) -> None:
-    module = editor.module
-    earlier = [
-        u for u in module.units if u.kind is Kind.IMPORT and u.last < editor.frame.unit.first
-    ]
-    of_jax = [u for u in earlier if any(i.module.partition(".")[0] == "jax" for i in u.imports)]
-    is_optional = any(map(_needs_jax, module.all_units())) and not any(map(_needs_jax, earlier))
-    if of_jax:
-        editor.insert(Position(of_jax[0].first, 0), f"{statement}\n")
-    elif earlier and not is_optional:
-        last = earlier[-1].last
+    module, imports, first = editor.module, editor.facts[_Imports], editor.frame.unit.first
+    count = bisect_left(imports.units, first, key=lambda unit: unit.last)
+    is_optional = imports.has_jax and not (imports.of_family and imports.of_family.last < first)
+    if imports.of_jax and imports.of_jax.last < first:
+        editor.insert(Position(imports.of_jax.first, 0), f"{statement}\n")
+    elif count and not is_optional:
+        last = imports.units[count - 1].last
         editor.insert(Position(last, len(module.line(last))), f"\n{statement}")
-    elif line := editor.line_holding(at):
+    elif (line := editor.line_holding(at)) and not timeit_body(module, first):
         # The file does without JAX at the top, and that must stay so.
         editor.insert_before(line, statement)
     else:
         raise NoFixError("there is no sure place for the import that it needs")
+
+
+def _packages(unit: Unit) -> set[str]:
+    return {each.module.partition(".")[0] for each in unit.imports}
 
 
 def _needs_jax(unit: Unit) -> bool:

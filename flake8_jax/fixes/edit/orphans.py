@@ -26,8 +26,9 @@ def removals(before: str, after: str, filename: str = "") -> list[Edit]:
     except (SyntaxError, RecursionError):
         return []
     lines, edits = after.split("\n"), list[Edit]()
+    hidden = _used_unseen(tree) if orphans else set()
     for block in _blocks(tree) if orphans else ():
-        dead = {node: _dead_names(tree, lines, node, orphans) for node in _imports(block)}
+        dead = {node: _dead_names(lines, node, orphans, hidden) for node in _imports(block)}
         emptied = [node for node, names in dead.items() if names == node.names]
         if len(emptied) < len(block):
             edits += [_delete_statement(lines, node) for node in emptied]
@@ -53,12 +54,12 @@ def _imports(block: list[ast.stmt]) -> list[_Import]:
 
 
 def _dead_names(
-    tree: ast.Module, lines: list[str], node: _Import, orphans: set[tuple[int, str]]
+    lines: list[str], node: _Import, orphans: set[tuple[int, str]], hidden: set[str]
 ) -> list[ast.alias]:
     if any(_NOQA.search(line) for line in lines[node.lineno - 1 : node.end_lineno]):
         return []
     unused = [each for each in node.names if (node.lineno, _label(node, each)) in orphans]
-    return [each for each in unused if not _is_kept_on_purpose(tree, each)]
+    return [each for each in unused if not _is_kept_on_purpose(each, hidden)]
 
 
 def _label(node: _Import, alias: ast.alias) -> str:
@@ -69,20 +70,21 @@ def _label(node: _Import, alias: ast.alias) -> str:
     return f"{name} as {alias.asname}" if alias.asname else name
 
 
-def _is_kept_on_purpose(tree: ast.Module, alias: ast.alias) -> bool:
-    """Whether it is exported, or used by code in a string, as timeit's is."""
-    if alias.asname == alias.name or alias.name == "*":
-        return True
+def _is_kept_on_purpose(alias: ast.alias, hidden: set[str]) -> bool:
     name = alias.asname or alias.name.partition(".")[0]
+    return alias.name in (alias.asname, "*") or name in hidden
+
+
+def _used_unseen(tree: ast.Module) -> set[str]:
+    """The names that may be exported, or used by code in a string, as timeit's is."""
     nodes = list(ast.walk(tree))
     prose = {node.value for node in nodes if isinstance(node, ast.Expr)}
     constants = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in prose]
     texts = [each for each in constants if isinstance(each, str)]
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
-    if "__all__" in names and name in texts:
-        return True
-    runs_text = "timeit" in ast.dump(tree) or not names.isdisjoint({"eval", "exec"})
-    return runs_text and any(re.search(rf"\b{name}\b", text) for text in texts)
+    if "timeit" in ast.dump(tree) or not names.isdisjoint({"eval", "exec"}):
+        return set(re.findall(r"\w+", " ".join(texts)))
+    return set(texts) if "__all__" in names else set()
 
 
 def _range(lines: list[str], node: ast.stmt | ast.alias) -> Range:
