@@ -1,11 +1,14 @@
-"""The fixes for JAX503 and JAX504."""
+"""The fixes for JAX503, JAX504 and JAX508: give the new value the old one's name.
+
+All are unsafe. None is offered where the update would visibly be lost, or would leak a tracer.
+"""
 
 import libcst as cst
 
-from flake8_jax.finding import Fix, Range
+from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.model.frames import Frame, Store, stores_in
-from flake8_jax.model.values import Array, Const, Container, Instance, Scalar
+from flake8_jax.model.frames import Frame, Step, Store, stores_in
+from flake8_jax.model.values import Const, Container, Instance, Scalar
 from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
@@ -13,26 +16,28 @@ from flake8_jax.source import syntax
 _IN_PLACE = {cst.AddAssign: "add", cst.MultiplyAssign: "multiply"}
 
 
-def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAssign) -> Fix | None:
+def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAssign) -> Fix:
     editor = Editor(facts, frame)
     target, *others = [node.target] if isinstance(node, cst.AugAssign) else _written(node)
-    if others or type(target) is not cst.Subscript or editor.comments_in(target):
-        return None
+    if others or type(target) is not cst.Subscript:
+        raise NoFixError("the statement has more than one target")
+    if editor.comments_in(target):
+        raise NoFixError("it would repeat a comment")
     index = frame.value(syntax.sole_index(target))
-    still_raises = type(index) is Container and index.kind == "list"
-    if still_raises or not _can_rebind(editor, node, target.value):
-        return None
+    if type(index) is Container and index.kind == "list":
+        raise NoFixError("a list as the index would still raise")
+    _require_rebinding(editor, node, target.value)
+    if syntax.dotted(target.value) in facts[_Aliases].of(frame):
+        raise NoFixError("the array has another name, which would not see the update")
     array = editor.text(target.value)
     brackets = editor.text(Range(editor.range(target.value).end, editor.site(target).range.end))
     update = f"set({editor.argument(node.value)})"
     if isinstance(node, cst.AugAssign):
-        if type(frame.value(target.value)) is not Array:
-            return None
         # With repeated indices, `.add` counts each repeat and NumPy's `+=` does not.
         if type(node.operator) in _IN_PLACE and _has_no_repeats(frame, target):
             update = f"{_IN_PLACE[type(node.operator)]}({editor.argument(node.value)})"
         elif any(type(part) is cst.Call for part in syntax.walk(target)):
-            return None  # the index would be evaluated twice
+            raise NoFixError("the call in the index would run twice")
         else:
             written = editor.text(Range(editor.range(target).end, editor.range(node.value).start))
             operator = written.strip(" \t\f\n\\").removesuffix("=")
@@ -50,42 +55,63 @@ def _has_no_repeats(frame: Frame, target: cst.Subscript) -> bool:
     return all(isinstance(frame.value(index), Const | Scalar) for index in indices)
 
 
-def keep_update(facts: Facts, frame: Frame, node: cst.Expr) -> Fix | None:
-    editor, array = Editor(facts, frame), syntax.updated_array(node.value)
-    if array is None or not _can_rebind(editor, node, array):
-        return None
-    editor.insert(editor.range(node.value).start, f"{syntax.dotted(array)} = ")
+def keep_result(facts: Facts, frame: Frame, node: cst.Expr, updated: cst.BaseExpression) -> Fix:
+    """Assign what a statement computes to the expression that it is a new value for."""
+    editor = Editor(facts, frame)
+    _require_rebinding(editor, node, updated)
+    if syntax.dotted(updated) in facts[_Aliases].of(frame):
+        raise NoFixError("the value has another name, which would not see the update")
+    editor.insert(editor.range(node.value).start, f"{editor.text(updated)} = ")
     return editor.fix("Assign the result", may_change="results, since the update now takes effect")
 
 
-def _can_rebind(editor: Editor, statement: cst.CSTNode, array: cst.BaseExpression) -> bool:
-    """Whether assigning to this expression updates the array for everyone who reads it."""
-    frame, name = editor.frame, syntax.dotted(array)
-    if name is None or editor.site(array).is_parenthesized:
-        return False
-    # Under a trace, a store to anything but a local variable would leak a tracer.
-    is_traced = frame.context.tracing is not None
-    if type(array) is cst.Attribute:
-        owner = frame.value(array.value)
-        is_known = type(owner) is Instance and owner.cls.is_fully_known
-        is_frozen = type(owner) is Instance and owner.cls.traits.frozen
-        return is_known and not (is_frozen or is_traced or array in frame.properties)
-    if any(_shares(store, name) for store in stores_in(frame.steps)):
-        return False
-    if frame.function is None or name in frame.outer_names:
-        return not is_traced
-    is_local = name in syntax.bound_in(frame.function.node)
-    return is_local and liveness.is_read_after(editor.site(statement), name)
+def _require_rebinding(editor: Editor, statement: cst.CSTNode, target: cst.BaseExpression) -> None:
+    """Raises unless assigning to this expression is possible, and is seen by later code."""
+    frame, name = editor.frame, syntax.dotted(target)
+    owner = frame.value(target.value) if isinstance(target, cst.Attribute | cst.Subscript) else None
+    is_entry = type(target) is cst.Subscript and getattr(owner, "kind", "") in ("dict", "list")
+    has_call = any(type(part) is cst.Call for part in syntax.walk(target))
+    if not (name or is_entry) or has_call or "\n" in editor.text(target):
+        raise NoFixError(f"`{editor.site(target).brief}` is not a variable to assign to")
+    if editor.site(target).is_parenthesized:
+        raise NoFixError("the value is in brackets of its own")
+    function = frame.function
+    is_local = (
+        function and name not in frame.outer_names and liveness.is_local(function.node, name or "")
+    )
+    is_own = type(owner) is Container and owner.depth == frame.context.depth
+    if frame.context.tracing and not (is_local or is_own):
+        raise NoFixError("storing it outside the traced function would leak a tracer")
+    if type(target) is cst.Attribute:
+        if type(owner) is not Instance or not owner.cls.is_fully_known:
+            raise NoFixError("the object may not allow its attribute to be set")
+        if owner.cls.traits.frozen or target in frame.properties:
+            raise NoFixError("the attribute cannot be set")
+    elif name and function and name not in frame.outer_names:
+        if not is_local:
+            raise NoFixError(f"`{name}` belongs to an outer scope")
+        if not liveness.is_read_after(editor.site(statement), name):
+            raise NoFixError(f"`{name}` is not read again, so it must also be returned")
 
 
-def _shares(store: Store, name: str) -> bool:
-    """Whether, in NumPy, this store would make the array visible under another name."""
+class _Aliases:
+    """The variables whose array, in NumPy, could be seen under another name."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._found: dict[Step, set[str]] = {}
+
+    def of(self, frame: Frame) -> set[str]:
+        if (start := frame.steps[0]) not in self._found:
+            self._found[start] = {name for s in stores_in(frame.steps) for name in _shared_by(s)}
+        return self._found[start]
+
+
+def _shared_by(store: Store) -> list[str]:
     target, source = store.name, store.source
-    if target == name and type(store.site.parent) is cst.For:
-        return True
+    if target and type(store.site.parent) is cst.For:
+        return [target]
     if source is None or target is None or store.part is not None:
-        return False
-    if target != name:
-        return syntax.dotted(source) == name
-    root = syntax.root_of(source)
-    return type(root) is cst.Name and root.value != name
+        return []
+    root = syntax.dotted(syntax.root_of(source))
+    names = [target, syntax.dotted(source) or target] if root not in (None, target) else []
+    return [name for name in names if name.isidentifier()]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import libcst as cst
 
@@ -100,6 +100,35 @@ class _Block:
         return (found[index][1] for index in range(start, len(found)))
 
 
+class _Globals:
+    def __init__(self, module: Outline) -> None:
+        self._module = module
+        self.units: dict[str, list[Unit]] = {}  # by the words in them
+        for unit in module.all_units():
+            for word in unit.words:
+                self.units.setdefault(word, []).append(unit)
+        self.is_read = cache(self._is_read)
+        self.lifetime = cache(self._lifetime)
+
+    def _is_read(self, name: str) -> bool:
+        statements = (s for unit in self.units.get(name, ()) for s in piece_of(unit).statements)
+        return any(name in _Variables(each).reads for each in statements)
+
+    def _lifetime(self, name: str) -> tuple[dict[range | None, int], float]:
+        """The first line that surely binds it, in each scope, and the first that may unbind it."""
+        bound: dict[range | None, int] = {}
+        for unit in (each for each in self.units.get(name, ()) if each.owner is None):
+            scope = timeit_body(self._module, unit.first)
+            is_new = scope not in bound and name in unit.binds
+            if is_new and name in _surely_bound(piece_of(unit).statements):
+                bound[scope] = unit.last
+            may_unbind = scope is None and not unit.words.isdisjoint(("del", "except"))
+            if may_unbind and any(name in _variables(s).unbound for s in piece_of(unit).statements):
+                return bound, unit.last
+        return bound, float("inf")
+
+
+_globals = lru_cache(maxsize=2)(_Globals)
 _variables = lru_cache(maxsize=256)(_Variables)
 _block = lru_cache(maxsize=64)(_Block)
 
@@ -159,27 +188,12 @@ def is_ever_read(frame: Frame, name: str) -> bool:
     """In the frame's outermost function, or anywhere in the module for module code."""
     if frame.function:
         return any(name in _variables(each).reads for each in piece_of(frame.unit).statements)
-    return _is_read_in(frame.unit.module, name)
-
-
-@lru_cache(maxsize=16)
-def _is_read_in(module: Outline, name: str) -> bool:
-    statements = (s for unit in units_with(module, name) for s in piece_of(unit).statements)
-    return any(name in _Variables(each).reads for each in statements)
+    return _globals(frame.unit.module).is_read(name)
 
 
 def units_with(module: Outline, word: str) -> Sequence[Unit]:
     """The units, class members included, whose code has this word."""
-    return _units_by_word(module).get(word, ())
-
-
-@lru_cache(maxsize=2)
-def _units_by_word(module: Outline) -> dict[str, list[Unit]]:
-    found: dict[str, list[Unit]] = {}
-    for unit in module.all_units():
-        for word in unit.words:
-            found.setdefault(word, []).append(unit)
-    return found
+    return _globals(module).units.get(word, ())
 
 
 def reads_first(statements: Iterable[syntax.Statement], name: str) -> bool | None:
@@ -227,7 +241,9 @@ def is_read_after(site: Site, name: str) -> bool:
             block = _block(node)
             position = block.positions[child]
             verdict = reads_first(block.mentioning(name, position), name)
-            if verdict or (verdict is False and not may_be_cut_short and block.last_jump <= position):
+            if verdict or (
+                verdict is False and not may_be_cut_short and block.last_jump <= position
+            ):
                 return verdict
         elif isinstance(node, cst.FunctionDef):
             return False
@@ -276,23 +292,8 @@ def _is_bound_by_earlier_unit(unit: Unit, name: str) -> bool:
         first = bisect_left(binders, scope.start, key=lambda each: each.first)
         # A name that the body binds anywhere is local to all of it.
         scope = scope if first < len(binders) and binders[first].first in scope else None
-    bound, unbound = _lifetime(module, name)
+    bound, unbound = _globals(module).lifetime(name)
     return bound.get(scope, unit.first) < unit.first <= unbound
-
-
-@lru_cache(maxsize=256)
-def _lifetime(module: Outline, name: str) -> tuple[dict[range | None, int], float]:
-    """The first line that surely binds a global, in each scope, and the first that may unbind it."""
-    bound: dict[range | None, int] = {}
-    for unit in (each for each in units_with(module, name) if each.owner is None):
-        scope = timeit_body(module, unit.first)
-        if scope not in bound and name in unit.binds:
-            bound |= {scope: unit.last} if name in _surely_bound(piece_of(unit).statements) else {}
-        if not unit.words.isdisjoint(("del", "except")) and any(
-            name in _variables(each).unbound for each in piece_of(unit).statements
-        ):
-            return bound, unit.last
-    return bound, float("inf")
 
 
 def _surely_bound(statements: Iterable[syntax.Statement]) -> set[str]:

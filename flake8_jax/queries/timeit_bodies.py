@@ -1,4 +1,4 @@
-"""The code that `%timeit` and `%%timeit` run. IPython makes it a function, so its names are local."""
+"""The code that `%timeit` and `%%timeit` run, as a function whose names are local."""
 
 import re
 from bisect import bisect_right

@@ -85,7 +85,11 @@ class _Names:
     def renamed(self, fix: Fix) -> Fix:
         """The fix, with a number after each name that an earlier one has taken."""
         own = dict(fix.coined)
-        new = {n: self._numbered(n, scope, own) for n, scope in fix.coined if self._has(n, scope)}
+        new = {}
+        for name, scope in fix.coined:
+            if self._has(name, scope):
+                new[name] = self._numbered(name, scope, own)
+                own[new[name]] = scope
         if not new:
             return fix
         edits = [
@@ -105,10 +109,11 @@ class _Names:
 
     def _numbered(self, name: str, scope: int, own: dict[str, int]) -> str:
         stem = re.sub(r"_\d+$", "", name)
-        while name in self._words or name in own or self._has(name, scope):
+        while True:
+            name = f"{stem}_{self._numbers[stem, scope] + 2}"
+            if name not in self._words and name not in own and not self._has(name, scope):
+                return name
             self._numbers[stem, scope] += 1
-            name = f"{stem}_{self._numbers[stem, scope] + 1}"
-        return name
 
 
 def _compatible(fixes: Iterable[Fix], names: _Names) -> tuple[list[Edit], int]:

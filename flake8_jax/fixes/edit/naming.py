@@ -17,7 +17,13 @@ from flake8_jax.queries.timeit_bodies import timeit_body
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
 
-_USUAL_NAMES = {"jax.numpy": "jnp", "numpy": "np", "flax.nnx": "nnx", "haiku": "hk", "equinox": "eqx"}
+_USUAL_NAMES = {
+    "jax.numpy": "jnp",
+    "numpy": "np",
+    "flax.nnx": "nnx",
+    "haiku": "hk",
+    "equinox": "eqx",
+}
 _DELETION = re.compile(r"\bdel\b(.*)")
 
 
@@ -105,6 +111,7 @@ def _is_taken(editor: Editor, name: str, meaning: str, at: cst.CSTNode) -> bool:
         name in imports.rebound
         or name in imports.deleted
         or bool(others - {meaning})
+        or any(unit.kind is not Kind.IMPORT for unit in module.binders.get(name, ()))
         or _scope_of(editor, name, at) is not None
         or _is_bound_in_timeit(module, name, editor.frame.unit.first)
         or _meaning(editor, name, at) not in (UNKNOWN, External(meaning))

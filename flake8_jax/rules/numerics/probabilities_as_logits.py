@@ -1,7 +1,40 @@
-"""JAX604: not written yet."""
+"""JAX604: the result of a softmax or a sigmoid is passed as logits."""
 
-from flake8_jax.rules.base import Rule
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.fixes import numerics
+from flake8_jax.library.numerics import LOGITS
+from flake8_jax.queries import origins
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import is_test
+from flake8_jax.queries.numerics import probabilities
+from flake8_jax.queries.trails import Stop
+from flake8_jax.rules.base import Rule, callee_name
 
 
 class ProbabilitiesAsLogits(Rule):
     code = "JAX604"
+    follows_imports = True
+
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        return not facts.program.library_calls.isdisjoint(LOGITS)
+
+    def visit_Call(self, node: cst.Call) -> None:
+        call = self.call(node)
+        if call.name not in LOGITS:
+            return
+        for term in origins.for_each_caller(self.facts, self.frame, node):
+            argument = term.argument(call.arguments.get(*LOGITS[call.name]))
+            if argument and (found := probabilities.squashing(argument)):
+                self.report(
+                    node,
+                    f"`{callee_name(call)}` takes logits, but `{argument.site.brief}` has been "
+                    f"through a {found.kind}, so the distribution comes out too flat. Pass the "
+                    f"input of the {found.kind}",
+                    partial(numerics.pass_logits, self.facts, argument, found),
+                    related=[Stop(found.made.term.site, f"the {found.kind} is applied here")],
+                    strict=is_test(self.frame),
+                )

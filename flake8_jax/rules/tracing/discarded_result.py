@@ -1,7 +1,39 @@
-"""JAX508: not written yet."""
+"""JAX508: a call whose only effect is its result stands alone."""
 
-from flake8_jax.rules.base import Rule
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.fixes import arrays
+from flake8_jax.library import numerics
+from flake8_jax.queries import discarding
+from flake8_jax.queries.frequency import Frequency, is_test
+from flake8_jax.rules.base import Rule, callee_name
 
 
 class DiscardedResult(Rule):
     code = "JAX508"
+    raises = True  # a call that is there only to raise
+
+    def visit_Expr(self, node: cst.Expr) -> None:
+        call, site = self.call(node.value), self.site(node)
+        if not discarding.has_only_a_result(self.facts, call):
+            return
+        if discarding.is_shown(site) or discarding.is_attempted(site) or discarding.is_timed(call):
+            return
+        name, updated = callee_name(call), discarding.updated_by(call)
+        cause = f"`{name}` returns its result and changes nothing, so this has no effect"
+        if call.name in numerics.ERROR_CHECKS:
+            if not self.context.tracing and self.facts[Frequency].is_on_host(self.frame):
+                return  # run eagerly, it raises at once
+            cause = f"jit drops the check of `{name}` unless its result is used"
+        if updated is None:
+            remedy, fix = "Use the result", "the code does not show where the result belongs"
+            self.report(node, f"{cause}. {remedy}", fix, strict=is_test(self.frame))
+            return
+        self.report(
+            node,
+            f"{cause}. Assign the result to `{self.site(updated).brief}`",
+            partial(arrays.keep_result, self.facts, self.frame, node, updated),
+            strict=is_test(self.frame),
+        )

@@ -1,0 +1,196 @@
+"""Statements that compute a value and drop it, and the reasons why someone might mean to."""
+
+import itertools
+import re
+from bisect import bisect_right
+
+import libcst as cst
+
+from flake8_jax.library import numerics, timing
+from flake8_jax.library.arrays import REF_MAKERS
+from flake8_jax.library.names import is_jax
+from flake8_jax.library.objects import TRAIN_STATE
+from flake8_jax.model import flow
+from flake8_jax.model.frames import Call, Frame, Return, Step, Store, stores_in
+from flake8_jax.model.values import (
+    NONE,
+    UNKNOWN,
+    Array,
+    Clock,
+    External,
+    Instance,
+    Member,
+    Tree,
+    is_plain,
+)
+from flake8_jax.queries import liveness, origins
+from flake8_jax.queries.definitions import Definitions
+from flake8_jax.queries.facts import Facts
+from flake8_jax.source import syntax
+from flake8_jax.source.piece import Site
+
+_CELL = re.compile(r"^[ \t]*#\s*%%(\s|$)", re.MULTILINE)
+# The objects of these are no records, but for a train state.
+_NO_RECORDS = ("flax.", "equinox.", "haiku.", "pathlib.", "pandas.", "builtins.")
+_REF_LIBRARIES = ("jax.experimental.pallas", "jax._src.state", "jax._src.pallas", "jax.ref")
+
+
+def updates_an_array(facts: Facts, call: Call, array: cst.BaseExpression) -> bool:
+    """Whether `array.at[...]` is a JAX array's. A ref's writes in place, and so does pandas."""
+    value = call.frame.value(array)
+    if type(value) is Array:
+        return not is_plain(value)
+    if type(value) is not Tree and value is not UNKNOWN and type(value) is not Member:
+        return False
+    # Of a ref's methods only `set` has an array's name, and only a set in a pandas cell has `add`.
+    if call.method_name == "set":
+        return not _may_be_ref(facts, call.frame, array)
+    return call.method_name != "add" or type(value) is Tree or call.context.tracing is not None
+
+
+def _may_be_ref(facts: Facts, frame: Frame, array: cst.BaseExpression) -> bool:
+    """The function stores into it, or returns nothing in a file that works with refs."""
+    root, function = syntax.dotted(array), frame.function
+    stores = facts[Definitions].stores(frame, (root or "").partition(".")[0])
+    if any(type(s.node) is cst.Subscript and syntax.dotted(s.node.value) == root for s in stores):
+        return True
+    if function is None:
+        return False
+    parameter = origins.term_of(facts, frame, array).origin().node
+    if type(parameter) is cst.Param and parameter.annotation:
+        annotation = parameter.annotation.annotation
+        declared = facts.program.annotations.named(annotation, function.closure)
+        if type(declared) is External and declared.name.endswith("Ref"):
+            return True
+    return facts[_works_with_refs] and not any(type(step) is Return for step in frame.exits)
+
+
+def _works_with_refs(facts: Facts) -> bool:
+    imports = (each for found in facts.module.imports.values() for each in found)
+    names = (f"{each.module}.{each.attribute}" for each in imports)
+    has_library = any(name.startswith(_REF_LIBRARIES) for name in names)
+    return has_library or not REF_MAKERS.isdisjoint(facts.program.library_calls)
+
+
+def has_only_a_result(facts: Facts, call: Call) -> bool:
+    if call.name in numerics.UPDATING or call.name in numerics.PRODUCING:
+        return not call.crossings
+    receiver, keywords = call.receiver, call.arguments.keywords
+    if call.method_name not in numerics.UPDATING_METHODS or receiver is None:
+        return False
+    assert type(call.node) is cst.Call
+    is_by_keyword = all(each.keyword or each.star == "**" for each in call.node.args)
+    if not call.node.args or not is_by_keyword or "inplace" in keywords:
+        return False
+    if any(type(part) is cst.Call for part in syntax.walk(receiver)):
+        return False
+    if call.method_name == "apply_gradients" and "grads" not in keywords:
+        return False
+    return _is_record(facts, call, receiver)
+
+
+def _is_record(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
+    owner = call.frame.value(receiver)
+    if call.targets:
+        return all(_only_returns(target.frame) for target in call.targets)
+    if type(owner) is Instance and (owner.cls.is_fully_known or owner.cls.traits.stateful):
+        return owner.cls.traits.fields and not owner.cls.inherits("flax.nnx.Module")
+    if type(owner) is External and (
+        not owner.name.endswith("()") or owner.name.startswith(_NO_RECORDS)
+    ):
+        return owner.name.startswith(TRAIN_STATE)
+    if owner is not UNKNOWN and not isinstance(owner, Tree | Instance | External):
+        return False
+    imports = [each for found in facts.module.imports.values() for each in found]
+    if not any(is_jax(each.module) for each in imports):
+        return False
+    # nnx's train states, and `Path.replace(target=...)`, do their work in place.
+    has_nnx = any("nnx" in (each.attribute, *each.module.split(".")) for each in imports)
+    if (call.method_name == "apply_gradients" and has_nnx) or [*call.arguments.keywords] == [
+        "target"
+    ]:
+        return False
+    root = syntax.root_of(receiver)
+    if type(root) is not cst.Name:
+        return False
+    function = call.frame.function
+    is_outer = function is not None and not liveness.is_local(function.node, root.value)
+    statement = call.frame.site(call.site.ancestors()[0])
+    return is_outer or root is not receiver or liveness.is_read_after(statement, root.value)
+
+
+def _only_returns(method: Frame) -> bool:
+    """Whether a method of the project gives a new object, and visibly changes no other."""
+    for frame in method.reachable():
+        if any(type(s.node) is not cst.Name or s.in_place for s in stores_in(frame.steps)):
+            return False
+        if frame.outer_names or any(type(node) is cst.Expr for node, _ in frame.reached):
+            return False
+    return method.result != NONE and all(type(step) is Return for step in method.exits)
+
+
+def updated_by(call: Call) -> cst.BaseExpression | None:
+    """The expression that a call's result is a new value for."""
+    if call.name == numerics.WHERE:
+        arms = [each.site.node for each in call.arguments.positional[1:] if each.site]
+        named = [arm for arm in arms if syntax.dotted(arm) and not is_plain(call.frame.value(arm))]
+        node = named[0] if len(named) == 1 else None
+    elif call.name in numerics.UPDATING:
+        argument = call.arguments.get(*numerics.UPDATING[call.name])
+        node = argument.site.node if argument and argument.site else None
+    else:
+        node = None if call.name in numerics.PRODUCING else call.receiver
+    if isinstance(node, cst.Name | cst.Attribute | cst.Subscript) and node in call.frame.values:
+        return node
+    return None
+
+
+def is_shown(statement: Site) -> bool:
+    """Whether it is the last of a notebook's cell, which displays its value."""
+    unit, module = statement.unit, statement.unit.module
+    is_top_level = len(statement.ancestors()) == 2 and unit.owner is None
+    if not is_top_level:
+        return False
+    index = bisect_right(module.units, unit.first, key=lambda each: each.first)
+    # A percent script's last cell ends with the file.
+    is_last = index == len(module.units)
+    gap = module.text if is_last else module.text_of(unit.last + 1, module.units[index].first - 1)
+    return _CELL.search(gap) is not None
+
+
+def is_attempted(statement: Site) -> bool:
+    """Whether it lies in a `try`, and so may be there to see if it raises."""
+    ancestors = statement.ancestors()
+    scope = itertools.takewhile(lambda node: type(node) is not cst.FunctionDef, ancestors)
+    return any(
+        isinstance(node, cst.Try | cst.TryStar) and node.handlers and child is node.body
+        for child, node in itertools.pairwise(scope)
+    )
+
+
+def is_timed(call: Call) -> bool:
+    """Whether it is run to be timed, or to warm up: a clock is read before any result is kept."""
+    frame = call.frame
+    if _meets_clock(call):
+        return True
+    is_bare = not any(type(step) is Return for step in frame.exits)
+    return is_bare and any(c.name in timing.TIMING_CALLS or _meets_clock(c) for c in frame.callers)
+
+
+def _meets_clock(call: Call) -> bool:
+    def keeps(step: Step) -> bool:
+        is_bound = type(step) is Store and type(step.value) is not Clock
+        return is_bound and type(step.site.parent) is not cst.For
+
+    def reads_clock(step: Step) -> bool:
+        return type(step) is Call and type(step.result) is Clock
+
+    steps, index = call.frame.steps, call.index
+    after = next(
+        (s for s in steps[index : index + flow.MAX_SEARCH] if keeps(s) or reads_clock(s)), None
+    )
+    if after is None or not reads_clock(after):
+        return False
+    # In a loop that also keeps results, the clock is that of a training log.
+    loop = call.context.loop
+    return loop is None or not any(map(keeps, loop.steps[: call.index - loop.steps[0].index]))
