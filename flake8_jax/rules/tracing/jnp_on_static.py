@@ -1,7 +1,47 @@
-"""JAX510: not written yet."""
+"""JAX510: jax.numpy computes a size from Python numbers, which fails once someone jits it."""
 
-from flake8_jax.rules.base import Rule
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.fixes import sizes
+from flake8_jax.queries import origins, static_sizes
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.static_sizes import Jittable
+from flake8_jax.queries.trails import Stop
+from flake8_jax.rules.base import Rule, callee_name
 
 
 class JnpOnStatic(Rule):
     code = "JAX510"
+    raises = True
+
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        return any(name.startswith("jax.numpy.") for name in facts.program.library_calls)
+
+    def visit_Call(self, node: cst.Call) -> None:
+        if self.frame.function and not self.context.staged:
+            for size in static_sizes.sizes_in_call(self.call(node)):
+                self._check(node, size)
+
+    def visit_Subscript(self, node: cst.Subscript) -> None:
+        if self.frame.function and not self.context.staged:
+            for size in static_sizes.sizes_in_subscript(self.frame, node):
+                self._check(node, size)
+
+    def _check(self, user: cst.Call | cst.Subscript, size: cst.CSTNode) -> None:
+        calls = static_sizes.static_calls(self.facts, origins.term_of(self.facts, self.frame, size))
+        if not calls or any(map(static_sizes.is_evaluated_eagerly, calls)):
+            return
+        if self.facts[Jittable].holds(self.frame):
+            made, is_apart = calls[0], user not in calls[0].site.ancestors()
+            assert made.call is not None
+            self.report(
+                user,
+                f"under jit `{callee_name(made.call)}` gives a tracer even for Python numbers and "
+                "shapes, so this raises once the function is jitted. Use `math` or NumPy for sizes",
+                partial(sizes.compute_on_host, self.facts, self.frame, user, calls),
+                related=[Stop(made.site, "the size is computed here")] if is_apart else [],
+                cause=made.site,
+            )

@@ -1,0 +1,213 @@
+"""Sizes that jax.numpy computes from Python numbers, which jit would turn into tracers."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from flake8_jax.library import arrays
+from flake8_jax.library.names import is_jax as is_of_jax
+from flake8_jax.library.names import words
+from flake8_jax.library.transforms import EAGER_BLOCKS
+from flake8_jax.model.frames import Call, Force, Frame, Operation, Step
+from flake8_jax.model.values import (
+    Array,
+    External,
+    Instance,
+    Member,
+    Value,
+    is_jax,
+    is_plain,
+)
+from flake8_jax.queries import concretization, origins
+from flake8_jax.queries.concretization import Need
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import is_test, sets_up
+from flake8_jax.queries.origins import Term
+from flake8_jax.source import syntax
+from flake8_jax.source.outline import CONSTRUCTORS
+
+_SIZE_NEEDS = (Need.NUMBER, Need.RANGE, Need.SIZE)
+# Traced code can call into these.
+_PURE_PACKAGES = words("builtins dataclasses einops functools itertools math operator typing")
+_HOST_BUILTINS = words("input open print", "builtins.")
+_SEQUENCES = words("list List Sequence tuple Tuple")
+
+
+def sizes_in_call(call: Call) -> list[cst.CSTNode]:
+    """The arguments that hold a JAX array where a Python number is needed."""
+    if call.method_name in ("item", "tolist") and call.receiver:
+        return [call.receiver] if is_jax(call.frame.value(call.receiver)) else []
+    given = [
+        each
+        for need, arguments, _ in concretization.needs(call)
+        if need in _SIZE_NEEDS
+        for each in arguments
+    ]
+    if call.method_name == "reshape" and not call.name and not call.targets:
+        given = call.arguments.positional if not is_plain(call.frame.value(call.receiver)) else []
+    nodes = [each.site.node for each in given if each.site and is_jax(each.value)]
+    return [node for node in nodes if node in call.frame.values]
+
+
+def sizes_in_subscript(frame: Frame, node: cst.Subscript) -> list[cst.CSTNode]:
+    slices = [each.slice for each in node.slice if type(each.slice) is cst.Slice]
+    bounds = [bound for each in slices for bound in (each.lower, each.upper, each.step)]
+    return [bound for bound in bounds if bound and is_jax(frame.value(bound))]
+
+
+def static_calls(facts: Facts, size: Term) -> list[Term]:
+    """The jax.numpy calls behind a value, if it is made of nothing but numbers and shapes."""
+    found = []
+    for term in size.derivation(lambda each: not _is_static(facts, each)):
+        call = term.call
+        if _is_static(facts, term):
+            continue
+        if call and call.name.startswith("jax.numpy."):
+            found.append(term)
+        elif (call and (call.is_opaque or is_of_jax(call.name))) or not term.inputs() or (type(term.node) is cst.Param and is_jax(term.value)):
+            return []
+    return found
+
+
+def _is_static(facts: Facts, term: Term) -> bool:
+    value, node = term.value, term.node
+    if type(node) is cst.Attribute and (
+        node.attr.value in arrays.STATIC_ATTRIBUTES or _is_sizes_field(facts, term, node)
+    ):
+        return True
+    parent = term.site.parent if type(node) is not cst.Param else None
+    if type(parent) is cst.Call and parent.func is node:
+        return type(value) is not Member
+    is_name = type(value) is External and "()" not in value.name
+    return is_name or (is_plain(value) and type(value) is not Array)
+
+
+def _is_sizes_field(facts: Facts, term: Term, node: cst.Attribute) -> bool:
+    """A field that is declared a tuple or a list, and cannot be traced."""
+    owner = term.frame.value(node.value)
+    if type(owner) is not Instance or owner.cls.traits.traced_fields:
+        return False
+    field = facts.program.instances.fields(owner.cls).get(node.attr.value)
+    names = (
+        {each.value for each in syntax.walk(field.annotation) if type(each) is cst.Name}
+        if field
+        else set()
+    )
+    return not names.isdisjoint(_SEQUENCES) and names <= {*_SEQUENCES, "int", "typing"}
+
+
+class Jittable:
+    """Whether a function looks made to be jitted by someone, but for its sizes."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._known: dict[Frame, bool] = {}
+
+    def holds(self, frame: Frame) -> bool:
+        if frame not in self._known:
+            self._known[frame] = False
+            self._known[frame] = self._holds(frame)
+        return self._known[frame]
+
+    def _holds(self, frame: Frame) -> bool:
+        function = frame.function
+        if function is None or function.memoised or frame.is_generator or is_test(frame):
+            return False
+        runs = self._facts.program.runs[function.node]
+        if any(each.context.staged for each in runs) or _sets_up(frame):
+            return False
+        if any(map(self._needs_host, frame.steps)):
+            return False
+        return any(map(self._works_on_arguments, frame.steps))
+
+    def _needs_host(self, step: Step) -> bool:
+        """Whether this would not work under jit either."""
+        if type(step) is Force:
+            return self._is_data(step.frame, step.node)
+        if type(step) is not Call:
+            return False
+        if step.name in _HOST_BUILTINS or (step.compilers() and step.context.loop):
+            return True
+        package = step.name.partition(".")[0]
+        if (
+            package
+            and package != "numpy"
+            and package not in _PURE_PACKAGES
+            and not is_of_jax(package)
+        ):
+            return True
+        needed = [
+            each.site.node
+            for _, given, _ in concretization.needs(step)
+            for each in given
+            if each.site
+        ]
+        if step.method_name in arrays.CONCRETIZING_METHODS and step.receiver:
+            return not self._is_size(step.frame, step.receiver)
+        is_conversion = package == "numpy" or step.name in ("builtins.float", "builtins.int")
+        return any(
+            self._is_data(step.frame, node)
+            or (is_conversion and self._is_argument(step.frame, node))
+            for node in needed
+        )
+
+    def _is_data(self, frame: Frame, node: cst.CSTNode) -> bool:
+        return is_jax(frame.value(node)) and not self._is_size(frame, node)
+
+    def _is_size(self, frame: Frame, node: cst.CSTNode) -> bool:
+        return bool(static_calls(self._facts, origins.term_of(self._facts, frame, node)))
+
+    def _is_argument(self, frame: Frame, node: cst.CSTNode) -> bool:
+        return node in frame.values and any(self._arguments_in(frame, node))
+
+    def _works_on_arguments(self, step: Step) -> bool:
+        is_work = type(step) is Operation
+        if type(step) is Call:
+            is_work = is_jax(step.result) or step.method_name in arrays.ARRAY_METHODS
+        node = step.node
+        if type(node) is cst.Subscript or is_work:
+            return any(self._arguments_in(step.frame, node))
+        return False
+
+    def _arguments_in(self, frame: Frame, node: cst.CSTNode) -> Iterator[Term]:
+        """The parameters whose contents, and not just their shapes, an expression reads."""
+
+        def is_data(term: Term) -> bool:
+            return not _is_static(self._facts, term) and type(term.node) is not cst.Param
+
+        start = origins.term_of(self._facts, frame, node)
+        for term in start.derivation(is_data):
+            if type(term.node) is cst.Param and _may_be_array(term.value):
+                yield term
+
+
+def _may_be_array(value: Value) -> bool:
+    is_object = type(value) is Instance and not value.cls.is_pytree and not value.object.is_generic
+    return not is_object and (not is_plain(value) or type(value) is Array)
+
+
+def _sets_up(frame: Frame) -> bool:
+    """A constructor or its like, a function inside one, or a helper that only they call."""
+    function = frame.function
+    if function is None:
+        return False
+    if function.name in CONSTRUCTORS or sets_up(function):
+        return True
+    callers = {call.frame for call in frame.real_callers} - {frame}
+    return bool(callers) and all(
+        each.function is not None and each.function.name in CONSTRUCTORS for each in callers
+    )
+
+
+def is_evaluated_eagerly(term: Term) -> bool:
+    """Whether it lies under `ensure_compile_time_eval`, as a block or a decorator."""
+    for node in term.site.ancestors():
+        managers = []
+        if type(node) is cst.With:
+            managers = [each.item for each in node.items]
+        elif type(node) is cst.FunctionDef:
+            managers = [each.decorator for each in node.decorators]
+        values = [frame.value(each) for each in managers for frame in term.frame.enclosing()]
+        if any(type(v) is External and v.name.removesuffix("()") in EAGER_BLOCKS for v in values):
+            return True
+    return False

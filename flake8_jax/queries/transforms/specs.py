@@ -1,0 +1,184 @@
+"""What `has_aux`, `argnums` and `in_axes` promise about a function, its arguments and its result."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from flake8_jax.library.transforms import Traces
+from flake8_jax.model.frames import Call, Crossing, Return
+from flake8_jax.model.signatures import Signature, signature_of, spec_items
+from flake8_jax.model.values import (
+    Argument,
+    Array,
+    Const,
+    Container,
+    Function,
+    Method,
+    Partial,
+    Scalar,
+    Transformed,
+    Value,
+    transforms_of,
+    truth,
+    unwrap,
+)
+from flake8_jax.queries import origins
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.transforms import structure
+from flake8_jax.source import syntax
+
+# They need a scalar, where jacrev and its kin take any pytree.
+GRADIENTS = ("grad", "value_and_grad")
+_KEEP_RESULTS = (Traces.NON_STATIC, Traces.MAPPED, Traces.ARRAYS)
+
+
+def makers(facts: Facts) -> dict[cst.CSTNode, str]:
+    """The library function behind each use of a transform."""
+    calls = (call for frame in facts.frames for call in frame.calls.values())
+    return {call.node: call.name for call in calls if type(call.result) is Transformed}
+
+
+def uses(facts: Facts) -> dict[cst.CSTNode, list[Call]]:
+    """The calls that pass through each use of a transform."""
+    found: dict[cst.CSTNode, list[Call]] = {}
+    for call in (call for frame in facts.frames for call in frame.calls.values()):
+        for crossing in call.crossings:
+            found.setdefault(crossing.transformed.site.node, []).append(call)
+    return found
+
+
+def has_aux(transformed: Transformed) -> bool | None:
+    option = transformed.option("has_aux")
+    return truth(option.value) if option else None if transformed.is_open else False
+
+
+def every_return(facts: Facts, transformed: Transformed) -> list[Return]:
+    """Those of the function under a transform; none if constants ruled one out."""
+    function = unwrap(transformed)
+    inner = transforms_of(transformed.function)
+    if type(function) is not Function or any(
+        t.transform.traces not in _KEEP_RESULTS for t in inner
+    ):
+        return []
+    frames = [
+        f
+        for f in facts.program.traces.get(transformed.site.node, ())
+        if f.function and f.function.node is function.node
+    ]
+    found = [structure.returns_of(frame) for frame in frames]
+    returns = [step for each in found for step in each]
+    written = [n for n in syntax.walk(function.node, into_scopes=False) if type(n) is cst.Return]
+    is_whole = all(found) and {step.node for step in returns}.issuperset(n.value for n in written)
+    return returns if is_whole else []
+
+
+def length_of(value: Value) -> int | None:
+    """Of a tuple, and 0 for a single value."""
+    if type(value) is Container and value.kind == "tuple" and value.items:
+        return len(value.items)
+    return 0 if structure.is_leaf(value) else None
+
+
+def returned_lengths(returns: list[Return]) -> set[int | None]:
+    return {length_of(step.frame.value(step.node)) for step in returns}
+
+
+def differentiated(transformed: Transformed) -> list[int]:
+    numbers = spec_items(transformed.option("argnums") or Argument(Const(0)))
+    is_read = numbers is not None and not transformed.is_open
+    return [each for each in numbers or () if type(each) is int and each >= 0] if is_read else []
+
+
+def axis_count(transformed: Transformed) -> int | None:
+    """How many arguments `in_axes` is for, if it is written for each."""
+    option = transformed.option("in_axes")
+    axes = option.value if option else None
+    if (
+        type(axes) is not Container
+        or axes.items is None
+        or transformed.option("static_broadcasted_argnums")
+    ):
+        return None
+    is_literal = bool(option and option.site and type(option.site.node) is cst.List)
+    return len(axes.items) if axes.kind == "tuple" or is_literal else None
+
+
+def sure_signature(transformed: Transformed) -> Signature | None:
+    """A decorator may pass other arguments than those that `wraps` shows."""
+    function = unwrap(transformed)
+    is_plain = type(function) is Function and function.wraps is None
+    signature = signature_of(transformed.function) if is_plain else None
+    return signature if signature and not signature.star else None
+
+
+def direct_crossings(call: Call) -> list[Crossing]:
+    """Those of the called value itself, if the call shows every argument."""
+    is_spread = type(call.node) is not cst.Call or any(each.star == "*" for each in call.node.args)
+    layers, callee = [], call.callee
+    while isinstance(callee, Transformed | Partial | Method) and not is_spread:
+        if type(callee) is Transformed:
+            layers.append(callee)
+            if callee.transform.traces is Traces.REFS or callee.transform.leading:
+                break
+        callee = callee.function
+    pairs = zip(call.crossings, layers, strict=False)
+    return [
+        each for each, layer in pairs if each.transformed is layer and not each.arguments.is_open
+    ]
+
+
+def is_integer(facts: Facts, call: Call, argument: Argument) -> bool:
+    value = argument.value
+    if type(value) is Container and value.kind == "tuple":
+        return any(_is_integer(each) for each in value.items or ())
+    if type(value) is not Scalar:
+        return _is_integer(value)
+    # A loop or a second assignment makes the evaluator forget a constant, but not its text.
+    term = origins.term_of(facts, call.frame, call.node).argument(argument)
+    return bool(term and term.always(lambda each: type(each.node) is cst.Integer or None))
+
+
+def _is_integer(value: Value) -> bool:
+    if type(value) is Array:
+        return value.dtype in ("int", "bool")
+    return type(value) is Const and value.kind in (int, bool)
+
+
+class Result(NamedTuple):
+    """What a gradient function returns, for comparing with the targets that it is unpacked into."""
+
+    text: str
+    parts: tuple["Result", ...] | None = None  # None if it is not known; none for a scalar
+
+
+def result_of(transformed: Transformed, *, with_aux: bool, is_mapped: bool = False) -> Result:
+    option = transformed.option("argnums")
+    numbers = option.value.items if option and type(option.value) is Container else None
+    grads = Result("grads", tuple(Result("grad") for _ in numbers) if numbers else None)
+    value, aux = Result("value", None if is_mapped else ()), Result("aux")
+    if transformed.transform.label == "grad":
+        return _pair(grads, aux) if with_aux else grads
+    return _pair(_pair(value, aux) if with_aux else value, grads)
+
+
+def _pair(a: Result, b: Result) -> Result:
+    return Result(f"({a.text}, {b.text})", (a, b))
+
+
+def targets_of(call: Call) -> Iterator[cst.Tuple | cst.List]:
+    statement = call.site.parent
+    for each in statement.targets if type(statement) is cst.Assign else ():
+        if isinstance(each.target, cst.Tuple | cst.List):
+            yield each.target
+
+
+def fits(result: Result, target: cst.BaseExpression, *, wholly: bool = False) -> bool:
+    """`wholly` if the target must also take every pair of the result apart."""
+    if not isinstance(target, cst.Tuple | cst.List):
+        return not (wholly and result.text.startswith("("))
+    if result.parts is None or any(type(each) is not cst.Element for each in target.elements):
+        return result.parts is None or not wholly
+    pairs = zip(result.parts, target.elements, strict=False)
+    is_as_long = len(result.parts) == len(target.elements)
+    return is_as_long and all(fits(part, each.value, wholly=wholly) for part, each in pairs)
