@@ -131,7 +131,7 @@ class _Importers:
     @cached_property
     def _nodes(self) -> dict[int, list[ast.AST]]:
         """The nodes on or around each line."""
-        found = defaultdict(list)
+        found: dict[int, list[ast.AST]] = defaultdict(list)
         with suppress(*parsing.REFUSALS):
             for node in ast.walk(parsing.parse(self._text)):
                 if isinstance(node, ast.stmt | ast.expr):

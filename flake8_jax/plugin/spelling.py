@@ -16,7 +16,7 @@ from flake8_jax.plugin.options import (
 
 _CODES_BY_NAME = {name: code for code, name in NAMES.items()}
 _CODE_LISTS = ("select", "extend-select", "ignore", "extend-ignore")
-_LIKE_A_CODE = re.compile(r"JAX[0-9]*", re.IGNORECASE)
+_LIKE_A_CODE = re.compile(r"JAX[\w-]*|(?i:jax)[0-9]*")
 # A word that is not followed by a colon, so is no file's name.
 _CODE_IN_MAPPING = re.compile(r"(?<![^\s,:])[\w-]+(?![^\s,]|\s*:)")
 
@@ -44,7 +44,7 @@ def bad_codes(key: str, words: Iterable[str]) -> Iterator[str]:
 
 def _unknown_keys(manager: Any) -> Iterator[str]:
     for key in keys_read(manager):
-        if key.lower().startswith(("jax-", "jax_")) and key not in manager.config_options_dict:
+        if key.startswith("jax") and key not in manager.config_options_dict:
             import difflib
 
             ours = [option.flag.removeprefix("--") for option in OPTIONS]

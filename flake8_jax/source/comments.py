@@ -11,6 +11,7 @@ from flake8.defaults import NOQA_INLINE_REGEXP
 from flake8_jax.finding import Position
 from flake8_jax.source.splice import Lines
 
+_NOQA: re.Pattern[str] = NOQA_INLINE_REGEXP
 # Whole words only: flake8 also reads the `B2` of `B2B` as a code.
 _CODE = re.compile(r"\b[A-Za-z]+[0-9]+(?![\w-]|\.\w)")
 
@@ -29,7 +30,7 @@ class Row(NamedTuple):
     def noqa(self, lines: Lines) -> re.Match[str] | None:
         """flake8 reads only the first, even if it is in a string."""
         start = lines.offset(Position(self.first, 0))
-        return NOQA_INLINE_REGEXP.search(lines.text, start, self.end(lines))
+        return _NOQA.search(lines.text, start, self.end(lines))
 
     def is_in_comment(self, position: Position) -> bool:
         return self.comment_column is not None and position >= (self.last, self.comment_column)
