@@ -44,6 +44,7 @@ TEST = [
     "pytest-lsp",
     "pytest-xdist",
     "sarif-kit",
+    "setuptools",
 ]
 
 setup(

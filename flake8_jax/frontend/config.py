@@ -22,6 +22,11 @@ class ConfigError(Exception):
     """The options or a config file are wrong."""
 
 
+class _UnparseableError(ConfigError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"unparseable config {path}: {' '.join(cause.split())}")
+
+
 class Config(NamedTuple):
     values: dict[str, Any]
     folder: Path  # where the paths in it start
@@ -52,7 +57,7 @@ def load(flags: argparse.Namespace, warnings: list[str]) -> Config:
 def _named(path: Path, warnings: list[str], *, is_toml: bool = False) -> dict[str, Any]:
     if not path.exists() or path.is_dir():
         raise ConfigError(f"the config file {path} does not exist")
-    if is_toml or path.suffix == ".toml":
+    if is_toml or path.suffix.lower() == ".toml":
         values, heading = pyproject.flake8_table(path, warnings), "[tool.flake8]"
     else:
         values, heading = _ini_section(path, warnings), "[flake8]"
@@ -84,18 +89,21 @@ def _found_ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None
     """flake8 passes over a file that it cannot parse, and says so only in its log."""
     try:
         return _ini_section(path, warnings)
-    except UnicodeDecodeError:
-        cause = "it is not saved as UTF-8"
-    except configparser.ParsingError as error:
-        has_mark = path.read_text("utf-8", "replace").startswith("\ufeff")
-        cause = "flake8 needs it saved without a byte-order mark" if has_mark else error.message
-    warnings.append(f"ignoring unparseable config {path}: {' '.join(cause.split())}")
-    return None
+    except _UnparseableError as error:
+        warnings.append(f"ignoring {error}")
+        return None
 
 
 def _ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None:
     parser = configparser.RawConfigParser()
-    parser.read(path, encoding="utf-8")
+    try:
+        parser.read(path, encoding="utf-8")
+    except UnicodeDecodeError:
+        raise _UnparseableError(path, "it is not saved as UTF-8") from None
+    except configparser.ParsingError as error:
+        has_mark = "\\ufeff" in error.message
+        cause = "flake8 needs it saved without a byte-order mark" if has_mark else error.message
+        raise _UnparseableError(path, cause) from None
     warnings += [
         f"[{name}] in {path} is not read. Put its settings under [flake8]"
         for name in parser.sections()

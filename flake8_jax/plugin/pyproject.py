@@ -20,23 +20,26 @@ def folders_upward() -> Iterator[Path]:
         yield folder
 
 
-def tools_in(path: Path) -> dict[str, Any]:
+def _tools_in(path: Path) -> dict[str, Any]:
     """The `tool` table of a file. Raises ValueError, naming it, if it is not TOML."""
     import tomllib  # slow to import, and most runs need none
 
     try:
         # A float would turn the version 0.10 into 0.1.
         tools = tomllib.loads(path.read_text("utf-8-sig"), parse_float=str).get("tool")
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not saved as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
     return tools if isinstance(tools, dict) else {}
 
 
 def flake8_table(path: Path, warnings: list[str]) -> dict[str, Any] | None:
     """None if the file is missing or has no `[tool.flake8]`."""
-    if not path.is_file() or b"flake8" not in path.read_bytes():
+    # Without its NUL bytes, a file in UTF-16 gets an error instead of being passed over.
+    if not path.is_file() or b"flake8" not in path.read_bytes().replace(b"\0", b""):
         return None
-    tools = tools_in(path)
+    tools = _tools_in(path)
     warnings += [
         f"[tool.{name}] in {path} is not read. Put its settings under [tool.flake8], "
         "spelled as the flags are, such as jax-strict = true"

@@ -45,6 +45,7 @@ WRONG_FOR_FLAKE8 = {
     "twice": (".flake8", "[flake8]\nselect = JAX\nselect = E\n", "already exists"),
     "jobs": (".flake8", "[flake8]\njobs = many\n", "many"),
     "toml": ("pyproject.toml", "[tool.flake8\n", "pyproject.toml is not valid TOML"),
+    "utf-16": ("pyproject.toml", IGNORES_504.encode("utf-16"), "is not saved as UTF-8"),
 }
 
 
