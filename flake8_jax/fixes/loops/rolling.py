@@ -1,92 +1,142 @@
-"""The fixes for JAX201 and JAX202: turn a Python loop into lax.fori_loop or lax.scan."""
+"""The fixes for JAX201 and JAX202: turn a Python loop into lax.fori_loop, lax.scan or lax.map."""
 
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Position, Range
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, packed
-from flake8_jax.fixes.loops import key_chain, loop_plan
-from flake8_jax.fixes.loops.loop_plan import Output, Plan
-from flake8_jax.library.names import words
-from flake8_jax.model.frames import Frame, Loop
-from flake8_jax.queries import liveness
+from flake8_jax.fixes.loops import key_chain
+from flake8_jax.fixes.loops.iterating import Iteration, builtin
+from flake8_jax.fixes.loops.stacking import STACKERS, Stacks
+from flake8_jax.model.frames import Loop
+from flake8_jax.model.values import Const
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency
+from flake8_jax.queries.loops import headers, plan
+from flake8_jax.queries.loops.headers import Header
+from flake8_jax.queries.loops.plan import Output, Plan
 from flake8_jax.source import syntax
 
-_STACKERS = words("stack array asarray", "jax.numpy.")
-_READS_ANY_VARIABLE = words("locals vars eval exec")
 
-
-def roll(facts: Facts, frame: Frame, loop: Loop) -> Fix | None:
-    node, editor = loop.node, Editor(facts, frame)
-    if type(node) is not cst.For or not frame.function:
-        return None
-    function = frame.function.node
-    if not _can_become_a_function(editor, function, loop, node):
-        return None
-    if key_chain.rewrite(editor, loop, node):
+def roll(facts: Facts, loop: Loop) -> Fix:
+    node, editor = loop.node, Editor(facts, loop.steps[0].frame)
+    if isinstance(node, cst.While):
+        raise NoFixError("only a `for` loop is rolled")
+    clause = node if isinstance(node, cst.For) else node.for_in
+    header, function = headers.read(editor.frame, clause), plan.check_scope(facts, loop)
+    if clause.asynchronous or editor.comments_in(clause.target) or editor.comments_in(clause.iter):
+        raise NoFixError("the header of the loop cannot be rewritten")
+    if not isinstance(node, cst.For):
+        found = plan.check_body(loop)
+        _map(editor, loop, header, found)
+        return _unsafe(editor, "map", found)
+    if node.orelse or not editor.line_holding(node):
+        raise NoFixError("the loop has an `else`, or shares its line")
+    if key_chain.rewrite(editor, loop, node, header):
         return editor.fix("Advance the key with lax.fori_loop")
-    plan = loop_plan.make(editor, function, loop, node)
-    if plan is None:
-        return None
-    _Rewriter(editor, function, node, plan).rewrite()
-    return editor.fix(
-        f"Roll the loop into lax.{plan.primitive}", may_change="the low bits of results"
-    )
+    if type(node.body) is not cst.IndentedBlock:
+        raise NoFixError("the loop's body is on the line of its header")
+    found = plan.make(facts, function, loop, node)
+    primitive = _Rewriter(editor, function, loop, node, header, found).rewrite()
+    return _unsafe(editor, primitive, found)
 
 
-def _can_become_a_function(
-    editor: Editor, function: cst.CSTNode, loop: Loop, node: cst.For
-) -> bool:
-    frame = editor.frame
-    if node.orelse or node.asynchronous or not editor.line_holding(node):
-        return False
-    if editor.comments_in(node.target) or editor.comments_in(node.iter):
-        return False
-    if frame.outer_names & loop.assigned or _READS_ANY_VARIABLE & syntax.names_in(function):
-        return False
-    if any(liveness.is_captured(function, name, node) for name in loop.assigned):
-        return False
-    # Outside jit, a loop with a new body function would compile on every call.
-    runs = editor.facts.program.runs[function]
-    return not any(node in run.loops and editor.facts[Frequency].is_on_host(run) for run in runs)
+def _unsafe(editor: Editor, primitive: str, found: Plan) -> Fix:
+    risks = "the low bits of results, and whether it runs if a pass changes a shape or a dtype"
+    if found.runs_unseen_code:
+        risks = f"the effects of the code that the loop calls, {risks}"
+    return editor.fix(f"Roll the loop into lax.{primitive}", may_change=risks)
+
+
+def _map(editor: Editor, loop: Loop, header: Header, found: Plan) -> None:
+    """`jnp.stack([f(x) for x in xs])`."""
+    node = loop.node
+    around = editor.site(node).ancestors()[1]
+    call = editor.frame.calls.get(around)
+    if type(node) is not cst.ListComp or node.for_in.ifs or node.for_in.inner_for_in:
+        raise NoFixError("only a list comprehension with one plain `for` is rolled")
+    if (
+        type(around) is not cst.Call
+        or not call
+        or call.name not in STACKERS
+        or len(around.args) > 1
+    ):
+        raise NoFixError("the list is not stacked at once, along its first axis")
+    if type(node.for_in.target) is not cst.Name or not plan.is_one_array(loop, node.elt):
+        raise NoFixError("lax.map needs one variable and one array for each pass")
+    if found.index_is_an_operand:
+        raise NoFixError("an array of indices is not weakly typed, so a result's dtype may change")
+    function = f"lambda {node.for_in.target.value}: {editor.argument(node.elt)}"
+    over = Iteration(editor, loop, header).array()
+    mapped = f"{naming.spelling(editor, 'jax.lax.map', node)}({function}, {over})"
+    editor.replace(editor.site(around).range, mapped)
 
 
 class _Rewriter:
     """The body stays where it is, comments and all: its header becomes a `def`."""
 
-    def __init__(self, editor: Editor, function: cst.CSTNode, node: cst.For, plan: Plan) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        function: cst.CSTNode,
+        loop: Loop,
+        node: cst.For,
+        header: Header,
+        found: Plan,
+    ) -> None:
         self._editor = editor
-        self._function = function
+        self._loop = loop
         self._node = node
-        self._plan = plan
+        self._header = header
+        self._plan = found
         self._body = syntax.statements(node.body)
-        self._state = packed(plan.carried) or "None"
+        self._iteration = Iteration(editor, loop, header)
+        self._stacks = Stacks(editor, function, node)
         self._opening: list[str] = []  # the new function's first lines
-        self._closing: list[str] = []  # the lines after the call
-        self._deleted: set[int] = set()
 
-    def rewrite(self) -> None:
-        editor, node, plan = self._editor, self._node, self._plan
+    def rewrite(self) -> str:
+        """Gives the name of the primitive."""
+        editor, node = self._editor, self._node
         step = naming.fresh(editor, "step", "body", "loop_body")
-        primitive = naming.spelling(editor, f"jax.lax.{plan.primitive}", node)
-        carry, item = self._carry_parameter(), self._item_parameter()
-        if plan.primitive == "fori_loop":
-            header, carried = f"def {step}({item}, {carry}):", ", ".join(plan.carried)
-            self._append(f"return {carried}")
-            call = f"{carried} = {primitive}({plan.over}, {step}, {self._state})"
-        else:
-            header = f"def {step}({carry}, {item}):"
-            self._return_outputs()
-            stacked = [self._finish(output) for output in plan.outputs]
-            results = [packed(each) or naming.discard(editor) for each in (plan.carried, stacked)]
-            call = f"{', '.join(results)} = {primitive}({step}, {self._state}, {plan.over})"
+        is_counted = self._header.is_plain_range and not self._plan.outputs
+        header, lines = self._as_fori_loop(step) if is_counted else self._as_scan(step)
         self._replace_header(header)
-        editor.insert_after(node, "", call, *self._closing)
+        editor.insert_after(node, "", *lines)
+        return "fori_loop" if is_counted else "scan"
 
-    def _carry_parameter(self) -> str:
+    def _as_fori_loop(self, step: str) -> tuple[str, list[str]]:
         carried = self._plan.carried
+        fori_loop = naming.spelling(self._editor, "jax.lax.fori_loop", self._node)
+        header = f"def {step}({self._header.index}, {self._carry_parameter(carried)}):"
+        self._append(f"return {', '.join(carried)}")
+        bounds = ", ".join(self._iteration.limits())
+        return header, [f"{', '.join(carried)} = {fori_loop}({bounds}, {step}, {packed(carried)})"]
+
+    def _as_scan(self, step: str) -> tuple[str, list[str]]:
+        editor, index = self._editor, self._header.index
+        scan = naming.spelling(editor, "jax.lax.scan", self._node)
+        inside = first = onward = kept = self._plan.carried
+        # A carried counter is weakly typed like a Python integer, and an array of indices is not.
+        counts = index is not None and self._plan.index_is_an_operand
+        if index and counts:
+            start, stride = self._iteration.counter()
+            inside, first = [index, *inside], [start, *first]
+            onward, kept = [f"{index} {stride}", *onward], [naming.discard(editor), *kept]
+        carry = self._carry_parameter(inside)
+        item, over = self._iteration.scanned(with_index=not counts)
+        if not item.isidentifier():
+            name = naming.fresh(editor, "item")
+            self._opening.append(f"{item} = {name}")
+            item = name
+        elif item == carry:
+            item = naming.fresh(editor, "_item")
+        self._return_outputs(packed(onward) or "None")
+        closing: list[str] = []
+        stacked = [self._finish(output, closing) for output in self._plan.outputs]
+        results = ", ".join(packed(each) or naming.discard(editor) for each in (kept, stacked))
+        call = f"{results} = {scan}({step}, {packed(first) or 'None'}, {over})"
+        return f"def {step}({carry}, {item}):", [call, *closing]
+
+    def _carry_parameter(self, carried: list[str]) -> str:
         if len(carried) == 1:
             return carried[0]
         if not carried:
@@ -96,14 +146,6 @@ class _Rewriter:
         self._opening.append(f"{', '.join(carried)} = {name}")
         return name
 
-    def _item_parameter(self) -> str:
-        target = self._node.target
-        if type(target) is cst.Name:
-            return target.value
-        name = naming.fresh(self._editor, "item")
-        self._opening.append(f"{self._editor.text(target)} = {name}")
-        return name
-
     def _replace_header(self, header: str) -> None:
         editor, node = self._editor, self._node
         first, (last, column) = editor.range(node).start.line, editor.range(node.iter).end
@@ -111,7 +153,7 @@ class _Rewriter:
         if not colon or before_colon.strip():
             raise NoFixError("the header of the loop does not end with its iterable")
         top = first
-        while top - 1 in self._deleted:
+        while top - 1 in self._stacks.deleted_lines:
             top -= 1
         span = Range(Position(first, 0), Position(last, column + len(before_colon) + 1))
         editor.replace(span, "\n" * editor.needs_gap_above(top) + editor.indent(node) + header)
@@ -121,7 +163,7 @@ class _Rewriter:
         indent = self._editor.indent(self._body[0])
         self._editor.insert(self._editor.whole_lines(self._node).end, f"\n{indent}{line}")
 
-    def _return_outputs(self) -> None:
+    def _return_outputs(self, state: str) -> None:
         """The statement that makes the last output becomes the `return`, if it ends the body."""
         last, values, ends_the_body = self._body[-1], [], False
         for output in self._plan.outputs:
@@ -130,7 +172,7 @@ class _Rewriter:
                 ends_the_body = True
             else:
                 values.append(self._keep(output))
-        statement = f"return {self._state}, {packed(values) or 'None'}"
+        statement = f"return {state}, {packed(values) or 'None'}"
         if ends_the_body:
             self._editor.replace(last, statement)
         else:
@@ -139,64 +181,36 @@ class _Rewriter:
     def _keep(self, output: Output) -> str:
         """Put what one pass adds in a variable."""
         editor = self._editor
-        name = naming.fresh(editor, f"{output.name}_{'item' if output.creation else 'term'}")
+        name = naming.fresh(editor, f"{output.name}_{'item' if output.is_a_list else 'term'}")
         is_once = len(output.parts) == 1 and next(iter(output.parts)) in self._body
         if not is_once:
-            self._opening.append(f"{name} = 0")
+            self._opening.append(f"{name} = {'0.0' if self._starts_as_a_float(output) else '0'}")
         for statement, value in output.parts.items():
             editor.replace(
                 statement, f"{name} {'=' if is_once else '+='} {editor.standalone(value)}"
             )
         return name
 
-    def _finish(self, output: Output) -> str:
+    def _starts_as_a_float(self, total: Output) -> bool:
+        start = self._loop.entry.get(total.name)
+        return type(start) is Const and start.kind is float
+
+    def _finish(self, output: Output, closing: list[str]) -> str:
         """Turn what scan stacked into what the loop left. Gives the name for the stack."""
         editor, name = self._editor, output.name
-        if output.creation is None:
-            terms = naming.fresh(editor, f"{name}_terms")
-            self._closing.append(f"{name} += {terms}.sum(axis=0)")
+        if not output.is_a_list:
+            terms, dtype = naming.fresh(editor, f"{name}_terms"), ""
+            if not self._starts_as_a_float(output):
+                # `sum` alone would widen small integers, which `+` does not.
+                result_type = naming.spelling(editor, "jax.numpy.result_type", self._node)
+                dtype = f", dtype={result_type}({name}, {terms})"
+            closing.append(f"{name} += {terms}.sum(axis=0{dtype})")
             return terms
-        if not editor.is_commented(output.creation):
-            editor.delete(output.creation)
-            self._deleted.add(editor.range(output.creation).start.line)
-        if not self._drop_restacking(name) and not self._drop_stacking(name, output.creation):
-            self._closing.append(f"{name} = list({name})")
+        creation = self._stacks.creation(name)
+        if creation is None:
+            rows = naming.fresh(editor, f"{name}_rows")
+            closing.append(f"{name}.extend({rows})")
+            return rows
+        if not self._stacks.take_over(name, creation):
+            closing.append(f"{name} = {builtin(editor, 'list', self._node)}({name})")
         return name
-
-    def _drop_restacking(self, name: str) -> bool:
-        """`name = jnp.stack(name)` as the list's next use has nothing left to do."""
-        later = loop_plan.neighbours(self._editor, self._node)[1]
-        line = next((each for each in later if liveness.mentions(each, name)), None)
-        if type(line) is not cst.SimpleStatementLine or len(line.body) > 1:
-            return False
-        statement, found = line.body[0], liveness.mentions(line, name)
-        if type(statement) is not cst.Assign or len(found) != 2 or self._editor.is_commented(line):
-            return False
-        is_rebinding = [each.target for each in statement.targets] == found[:1]
-        if not is_rebinding or self._plain_stacking(found[1]) is not statement.value:
-            return False
-        self._editor.delete(line)
-        return True
-
-    def _drop_stacking(self, name: str, creation: cst.CSTNode) -> bool:
-        """If the list is only ever stacked, scan has done that already."""
-        own = {*liveness.mentions(self._node, name), *liveness.mentions(creation, name)}
-        others = [each for each in liveness.mentions(self._function, name) if each not in own]
-        if not all(map(self._is_stacked, others)):
-            return False
-        for call in filter(None, map(self._plain_stacking, others)):
-            self._editor.replace(self._editor.site(call).range, name)
-        return True
-
-    def _is_stacked(self, use: cst.Name) -> bool:
-        call = self._editor.frame.calls.get(self._editor.site(use).ancestors()[1])
-        first = call.arguments.get(0) if call and call.name in _STACKERS else None
-        return bool(first and first.site and first.site.node is use)
-
-    def _plain_stacking(self, use: cst.Name) -> cst.Call | None:
-        node = self._editor.site(use).ancestors()[1]
-        if type(node) is not cst.Call or len(node.args) != 1 or self._editor.comments_in(node):
-            return None
-        return (
-            node if self._is_stacked(use) and not self._editor.frame.calls[node].crossings else None
-        )

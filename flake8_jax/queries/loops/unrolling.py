@@ -1,7 +1,5 @@
 """What a Python loop in compiled code unrolls."""
 
-import re
-
 import libcst as cst
 
 from flake8_jax.library.randomness import SPLIT
@@ -18,20 +16,24 @@ from flake8_jax.model.values import (
     Variation,
     integer,
     is_jax,
+    is_number,
+    is_text,
+    parts_of,
 )
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_sweep
-from flake8_jax.semantics import array_calls, iteration
+from flake8_jax.queries.loops import items
+from flake8_jax.queries.loops.items import Use
+from flake8_jax.queries.shapes import shapes_differ
+from flake8_jax.semantics import array_calls, iteration, shapes
 from flake8_jax.source import syntax
 
 _LOOK_BACK = 50  # steps
-_LEADING_AXIS = re.compile(r"len\(|shape\[0\]")
 _LAYER_LIBRARIES = ("flax.", "haiku.", "equinox.nn.", "jax.experimental.pallas")
 
 
 class Loops:
     def __init__(self, facts: Facts) -> None:
-        self._module = facts.module
         self._splits: dict[Frame, bool] = {}
         self._first_splits: dict[Loop, Call | None] = {}
         self._works: dict[Frame, bool] = {}
@@ -43,8 +45,7 @@ class Loops:
     def _frame_splits(self, frame: Frame) -> bool:
         if frame not in self._splits:
             self._splits[frame] = False
-            is_imported = frame.unit.module is not self._module
-            calls = [c for c in frame.calls.values() if is_imported or not c.context.loop]
+            calls = [call for call in frame.calls.values() if not call.context.loop]
             self._splits[frame] = any(self.splits(call) for call in calls)
         return self._splits[frame]
 
@@ -54,6 +55,11 @@ class Loops:
             calls = [s for s in loop.steps if type(s) is Call and s.context.loop is loop]
             self._first_splits[loop] = next(filter(self.splits, calls), None)
         return self._first_splits[loop]
+
+    def split_in(self, call: Call) -> Call:
+        """The split itself, for a call that `splits`."""
+        inner = (each for frame in call.frames_reached() for each in frame.calls.values())
+        return next((each for each in inner if each.name == SPLIT), call)
 
     def has_split(self, loop: Loop) -> bool:
         return any(type(step) is Call and self.splits(step) for step in loop.steps)
@@ -82,7 +88,9 @@ class Loops:
 def passes(loop: Loop) -> int | None:
     if type(loop.node) is cst.While:
         return _counted_passes(loop, loop.node.test)
-    return integer(iteration.steps_in(loop.iterable))
+    iterable = loop.iterable
+    is_listed = type(iterable) is Container and _holds_numbers(iterable)
+    return integer(loop.length if is_listed else iteration.steps_in(iterable))
 
 
 def exact_passes(loop: Loop) -> int | None:
@@ -92,27 +100,11 @@ def exact_passes(loop: Loop) -> int | None:
     return passes(loop) if is_literal else None
 
 
-def is_over_an_axis(loop: Loop) -> bool:
-    length = iteration.steps_in(loop.iterable)
-    if type(length) is not Scalar or not length.is_axis:
-        return False
-    node = loop.node
-    if isinstance(node, cst.While):
-        return False
-    if not isinstance(node, cst.For) and not any(type(step) is Call for step in loop.steps):
-        return False  # operators alone take hundreds of passes to matter
-    header = node if isinstance(node, cst.For) else node.for_in
-    written = loop.steps[0].frame.site(header.iter).text
-    if getattr(loop.iterable, "kind", "") != "range" or _LEADING_AXIS.search(written):
-        return True
-    # Another axis may be a few coordinates, unless the loop walks along it.
-    return any(_indexed_by(loop))
-
-
-def _indexed_by(loop: Loop) -> list[Value]:
+def indexed_by(loop: Loop) -> list[Value]:
     """What the loop subscripts with its own variables."""
     frame = loop.steps[0].frame
-    index = syntax.names_in(loop.node.target) if type(loop.node) is cst.For else loop.assigned
+    target = items.target_of(loop)
+    index = syntax.names_in(target) if target else loop.assigned
     return [
         frame.value(node.value)
         for node in syntax.walk(loop.node)
@@ -152,22 +144,46 @@ def total_passes(loop: Loop) -> int:
 
 
 def is_over_layers(loop: Loop) -> bool:
-    """Whether each pass has code or Python objects of its own, so that it cannot be rolled."""
-    for step in loop.steps:
-        if type(step) is Call:
-            callee = step.callee
-            makes_layer = type(callee) is External and step.name.startswith(_LAYER_LIBRARIES)
-            if (
-                makes_layer
-                and "()" not in step.name
-                and not array_calls.is_array_function(step.name)
-            ):
-                return True
-            if type(callee) is Class and callee.traits.stateful:
-                return True
-            if step.is_opaque and type(getattr(step.node, "func", None)) is cst.Subscript:
-                return True
-    return any(type(each) is Container for each in _indexed_by(loop))
+    """Whether each pass builds a layer, or calls a function of its own."""
+    target = items.target_of(loop)
+    own = syntax.names_in(target) if target else set()
+    for call in (step for step in loop.steps if type(step) is Call):
+        function = getattr(call.node, "func", None)
+        is_picked = type(function) is cst.Subscript and call.is_opaque
+        if is_picked or syntax.dotted(function) in own or _builds_a_layer(call):
+            return True
+    return False
+
+
+def _builds_a_layer(call: Call) -> bool:
+    if type(call.callee) is Class:
+        return call.callee.traits.stateful
+    is_a_maker = type(call.callee) is External and "()" not in call.name
+    is_of_layers = is_a_maker and call.name.startswith(_LAYER_LIBRARIES)
+    return is_of_layers and not array_calls.is_array_function(call.name)
+
+
+def cannot_be_rolled(loop: Loop) -> bool:
+    """Whether its passes visibly differ in a shape or a static value."""
+    item = iteration.item_of(loop.iterable, loop.steps[0].context)
+    if is_text(item) or getattr(loop.iterable, "kind", "").startswith("dict"):
+        return True
+    for name, before in loop.entry.items():
+        if shapes.of(before) and shapes_differ(before, loop.exit.get(name, before)):
+            return True
+    return Use.STATIC in items.uses(loop)
+
+
+def takes_objects(loop: Loop) -> bool:
+    """Whether it indexes a Python container of something other than arrays and numbers."""
+    containers = [each for each in indexed_by(loop) if type(each) is Container]
+    return not all(map(_holds_numbers, containers))
+
+
+def _holds_numbers(value: Value) -> bool:
+    if type(value) is not Container:
+        return is_jax(value) or is_number(value)
+    return value.kind != "dict" and all(map(_holds_numbers, parts_of(value)))
 
 
 def keeps_changing(variation: Variation) -> bool:
@@ -185,7 +201,15 @@ def keeps_changing(variation: Variation) -> bool:
 
 def is_counted(loop: Loop) -> bool:
     """Whether it runs over a range or an array, rather than over Python objects."""
-    return type(loop.iterable) is Array or getattr(loop.iterable, "kind", "") == "range"
+    return type(loop.iterable) is Array or is_over_a_range(loop)
+
+
+def is_over_a_range(loop: Loop) -> bool:
+    """Forwards or backwards."""
+    iterable = loop.iterable
+    if type(iterable) is not Container or iterable.kind not in ("range", "iterator"):
+        return False
+    return type(iterable.element) is Scalar and iterable.element.kind is int
 
 
 def only_collects_keys(loop: Loop) -> bool:

@@ -5,6 +5,7 @@ from functools import partial
 from flake8_jax.fixes.loops import rolling
 from flake8_jax.model.frames import Loop
 from flake8_jax.queries.loops import unrolling
+from flake8_jax.queries.loops.extent import Extents
 from flake8_jax.queries.loops.unrolling import Loops
 from flake8_jax.rules.base import Rule
 from flake8_jax.source import syntax
@@ -13,22 +14,32 @@ from flake8_jax.source import syntax
 class UnrolledLoop(Rule):
     code = "JAX202"
     needs_tracing = True
+    follows_imports = True
 
     def visit_For(self, node: syntax.Loop) -> None:
         loop = self.frame.loops[node]
         if not self.context.compiled or not self._is_long(loop):
             return
-        if loop.outer and any(map(self._is_long, loop.outer.chain())):
+        outer = loop.outer.chain() if loop.outer else ()
+        if any(self._is_long(each) and not self._is_doubtful(each) for each in outer):
             return
         if self.facts[Loops].has_split(loop):
             return  # JAX201 says more
-        is_counted = unrolling.passes(loop) is not None
-        extent = f"{unrolling.total_passes(loop)} passes" if is_counted else "a pass for each row"
+        if unrolling.passes(loop) is not None:
+            extent = f"{unrolling.total_passes(loop)} passes"
+        elif self.facts[Extents].axis(loop):
+            extent = "a pass for each row"
+        else:
+            extent = "a pass for each part of an array"
+        remedy = "Use lax.scan, lax.fori_loop, vmap or array operations"
+        if unrolling.cannot_be_rolled(loop):
+            remedy = "Give its passes one shape and no static values, so that lax.scan can run them"
         self.report(
             node,
             f"{self.transform} unrolls this Python loop ({extent}) and compiles every pass "
-            "separately, which is slow. Use lax.scan, lax.fori_loop, vmap or array operations",
-            partial(rolling.roll, self.facts, self.frame, loop),
+            f"separately, which is slow. {remedy}",
+            partial(rolling.roll, self.facts, loop),
+            strict=self._is_doubtful(loop),
         )
 
     visit_While = visit_ListComp = visit_GeneratorExp = visit_For
@@ -36,7 +47,8 @@ class UnrolledLoop(Rule):
     def _is_long(self, loop: Loop) -> bool:
         limit, own = self.facts.settings.unroll_limit, unrolling.passes(loop)
         if own is None:
-            is_long = unrolling.is_over_an_axis(loop)
+            extents = self.facts[Extents]
+            is_long = extents.axis(loop) is not None or extents.fills_parts(loop)
         elif own < limit:
             # Short loops multiply, but one that is long by itself takes the finding.
             inner = unrolling.inner_loops(loop)
@@ -47,4 +59,15 @@ class UnrolledLoop(Rule):
             is_long
             and self.facts[Loops].has_array_work(loop)
             and not unrolling.is_over_layers(loop)
+            and not unrolling.takes_objects(loop)
         )
+
+    def _is_doubtful(self, loop: Loop) -> bool:
+        """A last axis mostly holds a few components or channels."""
+        axis = self.facts[Extents].axis(loop)
+        if axis and axis.length is not None:
+            if axis.length < self.facts.settings.unroll_limit:
+                return True
+        elif axis and axis.number == -1:
+            return True
+        return unrolling.cannot_be_rolled(loop)

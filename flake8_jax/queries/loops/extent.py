@@ -1,0 +1,116 @@
+"""How a loop of unstated length is bounded: by an array's axis, or by the parts that it fills."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from flake8_jax.library.names import words
+from flake8_jax.model.frames import Call, Frame, Loop
+from flake8_jax.model.values import Scalar, Value, integer, is_indexer, is_jax
+from flake8_jax.queries.definitions import Definitions
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.loops import items, unrolling
+from flake8_jax.semantics import iteration, shapes
+from flake8_jax.source import syntax
+
+_SLICERS = words(
+    "dynamic_slice dynamic_slice_in_dim dynamic_update_slice dynamic_update_slice_in_dim",
+    "jax.lax.",
+)
+_PASSING_ON = words("range reversed enumerate zip", "builtins.")
+
+
+class Axis(NamedTuple):
+    array: Value
+    number: int | None
+
+    @property
+    def length(self) -> int | None:
+        shape, number = shapes.of(self.array), self.number
+        is_stated = shape and number is not None and -len(shape) <= number < len(shape)
+        return shape[number] if shape and number is not None and is_stated else None
+
+
+class Extents:
+    def __init__(self, facts: Facts) -> None:
+        self._definitions = facts[Definitions]
+
+    def axis(self, loop: Loop) -> Axis | None:
+        """The axis that a loop walks along."""
+        node, length = loop.node, iteration.steps_in(loop.iterable)
+        if type(length) is not Scalar or not length.is_axis or isinstance(node, cst.While):
+            return None
+        if not isinstance(node, cst.For) and not any(type(step) is Call for step in loop.steps):
+            return None  # operators alone take hundreds of passes to matter
+        found = next(
+            filter(None, map(self._measured, self._bounds(loop))), Axis(loop.iterable, None)
+        )
+        if found.number == 0 or getattr(loop.iterable, "kind", "") != "range":
+            return found
+        # Another axis may be a few coordinates, unless the loop walks along it.
+        return found if unrolling.indexed_by(loop) else None
+
+    def fills_parts(self, loop: Loop) -> bool:
+        """Whether each pass of a range writes or slices its own part of an array."""
+        target, frame = items.target_of(loop), loop.steps[0].frame
+        if target is None or not unrolling.is_over_a_range(loop):
+            return False
+        if any(_counts_objects(where, node) for where, node in self._bounds(loop)):
+            return False
+        index = syntax.names_in(target)
+        for node in syntax.walk(loop.node):
+            if _is_a_part(frame, node) and index & syntax.names_in(node):
+                selectors = node.slice if type(node) is cst.Subscript else [node]
+                if any(index & syntax.names_in(each) for each in selectors):
+                    return True
+        return False
+
+    def _bounds(self, loop: Loop) -> Iterator[tuple[Frame, cst.CSTNode]]:
+        """The terms that the number of passes is made of, through variables and arithmetic."""
+        node = loop.node
+        header = node if isinstance(node, cst.For) else getattr(node, "for_in", None)
+        queue = [(loop.steps[0].frame, header.iter)] if header else []
+        for frame, term in queue:
+            frame, term = self._definitions.source(frame, term)
+            call = frame.calls.get(term)
+            if type(term) is cst.BinaryOperation:
+                parts = [term.left, term.right]
+            elif type(term) is cst.Call and call and call.name in _PASSING_ON:
+                parts = [each.value for each in term.args]
+            else:
+                yield frame, term
+                continue
+            queue += [(frame, each) for each in parts if (frame, each) not in queue]
+
+    def _measured(self, bound: tuple[Frame, cst.CSTNode]) -> Axis | None:
+        """For `x`, `len(x)`, `x.shape[1]`, or the `n` of `m, n = x.shape`."""
+        frame, node = bound
+        call, value = frame.calls.get(node), frame.value(node)
+        if call and call.name == "builtins.len":
+            return Axis(call.arguments.value(0), 0)
+        if type(value) is not Scalar:
+            return Axis(value, 0) if shapes.of(value) else None
+        shape, number = None, None
+        if type(node) is cst.Subscript:
+            shape, number = node.value, integer(frame.value(syntax.sole_index(node)))
+        elif type(node) is cst.Name and (store := self._definitions.sole_store(frame, node)):
+            frame, shape, number = store.frame, store.source, store.part
+        if type(shape) is cst.Attribute and shape.attr.value == "shape":
+            return Axis(frame.value(shape.value), number)
+        return None
+
+
+def _counts_objects(frame: Frame, node: cst.CSTNode) -> bool:
+    """`x.ndim`, or the length of something other than an array: those are few."""
+    call = frame.calls.get(node)
+    is_rank = type(node) is cst.Attribute and node.attr.value == "ndim"
+    return is_rank or (call is not None and call.name in ("builtins.len", "jax.numpy.ndim"))
+
+
+def _is_a_part(frame: Frame, node: cst.CSTNode) -> bool:
+    if type(node) is not cst.Subscript:
+        return node in frame.calls and frame.calls[node].name in _SLICERS
+    parts = [each.slice for each in node.slice]
+    is_window = any(type(each) is cst.Slice and each.lower and each.upper for each in parts)
+    return is_indexer(frame.value(node)) or (is_window and is_jax(frame.value(node.value)))
