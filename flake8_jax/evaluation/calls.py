@@ -1,7 +1,5 @@
 """Calling a value."""
 
-from typing import Any
-
 from flake8_jax.evaluation.instances import Instances
 from flake8_jax.evaluation.runner import Runner
 from flake8_jax.model.classes import Class
@@ -114,11 +112,3 @@ def _of_unseen_model(call: Call, callee: Value, arguments: Arguments) -> Value:
 def _receiver_site(call: Call, method: Method) -> Site | None:
     is_direct = call.receiver and call.frame.value(call.receiver) is method.receiver
     return call.frame.site(call.receiver) if call.receiver and is_direct else None
-
-
-def invoke(program: Any, *rest: Any) -> Any:
-    return program.call(*rest)
-
-
-def invoke_as(role: Role, program: Any, *rest: Any) -> Any:
-    return program.call(*rest, role)

@@ -225,6 +225,8 @@ class Program:
             return False  # running it shows what the code under test raises
         if context.tracing and context.tracing.is_ours and any(map(level_of, values)):
             return True
+        if context.staged and function.name == "__init__":
+            return True  # what it builds holds tracers
         closure = function.closure
         return bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
 

@@ -16,7 +16,7 @@ from flake8_jax.model.classes import Class, Definition
 from flake8_jax.model.frames import Block, Read, Return, Step, Steps
 from flake8_jax.model.lattice import join_all, widen
 from flake8_jax.model.signatures import given
-from flake8_jax.model.values import NONE, UNKNOWN, External, Function, Instance, Value
+from flake8_jax.model.values import NONE, UNKNOWN, Container, External, Function, Instance, Value
 from flake8_jax.semantics import iteration
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind
@@ -52,7 +52,8 @@ class Statements(Expressions):
         if self.tails:
             self.returned.append(NONE)
             self.frame.exits += self.tails
-        self.frame.result = UNKNOWN if self.frame.is_generator else join_all(self.returned)
+        generator = Container("generator", depth=self.context.depth)
+        self.frame.result = generator if self.frame.is_generator else join_all(self.returned)
 
     def block(self, block: cst.BaseSuite) -> None:
         self.run(syntax.statements(block))

@@ -1,8 +1,8 @@
-"""The fix for JAX502: the jax.numpy function in place of NumPy's."""
+"""The fix for JAX502: the jax.numpy function in place of NumPy's, math's or Python's."""
 
 import libcst as cst
 
-from flake8_jax.finding import Fix
+from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library import arrays
@@ -17,14 +17,26 @@ _SHARED_KEYWORDS = words("axis axes dtype keepdims ord mode k num")
 _TAKE_LISTS = ("array", "stack", "concatenate")
 
 
-def use_jax_numpy(facts: Facts, call: Call) -> Fix | None:
-    node, editor, twin = call.node, Editor(facts, call.frame), f"jax.{call.name}"
-    if type(node) is not cst.Call or not syntax.dotted(node.func) or editor.comments_in(node.func):
-        return None
-    if call.callee != External(call.name) or not _takes_the_same(call, twin):
-        return None
+def twin_of(call: Call) -> str | None:
+    """The jax.numpy function that does the same with these arguments."""
+    if call.name.startswith("numpy."):
+        return f"jax.{call.name}"
+    twin = arrays.TWINS.get((call.name, len(call.arguments.positional)))
+    return f"jax.numpy.{twin}" if twin and not call.arguments.keywords else None
+
+
+def use_jax_numpy(facts: Facts, call: Call) -> Fix:
+    node, editor, twin = call.node, Editor(facts, call.frame), twin_of(call)
+    if twin is None or not _takes_the_same(call, twin):
+        raise NoFixError("jax.numpy has no function that takes these arguments while tracing")
+    if (
+        type(node) is not cst.Call
+        or not syntax.dotted(node.func)
+        or call.callee != External(call.name)
+    ):
+        raise NoFixError("the function is not named in the call")
     if _needs_numpy_elsewhere(facts, call.frame):
-        return None
+        raise NoFixError("the function also runs outside any trace, and changes arrays in place")
     editor.replace(node.func, naming.spelling(editor, twin, node))
     return editor.fix("Use jax.numpy", may_change="the precision and the type of the result")
 

@@ -4,31 +4,36 @@ import json
 
 import libcst as cst
 
-from flake8_jax.finding import Fix
+from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.model.frames import Call
-from flake8_jax.model.values import Container, Value, is_jax, parts_of
+from flake8_jax.model.values import Container, Value, is_jax, is_number, parts_of
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 
 
-def use_debug_print(facts: Facts, call: Call) -> Fix | None:
-    node, editor = call.node, Editor(facts, call.frame)
-    if type(node) is not cst.Call or syntax.dotted(node.func) != "print":
-        return None
-    if editor.comments_in(node) or any(each.keyword or each.star for each in node.args):
-        return None
+def use_debug_print(facts: Facts, call: Call) -> Fix:
+    node, editor = cst.ensure_type(call.node, cst.Call), Editor(facts, call.frame)
+    is_print = call.name == "builtins.print"
+    written = [each for each in node.args if syntax.dotted(each.keyword) != "flush"]
+    if any(each.keyword or each.star for each in written) or (written[1:] and not is_print):
+        raise NoFixError("jax.debug.print does not take these arguments")
+    if is_print and syntax.dotted(node.func) != "print":
+        raise NoFixError("the function is not named in the call")
     values: list[cst.BaseExpression] = []
-    pieces = [_template(argument.value, values) for argument in node.args]
-    if None in pieces or not all(_holds_only_arrays(call.frame.value(each)) for each in values):
-        return None
+    pieces = [_template(argument.value, values) for argument in written]
+    if None in pieces:
+        raise NoFixError("jax.debug.print cannot format this text")
+    if not all(_holds_only_arrays(call.frame.value(each)) for each in values):
+        raise NoFixError("it also prints something that may not be an array")
     template = json.dumps(" ".join(piece or "" for piece in pieces), ensure_ascii=False)
-    # An escape may stand for a character that the file's encoding cannot hold.
     if any(not each.isascii() and each not in editor.text(node) for each in template):
-        return None
+        raise NoFixError("the file's encoding may not hold a character that the text escapes")
     arguments = ", ".join([template, *map(editor.argument, values)])
-    function = naming.spelling(editor, "jax.debug.print", node)
+    function = (
+        naming.spelling(editor, "jax.debug.print", node) if is_print else editor.text(node.func)
+    )
     editor.replace(editor.site(node).range, f"{function}({arguments})")
     return editor.fix("Use jax.debug.print", may_change="when and how often it prints")
 
@@ -37,7 +42,7 @@ def _holds_only_arrays(value: Value) -> bool:
     if type(value) is Container:
         is_pytree = value.kind in ("tuple", "list", "dict")
         return is_pytree and all(map(_holds_only_arrays, parts_of(value)))
-    return is_jax(value)
+    return is_jax(value) or is_number(value)
 
 
 def _template(node: cst.BaseExpression, values: list[cst.BaseExpression]) -> str | None:

@@ -117,6 +117,18 @@ PYTHON_CONCRETIZING = words("float int bool complex range", "builtins.") | {"ope
 PYTHON_COMPARING = words("max min sorted any all", "builtins.")
 MATH_ACCEPTING = words("math.prod")
 MATH_ROUNDING = words("math.floor math.ceil math.trunc math.factorial math.comb math.gcd")
+# The jax.numpy function for each of these, called with this many arguments.
+TWINS = {
+    **{
+        (f"math.{f}", 1): f
+        for f in words("sqrt exp log log2 log10 log1p sin cos tan tanh fabs isnan")
+    },
+    **{(f"math.{f}", 1): f"arc{f[1:]}" for f in words("asin acos atan")},
+    ("math.atan2", 2): "arctan2",
+    ("math.pow", 2): "power",
+    ("builtins.min", 2): "minimum",
+    ("builtins.max", 2): "maximum",
+}
 FROM_SIZES = words("zeros ones empty full eye identity arange")
 
 # Parameters that must be known while tracing, by position and name.

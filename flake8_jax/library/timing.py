@@ -20,7 +20,6 @@ FIXTURE = "pytest_benchmark.benchmark"
 PEDANTIC = f"{FIXTURE}.pedantic"
 # Each calls a function again and again, and times that.
 RUNNERS = TIMEIT_CALLS | TIMER_METHODS | {FIXTURE, PEDANTIC}
-LIBRARIES = words("timeit pytest_benchmark")
 # It times each pass of a `while state:` loop in the function that it is given.
 LOOP_TIMER = "google_benchmark.register"
 # Context managers that time their block.

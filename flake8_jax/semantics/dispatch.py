@@ -2,12 +2,11 @@
 
 from functools import lru_cache
 
-from flake8_jax.library import timing
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import bounded
 from flake8_jax.model.signatures import Arguments
-from flake8_jax.model.values import UNKNOWN, Array, Clock, Container, External, Value
+from flake8_jax.model.values import UNKNOWN, Array, Container, External, Value
 from flake8_jax.semantics import (  # noqa: F401  (each registers its handlers)
     array_calls,
     clocks,
@@ -42,10 +41,6 @@ def invoke(
     call.arguments = arguments
     handler = _handler(name)
     result = handler and handler(evaluator, call, callee, arguments, context)
-    if not handler and name.partition(".")[0] in timing.LIBRARIES:
-        result = clocks.invoke(evaluator, call, callee, arguments, context)  # type: ignore[arg-type]
-    if not handler and (name in timing.CLOCKS or name in (timing.MAGIC_START, timing.MAGIC_STOP)):
-        result = Clock(call)
     if result:
         return result if type(result) in (Array, Container) else bounded(result)
     if name.count("()") >= _MAX_CHAIN:

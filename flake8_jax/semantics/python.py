@@ -71,7 +71,13 @@ def _builtin(
             return _zipped(given, given, context)
         case "reversed" | "iter" | "sorted":
             item, length = iteration.item_of(first, context), iteration.steps_in(first)
-            return Container("list" if name == "sorted" else "iterator", None, item, length=length)
+            return Container(
+                "list" if name == "sorted" else "iterator",
+                None,
+                item,
+                length=length,
+                depth=context.depth,
+            )
         case "next":
             return iteration.item_of(first, context) if len(values) == 1 else UNKNOWN
         case "dict":

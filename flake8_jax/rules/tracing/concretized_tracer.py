@@ -8,17 +8,17 @@ from flake8_jax.fixes import jax_numpy
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
 from flake8_jax.queries import concretization
 from flake8_jax.queries.concretization import Need
-from flake8_jax.queries.tracing import is_surely_traced
+from flake8_jax.queries.tracing import could_be_static, is_surely_traced
 from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
 
 _REMEDIES = {
     Need.NUMBER: "Keep it as an array, and convert it outside",
-    Need.RANGE: "Use lax.fori_loop, or make the argument static",
+    Need.RANGE: "Use lax.fori_loop",
     Need.COMPARISON: "Use its jax.numpy counterpart",
     Need.MATH: "Use jax.numpy",
     Need.NUMPY: "Use jax.numpy",
     Need.SCIPY: "Use jax.scipy, or jax.pure_callback",
-    Need.SIZE: "Compute it from shapes or Python numbers, or make the argument static",
+    Need.SIZE: "Compute it from shapes or Python numbers, or use a fixed size and a mask",
     Need.RESULT_SIZE: "Fix the size of the result with `{keyword}=`",
     Need.SLICE: "Use lax.dynamic_slice, or a mask",
     Need.MASK: "Use jnp.where",
@@ -29,12 +29,14 @@ _SUBSCRIPTS = {
     Need.MASK: "a boolean mask",
     Need.HOST_INDEX: "indexing a list or NumPy array",
 }
+_HAVE_TWINS = (Need.NUMPY, Need.MATH, Need.COMPARISON)
 
 
 class ConcretizedTracer(Rule):
     code = "JAX502"
     needs_tracing = True
     calls = Calls.TRACED
+    no_fix = "the code has to do without the value, and only its author can say how"
     raises = True
     follows_imports = True
 
@@ -44,7 +46,7 @@ class ConcretizedTracer(Rule):
             user, remedy = f"`{callee_name(call)}`", _REMEDIES[found.need]
             remedy = remedy.format(keyword=DATA_DEPENDENT_SIZE.get(call.name))
             fix = partial(jax_numpy.use_jax_numpy, self.facts, call)
-            self._report(node, user, found.node, remedy, fix if found.need is Need.NUMPY else None)
+            self._report(node, user, found.node, remedy, fix if found.need in _HAVE_TWINS else None)
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
         if found := concretization.in_subscript(self.frame, node):
@@ -67,6 +69,10 @@ class ConcretizedTracer(Rule):
         fix: FixBuilder | None = None,
     ) -> None:
         if is_surely_traced(self.frame, self.context):
+            if traced and not fix and (name := could_be_static(self.frame, traced)):
+                remedy = (
+                    f"Make `{name}` static, or {remedy[0].lower()}{remedy[1:].split(', or ')[0]}"
+                )
             what = f"`{self.site(traced).brief}`" if traced else "this array"
             cause = f"{user} needs the value of {what}, which is traced under {self.transform}"
             self.report(at, f"{cause}, so it raises. {remedy}", fix)

@@ -3,7 +3,8 @@
 import libcst as cst
 
 from flake8_jax.library.objects import CONTAINER_MUTATORS
-from flake8_jax.model.values import Container, Instance, Level, Member, Value, level_of
+from flake8_jax.model.values import Container, Member, Value
+from flake8_jax.queries import leaks
 from flake8_jax.rules.base import Calls, Rule
 from flake8_jax.source import syntax
 
@@ -12,7 +13,9 @@ _PARTS = (cst.Attribute, cst.Subscript)
 
 class LeakedTracer(Rule):
     code = "JAX506"
+    no_fix = "the function's result and all of its callers would have to change"
     needs_tracing = True
+    follows_imports = True
     calls = Calls.TRACED
     raises = True
 
@@ -28,42 +31,32 @@ class LeakedTracer(Rule):
     visit_AnnAssign = visit_AugAssign
 
     def visit_Call(self, node: cst.Call) -> None:
-        method = self.call(node).callee
+        call = self.call(node)
+        method = call.callee
         if type(method) is Member and method.name in CONTAINER_MUTATORS - {"pop", "remove"}:
-            stored = Container("tuple", tuple(self.call(node).arguments.values()))
-            if self._is_traced(stored) and self._outlives(method.owner):
-                self._report(node, self.call(node).receiver or node.func)
+            stored = Container("tuple", tuple(call.arguments.values()))
+            is_traced = leaks.holds_a_tracer(stored, self.context)
+            if is_traced and leaks.outlives(method.owner, self.context):
+                self._report(node, call.receiver or node.func)
 
     def _check(self, node: cst.CSTNode, target: cst.BaseExpression, value: Value) -> None:
-        if not self._is_traced(value):
+        if not leaks.holds_a_tracer(value, self.context):
             return
-        if type(target) is cst.Name:
-            if target.value in self.frame.outer_names and self._is_outer_variable(target.value):
+        if type(target) is cst.Name and target.value in self.frame.outer_names:
+            home = leaks.home_of(self.frame, target.value)
+            if home is None or home.context.depth < self.context.depth:
                 self._report(node, target)
-        elif isinstance(target, _PARTS) and self._outlives(self.value(target.value)):
+        elif isinstance(target, _PARTS) and leaks.outlives(self.value(target.value), self.context):
             self._report(node, target)
 
-    def _is_traced(self, value: Value) -> bool:
-        return level_of(value) > Level.CONCRETE
-
-    def _is_outer_variable(self, name: str) -> bool:
-        scopes = list(self.frame.enclosing())[1:]
-        owner = next((s for s in scopes if name in s.variables and name not in s.outer_names), None)
-        return owner is None or owner.context.depth < self.context.depth
-
-    def _outlives(self, owner: Value) -> bool:
-        if type(owner) is Container:
-            return owner.depth is not None and owner.depth < self.context.depth
-        if type(owner) is not Instance or owner.level is not None:
-            return False
-        cls, made = owner.cls, owner.object
-        if not cls.is_fully_known or cls.traits.stateful or cls.defines("__setitem__"):
-            return False
-        return made.depth < self.context.depth and not cls.defines("__setattr__")
-
     def _report(self, node: cst.CSTNode, target: cst.CSTNode) -> None:
+        remedy = "Return it instead"
+        if self.context.guard and "None" in syntax.names_in(self.context.guard.test or target):
+            remedy = "Build it before the trace, or inside jax.ensure_compile_time_eval()"
         self.report(
             node,
             f"this stores a value traced under {self.transform} in `{self.site(target).brief}`, "
-            "which outlives the trace, so it holds a tracer and not the numbers. Return it instead",
+            f"which outlives the trace, so it holds a tracer and not the numbers. {remedy}",
+            strict=type(node) is cst.Assign
+            and leaks.is_scratch(self.facts, self.frame, self.context, target),
         )

@@ -4,15 +4,16 @@ import libcst as cst
 
 from flake8_jax.model.lattice import element_of
 from flake8_jax.model.values import Array, Container, Level, is_number, level_of
-from flake8_jax.queries.tracing import is_surely_traced
+from flake8_jax.queries.tracing import could_be_static, is_surely_traced
 from flake8_jax.rules.base import Rule
 
-_BRANCH = "Use jnp.where or lax.cond, or make the argument static"
+_BRANCH = "Use jnp.where or lax.cond"
 
 
 class TracedBranch(Rule):
     code = "JAX501"
     needs_tracing = True
+    no_fix = "jnp.where and lax.cond run or trace both sides, which the code may not allow"
     raises = True
     follows_imports = True
 
@@ -29,12 +30,12 @@ class TracedBranch(Rule):
 
     def visit_BooleanOperation(self, node: cst.BooleanOperation) -> None:
         if type(node.operator) is cst.And:
-            self._check(node.left, "and", "Use `&` or jnp.logical_and")
+            self._check(node.left, "and", "Use jnp.logical_and")
         else:
-            self._check(node.left, "or", "Use `|` or jnp.logical_or; for a default, test `is None`")
+            self._check(node.left, "or", "Use jnp.logical_or; for a default, test `is None`")
 
     def visit_UnaryOperation(self, node: cst.UnaryOperation) -> None:
-        self._check(node.expression, "not", "Use `~` or jnp.logical_not")
+        self._check(node.expression, "not", "Use jnp.logical_not")
 
     def visit_Comparison(self, node: cst.Comparison) -> None:
         """`a < x < b` means `a < x and x < b`, and `x in (a, b)` means `x == a or x == b`."""
@@ -64,6 +65,10 @@ class TracedBranch(Rule):
     def _report(self, node: cst.BaseExpression, what: str, remedy: str) -> None:
         if not is_surely_traced(self.frame, self.context):
             return
+        if name := could_be_static(self.frame, node):
+            # A flag often goes on to code that needs it concrete too.
+            is_flag = type(node) is cst.Name and what != "`or`"
+            remedy = f"Make `{name}` static" if is_flag else f"{remedy}, or make `{name}` static"
         self.report(
             node,
             f"{what} needs the value of `{self.site(node).brief}`, which is traced under "
