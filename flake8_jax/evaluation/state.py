@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import libcst as cst
@@ -15,7 +16,7 @@ from flake8_jax.evaluation.names import Names
 from flake8_jax.evaluation.runner import Runner
 from flake8_jax.model.frames import Context, Frame, Guard, Loop, Step, Steps, Store
 from flake8_jax.model.lattice import join, join_all, widen
-from flake8_jax.model.values import UNKNOWN, Birth, Const, Scalar, Value, Variation
+from flake8_jax.model.values import UNKNOWN, Birth, Const, Container, Scalar, Value, Variation
 from flake8_jax.source import syntax
 
 _Step = TypeVar("_Step", bound=Step)
@@ -154,6 +155,8 @@ class State:
                 loop.entry[name] = before
             if isinstance(before, Const | Scalar) and before.kind in (int, float):
                 self.bind(name, Scalar(before.kind, Variation(loop, name)))
+            elif type(before) is Container and before.keys and before.items:
+                self.bind(name, replace(before, items=tuple(map(widen, before.items))))
             elif before is not None:
                 self.bind(name, widen(before))
         jumps, self.breaks, self.continues = (self.breaks, self.continues), (), ()

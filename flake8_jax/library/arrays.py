@@ -33,7 +33,7 @@ NOT_ARRAYS = (
         """
         array_repr array_str broadcast_shapes can_cast dtype einsum_path finfo frompyfunc
         get_printoptions iinfo iscomplexobj isdtype isrealobj isscalar issubdtype iterable load ndim
-        printoptions promote_types result_type save savez set_printoptions shape size ufunc
+        object_ printoptions promote_types result_type save savez set_printoptions shape size ufunc
         vectorize
         """,
         "jax.numpy.",
@@ -42,25 +42,29 @@ NOT_ARRAYS = (
         """
         axis_size broadcast_shapes composite conv_dimension_numbers conv_general_permutations
         conv_general_shape_tuple conv_shape_tuple conv_transpose_shape_tuple custom_linear_solve
-        custom_root dtype padtype_to_pads platform_dependent reduce_window_shape_tuple
+        custom_root create_token after_all psend dtype padtype_to_pads platform_dependent reduce_window_shape_tuple
         """,
         "jax.lax.",
     )
-    | words("jax.random.key_impl jax.random.key_dtype")
+    | words("jax.random.key_impl jax.random.key_dtype jax.scipy.special.bernoulli")
 )
 SEVERAL_ARRAYS = words("""
     array_split broadcast_arrays diag_indices divmod dsplit eig eigh frexp histogram histogram2d
     histogramdd hsplit ix_ lstsq meshgrid modf nonzero qr slogdet split top_k tril_indices
     triu_indices triu_indices_from tril_indices_from diag_indices_from mask_indices
     unravel_index unstack vsplit cho_factor lu lu_factor sort_key_val
+    approx_max_k approx_min_k rng_bit_generator qdwh expm_frechet schur tridiagonal polydiv
+    polar rsf2csf lpmn csd istft stft welch sici fresnel eigh_tridiagonal qr_multiply
 """)
-ONE_OR_SEVERAL_ARRAYS = words("svd unique gradient average polyfit reduce indices")
+ONE_OR_SEVERAL_ARRAYS = words(
+    "svd unique gradient average polyfit reduce indices pbroadcast hessenberg reduce_window precv"
+)
 # They return their first argument's structure, and leave Python numbers alone.
 PYTREE_PRESERVING = words(
     "psum pmean pmax pmin stop_gradient with_sharding_constraint optimization_barrier", "jax.lax."
 ) | {"jax.block_until_ready", "optax.apply_updates", "equinox.apply_updates"}
 COLLECTIVES = words(
-    "all_gather all_to_all ppermute pshuffle pswapaxes psum_scatter pbroadcast pvary pcast",
+    "all_gather all_to_all ppermute pshuffle pswapaxes psum_scatter pvary pcast",
     "jax.lax.",
 )
 # Where `dtype` may be given by position.

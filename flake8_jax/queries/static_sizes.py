@@ -64,7 +64,11 @@ def static_calls(facts: Facts, size: Term) -> list[Term]:
             continue
         if call and call.name.startswith("jax.numpy."):
             found.append(term)
-        elif (call and (call.is_opaque or is_of_jax(call.name))) or not term.inputs() or (type(term.node) is cst.Param and is_jax(term.value)):
+        elif (
+            (call and (call.is_opaque or is_of_jax(call.name)))
+            or not term.inputs()
+            or (type(term.node) is cst.Param and is_jax(term.value))
+        ):
             return []
     return found
 

@@ -99,7 +99,7 @@ def _shape_of(function: str, arguments: Arguments) -> Shape | None:
         or function in arrays.SAME_SHAPE
     ):
         return shapes.of(arguments.value(0))
-    if function in arrays.ELEMENTWISE and not arguments.keywords:
+    if function in arrays.ELEMENTWISE and function != "select" and not arguments.keywords:
         return shapes.broadcast(arguments.values())
     return None
 

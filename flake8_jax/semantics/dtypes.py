@@ -19,7 +19,7 @@ class DType(NamedTuple):
 
 
 ANY = DType()
-BOOLEAN = DType("bool", False, "bool")
+BOOLEAN = DType("bool", None, "bool")
 INTEGER = DType("int", False)
 FLOATING = DType("float", False)
 KEY = DType("key")
@@ -43,7 +43,8 @@ def named(value: Value) -> DType:
         return DType(weak=False) if type(value) is not Const else ANY
     if KINDS[name] == "bool":
         return BOOLEAN
-    return DType(KINDS[name], False, name if name[-1].isdigit() else None)
+    # Wider types depend on jax_enable_x64.
+    return DType(KINDS[name], False, name if name.endswith(("t8", "16", "32")) else None)
 
 
 def promoted(operands: Sequence[Value]) -> DType:

@@ -130,6 +130,8 @@ def _array_arithmetic(operator: type, operands: list[Value], context: Context) -
     dtype = dtypes.promoted(operands)
     if operator is cst.Divide:
         dtype = dtypes.floating(dtype)
+    elif operator is cst.Power and dtype.weak:
+        dtype = dtype._replace(weak=None)
     elif dtype.kind == "bool" and operator not in _BITWISE:
         dtype = dtypes.ANY
     if operator is not cst.MatrixMultiply:

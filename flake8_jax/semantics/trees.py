@@ -34,7 +34,7 @@ def _preserving(
     tree = widen(arguments.value(0))
     if callee.name == "jax.lax.stop_gradient":
         return tracers.without_gradient(tree)
-    return _untyped(tree) if callee.name.endswith(("apply_updates", "pmean")) else tree
+    return _untyped(tree) if callee.name.startswith(("optax", "equinox", "jax.lax.p")) else tree
 
 
 @handles(arrays.COLLECTIVES, "jax.device_put")

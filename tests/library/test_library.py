@@ -1,5 +1,6 @@
 """The tables against the installed libraries, so that a release that changes a fact fails here."""
 
+import argparse
 import contextlib
 import dataclasses
 import inspect
@@ -19,7 +20,7 @@ import pytest
 from flax import nnx, struct
 from flax.training.train_state import TrainState
 
-from flake8_jax.library import arrays, names, objects, randomness, timing, transforms
+from flake8_jax.library import arrays, names, objects, options, randomness, timing, transforms
 from flake8_jax.library.objects import Hashing
 
 # Spellings that only older or newer releases have, or that stand for something unnamed.
@@ -74,6 +75,11 @@ NAMED = sorted(
         arrays.ARRAY_MODULES,
         arrays.PYTREE_PRESERVING,
         arrays.REF_MAKERS,
+        transforms.CUSTOM_DERIVATIVES,
+        transforms.NUMPYRO_INFERENCE,
+        transforms.MEMOISERS,
+        objects.NNX_OPTIMIZERS,
+        objects.SCHEDULES,
         arrays.LAYERS,
         arrays.LOSSES,
         randomness.KEY_MAKERS,
@@ -260,7 +266,7 @@ WITHOUT_MODULE = sorted(
     for name in transforms.TRANSFORMS.keys() - NOT_IN_EVERY_RELEASE
     if not name.startswith(("haiku", "flax.linen"))
     and "pmap" not in name
-    and name != "jax.shard_map"
+    and not name.endswith(("shard_map", "pallas_call", "nnx.scan"))
 )
 
 
@@ -279,11 +285,11 @@ def test_transform_stages_constants_or_not(name):
 @pytest.mark.parametrize("name", sorted(transforms.TRANSFORMS.keys() - NOT_IN_EVERY_RELEASE))
 def test_transform_has_the_options_of_its_row(name):
     row, declared = transforms.TRANSFORMS[name], inspect.signature(real(name)).parameters
-    if row.traces is transforms.Traces.NON_STATIC:
-        assert row.numbers in declared
-        assert row.names is None or row.names in declared
-    elif row.traces is transforms.Traces.ARRAYS:
-        assert row.numbers not in declared
+    takes_static = row.traces is transforms.Traces.NON_STATIC
+    assert (row.numbers in declared) == takes_static
+    assert row.names is None or row.names in declared
+    if row.second_parameter and not row.keeps_methods and "nnx" not in name:
+        assert list(declared)[1] == row.second_parameter
 
 
 def hashing_of(make):
@@ -378,3 +384,79 @@ def test_result_hashes_as_its_row_says(name):
         assert hashing_of(lambda a=arguments: function(*a)) is objects.RESULT_HASHING[name]
         return
     pytest.fail("no way to call it")
+
+
+@pytest.mark.parametrize("name", sorted(transforms.NUMPYRO_INFERENCE))
+def test_inference_takes_the_model_first(name):
+    models = transforms.NUMPYRO_INFERENCE[name]
+    assert tuple(inspect.signature(real(name)).parameters)[: len(models)] == models
+
+
+@pytest.mark.parametrize("name", sorted(objects.OPTIMIZERS - objects.STATELESS_OPTIMIZERS))
+def test_optimizer_state_holds_an_array(name):
+    assert jax.tree.leaves(real(name)(0.1).init(jnp.ones(2)))
+
+
+@pytest.mark.parametrize("name", sorted(objects.EXAMPLE_OPTIMIZERS))
+def test_example_optimizer_is_three_functions(name):
+    start, _, read = real(name)(*[0.1] * (1 + name.endswith((".momentum", "nesterov"))))
+    assert jax.tree.leaves(start(jnp.ones(2))) and read(start(jnp.ones(2))).shape == (2,)
+
+
+def test_fields_of_a_train_state():
+    fields = {
+        each.name: each.metadata.get("pytree_node", True) for each in dataclasses.fields(TrainState)
+    }
+    assert {name for name in fields if fields[name]} == objects.TRACED_FIELDS
+    assert {name for name in fields if not fields[name]} == objects.STATIC_FIELDS
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("choice", "spared"), sorted(transforms.FILTERED_DONATION.items()))
+def test_filter_jit_donates(choice, spared):
+    given = [jnp.ones(2), jnp.ones(2)]
+    eqx.filter_jit(lambda a, b: (a + 1, b + 1), donate=choice)(*given)
+    assert [each.is_deleted() for each in given] == [index >= spared for index in range(2)]
+
+
+@pytest.mark.parametrize(("name", "twin"), sorted(arrays.TWINS.items()))
+def test_twin_computes_the_same(name, twin):
+    numbers = [0.5, 0.25][: name[1]]
+    assert real(name[0])(*numbers) == pytest.approx(getattr(jnp, twin)(*numbers).item(), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("table", "parameter"), [(arrays.DTYPE_POSITIONS, "dtype"), (arrays.SHAPE_POSITIONS, "shape")]
+)
+def test_parameter_is_at_its_position(table, parameter):
+    for name, position in table.items():
+        function = getattr(jnp, name, None) or getattr(jax.random, name)
+        assert list(inspect.signature(function).parameters)[position] == parameter
+
+
+@pytest.mark.parametrize("name", sorted(arrays.ACTIVATIONS))
+def test_flax_has_the_activation(name):
+    assert getattr(nn, name)(jnp.ones(2)).shape == getattr(nnx, name)(jnp.ones(2)).shape == (2,)
+
+
+@pytest.mark.parametrize("name", sorted(arrays.NUMPY_ARRAY_MAKERS - {"loadtxt"}))
+def test_numpy_function_makes_an_array(name):
+    made = []
+    for call in (*numpy_calls(name, np.ones(2)), *numpy_calls(name, 2)):
+        with contextlib.suppress(Exception):
+            made.append(call())
+    assert made and all(type(each) is np.ndarray for each in made)
+
+
+@pytest.mark.parametrize("name", sorted(options.ARGUMENT_ADDERS))
+def test_argparse_adds_an_option(name):
+    parser = argparse.ArgumentParser()
+    eval(name.replace(options.PARSER, "parser"))("--num-steps", default=3)
+    assert parser.parse_args([]).num_steps == 3
+
+
+def test_absl_flags_keep_their_default():
+    values = type(real(options.FLAGS))()
+    real(options.FLAG_DEFINER)("steps", 3, "", flag_values=values)
+    values(["program"])
+    assert values.steps == 3

@@ -73,7 +73,11 @@ def _compared(made: Formula, holds: bool) -> Iterator[Excluded]:
     for left, right in made.pairs():
         for subject, bound in ((left, right), (right, left)):
             limit = number(bound)
-            if limit is None and formulas.is_setting(bound) and made.name not in ("equal", "not_equal"):
+            if (
+                limit is None
+                and formulas.is_setting(bound)
+                and made.name not in ("equal", "not_equal")
+            ):
                 limit = _TINY
             if limit is None or number(subject) is not None:
                 continue

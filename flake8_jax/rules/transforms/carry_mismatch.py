@@ -122,8 +122,7 @@ def _may_be_pair(step: Return) -> bool:
     value = _value(step)
     if type(value) is Container:
         return (
-            (value.kind != "tuple"
-            and type(step.node) is not cst.List)
+            (value.kind != "tuple" and type(step.node) is not cst.List)
             or value.items is None
             or len(value.items) == 2
         )

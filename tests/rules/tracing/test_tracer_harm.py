@@ -2,6 +2,7 @@
 
 import jax
 import pytest
+from fixing import fixed
 from real_jax import codes, program, run
 
 
@@ -153,3 +154,35 @@ def test_reading_a_donated_buffer_raises():
         run(bad)
     assert run(good).before == 3.0
     assert (codes(bad), codes(good)) == (["JAX507"], [])
+
+
+def test_next_runs_once():
+    text = program("""
+        batches = iter([1.0, 2.0])
+        @jax.jit
+        def step(x):
+            return x + next(batches)
+        results = [step(0.0), step(0.0)]
+    """)
+    assert codes(text) == ["JAX505"]
+    assert run(text).results == [1.0, 1.0]
+
+
+def test_an_f_string_in_debug_print_shows_a_tracer(capsys):
+    text = program("""
+        jax.jit(lambda x: jax.debug.print(f"x is {x}"))(2.0)
+        jax.effects_barrier()
+    """)
+    assert codes(text) == ["JAX505"]
+    run(text)
+    assert "x is 2.0" not in capsys.readouterr().out
+    run(fixed(text, unsafe=True))
+    assert capsys.readouterr().out == "x is 2.0\n"
+
+
+@pytest.mark.parametrize(("call", "value"), [("math.sqrt(x)", 2.0), ("min(x, 3.0)", 3.0)])
+def test_the_twin_in_jax_numpy_takes_a_tracer(call, value):
+    text = program(f"import math\nresult = jax.jit(lambda x: {call})(4.0)\n")
+    with pytest.raises(jax.errors.ConcretizationTypeError):
+        run(text)
+    assert run(fixed(text, unsafe=True)).result == value
