@@ -1,5 +1,6 @@
 """Writing cells in each format with that format's own tools, and running them for real."""
 
+import os
 import runpy
 import sys
 from contextlib import contextmanager
@@ -60,3 +61,38 @@ def run_in_ipython(cells):
     for result in results:
         result.raise_error()
     return [repr(result.result) for result in results]
+
+
+@contextmanager
+def kernel():
+    """A function that runs a cell in a real Jupyter kernel, and returns what shows under it."""
+    from jupyter_client.manager import KernelManager
+
+    home = {name: str(Path.cwd()) for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR")}
+    manager = KernelManager()
+    manager.kernel_spec.argv = [sys.executable, "-m", "ipykernel", "-f", "{connection_file}"]
+    manager.start_kernel(env=os.environ | home)
+    client = manager.client()
+
+    def run(source, cell_id=None):
+        content = {"code": source, "silent": False, "store_history": True, "allow_stdin": False}
+        request = client.session.msg("execute_request", content, metadata={"cellId": cell_id})
+        client.shell_channel.send(request)
+        shown = []
+        while True:
+            message = client.get_iopub_msg(timeout=300)
+            content = message["content"]
+            if message["parent_header"].get("msg_id") != request["msg_id"]:
+                continue
+            if content.get("execution_state") == "idle":
+                return "".join(shown)
+            result = content.get("data", {}).get("text/plain", "")
+            shown.append(content.get("text") or content.get("ename") or result)
+
+    try:
+        client.start_channels()
+        client.wait_for_ready(timeout=300)
+        yield run
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)

@@ -1,150 +1,159 @@
-"""One open file: its findings and fixes, in the protocol's terms."""
+"""One open file or notebook: its findings and fixes, in the protocol's terms."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lsprotocol import types
-from pygls.workspace import PositionCodec
 
-from flake8_jax.finding import Edit, Finding, Position, Range
+from flake8_jax.finding import Edit, Finding, Range, Related, Severity
 from flake8_jax.fixes.edit.apply import settle
-from flake8_jax.frontend import noqa, pages
+from flake8_jax.frontend import noqa
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection
-from flake8_jax.source.document import Script
+from flake8_jax.project.project import Project
+from flake8_jax.server import hover
+from flake8_jax.server.texts import Text
+from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnwritableError
-from flake8_jax.source.splice import Lines
 
-FIX_ALL = "source.fixAll.flake8-jax"
-
-_BOM = "\ufeff"
+_SEVERITIES = {
+    Severity.ERROR: types.DiagnosticSeverity.Error,
+    Severity.WARNING: types.DiagnosticSeverity.Warning,
+    Severity.NOTE: types.DiagnosticSeverity.Information,
+}
 
 
 @dataclass(frozen=True)
 class Buffer:
-    uri: str
+    document: Document
+    # The text behind each of the document's sources.
+    texts: Mapping[int | None, Text]
     name: str
-    text: str
     selection: Selection
-    codec: PositionCodec
+    project: Project
+    # Why the document is empty, if the text could not be read.
+    refusal: Finding | None = None
 
-    @cached_property
-    def _script(self) -> Script:
-        return Script(self.text.removeprefix(_BOM))
+    def _lint(self, document: Document, *, fixes: bool) -> list[Finding]:
+        if self.refusal:
+            return self.selection.reported([self.refusal], self.name, "")
+        return lint(document, self.name, self.selection, fixes=fixes, project=self.project)
 
     @cached_property
     def _findings(self) -> list[Finding]:
-        return lint(self._script, self.name, self.selection, fixes=False)
+        return self._lint(self.document, fixes=False)
 
     @cached_property
     def _findings_with_fixes(self) -> list[Finding]:
         """Apart from `_findings`, so that typing never waits for a fix to be built."""
-        return lint(self._script, self.name, self.selection, fixes=True)
+        return self._findings and self._lint(self.document, fixes=True)
 
-    def diagnostics(self) -> list[types.Diagnostic]:
-        return list(map(self._diagnostic, self._findings))
+    def diagnostics(self) -> dict[str, list[types.Diagnostic]]:
+        """By the URI of the file or cell."""
+        found = defaultdict(list)
+        for finding in self._findings:
+            found[self._location(finding.range).uri].append(self._diagnostic(finding))
+        return found
 
-    def hover(self, position: types.Position) -> types.Hover | None:
-        here = [
-            finding
-            for finding in self._findings
-            if (span := self._range(finding.range)).start <= position <= span.end
-        ]
-        if not here:
-            return None
-        text = "\n\n---\n\n".join(map(pages.page, dict.fromkeys(f.code for f in here)))
-        content = types.MarkupContent(types.MarkupKind.Markdown, text)
-        return types.Hover(content, self._range(here[0].range))
-
-    def quick_fixes(self, span: types.Range) -> Iterator[types.CodeAction]:
-        """Fixes first, then the ways to silence, for the findings on the lines of `span`."""
-
-        def is_near(finding: Finding) -> bool:
-            start, end = finding.range
-            return start.line - 1 <= span.end.line and span.start.line <= end.line - 1
+    def _findings_at(self, uri: str, span: types.Range) -> list[Finding]:
+        def is_here(finding: Finding) -> bool:
+            at = self._location(finding.range)
+            return at.uri == uri and at.range.start <= span.end and span.start <= at.range.end
 
         # Editors ask at every move of the cursor, and nearly always there is nothing.
-        if not any(map(is_near, self._findings)):
-            return
-        near = list(filter(is_near, self._findings_with_fixes))
+        if not any(map(is_here, self._findings)):
+            return []
+        return list(filter(is_here, self._findings_with_fixes))
+
+    def hover(self, uri: str, at: types.Position, kind: types.MarkupKind) -> types.Hover | None:
+        here = self._findings_at(uri, types.Range(at, at))
+        if not here:
+            return None
+        return types.Hover(hover.describe(here, kind), self._location(here[0].range).range)
+
+    def quick_fixes(self, uri: str, span: types.Range) -> Iterator[types.CodeAction]:
+        """Fixes first, then the ways to silence, for the findings on the lines of `span`."""
+        start, end = types.Position(span.start.line, 0), types.Position(span.end.line, 2**31 - 1)
+        near = self._findings_at(uri, types.Range(start, end))
         for finding in near:
-            if (fix := finding.fix) and self._script.edited(fix.edits).can_replace(self._script):
-                title = f"{finding.code}: {fix.title}{'' if fix.safe else ' (unsafe)'}"
-                yield self._quick_fix(title, finding, fix.edits, preferred=fix.safe)
-        if not self._script.can_replace(self._script):
-            return
+            if (fix := finding.fix) is None:
+                action = self._action(f"No automatic fix: {finding.no_fix}", finding)
+                action.disabled = types.CodeActionDisabled(finding.no_fix)
+                yield action
+            elif edit := self._edit(fix.edits):
+                caveat = "" if fix.safe else f", which may change {fix.may_change} (unsafe)"
+                yield self._action(fix.title + caveat, finding, edit, is_preferred=fix.safe)
         for finding in {(f.code, f.range.start.line): f for f in near}.values():
-            if edits := noqa.silence(self._script.code, [finding]):
-                title = f"{finding.code}: Silence this line with # noqa"
-                yield self._quick_fix(title, finding, edits, preferred=False)
+            if edit := self._edit(noqa.silence(self.document.code, [finding])):
+                yield self._action("Silence this line with # noqa", finding, edit)
 
-    @cached_property
-    def fix_all(self) -> types.CodeAction | None:
-        def check(script: Script) -> list[Finding]:
-            if script is self._script:
-                return self._findings and self._findings_with_fixes
-            return lint(script, self.name, self.selection, fixes=True)
-
-        with suppress(UnwritableError):
-            settled = settle(self._script, check, unsafe=False)
-            if settled.applied:
-                edit = self._difference(settled.document.lines)
-                return types.CodeAction(
-                    "flake8-jax: Apply all safe fixes",
-                    kind=FIX_ALL,
-                    edit=types.WorkspaceEdit(changes={self.uri: [edit]}),
-                )
-        return None
-
-    def _difference(self, new: Lines) -> types.TextEdit:
-        """One edit over the changed lines, so that the cursor and marks outside them stay put."""
-        old = self._script.lines
-        limit = min(len(old), len(new)) - 1
-        head = next((n for n in range(limit) if old.line(n + 1) != new.line(n + 1)), limit)
-        tail = 0
-        while tail < limit - head and old.line(len(old) - tail) == new.line(len(new) - tail):
-            tail += 1
-        start = Position(head + 1, 0)
-        old_end, new_end = (text.offset(Position(len(text) - tail + 1, 0)) for text in (old, new))
-        span = Range(start, old.position(old_end))
-        return types.TextEdit(self._range(span), new.text[new.offset(start) : new_end])
-
-    def _quick_fix(
-        self, title: str, finding: Finding, edits: Sequence[Edit], *, preferred: bool
+    def _action(
+        self,
+        title: str,
+        finding: Finding,
+        edit: types.WorkspaceEdit | None = None,
+        *,
+        is_preferred: bool = False,
     ) -> types.CodeAction:
-        changes = [
-            types.TextEdit(self._range(location.range), text)
-            for location, text in self._script.changes(edits)
-        ]
         return types.CodeAction(
-            title,
+            f"{finding.code}: {title}",
             kind=types.CodeActionKind.QuickFix,
             diagnostics=[self._diagnostic(finding)],
-            is_preferred=preferred,
-            edit=types.WorkspaceEdit(changes={self.uri: changes}),
+            is_preferred=is_preferred,
+            edit=edit,
         )
+
+    def _edit(self, edits: Sequence[Edit]) -> types.WorkspaceEdit | None:
+        """None if the edits cannot be made, or would leave code that does not compile."""
+        changes = self.document.changes(edits)
+        if not changes or not self.document.edited(edits).can_replace(self.document):
+            return None
+        by_uri = defaultdict(list)
+        for (span, cell), new in changes:
+            text = self.texts[cell]
+            by_uri[text.uri].append(types.TextEdit(text.range(span), new))
+        return types.WorkspaceEdit(changes=dict(by_uri))
+
+    @cached_property
+    def all_safe_fixes(self) -> types.WorkspaceEdit | None:
+        def check(document: Document) -> list[Finding]:
+            if document is self.document:
+                return self._findings_with_fixes
+            return self._lint(document, fixes=True)
+
+        with suppress(UnwritableError):
+            settled = settle(self.document, check, unsafe=False, filename=self.name)
+            changes = {
+                self.texts[cell].uri: [self.texts[cell].edit_to(source)]
+                for cell, source in settled.document.sources.items()
+                if source != self.document.sources[cell]
+            }
+            if changes:
+                return types.WorkspaceEdit(changes=changes)
+        return None
 
     def _diagnostic(self, finding: Finding) -> types.Diagnostic:
-        # Half-typed code gets JAX001 all the time, and is not a mistake in the use of JAX.
-        quiet = finding.code == "JAX001"
-        severity = types.DiagnosticSeverity
         return types.Diagnostic(
-            self._range(finding.range),
-            finding.message,
-            severity=severity.Information if quiet else severity.Warning,
+            self._location(finding.range).range,
+            self.document.reword(finding.message),
+            severity=_SEVERITIES[finding.level],
             code=finding.code,
             source="flake8-jax",
+            related_information=list(map(self._related, finding.related)) or None,
         )
 
-    def _range(self, span: Range) -> types.Range:
-        return types.Range(self._position(span.start), self._position(span.end))
+    def _related(self, related: Related) -> types.DiagnosticRelatedInformation:
+        if related.path is None:
+            location = self._location(related.range)
+        else:
+            content = self.project.text_of(str(related.path)) or ""
+            text = replace(next(iter(self.texts.values())), content=content)
+            location = types.Location(related.path.as_uri(), text.range(related.range))
+        return types.DiagnosticRelatedInformation(location, self.document.reword(related.message))
 
-    def _position(self, position: Position) -> types.Position:
-        # Not pygls's conversion, whose lines also break at form feeds.
-        lines = self._script.lines
-        line, column = lines.position(lines.offset(position))
-        bom = _BOM if line == 1 and self.text.startswith(_BOM) else ""
-        before = bom + lines.line(line)[:column]
-        return types.Position(line - 1, self.codec.client_num_units(before))
+    def _location(self, span: Range) -> types.Location:
+        span, cell = self.document.locate(span)
+        return types.Location(self.texts[cell].uri, self.texts[cell].range(span))

@@ -1,101 +1,22 @@
 """The requests and notifications that the server answers."""
 
-import asyncio
-from pathlib import Path
-from urllib.parse import unquote
-
 from lsprotocol import types
-from pygls.lsp.server import LanguageServer
-from pygls.uris import to_fs_path
-from pygls.workspace import TextDocument
+from pygls.capabilities import get_capability
 
-from flake8_jax import __version__
 from flake8_jax.frontend.selection import CONFIG_FILES
-from flake8_jax.project.project import Project
-from flake8_jax.server.buffer import FIX_ALL, Buffer
-from flake8_jax.server.projects import Projects
+from flake8_jax.server.session import Session
 
-# Long enough to read the keystrokes that queued up during a check, and to check only the last.
-_PAUSE_SECONDS = 0.003
+_FIX_ALL = "source.fixAll.flake8-jax"
+# What VS Code asks for when it saves a notebook: once, and not for each cell.
+_FIX_NOTEBOOK = f"notebook.{_FIX_ALL}"
 
-
-class Server(LanguageServer):
-    def __init__(self) -> None:
-        # Whole texts, because pygls misplaces a partial change after a form feed or U+2028.
-        super().__init__("flake8-jax", __version__, types.TextDocumentSyncKind.Full)
-        self._projects = Projects(self._warn)
-        self._buffers: dict[str, Buffer | None] = {}
-        self._due: set[str] = set()
-
-    def buffer(self, uri: str) -> Buffer | None:
-        """The open file as it is now. None if it is closed or the configuration excludes it."""
-        if self._document(uri) is None:
-            return None
-        if uri not in self._buffers:
-            self._buffers[uri] = self._load(uri)
-        return self._buffers[uri]
-
-    def recheck(self, *uris: str) -> None:
-        for uri in uris:
-            self._buffers.pop(uri, None)
-            if uri not in self._due:
-                self._due.add(uri)
-                asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._publish, uri)
-
-    def _publish(self, uri: str) -> None:
-        self._due.discard(uri)
-        buffer = self.buffer(uri)
-        document = self._document(uri)
-        self.text_document_publish_diagnostics(
-            types.PublishDiagnosticsParams(
-                uri=uri,
-                diagnostics=buffer.diagnostics() if buffer else [],
-                version=document.version if document else None,
-            )
-        )
-
-    def _document(self, uri: str) -> TextDocument | None:
-        # pygls files documents under the unquoted URI.
-        document: TextDocument | None = self.workspace.text_documents.get(unquote(uri))
-        return document
-
-    def _load(self, uri: str) -> Buffer | None:
-        path = _path(uri)
-        selection = self._projects.selection(self._root(path), path)
-        if selection is None:
-            return None
-        Project().refresh()
-        text = self.workspace.get_text_document(uri).source
-        return Buffer(uri, str(path or "stdin"), text, selection, self.workspace.position_codec)
-
-    def _root(self, path: Path | None) -> Path:
-        """Where the user would run flake8: the innermost open folder that holds the file."""
-        uris = [folder.uri for folder in self.workspace.folders.values()]
-        uris.append(self.workspace.root_uri or "")
-        folders = [folder for folder in map(_path, uris) if folder]
-        if path is None:
-            return folders[0] if folders else Path.cwd()
-        return next((parent for parent in path.parents if parent in folders), path.parent)
-
-    def _warn(self, message: str) -> None:
-        self.window_show_message(
-            types.ShowMessageParams(types.MessageType.Warning, f"flake8-jax: {message}")
-        )
-
-
-def _path(uri: str) -> Path | None:
-    path = to_fs_path(uri) if uri.startswith("file:") else None
-    return Path(path) if path else None
-
-
-server = Server()
+server = Session()
 
 
 @server.feature(types.INITIALIZED)
 def watch_files(_: types.InitializedParams) -> None:
-    workspace = server.client_capabilities.workspace
-    watching = workspace and workspace.did_change_watched_files
-    if watching and watching.dynamic_registration:
+    watching = "workspace.did_change_watched_files.dynamic_registration"
+    if get_capability(server.client_capabilities, watching):
         watchers = [types.FileSystemWatcher(f"**/{name}") for name in ("*.py", *CONFIG_FILES)]
         registration = types.Registration(
             "flake8-jax-files",
@@ -106,32 +27,69 @@ def watch_files(_: types.InitializedParams) -> None:
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+def open_file(params: types.DidOpenTextDocumentParams) -> None:
+    server.open([params.text_document])
+
+
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+def change_file(params: types.DidChangeTextDocumentParams) -> None:
+    server.change(params.text_document, params.content_changes)
+
+
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
-def recheck_one(params: types.DidChangeTextDocumentParams) -> None:
-    server.recheck(params.text_document.uri)
+def close_file(params: types.DidCloseTextDocumentParams) -> None:
+    server.close([params.text_document])
+
+
+@server.feature(types.NOTEBOOK_DOCUMENT_DID_OPEN)
+def open_notebook(params: types.DidOpenNotebookDocumentParams) -> None:
+    server.open(params.cell_text_documents, params.notebook_document.uri)
+
+
+@server.feature(types.NOTEBOOK_DOCUMENT_DID_CHANGE)
+def change_notebook(params: types.DidChangeNotebookDocumentParams) -> None:
+    uri, cells = params.notebook_document.uri, params.change.cells
+    if cells is None:
+        return
+    if cells.structure:
+        # A cell whose language changes is closed and opened in one step.
+        server.close(cells.structure.did_close or ())
+        server.open(cells.structure.did_open or (), uri)
+        server.recheck(uri)
+    for content in cells.text_content or ():
+        server.change(content.document, content.changes)
+
+
+@server.feature(types.NOTEBOOK_DOCUMENT_DID_CLOSE)
+def close_notebook(params: types.DidCloseNotebookDocumentParams) -> None:
+    server.close(params.cell_text_documents)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+@server.feature(types.NOTEBOOK_DOCUMENT_DID_SAVE)
 @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
 @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
 def recheck_all(_: types.DidChangeWatchedFilesParams) -> None:
     """What changed on disk may be the configuration, or a module that any open file imports."""
-    server.recheck(*(document.uri for document in server.workspace.text_documents.values()))
+    server.recheck_all()
 
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)
 def hover(params: types.HoverParams) -> types.Hover | None:
-    buffer = server.buffer(params.text_document.uri)
-    return buffer.hover(params.position) if buffer else None
+    uri = params.text_document.uri
+    buffer = server.buffer(uri)
+    formats = get_capability(server.client_capabilities, "text_document.hover.content_format")
+    kind = formats[0] if formats else types.MarkupKind.Markdown
+    return buffer.hover(uri, params.position, kind) if buffer else None
 
 
 @server.feature(
     types.TEXT_DOCUMENT_CODE_ACTION,
-    types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix, FIX_ALL]),
+    types.CodeActionOptions([types.CodeActionKind.QuickFix, _FIX_ALL, _FIX_NOTEBOOK]),
 )
 def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
-    buffer = server.buffer(params.text_document.uri)
+    uri = params.text_document.uri
+    buffer = server.buffer(uri)
     if buffer is None:
         return []
     only = [getattr(kind, "value", kind) for kind in params.context.only or ()]
@@ -139,12 +97,23 @@ def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
     def is_wanted(kind: str) -> bool:
         return not only or any(f"{kind}.".startswith(f"{prefix}.") for prefix in only)
 
-    actions = list(buffer.quick_fixes(params.range)) if is_wanted("quickfix") else []
-    # Unless it is asked for by name, fixing everything is offered only beside a finding.
-    if is_wanted(FIX_ALL) and (only or actions) and buffer.fix_all:
-        actions.append(buffer.fix_all)
+    actions = list(buffer.quick_fixes(uri, params.range)) if is_wanted("quickfix") else []
+    if not get_capability(server.client_capabilities, "text_document.code_action.disabled_support"):
+        actions = [action for action in actions if not action.disabled]
+    kind = next(filter(is_wanted, (_FIX_ALL, _FIX_NOTEBOOK)), None)
+    # Unless it is asked for by name, fixing everything is offered only beside a safe fix.
+    is_asked = only or any(action.is_preferred for action in actions)
+    if kind and is_asked and (edit := buffer.all_safe_fixes):
+        actions.append(types.CodeAction("flake8-jax: Apply all safe fixes", kind=kind, edit=edit))
     return actions
 
 
-def serve() -> None:
+@server.feature(types.SHUTDOWN)
+def shut_down(_: None) -> None:
+    server.was_shut_down = True
+
+
+def serve() -> int:
+    """The exit status, which the protocol wants to be 1 unless the client asked for a shutdown."""
     server.start_io()
+    return 0 if server.was_shut_down else 1

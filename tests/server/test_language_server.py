@@ -1,9 +1,8 @@
-import asyncio
+import json
 import shutil
 import sys
 
 import pytest
-import pytest_lsp
 from frontend_samples import (
     CALLER,
     CLEAN,
@@ -11,6 +10,7 @@ from frontend_samples import (
     DISCARDED,
     DISCARDED_FIXED,
     LIBRARY,
+    REUSED,
     UNSYNCED,
     recipe,
     run,
@@ -18,75 +18,26 @@ from frontend_samples import (
     with_commands_on_path,
 )
 from lsprotocol import types
-from pytest_lsp import ClientServerConfig, LanguageClient
+from real_editor import Editor, NotebookEditor, client_fixture
 
 in_loop = pytest.mark.asyncio
+client = client_fixture()
 
+WAITED = "jax.block_until_ready(jnp.sin(x))"
+BRANCHING = "def clip(x):\n    if x > 0:\n        return x\n    return 0.0\n"
+STRICT_ONLY = """\
+import library
+jax.jit(library.clip)(1.0)
 
-@pytest_lsp.fixture(config=ClientServerConfig(server_command=[*COMMAND, "server"]))
-async def client(lsp_client: LanguageClient):
-    yield
-    await asyncio.wait_for(lsp_client.shutdown_session(), 60)
+class Scaler:
+    @jax.jit(static_argnums=0)
+    def scale(self, x):
+        return x
 
-
-class Editor:
-    """One open file, whose text is never saved."""
-
-    def __init__(self, client, path):
-        self.client = client
-        self.id = types.TextDocumentIdentifier(path.as_uri())
-        self.version = 0
-
-    async def start(self, root, encoding="utf-16"):
-        general = types.GeneralClientCapabilities(position_encodings=[encoding])
-        await self.client.initialize_session(
-            types.InitializeParams(
-                types.ClientCapabilities(general=general), root_uri=root.as_uri()
-            )
-        )
-
-    async def type(self, text):
-        self.version += 1
-        if self.version == 1:
-            item = types.TextDocumentItem(self.id.uri, "python", self.version, text)
-            self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
-        else:
-            document = types.VersionedTextDocumentIdentifier(self.version, self.id.uri)
-            change = types.TextDocumentContentChangeWholeDocument(text)
-            self.client.text_document_did_change(
-                types.DidChangeTextDocumentParams(document, [change])
-            )
-        return await self.published()
-
-    async def notice(self, path):
-        event = types.FileEvent(path.as_uri(), types.FileChangeType.Changed)
-        self.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
-        return await self.published()
-
-    async def published(self):
-        waiting = self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
-        await asyncio.wait_for(waiting, 60)
-        return [diagnostic.code for diagnostic in self.diagnostics]
-
-    @property
-    def diagnostics(self):
-        return self.client.diagnostics[self.id.uri]
-
-    async def actions(self, line, only=None):
-        position = types.Position(line, 0)
-        context = types.CodeActionContext([], only=only)
-        params = types.CodeActionParams(self.id, types.Range(position, position), context)
-        return list(await self.client.text_document_code_action_async(params))
-
-    def applied(self, action, text):
-        lines = text.splitlines(keepends=True)
-        for edit in sorted(action.edit.changes[self.id.uri], key=lambda e: e.range.start)[::-1]:
-            start, end = (
-                len("".join(lines[: position.line])) + position.character
-                for position in (edit.range.start, edit.range.end)
-            )
-            text = text[:start] + edit.new_text + text[end:]
-        return text
+@jax.jit
+def noisy(x):
+    return x + jax.random.normal(jax.random.key(0), x.shape)
+"""
 
 
 @pytest.fixture
@@ -122,6 +73,7 @@ async def test_quick_fixes_and_hover(editor, folder):
     assert await editor.actions(0) == []
     fix, silence = await editor.actions(3)
     assert fix.title.endswith("(unsafe)")
+    assert "which may change" in fix.title
     assert not fix.is_preferred
     assert editor.applied(fix, DISCARDED) == DISCARDED_FIXED
     assert editor.applied(silence, DISCARDED) == DISCARDED.rstrip() + "  # noqa: JAX504\n"
@@ -160,6 +112,126 @@ async def test_a_change_to_an_imported_module_is_noticed(editor, folder, write):
     await editor.start(folder)
     assert await editor.type(CALLER) == ["JAX103"]
     assert await editor.notice(write(library, LIBRARY.replace(', static_argnames="n"', ""))) == []
+
+
+@in_loop
+async def test_partial_changes_count_lines_as_the_protocol_does(editor, folder):
+    await editor.start(folder)
+    await editor.type(f"{CLEAN}# \f\u2028\ns = '😀'; x = x.at[0].set(1)\n")
+    span = types.Range(types.Position(4, 10), types.Position(4, 14))
+    assert await editor.change(types.TextDocumentContentChangePartial(span, "")) == ["JAX504"]
+    assert editor.diagnostics[0].range.start == span.start
+
+
+@in_loop
+async def test_levels_and_related_places_are_those_of_the_command(editor, folder, write, cli):
+    write(".flake8", "[flake8]\njax-strict = true\n")
+    library = write("my pkg/library.py", BRANCHING)
+    path = write("my pkg/é.py", f"{REUSED}print(a * 2 + b)\n{STRICT_ONLY}")
+    await editor.start(folder)
+    await editor.type(path.read_text())
+    expected = json.loads(cli("check", "--output-format=json", str(path)).out)
+    severities = {"error": 1, "warning": 2, "note": 3}
+    assert {each["level"] for each in expected} == set(severities)
+    assert [(each.code, each.severity) for each in editor.diagnostics] == [
+        (each["code"], severities[each["level"]]) for each in expected
+    ]
+    related = {
+        (place.location.uri, place.location.range.start.line)
+        for each in editor.diagnostics
+        for place in each.related_information or ()
+    }
+    assert {(editor.id.uri, 3), (library.as_uri(), 1)} <= related
+
+
+@in_loop
+async def test_a_finding_without_a_fix_says_why(editor, folder, write, cli):
+    write("my pkg/library.py", BRANCHING)
+    path = write("my pkg/é.py", "import jax, library\njax.jit(library.clip)(1.0)\n")
+    (expected,) = json.loads(cli("check", "--output-format=json", str(path)).out)
+    capabilities = types.TextDocumentClientCapabilities(
+        hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.PlainText]),
+        code_action=types.CodeActionClientCapabilities(disabled_support=True),
+    )
+    await editor.start(folder, text_document=capabilities)
+    await editor.type(path.read_text())
+    refused, _ = await editor.actions(1)
+    assert (refused.disabled.reason, refused.edit) == (expected["no_fix"], None)
+
+    at = types.HoverParams(editor.id, editor.diagnostics[0].range.start)
+    page = (await editor.client.text_document_hover_async(at)).contents
+    assert page.kind == types.MarkupKind.PlainText
+    assert page.value.startswith(
+        f"traced-branch (JAX501)\n\nNo automatic fix: {expected['no_fix']}"
+    )
+    assert "```" not in page.value
+
+
+@in_loop
+async def test_a_workspace_opened_through_a_link(client, folder, write):
+    write("real/pyproject.toml", '[tool.flake8]\nper-file-ignores = "sub/a/*:JAX504"\n')
+    write("real/sub/a/b.py", "")
+    (folder / "link").symlink_to(folder / "real")
+    ignored, other = (Editor(client, folder / "link/sub" / name) for name in ("a/b.py", "b.py"))
+    await ignored.start(folder / "link/sub")
+    assert await ignored.type(DISCARDED) == []
+    assert await other.type(DISCARDED) == ["JAX504"]
+
+
+@in_loop
+async def test_a_notebook_is_checked_and_fixed_by_cell(client, folder):
+    book = NotebookEditor(client, folder / "a.ipynb")
+    await book.start(folder)
+    setup, timed = "import jax.numpy as jnp\nx = jnp.ones(3)", "s = '😀'\r\n%timeit jnp.sin(x)"
+    assert await book.open(setup, (timed, "markdown"), (timed, "sql"), timed) == {3: ["JAX301"]}
+    assert client.diagnostics[book.uris[3]][0].range.start == types.Position(1, 0)
+
+    fix, silence, fix_all = await book.actions(3, line=1)
+    fixed = {0: f"import jax\n{setup}", 3: timed.replace("jnp.sin(x)", WAITED)}
+    assert book.applied(fix) == book.applied(fix_all) == fixed
+    assert book.applied(silence) == {3: f"{timed}  # noqa: JAX301"}
+    (on_save,) = await book.actions(0, line=0, only=["notebook.source.fixAll"])
+    assert book.applied(on_save) == fixed
+    assert await book.actions(0, line=1) == []
+
+
+@in_loop
+async def test_findings_follow_a_notebooks_changes(client, folder):
+    book = NotebookEditor(client, folder / "a.ipynb")
+    await book.start(folder)
+    key, draw = "import jax\nkey = jax.random.key(0)", "a = jax.random.normal(key)"
+    assert await book.open(key, "print(a + jax.random.uniform(key))") == {}
+    assert await book.splice(1, 0, draw) == {2: ["JAX401"]}
+    (finding,) = client.diagnostics[book.uris[2]]
+    assert book.uris[1] in [place.location.uri for place in finding.related_information]
+    assert await book.insert_text(1, "key, k = jax.random.split(key)\nb = k\n#") == {}
+    assert await book.splice(1, 1, draw) == {2: ["JAX401"]}
+    reported = book.uris[2]
+    assert await book.splice(2, 1) == {}
+    assert not client.diagnostics[reported]
+    assert await book.splice(2, 0, "f(") == {2: ["JAX001"]}
+    assert await book.close() == {}
+
+
+@in_loop
+async def test_a_myst_file_with_broken_front_matter(client, folder):
+    editor = Editor(client, folder / "a.md")
+    await editor.start(folder)
+    cell = f"```{{code-cell}}\n{DISCARDED}print(x)\n```\n"
+    assert await editor.type(f"---\na: b\n---\n{cell}") == ["JAX504"]
+    assert await editor.type(f"---\na: b: c\n---\n{cell}") == ["JAX001"]
+    assert await editor.type("# Prose\n") == []
+
+
+@pytest.mark.parametrize(("methods", "status"), [(["exit"], 1), (["shutdown", "exit"], 0)])
+def test_the_exit_status(methods, status):
+    messages = [
+        {"id": 0, "method": "initialize", "params": {"processId": None, "capabilities": {}}}
+    ]
+    messages += [{"method": name} | ({} if name == "exit" else {"id": 1}) for name in methods]
+    bodies = [json.dumps({"jsonrpc": "2.0", **message}) for message in messages]
+    stream = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies)
+    assert run(*COMMAND, "server", input=stream).returncode == status
 
 
 def test_a_missing_extra_is_explained():

@@ -4,8 +4,8 @@ import json
 import sys
 
 import pytest
-from frontend_samples import codes, places, succeed
-from real_notebooks import text_notebook
+from frontend_samples import ROOT, codes, places, recipe, succeed
+from real_notebooks import cells_in, run_in_ipython, text_notebook
 
 SETUP = "import jax\nimport jax.numpy as jnp\nx = jnp.ones(3)"
 FRONT = "---\nkernelspec:\n  language: python\n  name: python3\n---\n"
@@ -117,3 +117,14 @@ def test_a_fixed_percent_script_still_runs_as_a_script(cli, write):
     assert cli("check", "--select=JAX301", "--fix").status == 0
     assert "block_until_ready" in path.read_text()
     succeed(sys.executable, path)
+
+
+def test_the_documented_recipe(cli, write):
+    page = (ROOT / "docs/notebooks.md").read_text(encoding="utf-8")
+    myst = write("notebooks/a.md", FRONT + page.split("````")[1].removeprefix("markdown"))
+    percent = write("notebooks/a.py", recipe("notebooks.md", "python", "# %%\n"))
+    assert cli(*recipe("notebooks.md", "sh", "check").split()[1:]).status == 0
+    for path in (myst, percent):
+        assert "%timeit jax.block_until_ready(" in path.read_text()
+        run_in_ipython([each.replace("timeit", "timeit -n1") for each in cells_in(path)])
+    assert cli("check", str(ROOT / "docs/notebooks.md"))[:2] == (0, "")

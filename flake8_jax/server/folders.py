@@ -1,7 +1,7 @@
 """The flake8 configuration of each open folder, read again when it changes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import chdir
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from flake8_jax.frontend.selection import CONFIG_FILES, ConfigError, Selection
 _Stamp = list[tuple[Path, int, int]]
 
 
-class Projects:
+class Folders:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
         self._loaded: dict[Path, tuple[_Stamp, Selection | None]] = {}
@@ -29,9 +29,10 @@ class Projects:
 
     def _load(self, root: Path) -> Selection | None:
         try:
+            # The cache would gain an entry with each keystroke.
             # flake8 finds its config, and anchors the patterns in it, from the current folder.
             with chdir(next(filter(os.path.isdir, (root, *root.parents)), root)):
-                selection = Selection()
+                selection = Selection(["--no-cache"])
         except (ConfigError, OSError) as error:
             self._warn(f"nothing in {root} is checked: {error}")
             return None
@@ -40,6 +41,19 @@ class Projects:
         if not selection.selects_any:
             self._warn(f"the flake8 configuration of {root} selects no JAX code")
         return selection
+
+
+def root_and_path(folders: Iterable[Path], path: Path | None) -> tuple[Path, Path | None]:
+    """Where the user would run flake8, and the file as flake8 would see it from there.
+
+    That is the innermost open folder that holds the file. flake8 never sees a link to it.
+    """
+    roots = [Path(os.path.realpath(folder)) for folder in folders]
+    if path is None:
+        return roots[0] if roots else Path.cwd(), None
+    real = {parent: Path(os.path.realpath(parent)) for parent in path.parents}
+    parent = next((parent for parent in real if real[parent] in roots), path.parent)
+    return real[parent], real[parent] / path.relative_to(parent)
 
 
 def _stamp(root: Path) -> _Stamp:

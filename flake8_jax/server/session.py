@@ -1,0 +1,153 @@
+"""What the editor has open, and when it is checked."""
+
+import asyncio
+from collections.abc import Iterable
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from flake8_jax import __version__
+from flake8_jax.catalog import ROWS
+from flake8_jax.finding import Finding, Position, Range
+from flake8_jax.frontend.linter import NOTHING_TO_FIX
+from flake8_jax.project.project import Project
+from flake8_jax.server.buffer import Buffer
+from flake8_jax.server.folders import Folders, root_and_path
+from flake8_jax.server.texts import Text
+from flake8_jax.source.document import Document, Script
+from flake8_jax.source.encoding import UnreadableError
+from flake8_jax.source.notebooks.metadata import is_python
+from flake8_jax.source.notebooks.notebook import CellList
+from flake8_jax.source.opening import open_document
+
+# Long enough to read the keystrokes that queued up during a check, and to check only the last.
+_PAUSE_SECONDS = 0.003
+_PYTHON_CELLS = types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python")])
+
+
+class Session(LanguageServer):
+    """A file and a notebook are each checked whole, under their own URI."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "flake8-jax",
+            __version__,
+            notebook_document_sync=types.NotebookDocumentSyncOptions([_PYTHON_CELLS], save=True),
+        )
+        self.was_shut_down = False
+        self._folders = Folders(self._warn)
+        self._project = Project()
+        self._texts: dict[str, Text] = {}
+        self._notebook_of: dict[str, str] = {}
+        self._buffers: dict[str, Buffer | None] = {}
+        self._published: dict[str, set[str]] = {}
+        self._due: set[str] = set()
+
+    def open(self, items: Iterable[types.TextDocumentItem], notebook: str | None = None) -> None:
+        codec = self.workspace.position_codec
+        for item in items:
+            self._texts[item.uri] = Text(item.uri, item.text, codec, item.version, item.language_id)
+            if notebook:
+                self._notebook_of[item.uri] = notebook
+            self.recheck(item.uri)
+
+    def change(
+        self,
+        document: types.VersionedTextDocumentIdentifier,
+        changes: Iterable[types.TextDocumentContentChangeEvent],
+    ) -> None:
+        for change in changes:
+            self._texts[document.uri] = self._texts[document.uri].changed(change, document.version)
+        self.recheck(document.uri)
+
+    def close(self, documents: Iterable[types.TextDocumentIdentifier]) -> None:
+        for document in documents:
+            self.recheck(document.uri)
+            self._texts.pop(document.uri, None)
+            self._notebook_of.pop(document.uri, None)
+
+    def recheck(self, uri: str) -> None:
+        uri = self._notebook_of.get(uri, uri)
+        self._buffers.pop(uri, None)
+        if uri not in self._due:
+            self._due.add(uri)
+            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._publish, uri)
+
+    def recheck_all(self) -> None:
+        for uri in self._texts:
+            self.recheck(uri)
+
+    def buffer(self, uri: str) -> Buffer | None:
+        """The file, or the cell's notebook, as it is now. None if it is closed or excluded."""
+        uri = self._notebook_of.get(uri, uri)
+        if uri not in self._buffers and (texts := self._texts_of(uri)):
+            self._buffers[uri] = self._load(uri, texts)
+        return self._buffers.get(uri)
+
+    def _publish(self, uri: str) -> None:
+        self._due.discard(uri)
+        buffer = self.buffer(uri)
+        found = buffer.diagnostics() if buffer else {}
+        texts = {text.uri: text.version for text in self._texts_of(uri).values()}
+        gone = dict.fromkeys(self._published.pop(uri, ()))
+        for each, version in (gone | texts).items():
+            self.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(each, found.get(each, []), version)
+            )
+        if texts:
+            self._published[uri] = set(texts)
+
+    def _texts_of(self, uri: str) -> dict[int | None, Text]:
+        notebook = self.workspace.get_notebook_document(notebook_uri=uri)
+        if notebook is None:
+            return {None: self._texts[uri]} if uri in self._texts else {}
+        return {
+            number: text
+            for number, cell in enumerate(notebook.cells, 1)
+            if cell.kind == types.NotebookCellKind.Code
+            and (text := self._texts.get(cell.document))
+            and is_python(text.language)
+        }
+
+    def _load(self, uri: str, texts: dict[int | None, Text]) -> Buffer | None:
+        uris = [folder.uri for folder in self.workspace.folders.values()]
+        folders = filter(None, map(_path, [*uris, self.workspace.root_uri or ""]))
+        root, path = root_and_path(folders, _path(uri))
+        selection = self._folders.selection(root, path)
+        if selection is None:
+            return None
+        self._project.refresh()
+        name = str(path or "stdin")
+        try:
+            document, refusal = _document(name, texts), None
+        except UnreadableError as error:
+            document, refusal = Script(""), _not_checked(error)
+        if not document.sources.keys() <= texts.keys():
+            return None  # a notebook's JSON, opened as text, has no cells to show findings in
+        return Buffer(document, texts, name, selection, self._project, refusal)
+
+    def _warn(self, message: str) -> None:
+        self.window_show_message(
+            types.ShowMessageParams(types.MessageType.Warning, f"flake8-jax: {message}")
+        )
+
+
+def _document(name: str, texts: dict[int | None, Text]) -> Document:
+    if None not in texts:
+        return CellList({cell: text.lines.text for cell, text in texts.items() if cell})
+    # Jupytext's editor plugins show an .ipynb file as a script or as Markdown.
+    is_markdown = texts[None].language == "markdown"
+    return open_document(".md" if is_markdown else name.removesuffix(".ipynb"), texts[None].content)
+
+
+def _not_checked(cause: UnreadableError) -> Finding:
+    top = Range(Position(1, 0), Position(1, 0))
+    message = f"this file was not checked, because {cause}"
+    return Finding("JAX001", ROWS["JAX001"].level, top, message, no_fix=NOTHING_TO_FIX)
+
+
+def _path(uri: str) -> Path | None:
+    path = to_fs_path(uri) if uri.startswith("file:") else None
+    return Path(path) if path else None

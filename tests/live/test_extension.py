@@ -1,0 +1,139 @@
+"""`%load_ext flake8_jax`, in IPython's own shell and in a Jupyter kernel."""
+
+import re
+
+import pytest
+from frontend_samples import CALLER, LIBRARY, recipe
+from real_notebooks import ipython, kernel
+
+from flake8_jax.live.history import History
+
+SETUP = "import jax\nimport jax.numpy as jnp\nx = jnp.ones(3)\nkey = jax.random.key(0)"
+DRAW, REUSE = "a = jax.random.normal(key)", "b = a + jax.random.uniform(key)\nprint(b)"
+TIMED = "%time y = jnp.sin(x)"
+BRANCH = "def f(v):\n    return v if v.sum() > 0 else -v"
+
+
+def findings(text):
+    return re.findall(r"^cell (\d+:\d+:\d+: JAX\d+)", text, re.MULTILINE)
+
+
+@pytest.fixture
+def shell():
+    with ipython() as shell:
+        yield shell
+
+
+@pytest.fixture
+def run(shell, capsys):
+    """The findings under the last of some cells. Loading is cell 1, and the setup cell 2."""
+
+    def run(*cells, cell_id=None):
+        for cell in cells:
+            capsys.readouterr()
+            shell.run_cell(cell, store_history=True, cell_id=cell_id)
+        shown = capsys.readouterr().err
+        assert "Please report" not in shown
+        return findings(shown)
+
+    run("%load_ext flake8_jax", SETUP)
+    return run
+
+
+def test_in_a_jupyter_kernel():
+    with kernel() as run:
+        run(SETUP, "setup")
+        assert run(recipe("notebooks.md", "python", "%load_ext"), "load") == ""
+        run(DRAW, "draw")
+        assert findings(run(DRAW.replace("a =", "c ="), "draw")) == []
+        shown = run("a = 1\nprint('ran', c + jax.random.uniform(key))", "reuse")
+        assert [place[:4] + place[-6:] for place in findings(shown)] == ["5:2:JAX401"]
+        assert "ran" in shown
+        assert run("import asyncio\nawait asyncio.sleep(0)\n1 / 0") == "ZeroDivisionError"
+        assert findings(run(f"%%capture\n{TIMED}"))[0] == "7:2:1: JAX301"
+        assert run("1 + 1") == "2"
+        run("%unload_ext flake8_jax")
+        assert findings(run("%time z = jnp.cos(x)")) == []
+
+
+def test_a_finding_shows_once(run):
+    assert run(TIMED) == ["3:1:1: JAX301"]
+    assert run("z = y") == run(TIMED) == run(f"w = 1\n{TIMED}") == []
+    assert run("%time z = jnp.cos(x)") == ["7:1:1: JAX301"]
+
+
+def test_reloading_does_not_double_it(run):
+    assert len(run("%reload_ext flake8_jax", TIMED)) == 1
+
+
+def test_a_later_cell_brings_about_a_mistake_in_an_earlier_one(run):
+    assert run(BRANCH) == []
+    assert [place[:4] for place in run("f = jax.jit(f)")] == ["3:2:"]
+    assert run("g = jax.jit(f)") == []
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [DRAW, DRAW],
+        [DRAW, "print(a)", "a = jax.random.uniform(key, (2,)) * 2"],
+        ["print(jax.random.normal(key, (2,)))", "print(jax.random.normal(key, (3,)))"],
+        ["key, sub = jax.random.split(key)\nprint(jax.random.normal(sub))"] * 3,
+        [f"{DRAW}\noops", REUSE],
+        [DRAW, "key = jax.random.key(1)", REUSE],
+        [BRANCH, "def f(v):\n    return v", "g = jax.jit(f)"],
+        ["x = [1]", "x[0] = 2"],
+        [f"{TIMED}  # noqa: JAX301"],
+        ["f(", "!true", "%%writefile a.txt\n%time jnp.sin(x)"],
+    ],
+    ids=range(10),
+)
+def test_no_false_finding_without_cell_ids(cells, run):
+    assert [place for cell in cells for place in run(cell)] == []
+
+
+def test_two_cells_that_share_a_key(run):
+    assert [place[-6:] for place in run(DRAW, REUSE)] == ["JAX401"]
+
+
+def test_an_edited_cell_no_longer_spends_the_key(run):
+    run(DRAW, "a = 1", cell_id="draw")
+    assert run(REUSE, cell_id="reuse") == []
+
+
+def test_a_warm_up_through_a_helper_counts(run):
+    timed = "%time y = f(x).block_until_ready()"
+    assert run("f = jax.jit(jnp.cos)\ndef warm():\n    return f(x)", "warm().item()", timed) == []
+
+
+def test_imports_and_configuration_come_from_the_current_folder(run, write):
+    write("library.py", LIBRARY)
+    assert [place[-6:] for place in run(CALLER)] == ["JAX103"]
+    write(".flake8", "[flake8]\nextend-ignore = JAX301\n")
+    assert run("%reload_ext flake8_jax", TIMED) == []
+
+
+def test_a_broken_configuration_is_named_and_the_defaults_used(shell, write, capsys):
+    write(".flake8", "[flake8]\njax-unroll-limit = x\n")
+    for cell in ("%load_ext flake8_jax", SETUP, TIMED):
+        shell.run_cell(cell).raise_error()
+    shown = capsys.readouterr().err
+    assert "jax-unroll-limit" in shown
+    assert len(findings(shown)) == 1
+
+
+def test_a_fault_of_ours_does_not_stop_the_cell(shell, monkeypatch, capsys):
+    shell.run_cell("%load_ext flake8_jax")
+    monkeypatch.setattr(History, "context", None)
+    assert shell.run_cell("1 + 1").result == 2
+    assert "flake8-jax raised TypeError" in capsys.readouterr().err
+
+
+def test_the_work_for_a_cell_does_not_grow_with_the_session():
+    history, sizes = History(), []
+    history.add(1, SETUP)
+    for number in range(2, 601):
+        run = history.add(number, f"x = jnp.sin(x)\ny{number} = x + {number}", f"cell-{number}")
+        sizes.append(len(history.context(run)))
+    assert sizes[-1] == sizes[200] < 100
+    assert history.context(run)[1] == SETUP
