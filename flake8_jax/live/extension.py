@@ -67,11 +67,16 @@ class Checker:
             self._running = None
 
     def _report(self, run: Run) -> Iterator[str]:
-        notebook = CellList(self._history.context(run))
+        context = self._history.context(run)
+        notebook = CellList(context)
         self._project.refresh()
         self._assume_running_jax()
         found = lint(notebook, _NAME, self._selection, fixes=False, project=self._project)
-        new = [each for each in found if self._is_news(each, notebook, run)]
+        # IPython itself says that a cell does not parse, and the context is not the whole session.
+        unsure = {"JAX001", "JAX003"}
+        if any(context.get(each.number) != each.source for each in self._history.other_users(run)):
+            unsure.add("JAX302")  # a cell that was left out may have been the warm-up
+        new = [f for f in found if f.code not in unsure and self._is_news(f, notebook, run)]
         for finding in new:
             owner, (line, column), text = self._place(finding, notebook)
             owner.shown.add((finding.code, text))
@@ -82,8 +87,7 @@ class Checker:
     def _is_news(self, finding: Finding, notebook: CellList, run: Run) -> bool:
         """Whether the cell brings it about, from code that the user can still see."""
         owner, _, text = self._place(finding, notebook)
-        # IPython itself says that a cell does not parse, and the context is not the whole session.
-        if finding.code in ("JAX001", "JAX003") or (finding.code, text) in owner.shown:
+        if (finding.code, text) in owner.shown:
             return False
         related = (notebook.locate(each.range) for each in finding.related if each.path is None)
         others = {self._history.runs[location.cell or 0] for location in related}

@@ -91,7 +91,8 @@ class History:
         """What it is made of, then the latest cells that used the same, and what those need."""
         chosen = set()
         room = _MAX_LINES + newest.size
-        for first in chain([newest], self._other_users(newest)):
+        current = (run for run in self.other_users(newest) if not run.is_outdated)
+        for first in chain([newest], current):
             queue = [first]
             for run in queue:
                 # However little room is left, code means nothing without its imports.
@@ -111,7 +112,7 @@ class History:
                 if index := bisect_left(binders, moment):
                     yield self.runs[binders[index - 1]]
 
-    def _other_users(self, newest: Run) -> Iterator[Run]:
+    def other_users(self, newest: Run) -> Iterator[Run]:
         """They may have spent a key or compiled a function, by themselves or through a helper."""
         names = {name for name in newest.variables.free if self._is_variable(name)}
         readers = {number for name in names for number in self._readers[name]}

@@ -1,6 +1,7 @@
 """What the editor has open, and when it is checked."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -34,8 +35,12 @@ class Session(LanguageServer):
         super().__init__(
             "flake8-jax",
             __version__,
+            # pygls misplaces a partial change after a form feed, and alters it for us too.
+            types.TextDocumentSyncKind.Full,
             notebook_document_sync=types.NotebookDocumentSyncOptions([_PYTHON_CELLS], save=True),
         )
+        # Cells get partial changes all the same. `Text` applies them, so pygls need not complain.
+        logging.getLogger("pygls.workspace.text_document").disabled = True
         self.was_shut_down = False
         self._folders = Folders(self._warn)
         self._project = Project()

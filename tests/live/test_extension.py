@@ -92,8 +92,9 @@ def test_no_false_finding_without_cell_ids(cells, run):
     assert [place for cell in cells for place in run(cell)] == []
 
 
-def test_two_cells_that_share_a_key(run):
-    assert [place[-6:] for place in run(DRAW, REUSE)] == ["JAX401"]
+@pytest.mark.parametrize("runs", [1, 3])
+def test_two_cells_that_share_a_key(runs, run):
+    assert [place[-6:] for place in run(*[DRAW] * runs, REUSE)] == ["JAX401"]
 
 
 def test_an_edited_cell_no_longer_spends_the_key(run):
@@ -101,9 +102,13 @@ def test_an_edited_cell_no_longer_spends_the_key(run):
     assert run(REUSE, cell_id="reuse") == []
 
 
-def test_a_warm_up_through_a_helper_counts(run):
-    timed = "%time y = f(x).block_until_ready()"
-    assert run("f = jax.jit(jnp.cos)\ndef warm():\n    return f(x)", "warm().item()", timed) == []
+@pytest.mark.parametrize(
+    ("before", "found"),
+    [("warm().item()", []), ("y = f(x).block_until_ready()", []), ("1", ["5:1:1: JAX302"])],
+)
+def test_a_warm_up_counts_wherever_it_ran(before, found, run):
+    setup = "f = jax.jit(lambda v: v * 2)\ndef warm():\n    return f(x)"
+    assert run(setup, before, "%time y = f(x).block_until_ready()") == found
 
 
 def test_imports_and_configuration_come_from_the_current_folder(run, write):

@@ -8,7 +8,7 @@ from frontend_samples import ROOT, codes, places, recipe, succeed
 from real_notebooks import cells_in, run_in_ipython, text_notebook
 
 SETUP = "import jax\nimport jax.numpy as jnp\nx = jnp.ones(3)"
-FRONT = "---\nkernelspec:\n  language: python\n  name: python3\n---\n"
+FRONT = "---\nkernelspec:\n  language: python\n  name: python3\n  display_name: Py\n---\n"
 TIMED, WAITED = "%timeit jnp.sin(x)", "%timeit jax.block_until_ready(jnp.sin(x))"
 
 
@@ -82,9 +82,9 @@ def test_nothing_to_report(name, content, cli, write):
     ("name", "content", "cause"),
     [
         ("a.md", MYST.encode("utf-16"), "UTF-16"),
-        ("a.md", f"{MYST}é".encode("cp1252"), "byte 0xe9 on line 20"),
-        ("a.md", MYST.replace("name: ", "name: a: "), "front matter is not valid YAML, on line 4"),
-        ("a.md", MYST.replace(TIMED, "f(x"), "a.md:18:1: JAX001 this cell"),
+        ("a.md", f"{MYST}é".encode("cp1252"), "byte 0xe9 on line 21"),
+        ("a.md", MYST.replace(" name: ", " name: a: "), "front matter is not valid YAML, on line 4"),
+        ("a.md", MYST.replace(TIMED, "f(x"), "a.md:19:1: JAX001 this cell"),
         ("a.py", PERCENT.encode("cp1252"), "not valid utf-8. Save it as UTF-8"),
         ("a.py", b"# coding: nonsense\n", "unknown encoding: nonsense"),
     ],
@@ -104,8 +104,8 @@ def test_other_places_are_cited_at_the_files_lines(cli, write):
     )
     write("a.md", FRONT + cell(SETUP) + "".join(map(cell, draws)))
     (finding,) = json.loads(cli("check", "--output-format=json").out)
-    assert finding["location"]["row"] == 25
-    assert 19 in [each["location"]["row"] for each in finding["related"]]
+    assert finding["location"]["row"] == 26
+    assert 20 in [each["location"]["row"] for each in finding["related"]]
 
 
 def test_myst_is_known_on_stdin(cli):
