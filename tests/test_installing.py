@@ -41,4 +41,4 @@ def test_an_installed_copy_reports_the_examples(origin, repository, folder, writ
     found = codes(run("env/bin/flake8-jax", "check").stdout)
     assert found == ["JAX003", "JAX901", "JAX301", "JAX301", "JAX301"]
     assert succeed("env/bin/flake8-jax", "check", "--fix").stdout == ""
-    succeed("env/bin/python", "-c", "from flake8_jax import load_ipython_extension")
+    succeed("env/bin/python", "-c", "import flake8_jax.live.extension")

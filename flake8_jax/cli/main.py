@@ -62,7 +62,7 @@ def _serve() -> int:
             'Install the `lsp` extra: in a clone of flake8-jax, pip install ".[lsp]"'
         )
         return 2
-    return serve() or 0
+    return serve()
 
 
 def _abandon_stdout() -> None:

@@ -19,7 +19,7 @@ def lint(
     selection: Selection,
     *,
     fixes: bool,
-    project: Project | None = None,
+    project: Project,
     most_fixes: int | None = None,
 ) -> list[Finding]:
     if not selection.selects_any_in(name):
@@ -27,7 +27,6 @@ def lint(
     code, path, settings = document.code, path_of(name), selection.settings
     if most_fixes:
         settings = replace(settings, most_fixes=most_fixes)
-    project = project or Project()
     found = [*document.skipped, *engine.check(code, path, settings, project=project, fixes=fixes)]
     if selection.reports_unused_noqa:
         found += unused_noqa.check(code, path, settings, project, found)
