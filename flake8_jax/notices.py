@@ -1,28 +1,35 @@
 """The linter's findings about itself: what it skipped, and where it failed."""
 
-from flake8_jax.finding import Finding, Position, Range, Severity
+from flake8_jax.catalog import ROWS
+from flake8_jax.finding import Finding, Position, Range
+
+NOTHING_TO_FIX = "code that was not checked cannot be rewritten"
+_TOP = Range(Position(1, 0), Position(1, 0))
 
 
 def _at(line: int, column: int = 0) -> Range:
     return Range(Position(line, column), Position(line, column))
 
 
+def notice(message: str, code: str = "JAX001", at: Range = _TOP) -> Finding:
+    return Finding(code, ROWS[code].level, at, message, no_fix=NOTHING_TO_FIX)
+
+
+def unchecked(cause: object, code: str = "JAX001", at: Range = _TOP) -> Finding:
+    return notice(f"this file was not checked, because {cause}", code, at)
+
+
 def skipped(line: int, column: int, reason: str) -> Finding:
     message = f"this code was not checked, because {reason}; the rest of the file was"
-    return Finding("JAX001", Severity.WARNING, _at(line, column), message)
+    return notice(message, at=_at(line, column))
 
 
 def unparsable(error: Exception) -> Finding:
     if isinstance(error, SyntaxError):
         at, reason = _at(error.lineno or 1, max((error.offset or 1) - 1, 0)), error.msg
     else:
-        at, reason = _at(1), str(error) if isinstance(error, ValueError) else "it nests too deeply"
-    return Finding(
-        "JAX001",
-        Severity.WARNING,
-        at,
-        f"this file was not checked, because Python cannot parse it: {reason}",
-    )
+        at, reason = _TOP, str(error) if isinstance(error, ValueError) else "it nests too deeply"
+    return unchecked(f"Python cannot parse it: {reason}", at=at)
 
 
 def failure(what: str, line: int, error: Exception) -> Finding:
@@ -34,10 +41,8 @@ def failure(what: str, line: int, error: Exception) -> Finding:
         module = trace.tb_frame.f_globals.get("__name__", "")
         origin = f" in {module}:{trace.tb_lineno}" if module.startswith("flake8_jax") else origin
         trace = trace.tb_next
-    return Finding(
-        "JAX002",
-        Severity.WARNING,
-        _at(line),
+    message = (
         f"{what} failed here ({type(error).__name__}{origin}). This is a bug in flake8-jax: "
-        "please report it with this message and the code",
+        "please report it with this message and the code"
     )
+    return notice(message, "JAX002", _at(line))

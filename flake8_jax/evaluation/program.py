@@ -15,7 +15,7 @@ from flake8_jax.evaluation.runner import Given, Made
 from flake8_jax.evaluation.runs import Runs
 from flake8_jax.evaluation.state import Parts
 from flake8_jax.evaluation.statements import Statements
-from flake8_jax.library.index import MATTERS_ELSEWHERE
+from flake8_jax.library.index import MATTERS_ELSEWHERE, MATTERS_TO_TESTS
 from flake8_jax.limits import MAX_CALL_DEPTH
 from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.frames import Call, Context, Frame, Role
@@ -201,7 +201,7 @@ class Program:
         is_imported = function.closure.unit.module is not self.module
         if node in self._running:
             return None
-        if is_imported and self._imported_depth and not self._matters(function, arguments, context):
+        if is_imported and not self._matters(function, arguments, context):
             return None
         if self._depth >= MAX_CALL_DEPTH:
             if not is_imported:
@@ -217,17 +217,19 @@ class Program:
         return (frame, bound) if frame else None
 
     def _matters(self, function: Function, arguments: Arguments, context: Context) -> bool:
-        """Past the first call into another module, only what can bear on this file is followed."""
-        values = arguments.values()
-        if any(map(self._is_ours, values)):
+        """Of another module's code, only what can bear on this file is followed."""
+        values, closure = arguments.values(), function.closure
+        if self.module.is_test and not any(map(self._is_ours, values)):
+            # Running a test shows what the code under test raises.
+            words = MATTERS_ELSEWHERE if self.settings.strict else MATTERS_TO_TESTS
+            is_plain = closure.owner is None and words.isdisjoint(closure.unit.words)
+            return not self._imported_depth and not is_plain
+        if not self._imported_depth or any(map(self._is_ours, values)):
             return True
-        if self.module.is_test:
-            return False  # running it shows what the code under test raises
         if context.tracing and context.tracing.is_ours and any(map(level_of, values)):
             return True
         if context.staged and function.name == "__init__":
             return True  # what it builds holds tracers
-        closure = function.closure
         return bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
 
     def _is_ours(self, value: Value) -> bool:

@@ -20,13 +20,14 @@ TRIGGERS = frozenset().union(
     {timing.TIMER, timing.MAGIC_STOP},
     [alias for alias, name in ALIASES.items() if name in transforms.TRANSFORMS],
 )
-KEY_WORDS = words("random initializers sample") | frozenset(map(last_part, randomness.KEYED_LAYERS))
-# Worth following an imported function's own calls for.
-MATTERS_ELSEWHERE = (
-    KEY_WORDS
-    | timing.WAITING_METHODS
-    | words("key rng device_get")
-    | frozenset(map(last_part, TRIGGERS)) - words("grad map repeat")
+# An imported function that mentions one of these is worth following. In a test, keys are not.
+MATTERS_TO_TESTS = (
+    timing.WAITING_METHODS
+    | {"device_get"}
+    | (frozenset(map(last_part, TRIGGERS)) - words("grad map repeat"))
+)
+MATTERS_ELSEWHERE = MATTERS_TO_TESTS.union(
+    words("random initializers sample key rng"), map(last_part, randomness.KEYED_LAYERS)
 )
 
 # What a star import from a library is known to provide.

@@ -38,8 +38,6 @@ ALIASES = {
     "jax.tree_multimap": "jax.tree.map",
     "jax.tree_leaves": "jax.tree.leaves",
     "jax.experimental.optimizers": "jax.example_libraries.optimizers",
-    "numpyro.infer.hmc": "numpyro.infer",
-    "numpyro.infer.svi": "numpyro.infer",
     "typing_extensions": "typing",
     "attrs": "attr",
 }

@@ -162,8 +162,8 @@ NUMPYRO_MODEL = _JIT._replace(label="numpyro's inference")
 ENTRY_POINT = _JIT
 # The parameters that take a model or a guide, in order.
 NUMPYRO_INFERENCE = {
-    **dict.fromkeys(words("NUTS HMC BarkerMH SA", "numpyro.infer."), ("model",)),
-    "numpyro.infer.SVI": ("model", "guide"),
+    **dict.fromkeys(words("NUTS HMC BarkerMH SA hmc.NUTS hmc.HMC", "numpyro.infer."), ("model",)),
+    **dict.fromkeys(words("SVI svi.SVI", "numpyro.infer."), ("model", "guide")),
 }
 HAIKU_TRANSFORMS = words("haiku.transform haiku.transform_with_state")
 LINEN_ENTRIES = {"apply": 1, "init": 1, "init_with_output": 1}  # arguments before the module's

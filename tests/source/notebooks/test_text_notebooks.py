@@ -83,7 +83,11 @@ def test_nothing_to_report(name, content, cli, write):
     [
         ("a.md", MYST.encode("utf-16"), "UTF-16"),
         ("a.md", f"{MYST}é".encode("cp1252"), "byte 0xe9 on line 21"),
-        ("a.md", MYST.replace(" name: ", " name: a: "), "front matter is not valid YAML, on line 4"),
+        (
+            "a.md",
+            MYST.replace(" name: ", " name: a: "),
+            "front matter is not valid YAML, on line 4",
+        ),
         ("a.md", MYST.replace(TIMED, "f(x"), "a.md:19:1: JAX001 this cell"),
         ("a.py", PERCENT.encode("cp1252"), "not valid utf-8. Save it as UTF-8"),
         ("a.py", b"# coding: nonsense\n", "unknown encoding: nonsense"),
