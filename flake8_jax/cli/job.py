@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
+from flake8_jax import notices
 from flake8_jax.cli.report import Placer, Report, whole_file
 from flake8_jax.finding import Finding
 from flake8_jax.frontend.linter import lint
@@ -76,8 +77,8 @@ class Job(NamedTuple):
         return self._failed(path, "JAX002", f"{cause}. Please report this bug, with the file")
 
     def _failed(self, path: str, code: str, cause: str) -> Outcome:
-        finding, report = whole_file(path, code, f"this file was not checked, because {cause}")
-        return Outcome(path, [report] if self.selection.reported([finding], path, "") else [])
+        reported = self.selection.reported([notices.unchecked(cause, code)], path, "")
+        return Outcome(path, [whole_file(path, notice) for notice in reported])
 
     def _run(self, path: str, data: bytes) -> Outcome:
         outcome = Outcome(path)

@@ -6,14 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from flake8_jax.catalog import ROWS
 from flake8_jax.finding import Finding, Position, Range, Related, Severity
-from flake8_jax.frontend.linter import NOTHING_TO_FIX
 from flake8_jax.source.document import Change, Document, Location
 from flake8_jax.source.splice import Lines
 
 _EXCERPT_LINES = 3
-_TOP = Range(Position(1, 0), Position(1, 0))
 
 
 class Place(NamedTuple):
@@ -56,11 +53,10 @@ class Report(NamedTuple):
     no_fix: str = ""
 
 
-def whole_file(path: str, code: str, message: str) -> tuple[Finding, Report]:
-    """A notice about a file that has no document."""
-    level, place = ROWS[code].level, Place(path, Location(_TOP), _TOP)
-    report = Report(code, level, message, place, no_fix=NOTHING_TO_FIX)
-    return Finding(code, level, _TOP, message), report
+def whole_file(path: str, notice: Finding) -> Report:
+    """For a file that has no document."""
+    place = Place(path, Location(notice.range), notice.range)
+    return Report(notice.code, notice.level, notice.message, place, no_fix=notice.no_fix)
 
 
 class Placer:

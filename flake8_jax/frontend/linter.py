@@ -5,12 +5,12 @@ from dataclasses import replace
 from flake8_jax import engine, unused_noqa
 from flake8_jax.finding import Finding
 from flake8_jax.frontend.selection import Selection
+from flake8_jax.notices import NOTHING_TO_FIX
 from flake8_jax.plugin.options import path_of
 from flake8_jax.project.project import Project
 from flake8_jax.source.document import Document
 
 _NOT_CHECKED = ("JAX001", "JAX002")
-NOTHING_TO_FIX = "code that was not checked cannot be rewritten"
 
 
 def lint(

@@ -4,7 +4,7 @@ import argparse
 import ast
 from collections.abc import Iterator
 
-from flake8_jax import engine, unused_noqa
+from flake8_jax import engine, notices, unused_noqa
 from flake8_jax.finding import Position
 from flake8_jax.plugin.options import path_of, reports_unused_noqa, settings_from
 from flake8_jax.project.project import Project
@@ -39,7 +39,8 @@ def check(
     try:
         document = open_document(filename, text)
     except UnreadableError as error:
-        yield Position(1, 0), f"JAX001 this file was not checked, because {error}"
+        notice = notices.unchecked(error)
+        yield notice.range.start, f"{notice.code} {notice.message}"
         return
     # In a text notebook, the code that runs is not the code that flake8 parsed.
     is_script = type(document) is Script
