@@ -16,7 +16,7 @@ from flake8_jax.queries.transforms import specs
 
 def add_has_aux(facts: Facts, made: Call, transformed: Transformed) -> Fix:
     node, editor = made.node, Editor(facts, made.frame)
-    if specs.returned_lengths(specs.every_return(facts, transformed)) != {2}:
+    if specs.returned_lengths(specs.unfit_returns(facts, transformed)) != {2}:
         raise NoFixError("the function does not return a pair")
     if type(node) is not cst.Call or type(made.callee) is not External:
         raise NoFixError("the transform is a decorator or a partial")

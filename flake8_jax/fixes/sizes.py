@@ -47,7 +47,7 @@ def _updates(node: cst.CSTNode, names: set[str]) -> bool:
 
 
 def _is_on_one_number(term: Term, user: cst.CSTNode) -> bool:
-    """`math` gives a Python number, so this must go straight into `int`, and have no method called."""
+    """`math` gives a Python number, which has no methods, so it must go straight into `int`."""
     call, ancestors = term.call, term.site.ancestors()
     conversion = term.frame.calls.get(user)
     if not call or not conversion or conversion.name != "builtins.int" or user not in ancestors:

@@ -22,7 +22,7 @@ class Squashing(NamedTuple):
 
 
 class UnstableLog(NamedTuple):
-    shape: str  # as a message writes it
+    shape: str  # for a message to format
     stable: str  # the function of jax.nn to use
     made: Formula  # the call that `stable` takes its options from
     exponent: Term
@@ -77,15 +77,15 @@ def unstable_log(log: Formula) -> UnstableLog | None:
     else:
         added, taken = _after_one(operand), _after_one(operand, "subtract")
         if found := squashing(operand):
-            shape, stable = f"log({found.kind}(x))", f"log_{found.kind}"
+            shape, stable = f"log({found.kind}({{}}))", f"log_{found.kind}"
             return UnstableLog(shape, stable, found.made, found.logits, found.is_direct)
         if (total := formula(operand, "sum")) and (exponent := _exponent(total.operand())):
-            return UnstableLog("log(sum(exp(x)))", "logsumexp", total, exponent)
+            return UnstableLog("log(sum(exp({})))", "logsumexp", total, exponent)
     if (found := squashing(taken)) and found.kind == "sigmoid":
-        shape = "log(1 - sigmoid(x))"
+        shape = "log(1 - sigmoid({}))"
         return UnstableLog(shape, "log_sigmoid", found.made, found.logits, found.is_direct, True)
     if (power := formula(added, "exp")) and (exponent := power.operand()):
-        return UnstableLog("log(1 + exp(x))", "softplus", power, exponent)
+        return UnstableLog("log(1 + exp({}))", "softplus", power, exponent)
     return None
 
 

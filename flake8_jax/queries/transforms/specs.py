@@ -1,10 +1,11 @@
-"""What `has_aux`, `argnums` and `in_axes` promise about a function, its arguments and its result."""
+"""What `has_aux`, `argnums` and `in_axes` say of a function, its arguments and its result."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.library.names import words
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Crossing, Return
 from flake8_jax.model.signatures import Signature, signature_of, spec_items
@@ -29,14 +30,26 @@ from flake8_jax.queries.transforms import structure
 from flake8_jax.source import syntax
 
 # They need a scalar, where jacrev and its kin take any pytree.
-GRADIENTS = ("grad", "value_and_grad")
-_KEEP_RESULTS = (Traces.NON_STATIC, Traces.MAPPED, Traces.ARRAYS)
+_GRADIENTS = ("grad", "value_and_grad")
+# Not nnx's, which turn keywords into positions, nor equinox's, which leave integers alone.
+BY_POSITION = words("grad value_and_grad jacfwd jacrev hessian vmap pmap", "jax.") | words(
+    "grad value_and_grad vmap", "haiku."
+)
 
 
-def makers(facts: Facts) -> dict[cst.CSTNode, str]:
-    """The library function behind each use of a transform."""
-    calls = (call for frame in facts.frames for call in frame.calls.values())
-    return {call.node: call.name for call in calls if type(call.result) is Transformed}
+def maker(facts: Facts, transformed: Transformed) -> Call | None:
+    """The call that applies a transform."""
+    calls = facts[_makers].get(transformed.site.node, [])
+    same = (call for call in calls if unwrap(call.result) == unwrap(transformed))
+    return next(same, calls[0] if calls else None)
+
+
+def _makers(facts: Facts) -> dict[cst.CSTNode, list[Call]]:
+    found: dict[cst.CSTNode, list[Call]] = {}
+    for call in (call for frame in facts.frames for call in frame.calls.values()):
+        if type(call.result) is Transformed:
+            found.setdefault(call.node, []).append(call)
+    return found
 
 
 def uses(facts: Facts) -> dict[cst.CSTNode, list[Call]]:
@@ -53,27 +66,27 @@ def has_aux(transformed: Transformed) -> bool | None:
     return truth(option.value) if option else None if transformed.is_open else False
 
 
-def every_return(facts: Facts, transformed: Transformed) -> list[Return]:
-    """Those of the function under a transform; none if constants ruled one out."""
-    function = unwrap(transformed)
-    inner = transforms_of(transformed.function)
-    if type(function) is not Function or any(
-        t.transform.traces not in _KEEP_RESULTS for t in inner
-    ):
+def unfit_returns(facts: Facts, transformed: Transformed) -> list[Return]:
+    """Every return of a function under grad, if none of them agrees with `has_aux`."""
+    wants_pair, function = has_aux(transformed), unwrap(transformed)
+    if transformed.transform.label not in _GRADIENTS or wants_pair is None:
         return []
-    frames = [
-        f
-        for f in facts.program.traces.get(transformed.site.node, ())
-        if f.function and f.function.node is function.node
+    inner = transforms_of(transformed.function)
+    if type(function) is not Function or not all(map(structure.keeps_results, inner)):
+        return []
+    frames = facts.program.traces.get(transformed.site.node, ())
+    found = [
+        structure.returns_of(f) for f in frames if f.function and f.function.node is function.node
     ]
-    found = [structure.returns_of(frame) for frame in frames]
     returns = [step for each in found for step in each]
+    if not all(found) or not returned_lengths(returns).isdisjoint((None, 2 * wants_pair)):
+        return []
+    # Constants may have ruled out a return that other callers reach.
     written = [n for n in syntax.walk(function.node, into_scopes=False) if type(n) is cst.Return]
-    is_whole = all(found) and {step.node for step in returns}.issuperset(n.value for n in written)
-    return returns if is_whole else []
+    return returns if {step.node for step in returns} >= {n.value for n in written} else []
 
 
-def length_of(value: Value) -> int | None:
+def _length_of(value: Value) -> int | None:
     """Of a tuple, and 0 for a single value."""
     if type(value) is Container and value.kind == "tuple" and value.items:
         return len(value.items)
@@ -81,12 +94,12 @@ def length_of(value: Value) -> int | None:
 
 
 def returned_lengths(returns: list[Return]) -> set[int | None]:
-    return {length_of(step.frame.value(step.node)) for step in returns}
+    return {_length_of(step.frame.value(step.node)) for step in returns}
 
 
 def differentiated(transformed: Transformed) -> list[int]:
     numbers = spec_items(transformed.option("argnums") or Argument(Const(0)))
-    is_read = numbers is not None and not transformed.is_open
+    is_read = transformed.transform.traces is Traces.DIFFERENTIATED and not transformed.is_open
     return [each for each in numbers or () if type(each) is int and each >= 0] if is_read else []
 
 
@@ -152,10 +165,25 @@ class Result(NamedTuple):
     parts: tuple["Result", ...] | None = None  # None if it is not known; none for a scalar
 
 
+def result_through(transformed: Transformed, outer: list[Crossing]) -> Result | None:
+    """What a caller gets from a gradient function that is wrapped in other transforms."""
+    with_aux = has_aux(transformed)
+    if transformed.transform.label not in _GRADIENTS or with_aux is None:
+        return None
+    if not all(structure.keeps_results(each.transformed) for each in outer):
+        return None
+    rows = [each.transformed.transform for each in outer]
+    is_mapped = any(row.traces is Traces.MAPPED or "pmap" in row.label for row in rows)
+    return result_of(transformed, with_aux=with_aux, is_mapped=is_mapped)
+
+
 def result_of(transformed: Transformed, *, with_aux: bool, is_mapped: bool = False) -> Result:
-    option = transformed.option("argnums")
-    numbers = option.value.items if option and type(option.value) is Container else None
-    grads = Result("grads", tuple(Result("grad") for _ in numbers) if numbers else None)
+    option, grads = transformed.option("argnums"), Result("grads")
+    if option and type(option.value) is Container and option.value.items:
+        parts = tuple(Result("grad") for _ in option.value.items)
+        grads = Result(
+            f"({', '.join(each.text for each in parts)})".replace("(grad)", "(grad,)"), parts
+        )
     value, aux = Result("value", None if is_mapped else ()), Result("aux")
     if transformed.transform.label == "grad":
         return _pair(grads, aux) if with_aux else grads
@@ -174,9 +202,9 @@ def targets_of(call: Call) -> Iterator[cst.Tuple | cst.List]:
 
 
 def fits(result: Result, target: cst.BaseExpression, *, wholly: bool = False) -> bool:
-    """`wholly` if the target must also take every pair of the result apart."""
+    """`wholly` if the target must also take `aux` apart from the rest."""
     if not isinstance(target, cst.Tuple | cst.List):
-        return not (wholly and result.text.startswith("("))
+        return not (wholly and "aux)" in result.text)
     if result.parts is None or any(type(each) is not cst.Element for each in target.elements):
         return result.parts is None or not wholly
     pairs = zip(result.parts, target.elements, strict=False)

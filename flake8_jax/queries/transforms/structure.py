@@ -6,8 +6,18 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.library.names import is_jax
+from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Frame, Return
-from flake8_jax.model.values import NONE, Array, Container, Instance, Value, is_number
+from flake8_jax.model.values import (
+    NONE,
+    Array,
+    Container,
+    Instance,
+    Library,
+    Transformed,
+    Value,
+    is_number,
+)
 from flake8_jax.queries import liveness
 from flake8_jax.queries.origins import Term
 from flake8_jax.semantics import dtypes
@@ -69,7 +79,15 @@ def _kind(value: Value) -> str | None:
 
 
 def is_leaf(value: Value) -> bool:
-    return type(value) is Array or is_number(value)
+    """An annotation alone does not show it, since `Array` is often written for a pytree."""
+    return is_number(value) or (type(value) is Array and value.library is not Library.DECLARED)
+
+
+def keeps_results(transformed: Transformed) -> bool:
+    """Whether a transform returns the structure that its function does."""
+    row = transformed.transform
+    is_plain = row.traces in (Traces.NON_STATIC, Traces.MAPPED, Traces.ARRAYS)
+    return is_plain and not row.is_loop and row.label != "make_jaxpr"
 
 
 def described(value: Value) -> str:

@@ -32,10 +32,12 @@ class UnstableLog(Rule):
             if found and probabilities.can_overflow(found) and not probabilities.is_selected(log):
                 made = found.made.term.site
                 is_apart = node not in made.ancestors()
+                x = found.exponent.site.brief
+                x = x if found.is_direct and x.isidentifier() else "x"
                 self.report(
                     node,
-                    f"this is `{found.shape}`, which is infinite for a large `x` and then makes "
-                    f"gradients NaN. Use `jax.nn.{found.stable}({'-' * found.is_negated}x)`",
+                    f"this is `{found.shape.format(x)}`, which is infinite for extreme values and "
+                    f"makes gradients NaN. Use `jax.nn.{found.stable}({'-' * found.is_negated}{x})`",
                     partial(numerics.stabilise, self.facts, log, found),
                     related=[Stop(made, "the value is made here")] if is_apart else [],
                     strict=is_test(self.frame),
