@@ -6,8 +6,8 @@ import jax
 import nbformat
 import pytest
 from fixing import assert_same, assert_sound, findings, fixed
-from IPython.core.interactiveshell import InteractiveShell
 from real_jax import program, run
+from real_notebooks import run_in_ipython
 
 from flake8_jax.cli.main import main
 
@@ -150,7 +150,8 @@ def test_the_benchmark_fixture_gets_the_same_arguments_and_result():
 
 @pytest.mark.parametrize("magic", ["%%timeit -n1 -r1 -q", "%%time"])
 @pytest.mark.parametrize("code", ["for i in range(n):\n    y = jnp.dot(x, x)", "y = jnp.dot(x, x)"])
-def test_a_timed_cell_still_runs_and_shows_nothing_new(tmp_path, magic, code):
+def test_a_timed_cell_still_runs_and_shows_nothing_new(tmp_path, monkeypatch, magic, code):
+    monkeypatch.chdir(tmp_path)
     first = "import jax\nimport jax.numpy as jnp\nx = jnp.ones(2)\ny = x; n = 0"
     cells = [nbformat.v4.new_code_cell(each) for each in (first, f"{magic}\n{code}")]
     path = tmp_path / "timed.ipynb"
@@ -158,6 +159,4 @@ def test_a_timed_cell_still_runs_and_shows_nothing_new(tmp_path, magic, code):
     assert main(["check", "--isolated", "--fix", str(path)]) == 0
     sources = [cell.source for cell in nbformat.read(path, 4).cells]
     assert "block_until_ready" in sources[1]
-    shell = InteractiveShell()
-    outcomes = [shell.run_cell(source) for source in sources]
-    assert [(each.success, each.result) for each in outcomes] == [(True, None)] * 2
+    assert run_in_ipython(sources) == ["None"] * 2

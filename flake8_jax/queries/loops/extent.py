@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.library.names import words
 from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import Scalar, Value, integer, is_indexer, is_jax
 from flake8_jax.queries.definitions import Definitions
@@ -14,11 +13,9 @@ from flake8_jax.queries.loops import items, unrolling
 from flake8_jax.semantics import iteration, shapes
 from flake8_jax.source import syntax
 
-_SLICERS = words(
-    "dynamic_slice dynamic_slice_in_dim dynamic_update_slice dynamic_update_slice_in_dim",
-    "jax.lax.",
-)
-_PASSING_ON = words("range reversed enumerate zip", "builtins.")
+# The position of each one's start.
+_SLICERS = {"jax.lax.dynamic_slice_in_dim": 1, "jax.lax.dynamic_update_slice_in_dim": 2}
+_PASSING_ON = unrolling.WALKERS | {"builtins.range"}
 
 
 class Axis(NamedTuple):
@@ -58,19 +55,25 @@ class Extents:
             return False
         if any(_counts_objects(where, node) for where, node in self._bounds(loop)):
             return False
-        index = syntax.names_in(target)
+        index, header = syntax.names_in(target), frame.calls.get(items.header_of(loop))
+        has_stride = header is not None and len(header.arguments.positional) == 3
         for node in syntax.walk(loop.node):
-            if _is_a_part(frame, node) and index & syntax.names_in(node):
-                selectors = node.slice if type(node) is cst.Subscript else [node]
-                if any(index & syntax.names_in(each) for each in selectors):
+            if type(node) is cst.Subscript and is_indexer(frame.value(node)):
+                if any(index & syntax.names_in(each) for each in node.slice):
+                    return True
+            elif start := _start_of_a_part(frame, node):
+                # Windows that move by one overlap, as the few taps of a filter do.
+                _, start = self._definitions.source(frame, start)
+                is_scaled = (
+                    type(start) is cst.BinaryOperation and type(start.operator) is cst.Multiply
+                )
+                if index & syntax.names_in(start) and (has_stride or is_scaled):
                     return True
         return False
 
     def _bounds(self, loop: Loop) -> Iterator[tuple[Frame, cst.CSTNode]]:
         """The terms that the number of passes is made of, through variables and arithmetic."""
-        node = loop.node
-        header = node if isinstance(node, cst.For) else getattr(node, "for_in", None)
-        queue = [(loop.steps[0].frame, header.iter)] if header else []
+        queue = [(loop.steps[0].frame, items.header_of(loop))]
         for frame, term in queue:
             frame, term = self._definitions.source(frame, term)
             call = frame.calls.get(term)
@@ -108,9 +111,12 @@ def _counts_objects(frame: Frame, node: cst.CSTNode) -> bool:
     return is_rank or (call is not None and call.name in ("builtins.len", "jax.numpy.ndim"))
 
 
-def _is_a_part(frame: Frame, node: cst.CSTNode) -> bool:
-    if type(node) is not cst.Subscript:
-        return node in frame.calls and frame.calls[node].name in _SLICERS
+def _start_of_a_part(frame: Frame, node: cst.CSTNode) -> cst.BaseExpression | None:
+    """The `a` of `x[a:b]`."""
+    if type(node) is cst.Call and node in frame.calls:
+        position = _SLICERS.get(frame.calls[node].name, len(node.args))
+        return node.args[position].value if position < len(node.args) else None
+    if type(node) is not cst.Subscript or not is_jax(frame.value(node.value)):
+        return None
     parts = [each.slice for each in node.slice]
-    is_window = any(type(each) is cst.Slice and each.lower and each.upper for each in parts)
-    return is_indexer(frame.value(node)) or (is_window and is_jax(frame.value(node.value)))
+    return next((each.lower for each in parts if type(each) is cst.Slice and each.upper), None)

@@ -46,6 +46,11 @@ def is_jax_array(value: Value) -> bool:
     return type(value) is Array and value.library is Library.JAX
 
 
+def _is_an_array(value: Value) -> bool:
+    """Or an argument that nothing is known of, which is taken for one where it is used as one."""
+    return is_jax(value) and type(value) is not Container
+
+
 def target_of(loop: Loop) -> cst.BaseExpression | None:
     node = loop.node
     if isinstance(node, cst.While):
@@ -53,10 +58,17 @@ def target_of(loop: Loop) -> cst.BaseExpression | None:
     return node.target if isinstance(node, cst.For) else node.for_in.target
 
 
+def header_of(loop: Loop) -> cst.BaseExpression:
+    node = loop.node
+    if isinstance(node, cst.While):
+        return node.test
+    return node.iter if isinstance(node, cst.For) else node.for_in.iter
+
+
 def uses(loop: Loop) -> dict[Use, Site]:
     """The first use of each kind that is made of the loop's Python values."""
     node, target, frame = loop.node, target_of(loop), loop.steps[0].frame
-    follower, scope = _Follower(), node.body if isinstance(node, cst.For) else node
+    follower, scope = _Follower(loop.assigned), node.body if isinstance(node, cst.For) else node
     for name in syntax.variables(target) if target else ():
         if not isinstance(node, cst.For) or liveness.reads_first(_body(node), name.value):
             follower.variable(frame, scope, name.value)
@@ -70,7 +82,8 @@ def _body(node: cst.For) -> list[syntax.Statement]:
 class _Follower:
     """Follows a Python value, and those that are made of it, until they end in arrays."""
 
-    def __init__(self) -> None:
+    def __init__(self, changing: set[str]) -> None:
+        self._changing = changing
         self.found: dict[Use, Site] = {}
         self._seen: set[tuple[Frame, cst.CSTNode]] = set()
 
@@ -101,7 +114,7 @@ class _Follower:
     ) -> Use | None:
         """None if the parent only passes the value on."""
         if type(parent) is cst.Slice:
-            return _as_a_bound(scope, child, parent)
+            return _as_a_bound(self._changing | syntax.assigned_names(scope), child, parent)
         if type(parent) is cst.Subscript and type(child) is cst.SubscriptElement:
             return _as_an_index(frame, child, parent)
         if type(parent) is cst.Call and type(child) is cst.Arg:
@@ -114,12 +127,12 @@ class _Follower:
                     self.variable(frame, scope, target.value)
             return None if list(map(type, targets)) == [cst.Name] else Use.PYTHON
         if type(parent) is cst.AugAssign:
-            return Use.OPERAND if is_jax_array(frame.value(parent.target)) else Use.PYTHON
+            return Use.OPERAND if _is_an_array(frame.value(parent.target)) else Use.PYTHON
         if _is_inner_part(parent):
             return None
         if not _is_arithmetic(frame, parent):
             return Use.PYTHON
-        return Use.OPERAND if is_jax_array(frame.value(parent)) else None
+        return Use.OPERAND if _is_an_array(frame.value(parent)) else None
 
     def _argument(self, call: Call, argument: cst.Arg) -> Use | None:
         node, name = argument.value, call.name
@@ -154,10 +167,10 @@ def _is_inner_part(node: cst.CSTNode) -> bool:
     return isinstance(node, (*kinds, cst.Slice, cst.FormattedStringExpression))
 
 
-def _as_a_bound(scope: cst.CSTNode, bound: cst.CSTNode, part: cst.Slice) -> Use:
+def _as_a_bound(changing: set[str], bound: cst.CSTNode, part: cst.Slice) -> Use:
     """A window that slides keeps its size, and one with a fixed end does not."""
     other = part.upper if bound is part.lower else part.lower
-    moving = syntax.names_in(bound) | syntax.assigned_names(scope)
+    moving = syntax.names_in(bound) | changing
     return Use.PYTHON if other and moving & syntax.names_in(other) else Use.STATIC
 
 
@@ -167,7 +180,7 @@ def _as_an_index(frame: Frame, element: cst.SubscriptElement, node: cst.Subscrip
         return Use.PYTHON
     if is_text(frame.value(index.value)) or (type(owner) is Container and owner.kind == "dict"):
         return Use.STATIC
-    is_array = is_jax_array(owner) or is_indexer(frame.value(node))
+    is_array = _is_an_array(owner) or is_indexer(frame.value(node))
     return Use.INDEX if is_array else Use.PYTHON
 
 
@@ -179,7 +192,7 @@ def _is_arithmetic(frame: Frame, node: cst.CSTNode) -> bool:
         link, *more = node.comparisons
         sides = [frame.value(node.left), frame.value(link.comparator)]
         is_plain = not more and not isinstance(link.operator, _IDENTITY_TESTS)
-        return is_plain and all(is_jax_array(side) or _is_modest_number(side) for side in sides)
+        return is_plain and all(_is_an_array(side) or _is_modest_number(side) for side in sides)
     if type(node) is not cst.BinaryOperation:
         return False
     left, right = frame.value(node.left), frame.value(node.right)
@@ -187,7 +200,7 @@ def _is_arithmetic(frame: Frame, node: cst.CSTNode) -> bool:
         return isinstance(left, Const | Scalar) and left.kind is float
     if not isinstance(node.operator, _ARITHMETIC):
         return False
-    if is_jax_array(left) or is_jax_array(right):
+    if _is_an_array(left) or _is_an_array(right):
         return True
     may_overflow = type(node.operator) is cst.Multiply and _varies(left) and _varies(right)
     return _is_modest_number(left) and _is_modest_number(right) and not may_overflow

@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from flake8_jax.library.names import words
 from flake8_jax.library.randomness import SPLIT
 from flake8_jax.model import flow
 from flake8_jax.model.classes import Class
@@ -17,9 +18,12 @@ from flake8_jax.model.values import (
     integer,
     is_jax,
     is_number,
+    is_plain,
     is_text,
     parts_of,
 )
+from flake8_jax.queries import liveness
+from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_sweep
 from flake8_jax.queries.loops import items
@@ -28,12 +32,14 @@ from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.semantics import array_calls, iteration, shapes
 from flake8_jax.source import syntax
 
+WALKERS = words("reversed enumerate zip", "builtins.")
 _LOOK_BACK = 50  # steps
 _LAYER_LIBRARIES = ("flax.", "haiku.", "equinox.nn.", "jax.experimental.pallas")
 
 
 class Loops:
     def __init__(self, facts: Facts) -> None:
+        self._definitions = facts[Definitions]
         self._splits: dict[Frame, bool] = {}
         self._first_splits: dict[Loop, Call | None] = {}
         self._works: dict[Frame, bool] = {}
@@ -64,6 +70,32 @@ class Loops:
     def has_split(self, loop: Loop) -> bool:
         return any(type(step) is Call and self.splits(step) for step in loop.steps)
 
+    def is_for_eager_use(self, loop: Loop) -> bool:
+        """Whether it cannot be traced, or stands beside a lax loop that runs the same function."""
+        frame, node = loop.steps[0].frame, loop.node
+        rolled = [
+            each
+            for call in frame.calls.values()
+            if call.control_flow
+            for each in call.control_flow[1]
+        ]
+        callees = [step.callee for step in loop.steps if type(step) is Call and step.targets]
+        if loop.guard and any(callee in rolled for callee in callees):
+            return True
+        exits = [n for n in syntax.walk(node) if type(n) is cst.If and liveness.has_jumps(n)]
+        tests = [each.test for each in (node, *exits) if isinstance(each, cst.While | cst.If)]
+        return any(self._needs_data(frame, test) for test in tests)
+
+    def _needs_data(self, frame: Frame, test: cst.BaseExpression) -> bool:
+        if type(test) is cst.UnaryOperation:
+            return self._needs_data(frame, test.expression)
+        frame, test = self._definitions.source(frame, test)
+        call, value = frame.calls.get(test), frame.value(test)
+        is_computed = call is not None and any(map(is_jax, call.arguments.values()))
+        return type(value) is not Container and (
+            is_jax(value) or (is_computed and not is_plain(value))
+        )
+
     def has_array_work(self, loop: Loop) -> bool:
         return any(map(self._is_work, loop.steps))
 
@@ -88,9 +120,15 @@ class Loops:
 def passes(loop: Loop) -> int | None:
     if type(loop.node) is cst.While:
         return _counted_passes(loop, loop.node.test)
-    iterable = loop.iterable
-    is_listed = type(iterable) is Container and _holds_numbers(iterable)
-    return integer(loop.length if is_listed else iteration.steps_in(iterable))
+    count = integer(iteration.steps_in(loop.iterable))
+    if count is not None:
+        return count
+    # A list counts if its items could be the rows of one array.
+    call = loop.steps[0].frame.calls.get(items.header_of(loop))
+    lists = call.arguments.values() if call and call.name in WALKERS else [loop.iterable]
+    lengths = [integer(iteration.length_of(each)) for each in lists if _holds_numbers(each)]
+    known = [each for each in lengths if each is not None]
+    return min(known) if known and len(known) == len(lists) else None
 
 
 def exact_passes(loop: Loop) -> int | None:

@@ -87,9 +87,10 @@ class Purposes:
             return step is call and not _gets_new_input(call)
         if (step is call or is_jax(step.result)) and not self._results.is_used(step):
             return True
-        if self.is_averaged(region) or self._is_compared(region, step):
-            return True
-        return self._first_calls.runs_again(call)
+        if len(compiled_calls(step)) > 1:
+            return False  # a program of several stages
+        is_compared = self.is_averaged(region) or self._is_compared(region, step)
+        return is_compared or self._first_calls.runs_again(call)
 
     def is_averaged(self, region: Region) -> bool:
         parent = region.duration.site.parent if region.duration else None

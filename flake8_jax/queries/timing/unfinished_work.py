@@ -8,7 +8,17 @@ from flake8_jax.library import arrays, timing
 from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.library.transforms import ABSTRACT_CALLS, TRANSFORMS
 from flake8_jax.model import flow
-from flake8_jax.model.frames import Call, Force, Frame, Operation, Step, Store, Yield, stores_to
+from flake8_jax.model.frames import (
+    Call,
+    Force,
+    Frame,
+    Loop,
+    Operation,
+    Step,
+    Store,
+    Yield,
+    stores_to,
+)
 from flake8_jax.model.values import Array, Container, Member, Tree, is_jax, is_plain
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.results import waited_for
@@ -27,6 +37,7 @@ class Effect(enum.IntEnum):
 class UnfinishedWork:
     def __init__(self, facts: Facts) -> None:
         self._effects: dict[Frame, Effect] = {}
+        self._paced: dict[Loop, bool] = {}
 
     def between(self, opening: Step, closing: Step) -> list[Step]:
         """The work that is last on some path from `opening` to `closing`, with no wait after it."""
@@ -52,7 +63,8 @@ class UnfinishedWork:
                 wait
                 for wait in waits
                 if wait.index > step.index
-                or ((is_stray or _is_tail(step, wait)) and wait.index > first_work)
+                or (is_stray and wait.index > first_work)
+                or self._is_tail(step, wait)
                 or _share_a_loop(wait, step, closing)
             ]
             if any(_covers(wait, step) for wait in relevant):
@@ -63,6 +75,26 @@ class UnfinishedWork:
                 if step.context.guard is closing.context.guard:
                     break
         return found
+
+    def _is_tail(self, work: Step, wait: Step) -> bool:
+        """One more call after a loop that waits on every pass is a small part of the whole."""
+        if type(work) is Call and work.control_flow:
+            return False
+        if wait.context.loop is work.context.loop:
+            frames = wait.frames_reached() if type(wait) is Call else []
+            return any(self._keeps_pace(loop) for each in frames for loop in each.loops.values())
+        loop = wait.context.loop
+        return loop is not None and loop.outer is work.context.loop and self._keeps_pace(loop)
+
+    def _keeps_pace(self, loop: Loop) -> bool:
+        """Whether a loop runs compiled code, and waits on every pass."""
+        if loop not in self._paced:
+            steps = [each for each in loop.steps if each.context.guard is loop.guard]
+            is_on_host = loop.steps[0].context.tracing is None
+            self._paced[loop] = False
+            effects = set(map(self.effect, steps)) if is_on_host else set()
+            self._paced[loop] = effects >= {Effect.COMPILED, Effect.MAY_WAIT}
+        return self._paced[loop]
 
     def starts_work(self, opening: Step, closing: Step) -> bool:
         steps = closing.frame.steps[opening.index + 1 : closing.index]
@@ -134,16 +166,6 @@ def _of_library(call: Call) -> Effect:
         return Effect.NONE
     is_blind = all(map(is_plain, values)) and not call.arguments.is_open and name != "time.sleep"
     return Effect.NONE if is_blind else Effect.MAY_WAIT
-
-
-def _is_tail(work: Step, wait: Step) -> bool:
-    """One more call after a loop that waits on every pass is a small part of the whole."""
-    loop = wait.context.loop
-    if loop is None or work.context.loop is not loop.outer or not flow.is_on_every_pass(wait):
-        return False
-    passes = [step for step in loop.steps if type(step) is Call and step.index < wait.index]
-    has_work = any(step.crossings or is_jax(step.result) for step in passes)
-    return has_work and not (type(work) is Call and work.control_flow)
 
 
 def _share_a_loop(wait: Step, work: Step, closing: Step) -> bool:

@@ -70,4 +70,4 @@ class UnrolledLoop(Rule):
                 return True
         elif axis and axis.number == -1:
             return True
-        return unrolling.cannot_be_rolled(loop)
+        return unrolling.cannot_be_rolled(loop) or self.facts[Loops].is_for_eager_use(loop)
