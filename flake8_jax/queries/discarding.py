@@ -10,7 +10,6 @@ from flake8_jax.library import numerics, timing
 from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.names import is_jax
 from flake8_jax.library.objects import TRAIN_STATE
-from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Frame, Return, Step, Store, stores_in
 from flake8_jax.model.values import (
     NONE,
@@ -26,7 +25,9 @@ from flake8_jax.model.values import (
 from flake8_jax.queries import liveness, origins
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.timing.regions import Regions
 from flake8_jax.source import syntax
+from flake8_jax.source.outline import CONSTRUCTORS
 from flake8_jax.source.piece import Site
 
 _CELL = re.compile(r"^[ \t]*#\s*%%(\s|$)", re.MULTILINE)
@@ -122,6 +123,8 @@ def _is_record(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
 def _only_returns(method: Frame) -> bool:
     """Whether a method of the project gives a new object, and visibly changes no other."""
     for frame in method.reachable():
+        if frame.function and frame.function.name in CONSTRUCTORS:
+            continue
         if any(type(s.node) is not cst.Name or s.in_place for s in stores_in(frame.steps)):
             return False
         if frame.outer_names or any(type(node) is cst.Expr for node, _ in frame.reached):
@@ -168,29 +171,32 @@ def is_attempted(statement: Site) -> bool:
     )
 
 
-def is_timed(call: Call) -> bool:
-    """Whether it is run to be timed, or to warm up: a clock is read before any result is kept."""
-    frame = call.frame
-    if _meets_clock(call):
-        return True
+def is_timed(facts: Facts, call: Call) -> bool:
+    """Whether it is run to be timed, or to warm up for a timing."""
+    frame, regions = call.frame, facts[Regions]
     is_bare = not any(type(step) is Return for step in frame.exits)
-    return is_bare and any(c.name in timing.TIMING_CALLS or _meets_clock(c) for c in frame.callers)
-
-
-def _meets_clock(call: Call) -> bool:
-    def keeps(step: Step) -> bool:
-        is_bound = type(step) is Store and type(step.value) is not Clock
-        return is_bound and type(step.site.parent) is not cst.For
-
-    def reads_clock(step: Step) -> bool:
-        return type(step) is Call and type(step.result) is Clock
-
-    steps, index = call.frame.steps, call.index
-    after = next(
-        (s for s in steps[index : index + flow.MAX_SEARCH] if keeps(s) or reads_clock(s)), None
+    if is_bare and any(each.name in timing.RUNNERS for each in frame.callers):
+        return True
+    if is_bare and any(_is_measured(regions, each, False) for each in frame.real_callers):
+        return True
+    is_device_work = call.name.startswith("jax.")
+    if _is_measured(regions, call, is_device_work):
+        return True
+    later = (step for span in regions.in_flow(frame) for step in span.steps)
+    return any(
+        type(step) is Call and step.index > call.index and step.node.deep_equals(call.node)
+        for step in later
     )
-    if after is None or not reads_clock(after):
-        return False
-    # In a loop that also keeps results, the clock is that of a training log.
-    loop = call.context.loop
-    return loop is None or not any(map(keeps, loop.steps[: call.index - loop.steps[0].index]))
+
+
+def _is_measured(regions: Regions, call: Call, among_others: bool) -> bool:
+    """A span that also keeps results is a training log's, and an update in it is meant to count."""
+
+    def keeps(store: Store) -> bool:
+        is_number = type(store.value) is Clock or is_plain(store.value)
+        return not is_number and type(store.site.parent) is not cst.For
+
+    spans = (span for span in regions.in_flow(call.frame) if span.holds(call))
+    return regions.times(call) and any(
+        among_others or not any(map(keeps, stores_in(span.steps))) for span in spans
+    )

@@ -13,7 +13,7 @@ from flake8_jax.model.values import (
     Array,
     External,
     Instance,
-    Member,
+    Function,
     Value,
     is_jax,
     is_plain,
@@ -28,7 +28,7 @@ from flake8_jax.source.outline import CONSTRUCTORS
 
 _SIZE_NEEDS = (Need.NUMBER, Need.RANGE, Need.SIZE)
 # Traced code can call into these.
-_PURE_PACKAGES = words("builtins dataclasses einops functools itertools math operator typing")
+_PURE_PACKAGES = words("builtins dataclasses einops functools itertools math numpy operator typing")
 _HOST_BUILTINS = words("input open print", "builtins.")
 _SEQUENCES = words("list List Sequence tuple Tuple")
 
@@ -36,7 +36,8 @@ _SEQUENCES = words("list List Sequence tuple Tuple")
 def sizes_in_call(call: Call) -> list[cst.CSTNode]:
     """The arguments that hold a JAX array where a Python number is needed."""
     if call.method_name in ("item", "tolist") and call.receiver:
-        return [call.receiver] if is_jax(call.frame.value(call.receiver)) else []
+        value = call.frame.value(call.receiver)
+        return [call.receiver] if is_jax(value) and getattr(value, "dtype", None) != "float" else []
     given = [
         each
         for need, arguments, _ in concretization.needs(call)
@@ -57,32 +58,26 @@ def sizes_in_subscript(frame: Frame, node: cst.Subscript) -> list[cst.CSTNode]:
 
 def static_calls(facts: Facts, size: Term) -> list[Term]:
     """The jax.numpy calls behind a value, if it is made of nothing but numbers and shapes."""
+    terms = size.derivation(lambda each: not _is_static(facts, each))
     found = []
-    for term in size.derivation(lambda each: not _is_static(facts, each)):
+    for term in (each for each in terms if not _is_static(facts, each)):
         call = term.call
-        if _is_static(facts, term):
-            continue
+        is_given = type(term.node) is cst.Param and is_jax(term.value)
         if call and call.name.startswith("jax.numpy."):
             found.append(term)
-        elif (
-            (call and (call.is_opaque or is_of_jax(call.name)))
-            or not term.inputs()
-            or (type(term.node) is cst.Param and is_jax(term.value))
-        ):
+        elif is_given or not term.inputs() or (call and (call.is_opaque or is_of_jax(call.name))):
             return []
     return found
 
 
 def _is_static(facts: Facts, term: Term) -> bool:
+    """A Python number, a shape, or the name of a function."""
     value, node = term.value, term.node
-    if type(node) is cst.Attribute and (
-        node.attr.value in arrays.STATIC_ATTRIBUTES or _is_sizes_field(facts, term, node)
-    ):
+    if type(node) is cst.Attribute and node.attr.value in arrays.STATIC_ATTRIBUTES:
         return True
-    parent = term.site.parent if type(node) is not cst.Param else None
-    if type(parent) is cst.Call and parent.func is node:
-        return type(value) is not Member
-    is_name = type(value) is External and "()" not in value.name
+    if type(node) is cst.Attribute and _is_sizes_field(facts, term, node):
+        return True
+    is_name = type(value) is Function or (type(value) is External and "()" not in value.name)
     return is_name or (is_plain(value) and type(value) is not Array)
 
 
@@ -92,11 +87,8 @@ def _is_sizes_field(facts: Facts, term: Term, node: cst.Attribute) -> bool:
     if type(owner) is not Instance or owner.cls.traits.traced_fields:
         return False
     field = facts.program.instances.fields(owner.cls).get(node.attr.value)
-    names = (
-        {each.value for each in syntax.walk(field.annotation) if type(each) is cst.Name}
-        if field
-        else set()
-    )
+    parts = syntax.walk(field.annotation) if field else ()
+    names = {each.value for each in parts if type(each) is cst.Name}
     return not names.isdisjoint(_SEQUENCES) and names <= {*_SEQUENCES, "int", "typing"}
 
 
@@ -120,9 +112,10 @@ class Jittable:
         runs = self._facts.program.runs[function.node]
         if any(each.context.staged for each in runs) or _sets_up(frame):
             return False
-        if any(map(self._needs_host, frame.steps)):
+        if any(map(self._needs_host, frame.steps)) or any(map(_is_mask, _indices(frame))):
             return False
-        return any(map(self._works_on_arguments, frame.steps))
+        work = (node for node in frame.values if _is_array_work(frame, node))
+        return any(self._is_argument(frame, node) for node in work)
 
     def _needs_host(self, step: Step) -> bool:
         """Whether this would not work under jit either."""
@@ -133,12 +126,7 @@ class Jittable:
         if step.name in _HOST_BUILTINS or (step.compilers() and step.context.loop):
             return True
         package = step.name.partition(".")[0]
-        if (
-            package
-            and package != "numpy"
-            and package not in _PURE_PACKAGES
-            and not is_of_jax(package)
-        ):
+        if package and package not in _PURE_PACKAGES and not is_of_jax(package):
             return True
         needed = [
             each.site.node
@@ -162,27 +150,31 @@ class Jittable:
         return bool(static_calls(self._facts, origins.term_of(self._facts, frame, node)))
 
     def _is_argument(self, frame: Frame, node: cst.CSTNode) -> bool:
-        return node in frame.values and any(self._arguments_in(frame, node))
-
-    def _works_on_arguments(self, step: Step) -> bool:
-        is_work = type(step) is Operation
-        if type(step) is Call:
-            is_work = is_jax(step.result) or step.method_name in arrays.ARRAY_METHODS
-        node = step.node
-        if type(node) is cst.Subscript or is_work:
-            return any(self._arguments_in(step.frame, node))
-        return False
-
-    def _arguments_in(self, frame: Frame, node: cst.CSTNode) -> Iterator[Term]:
-        """The parameters whose contents, and not just their shapes, an expression reads."""
+        """Whether an expression reads the contents of a parameter, and not just its shape."""
 
         def is_data(term: Term) -> bool:
             return not _is_static(self._facts, term) and type(term.node) is not cst.Param
 
-        start = origins.term_of(self._facts, frame, node)
-        for term in start.derivation(is_data):
-            if type(term.node) is cst.Param and _may_be_array(term.value):
-                yield term
+        terms = origins.term_of(self._facts, frame, node).derivation(is_data)
+        found = (each for each in terms if type(each.node) is cst.Param and each.frame is frame)
+        return node in frame.values and any(_may_be_array(each.value) for each in found)
+
+
+def _is_array_work(frame: Frame, node: cst.CSTNode) -> bool:
+    if call := frame.calls.get(node):
+        return is_jax(call.result) or call.method_name in arrays.ARRAY_METHODS
+    if type(node) is cst.Subscript:
+        return bool(sizes_in_subscript(frame, node))
+    return type(node) is cst.BinaryOperation and not is_plain(frame.value(node))
+
+
+def _indices(frame: Frame) -> Iterator[Value]:
+    reads = (node for node, _ in frame.reached if type(node) is cst.Subscript)
+    return (frame.value(syntax.sole_index(node)) for node in reads)
+
+
+def _is_mask(index: Value) -> bool:
+    return type(index) is Array and index.dtype == "bool" and not index.is_scalar
 
 
 def _may_be_array(value: Value) -> bool:

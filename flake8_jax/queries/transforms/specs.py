@@ -147,9 +147,13 @@ def is_integer(facts: Facts, call: Call, argument: Argument) -> bool:
         return any(_is_integer(each) for each in value.items or ())
     if type(value) is not Scalar:
         return _is_integer(value)
-    # A loop or a second assignment makes the evaluator forget a constant, but not its text.
+    # A loop makes the evaluator forget a constant, but the first pass still gets it.
     term = origins.term_of(facts, call.frame, call.node).argument(argument)
-    return bool(term and term.always(lambda each: type(each.node) is cst.Integer or None))
+    if term is None or type(term.node) is not cst.Name or value.kind is not int:
+        return False
+    step = term.definitions.step_of(term.frame, term.node)
+    store = step and term.definitions.last_store(step, (term.node.value,))
+    return store is not None and store.context.guard is None and type(store.source) is cst.Integer
 
 
 def _is_integer(value: Value) -> bool:

@@ -34,10 +34,11 @@ class UnstableLog(Rule):
                 is_apart = node not in made.ancestors()
                 x = found.exponent.site.brief
                 x = x if found.is_direct and x.isidentifier() else "x"
+                sign = "-" * found.is_negated
                 self.report(
                     node,
                     f"this is `{found.shape.format(x)}`, which is infinite for extreme values and "
-                    f"makes gradients NaN. Use `jax.nn.{found.stable}({'-' * found.is_negated}{x})`",
+                    f"makes gradients NaN. Use `jax.nn.{found.stable}({sign}{x})`",
                     partial(numerics.stabilise, self.facts, log, found),
                     related=[Stop(made, "the value is made here")] if is_apart else [],
                     strict=is_test(self.frame),
