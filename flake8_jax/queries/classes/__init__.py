@@ -1,1 +1,1 @@
-"""Jitted methods, and the state that they read."""
+"""Jitted methods, and the state that jitted code holds on to."""

@@ -1,31 +1,23 @@
-"""Jitted methods: whether self is static, and what they read from it."""
+"""The jitted methods of a class, and whether their self is static."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.library.arrays import STATIC_ATTRIBUTES
-from flake8_jax.library.objects import PYTREE_REGISTRARS, Hashing
+from flake8_jax.library.objects import PYTREE_REGISTRARS
+from flake8_jax.library.state import NEUTRAL_OPTIONS, STATIC_OPTIONS
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Call, Frame, Store, stores_in
+from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.signatures import declared_signature, given, signature_of, static_keys
-from flake8_jax.model.values import (
-    UNKNOWN,
-    Array,
-    Function,
-    Instance,
-    Transformed,
-    Value,
-    transforms_of,
-    unwrap,
-)
-from flake8_jax.queries.classes.attribute_changes import AttributeChanges
+from flake8_jax.model.values import UNKNOWN, Function, Transformed, unwrap
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.jit import hashing
 from flake8_jax.source import syntax
-from flake8_jax.source.piece import Site
+from flake8_jax.source.outline import Kind, Unit
+
+_CODES = ("JAX101", "JAX102", "JAX108")
 
 
 class JittedMethod(NamedTuple):
@@ -33,29 +25,35 @@ class JittedMethod(NamedTuple):
     node: cst.FunctionDef
     jit: Transformed
     is_static: bool
+    call: Call  # that applies the transform
 
     @property
     def name(self) -> str:
         return self.node.name.value
 
-
-class AttributeRead(NamedTuple):
-    instance: Instance
-    node: cst.Attribute
-    frame: Frame
+    @property
+    def frame(self) -> Frame:
+        return self.call.frame
 
     @property
-    def name(self) -> str:
-        return self.node.attr.value
+    def is_plain_jit(self) -> bool:
+        """Whether `jax.jit` is its one decorator, with no option that refers to positions."""
+        is_alone = list(self.node.decorators) == [self.call.node]
+        is_known = {name for name, _ in self.jit.options} <= STATIC_OPTIONS | NEUTRAL_OPTIONS
+        return is_alone and self.call.name == "jax.jit" and is_known and not self.jit.is_open
 
     @property
-    def site(self) -> Site:
-        return self.frame.site(self.node)
+    def is_silenced(self) -> bool:
+        """The fix for one method must not change another that its author has left on purpose."""
+        site = self.jit.site
+        noqa = site.unit.module.noqa
+        return any(noqa.silences(site.range.start.line, code) for code in _CODES)
 
-
-class Stale(NamedTuple):
-    read: AttributeRead
-    change: Store
+    @property
+    def is_marked_static(self) -> bool:
+        """By the author, rather than by a library that handles a module's self in its own way."""
+        row = self.jit.transform
+        return self.is_static and row.traces is not Traces.ARRAYS and row.label != "nn.jit"
 
 
 def jitted_method(call: Call) -> JittedMethod | None:
@@ -74,23 +72,52 @@ def jitted_method(call: Call) -> JittedMethod | None:
     if not names or names[0] == "cls" or decorators & {"staticmethod", "classmethod"}:
         return None
     if jit.transform.traces is Traces.ARRAYS:
-        return JittedMethod(cls, node, jit, cls.is_fully_known and not cls.is_pytree)
+        return JittedMethod(cls, node, jit, cls.is_fully_known and not cls.is_pytree, call)
     keys = static_keys(jit, given(*[UNKNOWN] * len(names)))
     if keys is None or (names[0] != "self" and cls.own(node.name.value) is not jit):
         return None
     is_static = 0 in keys or (names[0] in keys and signature_of(jit) is None)
-    return JittedMethod(cls, node, jit, is_static)
+    return JittedMethod(cls, node, jit, is_static, call)
 
 
 class JittedMethods:
     def __init__(self, facts: Facts) -> None:
-        self._program = facts.program
-        self._changes = facts[AttributeChanges]
-        self._stale: dict[cst.CSTNode, Stale | None] = {}
+        self._facts = facts
+        self._methods: dict[Class, list[JittedMethod]] = {}
+
+    def of(self, cls: Class) -> list[JittedMethod]:
+        """Those that the class itself defines, in order."""
+        if cls not in self._methods:
+            frames = [each.evaluate() for each in cls.definitions if _may_be_jitted(each.unit)]
+            calls = [call for frame in frames for call in frame.calls.values()]
+            self._methods[cls] = [method for call in calls if (method := jitted_method(call))]
+        return self._methods[cls]
+
+    def subclasses(self, cls: Class) -> list[Class]:
+        """Those that the checked file derives directly from it."""
+        return self._children.get(cls.node, [])
+
+    def family(self, cls: Class) -> list[Class]:
+        """The class and all that the checked file derives from it."""
+        found, seen = [cls], {cls}
+        for each in found:
+            fresh = [child for child in self.subclasses(each) if child not in seen]
+            seen.update(fresh)
+            found += fresh
+        return found
+
+    @cached_property
+    def _children(self) -> dict[cst.CSTNode, list[Class]]:
+        found: dict[cst.CSTNode, list[Class]] = defaultdict(list)
+        for cls in self._facts.program.classes:
+            for base in cls.bases:
+                if type(base) is Class and base.node is not cls.node:
+                    found[base.node].append(cls)
+        return found
 
     def may_be_pytree(self, cls: Class) -> bool:
         """Whether the class, or the subclasses that it is written for, may be registered."""
-        family = [cls, *self._changes.subclasses(cls)]
+        family = self.family(cls)
         if any(each.is_pytree or not each.is_fully_known for each in family):
             return True
         if any(
@@ -104,96 +131,15 @@ class JittedMethods:
     def _handed_over(self) -> set[cst.CSTNode]:
         """Classes given to code that may register them."""
         found: set[cst.CSTNode] = set()
-        for frame in self._program.frames:
+        for frame in self._facts.frames:
             for call in frame.calls.values():
                 first = call.arguments.value(0)
                 if call.name in PYTREE_REGISTRARS and type(first) is not Class:
-                    return {cls.node for cls in self._program.classes}
+                    return {cls.node for cls in self._facts.program.classes}
                 if type(first) is Class and not call.name.startswith("builtins."):
                     found.add(first.node)
         return found
 
-    def imported_methods(self, cls: Class) -> list[JittedMethod]:
-        """The methods with static self that a class inherits from other files."""
-        bases = [base for base in cls.lineage if base.frame.unit.module is not self._program.module]
-        frames = [d.evaluate() for base in bases for d in base.definitions if d.unit.decorated]
-        methods = [jitted_method(call) for frame in frames for call in frame.calls.values()]
-        return [method for method in methods if method and method.is_static]
 
-    def reads(self, jit: Transformed, cls: Class) -> list[AttributeRead]:
-        """What tracing reads from untraced instances of a class, through any helpers."""
-        return [
-            AttributeRead(instance, node, frame)
-            for frame in self._program.traced_by(jit)
-            for instance, node in frame.attribute_reads
-            if instance.level is None
-            and (cls in instance.cls.lineage or _is_held(frame, node, cls))
-        ]
-
-    def arrays_read(self, method: JittedMethod) -> list[str]:
-        reads = [r for r in self.reads(method.jit, method.cls) if type(r.node.value) is cst.Name]
-        return list(dict.fromkeys(r.name for r in reads if type(r.frame.value(r.node)) is Array))
-
-    def unhashable_field(self, cls: Class) -> tuple[str, Value] | None:
-        instances = self._program.instances
-        for made in instances.made_of(cls) or [instances.generic(cls).object]:
-            attributes = instances.attributes(made)
-            for field in instances.fields(cls).values() if cls.hashes_fields else ():
-                value = attributes.get(field.name, UNKNOWN) if field.is_hashed else UNKNOWN
-                for part in hashing.hashed_parts(self._program, value):
-                    if hashing.hashing_of(part.value) is Hashing.UNHASHABLE:
-                        return field.name, part.value
-        return None
-
-    def stale(self, jit: Transformed, cls: Class) -> Stale | None:
-        """An attribute that is compiled in, and that changes after construction."""
-        if jit.site.node not in self._stale:
-            self._stale[jit.site.node] = None
-            for read in self.reads(jit, cls):
-                change = self._changes.first(read.instance.cls, read.name)
-                if change and not _is_for_its_shape(read) and not _rebuilds(change, jit):
-                    self._stale[jit.site.node] = Stale(read, change)
-                    break
-        return self._stale[jit.site.node]
-
-    def is_kept(self, jit: Transformed) -> bool:
-        """Whether a jitted function outlives the call that made it."""
-        return jit.site.node in self._stored_jits
-
-    @cached_property
-    def _stored_jits(self) -> set[cst.CSTNode]:
-        return {
-            each.site.node for store in self._changes.stores for each in transforms_of(store.value)
-        }
-
-
-def _is_held(frame: Frame, node: cst.Attribute, cls: Class) -> bool:
-    """Whether this is `self.config.rate`: an attribute of an object that the class holds."""
-    holder = frame.value(node.value.value) if type(node.value) is cst.Attribute else None
-    return type(holder) is Instance and holder.level is None and cls in holder.cls.lineage
-
-
-def _is_for_its_shape(read: AttributeRead) -> bool:
-    for node in read.site.ancestors():
-        if type(node) is cst.Attribute and node.attr.value in STATIC_ATTRIBUTES:
-            return True
-        if type(node) not in (cst.Attribute, cst.Subscript, cst.Arg):
-            call = read.frame.calls.get(node)
-            return call is not None and call.name in ("builtins.len", "jax.numpy.shape")
-    return False
-
-
-def _rebuilds(change: Store, jit: Transformed) -> bool:
-    """Whether the code that makes a change also jits again, or clears the cache."""
-    for frame in change.frame.reachable() if change.frame.function else ():
-        again = frame.calls.get(jit.site.node)
-        if again and (
-            frame is not change.frame or again.index > change.index or again.context.loop
-        ):
-            return True
-        for call in frame.calls.values():
-            if "clear_cache" in (syntax.dotted(getattr(call.node, "func", None)) or ""):
-                return True
-        if any(store.attribute and transforms_of(store.value) for store in stores_in(frame.steps)):
-            return True
-    return False
+def _may_be_jitted(unit: Unit) -> bool:
+    return unit.decorated or unit.kind is not Kind.FUNCTION or unit.owner is None

@@ -4,7 +4,7 @@ from functools import partial
 
 import libcst as cst
 
-from flake8_jax.fixes import pytree
+from flake8_jax.fixes import static_self
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.signatures import declared_signature
 from flake8_jax.queries.classes.jitted_methods import JittedMethods, jitted_method
@@ -30,7 +30,7 @@ class JitOnMethod(Rule):
                 f"{row.label} traces the self of `{method.name}`, but `{method.cls.name}` is not a "
                 "pytree, so every call raises. Make the class a pytree, or jit a function that "
                 "takes what it needs as arguments",
-                partial(pytree.register, self.facts, method),
+                partial(static_self.for_method, self.facts, method),
             )
 
     visit_Call = visit_Decorator

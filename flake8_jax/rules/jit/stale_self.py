@@ -4,73 +4,78 @@ from functools import partial
 
 import libcst as cst
 
-from flake8_jax.fixes import pytree
+from flake8_jax.fixes import static_self
 from flake8_jax.model.classes import Class
-from flake8_jax.model.values import Function, Instance, Method, Transformed, Value, unwrap
-from flake8_jax.queries.classes.jitted_methods import JittedMethods, Stale, jitted_method
+from flake8_jax.model.values import Transformed
+from flake8_jax.queries.classes.call_order import JitCalls
+from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods, jitted_method
+from flake8_jax.queries.classes.stale_attributes import Stale, StaleAttributes
 from flake8_jax.rules.base import Calls, FixBuilder, Rule
+from flake8_jax.rules.jit.staleness import kept_by, site_in, stops_of, subject
 from flake8_jax.source.piece import Site
+
+_ELSEWHERE = "the jitted code is in another file"
 
 
 class StaleSelf(Rule):
     code = "JAX102"
     calls = Calls.TRANSFORMING
+    no_fix = "the attribute must become an argument, which changes every call"
 
     def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
         jit = self.call(node).result
         if type(jit) is not Transformed or jit.site.node is not node or not jit.transform.compiles:
             return
-        state = self.facts[JittedMethods]
-        if self.frame.owner:
+        attributes = self.facts[StaleAttributes]
+        cls = attributes.holder(jit)
+        if cls and (stale := attributes.of(jit, cls)):
             method = jitted_method(self.call(node))
-            if method and method.is_static and (stale := state.stale(jit, method.cls)):
-                fix = partial(pytree.register, self.facts, method)
-                self._report(jit.site, method.name, stale, "with static self, ", fix)
-        elif cls := self._class_held_by(jit):
-            is_lasting = self.frame.function is None or state.is_kept(jit)
-            stale = state.stale(jit, cls)
-            if stale and (is_lasting or self._changes_while_in_use(stale)):
-                name = getattr(unwrap(jit), "name", "lambda")
-                self._report(jit.site, name, stale, "")
+            fix = partial(static_self.for_method, self.facts, method) if method else None
+            self._report(jit.site, jit, stale, fix)
 
     visit_Call = visit_Decorator
 
     def visit_ClassDef(self, node: cst.ClassDef) -> None:
         """This class changes what a jitted method that it inherits from another file reads."""
         cls = self.value(node.name)
-        for method in self.facts[JittedMethods].imported_methods(cls) if type(cls) is Class else ():
-            stale = self.facts[JittedMethods].stale(method.jit, method.cls)
-            if stale and stale.change.frame.unit.module is self.facts.module:
-                self._report(stale.change.site, method.name, stale, "with static self, ")
+        for method in self._imported_methods(cls) if type(cls) is Class else ():
+            stale = self.facts[StaleAttributes].of(method.jit, method.cls)
+            if stale and stale.change.store.frame.unit.module is self.facts.module:
+                self._report(stale.change.store.site, method.jit, stale, _ELSEWHERE)
 
-    def _class_held_by(self, jit: Transformed) -> Class | None:
-        """The class of the object that a jitted bound method or closure holds on to."""
-        if jit.transform.lifts_modules or self.context.staged:
-            return None
-        inner: Value = jit
-        while type(inner) is not Method and hasattr(inner, "function"):
-            inner = inner.function
-        if type(inner) is Method and type(inner.receiver) is Instance:
-            cls = inner.receiver.cls
-            return None if jit.transform.keeps_methods and cls.is_pytree else cls
-        return inner.closure.method_of if type(inner) is Function else None
+    def finish(self) -> None:
+        """This file changes an object between two calls of its imported jit."""
+        attributes = self.facts[StaleAttributes]
+        for (_, jit), *_ in self.facts[JitCalls].calls.values():
+            cls = attributes.holder(jit) if jit.site.unit.module is not self.facts.module else None
+            stale = attributes.of(jit, cls) if cls else None
+            if cls and stale and stale.history and stale.history.change:
+                is_ours = stale.change.store.frame.unit.module is self.facts.module
+                site = site_in(self.facts, stale.history.change)
+                if site and (is_ours or not attributes.is_plain_to_its_module(stale, cls)):
+                    self._report(site, jit, stale, _ELSEWHERE)
 
-    def _changes_while_in_use(self, stale: Stale) -> bool:
-        """Whether a jit made before a loop sees a change made in that loop."""
-        changer, maker = stale.change.frame.function, self.frame.function
-        is_here = changer is not None and maker is not None and changer.node is maker.node
-        return is_here and stale.change.context.loop is not None and self.context.loop is None
+    def _imported_methods(self, cls: Class) -> list[JittedMethod]:
+        bases = [base for base in cls.lineage if base.frame.unit.module is not self.facts.module]
+        return [m for base in bases for m in self.facts[JittedMethods].of(base) if m.is_static]
 
     def _report(
-        self, at: Site, name: str, stale: Stale, cause: str, fix: FixBuilder | None = None
+        self, at: Site, jit: Transformed, stale: Stale, fix: FixBuilder | str | None
     ) -> None:
-        changer = stale.change.frame.function
-        reader = "this lambda" if name == "lambda" else f"`{name}`"
+        change = (stale.history and stale.history.change) or stale.change.store
+        changer = change.frame.function
         who = f"`{changer.name}` changes" if changer else "is changed"
+        keeper = kept_by(self.facts, stale, jit)
+        effect = (
+            f", but {keeper} keeps the first value"
+            if stale.is_likely
+            else f"; if that follows a call, {keeper} keeps the old value"
+        )
         self.report(
             at,
-            f"{reader} reads `{stale.read.site.brief}`, which {who} "
-            f"({self.line(stale.change.site)}); {cause}jit keeps the first value. "
-            "Pass it as an argument",
+            f"{subject(jit)} reads `{stale.read.brief}`, which {who} ({self.line(change.site)})"
+            f"{effect}. Pass it as an argument",
             fix,
+            related=stops_of(jit, stale.read, change, stale.history),
+            strict=not stale.is_likely,
         )

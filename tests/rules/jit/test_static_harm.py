@@ -1,9 +1,14 @@
-"""JAX101 to JAX108: what static arguments and the compile cache do on real JAX."""
+"""JAX101, JAX102 and JAX108: what static self does on real JAX."""
 
 import gc
 
+import jax
 import pytest
 from real_jax import codes, count_compiles, program, run
+
+from flake8_jax.engine import check
+from flake8_jax.finding import Severity
+from flake8_jax.settings import Settings
 
 STATIC_SELF = """
     class Scaler:
@@ -100,129 +105,6 @@ def test_jitted_bound_method_keeps_the_first_value():
     assert (codes(bad), codes(good)) == (["JAX102"], [])
 
 
-TAKES_A_SETTING = """
-    @partial(jax.jit, static_argnums=1)
-    def step(x, setting):
-        return x + 1
-"""
-
-
-@pytest.mark.parametrize(
-    ("unhashable", "hashable"),
-    [
-        ("[2, 3]", "(2, 3)"),
-        ("{2, 3}", "frozenset({2, 3})"),
-        ("{'depth': 2}", "(('depth', 2),)"),
-        ("(1, [2])", "(1, (2,))"),
-        ("np.array([2, 3])", "(2, 3)"),
-        ("jnp.float32(1)", "np.float32(1)"),
-    ],
-)
-def test_unhashable_static_argument_raises(unhashable, hashable):
-    bad = program(TAKES_A_SETTING, f"result = step(1.0, {unhashable})")
-    good = program(TAKES_A_SETTING, f"result = step(1.0, {hashable})")
-    with pytest.raises((ValueError, TypeError), match="hashable"):
-        run(bad)
-    assert run(good).result == 2.0
-    assert (codes(bad), codes(good)) == (["JAX103"], [])
-
-
-def test_omitted_unhashable_default_is_harmless():
-    text = program("""
-        @partial(jax.jit, static_argnames="sizes")
-        def step(x, sizes=[2, 3]):
-            return x + len(sizes)
-
-        result = step(1.0)
-    """)
-    assert run(text).result == 3.0
-    assert codes(text) == []
-
-
-@pytest.mark.parametrize(
-    "value", ["lambda v: v", "partial(max, 1)", "jax.tree_util.Partial(max, 1)", "optax.adam(0.1)"]
-)
-def test_fresh_static_argument_compiles_on_each_call(value):
-    start = ("import optax", TAKES_A_SETTING)
-    bad = program(*start, f"for _ in range(3):\n    step(1.0, {value})")
-    good = program(*start, f"setting = {value}\nfor _ in range(3):\n    step(1.0, setting)")
-    assert count_compiles(bad, "step") == 3
-    assert count_compiles(good, "step") == 1
-    assert (codes(bad), codes(good)) == (["JAX104"], [])
-
-
-def test_fresh_tuple_is_harmless():
-    text = program(TAKES_A_SETTING, "for _ in range(3):\n    step(1.0, tuple([2, 3]))")
-    assert count_compiles(text, "step") == 1
-    assert codes(text) == []
-
-
-def test_varying_static_argument_compiles_on_each_pass():
-    text = """
-        @partial(jax.jit, static_argnums={})
-        def decay(x, step):
-            return x * 0.9**step
-
-        for step in range(20):
-            decay(1.0, step)
-    """
-    bad, good = program(text.format("1")), program(text.format("()"))
-    assert count_compiles(bad, "decay") == 20
-    assert count_compiles(good, "decay") == 1
-    assert (codes(bad), codes(good)) == (["JAX105"], [])
-
-
-COST = """
-    def cost(x):
-        return x * x
-
-    x = jnp.float32(3)
-"""
-
-
-@pytest.mark.parametrize(
-    ("function", "name"),
-    [("jax.grad(cost)", "cost"), ("partial(cost)", "cost"), ("lambda v: cost(v)", "<lambda>")],
-)
-def test_rebuilt_jit_compiles_on_each_pass(function, name):
-    bad = program(COST, f"for _ in range(3):\n    jax.jit({function})(x)")
-    good = program(COST, f"fast = jax.jit({function})\nfor _ in range(3):\n    fast(x)")
-    assert count_compiles(bad, name) == 3
-    assert count_compiles(good, name) == 1
-    assert (codes(bad), codes(good)) == (["JAX106"], [])
-
-
-def test_wrapping_the_same_function_again_is_harmless():
-    text = program(COST, "for _ in range(3):\n    jax.jit(cost)(x)")
-    assert count_compiles(text, "cost") == 1
-    assert codes(text) == []
-
-
-@pytest.mark.parametrize(
-    ("wrong", "right"),
-    [
-        ("static_argnums=(1, 3)", "static_argnums=(1, 2)"),
-        ("static_argnames='rows,columns'", "static_argnames=('rows', 'columns')"),
-        ("static_argnums=('rows', 'columns')", "static_argnames=('rows', 'columns')"),
-        ("static_argnames=(1, 2)", "static_argnums=(1, 2)"),
-        ("static_argnames=('rows', 'cols')", "static_argnames=('rows', 'columns')"),
-    ],
-)
-def test_bad_spec_raises(wrong, right):
-    text = """
-        @partial(jax.jit, {})
-        def filled(value, rows, columns):
-            return jnp.full((rows, columns), value)
-
-        result = filled(1.0, 2, 3)
-    """
-    bad, good = program(text.format(wrong)), program(text.format(right))
-    with pytest.raises((ValueError, TypeError), match=r"static_arg|integer|string"):
-        run(bad)
-    assert run(good).result.shape == (2, 3)
-    assert (codes(bad), codes(good)) == (["JAX107"], [])
-
-
 def test_jit_on_a_method_of_a_plain_class_raises():
     use = "result = Scaler(2.0).scale(3.0)"
     bad = program(STATIC_SELF.replace("partial(jax.jit, static_argnums=0)", "jax.jit"), use)
@@ -231,3 +113,94 @@ def test_jit_on_a_method_of_a_plain_class_raises():
         run(bad)
     assert run(good).result == 6.0
     assert (codes(bad), codes(good)) == (["JAX108"], [])
+
+
+def test_the_level_follows_the_evidence():
+    def levels(text):
+        return [finding.level for finding in check(text, None, Settings())]
+
+    assert levels(program(STATIC_SELF)) == [Severity.NOTE]
+    assert levels(program(STATIC_SELF, "for _ in range(9): Scaler(2).scale(1)")) == [
+        Severity.WARNING
+    ]
+    assert levels(program(BY_VALUE.format("np.ones(2)"))) == [Severity.ERROR]
+
+
+BY_VALUE = """
+    class Scaler:
+        def __init__(self):
+            self.rate = {}
+
+        def __hash__(self):
+            return hash(self.rate)
+
+        def __eq__(self, other):
+            return self.rate == other.rate
+
+        @partial(jax.jit, static_argnums=0)
+        def scale(self, x):
+            return self.rate * x
+
+    scaler = Scaler()
+    result = scaler.scale(1.0)
+"""
+
+
+def test_a_hash_over_an_array_raises():
+    bad, good = program(BY_VALUE.format("np.ones(2)")), program(BY_VALUE.format("2.0"))
+    with pytest.raises(ValueError, match="hashable"):
+        run(bad)
+    assert run(good).result == 2.0
+    assert (codes(bad), codes(good)) == (["JAX101"], [])
+
+
+def test_a_hash_by_value_is_stale_in_the_releases_that_the_message_names():
+    text = program(BY_VALUE.format("2.0"), "scaler.rate = 5.0\nresult = scaler.scale(1.0)")
+    (finding,) = check(text, None, Settings())
+    assert "JAX 0.10 (not 0.4 or 0.12)" in finding.message
+    expected = {(0, 10): 2.0, (0, 12): 5.0}.get(jax.__version_info__[:2])
+    assert expected is None or run(text).result == expected
+
+
+def test_a_change_before_the_first_call_is_seen():
+    text = program(STATIC_SELF, "scaler = Scaler(2.0)\nscaler.rate = 5.0\nresult = scaler.scale(1)")
+    assert run(text).result == 5.0
+    assert codes(text) == ["JAX101"]
+
+
+def test_a_class_has_one_finding_with_its_other_methods_as_related_places():
+    method = "    @partial(jax.jit, static_argnums=0)\n    def {}(self): ...\n"
+    text = program("class Wide:\n" + "".join(map(method.format, "abc")))
+    (finding,) = check(text, None, Settings())
+    assert [each.message for each in finding.related] == ["`b` does the same", "`c` does the same"]
+    assert codes(text, strict=True) == ["JAX101"] * 3
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ("scaler.rate = 5.0", [(4, "JAX102")]),
+        ("scaler.fill(5.0)", [(4, "JAX102")]),
+        ("scaler.anneal()", []),  # the class's own file reports this one
+        ("scaler.label = 5.0", []),
+    ],
+)
+def test_an_importer_reports_the_changes_that_only_it_shows(tmp_path, change, expected):
+    (tmp_path / "scalers.py").write_text(
+        program("""
+            class Scaler:
+                def fill(self, rate):
+                    self.rate = rate
+
+                def anneal(self):
+                    self.floor /= 2
+
+                @partial(jax.jit, static_argnums=0)
+                def scale(self, x):
+                    return self.rate * x + self.floor
+        """)
+    )
+    call = "scaler.scale(1)"
+    text = f"from scalers import Scaler\nscaler = Scaler()\n{call}\n{change}\n{call}\n"
+    found = check(text, tmp_path / "main.py", Settings())
+    assert [(each.range.start.line, each.code) for each in found] == expected

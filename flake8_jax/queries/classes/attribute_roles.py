@@ -1,0 +1,151 @@
+"""Whether an attribute that a jitted method reads can be traced, or has to stay static."""
+
+import enum
+
+import libcst as cst
+
+from flake8_jax.finding import NoFixError
+from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import Store
+from flake8_jax.model.values import (
+    NONE,
+    UNKNOWN,
+    Array,
+    Const,
+    Container,
+    External,
+    Function,
+    Scalar,
+    Tree,
+    Value,
+    parts_of,
+)
+from flake8_jax.queries import liveness
+from flake8_jax.queries.classes.attribute_changes import AttributeChanges
+from flake8_jax.queries.classes.jitted_methods import JittedMethods
+from flake8_jax.queries.classes.tracer_uses import TracerUses, Use
+from flake8_jax.queries.facts import Facts
+from flake8_jax.source import syntax
+
+
+class Role(enum.Enum):
+    TRACED = enum.auto()
+    STATIC = enum.auto()
+    # Static, but it may be 2 in one instance and 2.0 in another, which compare equal in a tuple.
+    STATIC_NUMBER = enum.auto()
+
+
+class _Kind(enum.Enum):
+    ARRAY = enum.auto()
+    FLOAT = enum.auto()
+    INTEGER = enum.auto()
+    SETTING = enum.auto()  # hashable by value, or the same object for every instance
+    UNKNOWN = enum.auto()
+    OBJECT = enum.auto()
+
+
+def role_of(
+    label: str, values: list[Value], reads: list[cst.CSTNode], uses: TracerUses, *, changes: bool
+) -> Role:
+    """From all that an attribute is seen to hold, and every expression that reads it."""
+    kinds = {_kind(value) for value in values if value != NONE} or {_Kind.SETTING}
+    if _Kind.OBJECT in kinds:
+        raise NoFixError(f"`{label}` holds an object that can be neither traced nor compared")
+    if kinds == {_Kind.SETTING} or (kinds == {_Kind.INTEGER} and not changes):
+        return Role.STATIC
+    used = uses.of(reads, is_numeric=kinds <= {_Kind.ARRAY, _Kind.FLOAT})
+    if kinds == {_Kind.FLOAT} and Use.IN_PYTHON in used and not changes:
+        return Role.STATIC  # `1 - rate` would lose digits in single precision
+    is_understood = used.takes_a_tracer and (Use.OPERAND in used or _Kind.UNKNOWN not in kinds)
+    if is_understood and _Kind.SETTING not in kinds:
+        return Role.TRACED
+    if _Kind.ARRAY in kinds:
+        raise NoFixError(f"the array `{label}` is used where a traced one may not work")
+    if _Kind.UNKNOWN in kinds and (Use.SETTING not in used or Use.OBJECT in used):
+        raise NoFixError(f"the code does not show whether `{label}` can be traced")
+    if changes and kinds & {_Kind.FLOAT, _Kind.INTEGER}:
+        raise NoFixError(f"`{label}` has to stay static, so each new value would compile")
+    is_exact = kinds == {_Kind.FLOAT} or not used & (Use.OPERAND | Use.UNSEEN)
+    return Role.STATIC if is_exact else Role.STATIC_NUMBER
+
+
+def _kind(value: Value) -> _Kind:
+    if isinstance(value, Array | Tree):
+        return _Kind.ARRAY
+    if isinstance(value, Const | Scalar):
+        # A Python int may be too large to trace.
+        if value.kind is int and type(value) is Const and abs(hash(value.value)) >= 2**31:
+            return _Kind.SETTING
+        numbers: dict[type | None, _Kind] = {
+            None: _Kind.UNKNOWN,
+            int: _Kind.INTEGER,
+            float: _Kind.FLOAT,
+        }
+        return numbers.get(value.kind, _Kind.SETTING)
+    if type(value) is Container:
+        kinds = set(map(_kind, parts_of(value)))
+        if value.kind == "tuple" and kinds <= {_Kind.SETTING, _Kind.INTEGER}:
+            return _Kind.SETTING
+        if value.kind in ("tuple", "list", "dict") and kinds in ({_Kind.ARRAY}, {_Kind.FLOAT}):
+            return kinds.pop()
+    if type(value) is Function and value.closure.function is None:
+        return _Kind.SETTING
+    if type(value) is External and "()" not in value.name:
+        return _Kind.SETTING
+    return _Kind.UNKNOWN if value is UNKNOWN else _Kind.OBJECT
+
+
+def held_by(facts: Facts, cls: Class, name: str) -> tuple[list[Value], bool]:
+    """All that an attribute is seen to hold, and whether it changes after construction."""
+    instances, family = facts.program.instances, facts[JittedMethods].family(cls)
+    made = [each for member in family for each in instances.made_of(member)] or [cls.generic]
+    initial = [instances.attributes(each).get(name) or each.cls.lookup(name) for each in made]
+    later = [c.store for each in family for c in facts[AttributeChanges].later(each, name)]
+    # A method that the file calls is judged by the arguments it really gets.
+    real = {store.node for store in later if store.frame.callers}
+    seen = [store for store in later if store.frame.callers or store.node not in real]
+    stored = [store.value for store in seen if _may_change_its_kind(store)]
+    return [*[each or UNKNOWN for each in initial], *stored], bool(later)
+
+
+def _may_change_its_kind(store: Store) -> bool:
+    """`self.a *= 2` leaves a number a number, and `self.a[i] = v` an array an array."""
+    if type(store.node) is not cst.Attribute or store.in_place:
+        return False
+    statement, source = store.site.parent, store.source
+    operand = statement.value if type(statement) is cst.AugAssign else None
+    if type(source) is cst.BinaryOperation and source.left.deep_equals(store.node):
+        operand = source.right
+    return not isinstance(store.frame.value(operand), Const | Scalar)
+
+
+def always_set(cls: Class) -> list[str]:
+    """The attributes that the constructor sets on every path, with those of the ones it calls."""
+    found: list[str] = []
+    for each in cls.lineage:
+        constructor = each.own("__init__")
+        if constructor is None:
+            continue
+        node = constructor.node if type(constructor) is Function else None
+        if type(node) is not cst.FunctionDef or not node.params.params:
+            break
+        if any(type(part) is cst.Return for part in syntax.walk(node, into_scopes=False)):
+            break
+        statements = syntax.statements(node.body)
+        found += _set_on(node.params.params[0].name.value, statements)
+        if not any(map(_calls_its_base, statements)):
+            break
+    return list(dict.fromkeys(found))
+
+
+def _calls_its_base(statement: syntax.Statement) -> bool:
+    call = statement.value if type(statement) is cst.Expr else None
+    method = call.func if type(call) is cst.Call else None
+    return type(method) is cst.Attribute and method.attr.value == "__init__"
+
+
+def _set_on(owner: str, statements: list[syntax.Statement]) -> list[str]:
+    assignments = [s for s in statements if isinstance(s, cst.Assign | cst.AnnAssign) and s.value]
+    targets = [leaf for each in assignments for leaf in liveness.targets_of(each)]
+    attributes = [t for t in targets if type(t) is cst.Attribute]
+    return [each.attr.value for each in attributes if syntax.dotted(each.value) == owner]

@@ -1,0 +1,181 @@
+"""What a jitted method takes from self, so that a free function can be given it instead.
+
+The conditions:
+1. The method is under a plain jit, and nothing uses it as a jit object, as `.lower` does.
+2. It mentions self only to read a few attributes: it calls no other method and stores nothing.
+3. Each of those can be traced, or is a hashable setting. An object would only hide static self.
+4. Reading it before the call cannot fail: it is always set, or the method always reads it.
+5. A parameter's default, which jit did not see before, works when it is traced.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import libcst as cst
+
+from flake8_jax.finding import NoFixError
+from flake8_jax.library import arrays
+from flake8_jax.library.state import JIT_METHODS, STATIC_OPTIONS
+from flake8_jax.model.frames import stores_in
+from flake8_jax.model.signatures import declared_signature, given, named_parameters, static_keys
+from flake8_jax.model.values import UNKNOWN, Instance, Method
+from flake8_jax.queries import liveness
+from flake8_jax.queries.classes.attribute_roles import Role, always_set, held_by, role_of
+from flake8_jax.queries.classes.first_time import conditions
+from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods
+from flake8_jax.queries.classes.tracer_uses import TracerUses
+from flake8_jax.queries.definitions import Definitions
+from flake8_jax.queries.facts import Facts
+from flake8_jax.source import syntax
+
+_MAX_INPUTS = 8
+_OF_ARRAYS = arrays.ARRAY_ATTRIBUTES | arrays.STATIC_ATTRIBUTES | {"at"}
+_CONDITIONAL = (
+    cst.IfExp,
+    cst.BooleanOperation,
+    cst.Try,
+    cst.For,
+    cst.While,
+    cst.Match,
+    cst.BaseComp,
+)
+
+
+class Input(NamedTuple):
+    name: str  # of the attribute or key that is read last
+    reads: list[cst.CSTNode]
+    is_static: bool
+
+
+class Inputs(NamedTuple):
+    attributes: list[Input]
+    static: list[str]  # the method's own static parameters
+
+
+def _used_as_jits(facts: Facts) -> set[str]:
+    calls = (call for frame in facts.frames for call in frame.calls.values())
+    receivers = (call.receiver for call in calls if call.method_name in JIT_METHODS)
+    return {each.attr.value for each in receivers if type(each) is cst.Attribute}
+
+
+def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
+    """Raises NoFixError if a condition is not shown to hold."""
+    if not method.is_plain_jit:
+        raise NoFixError(f"`{method.name}` is not under `jax.jit` alone, with plain options")
+    if method.name in facts[_used_as_jits]:
+        raise NoFixError(f"other code needs `{method.name}` itself to be a jitted function")
+    _check_movable(method)
+    frames = facts.program.traced_by(method.jit)
+    uses = TracerUses(frames)
+    groups: dict[str, list[cst.CSTNode]] = {}
+    for this in liveness.mentions(method.node.body, declared_signature(method.node).positional[0]):
+        read = _read_at(method, uses, this)
+        groups.setdefault("".join(method.frame.site(read).text.split()), []).append(read)
+    if len(groups) > _MAX_INPUTS:
+        raise NoFixError(f"`{method.name}` reads too many attributes to pass them one by one")
+    attributes = [_input(facts, method, uses, label, reads) for label, reads in groups.items()]
+    static = _static_parameters(method)
+    for parameter in named_parameters(method.node):
+        default, name = parameter.default, parameter.name.value
+        if default and name not in static and syntax.dotted(default) != "None":
+            reads: list[cst.CSTNode] = [*liveness.reads(method.node.body, name)]
+            used = uses.of(reads, is_numeric=type(default) is cst.Float)
+            if not isinstance(default, cst.Float | cst.Integer) or not used.takes_a_tracer:
+                raise NoFixError(f"the default of `{name}` would be traced")
+    return Inputs(attributes, static)
+
+
+def _check_movable(method: JittedMethod) -> None:
+    nodes = list(syntax.walk(method.node.body))
+    names = {node.value for node in nodes if type(node) is cst.Name}
+    if names & {"super", "__class__"}:
+        raise NoFixError(f"`{method.name}` calls its base class")
+    is_mangled = any(name.startswith("__") and not name.endswith("__") for name in names)
+    if is_mangled or names & {"locals", "vars"} or method.node.asynchronous:
+        raise NoFixError(f"the names in `{method.name}` would mean other things outside its class")
+
+
+def _read_at(method: JittedMethod, uses: TracerUses, this: cst.Name) -> cst.CSTNode:
+    """The longest chain of plain attributes and keys, as in `self.config["rate"]`."""
+    frames = uses.frames_of(this)
+    node: cst.CSTNode = this
+    ancestors = method.frame.site(this).ancestors()
+    if not frames or any(type(frame.value(this)) is not Instance for frame in frames):
+        raise NoFixError(f"`{method.name}` uses self in code that cannot be followed")
+    if any(type(each) is cst.FormattedString for each in ancestors):
+        raise NoFixError(f"`{method.name}` puts self in a string")
+    for parent, above in pairwise(ancestors):
+        if type(parent) is cst.Attribute:
+            is_called = type(above) is cst.Call and above.func is parent
+            if node is this and type(frames[0].value(parent)) is Method:
+                raise NoFixError(f"`{method.name}` calls `{this.value}.{parent.attr.value}`")
+            if node is not this and (is_called or parent.attr.value in _OF_ARRAYS):
+                break
+        elif type(parent) is not cst.Subscript or not _has_literal_key(parent):
+            break
+        node = parent
+    if node is this:
+        raise NoFixError(f"`{method.name}` hands on the whole of self")
+    if any(each in frame.properties for frame in frames for each in syntax.walk(node)):
+        raise NoFixError(f"`{method.frame.site(node).brief}` is computed each time it is read")
+    stores = [s.node for f in frames for s in stores_in(f.steps)]
+    if any(
+        isinstance(s, cst.Attribute | cst.Subscript) and syntax.root_of(s) is this for s in stores
+    ):
+        raise NoFixError(f"`{method.name}` stores to self")
+    return node
+
+
+def _has_literal_key(node: cst.Subscript) -> bool:
+    return type(syntax.sole_index(node)) is cst.SimpleString
+
+
+def _input(
+    facts: Facts, method: JittedMethod, uses: TracerUses, label: str, reads: list[cst.CSTNode]
+) -> Input:
+    first = reads[0]
+    chain = [first]
+    while type(inner := getattr(chain[-1], "value", None)) is not cst.Name and inner:
+        chain.append(inner)
+    attribute = cst.ensure_type(chain[-1], cst.Attribute).attr.value
+    values, changes = held_by(facts, method.cls, attribute)
+    if len(chain) > 1:
+        values = [frame.value(node) for node in reads for frame in uses.frames_of(node)]
+    is_sure = len(chain) == 1 and _is_always_set(facts, method, attribute)
+    if not is_sure and not any(_is_always_read(facts, method, uses, node) for node in reads):
+        raise NoFixError(f"`{label}` may not exist when `{method.name}` does not need it")
+    role = role_of(label, values, reads, uses, changes=changes)
+    key = syntax.sole_index(first) if type(first) is cst.Subscript else None
+    name = first.attr.value if type(first) is cst.Attribute else attribute
+    name = key.value[1:-1] if type(key) is cst.SimpleString else name
+    return Input(name, reads, role is not Role.TRACED)
+
+
+def _is_always_set(facts: Facts, method: JittedMethod, name: str) -> bool:
+    cls = method.cls
+    if cls.lookup(name) is not None or name in facts.program.instances.fields(cls):
+        return True
+    return all(name in always_set(each) for each in facts[JittedMethods].family(cls))
+
+
+def _is_always_read(
+    facts: Facts, method: JittedMethod, uses: TracerUses, node: cst.CSTNode
+) -> bool:
+    ancestors = method.frame.site(node).ancestors()
+    inner = ancestors[: ancestors.index(method.node)]
+    if any(isinstance(each, _CONDITIONAL) for each in inner):
+        return False
+    step = facts[Definitions].step_of(uses.frames_of(node)[0], node)
+    is_in_an_arm = any(type(a) is cst.If and a.test is not b for b, a in pairwise([node, *inner]))
+    return step is not None and not is_in_an_arm and not any(conditions(step))
+
+
+def _static_parameters(method: JittedMethod) -> list[str]:
+    signature = declared_signature(method.node)
+    if all(method.jit.option(name) for name in STATIC_OPTIONS):
+        raise NoFixError(f"`{method.name}` marks arguments as static both by number and by name")
+    keys = static_keys(method.jit, given(*[UNKNOWN] * len(signature.positional))) or set()
+    names = {signature.name_of(key) for key in keys} - {signature.positional[0]}
+    if not names.issubset(signature.keywords):
+        raise NoFixError(f"a static argument of `{method.name}` has no name")
+    return [name for name in signature.keywords if name in names]

@@ -1,0 +1,106 @@
+"""What it costs a class that its jitted methods make self static."""
+
+from typing import NamedTuple
+
+from flake8_jax.library.objects import Hashing
+from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import Call
+from flake8_jax.model.values import Array, Instance, Method, Value
+from flake8_jax.queries.classes import equality
+from flake8_jax.queries.classes.call_order import JitCalls
+from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods
+from flake8_jax.queries.classes.stale_attributes import StaleAttributes, attribute_reads
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import Frequency, Runs
+from flake8_jax.source.piece import Site
+
+
+class Harm(NamedTuple):
+    raises: bool
+    attribute: tuple[str, Value] | None = None  # that makes the hash raise
+
+
+class StaticSelves:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._harm: dict[Class, Harm | None] = {}
+        self._inherits: dict[Class, bool] = {}
+
+    def harm(self, cls: Class) -> Harm | None:
+        """None for a value that is built to be static."""
+        if cls not in self._harm:
+            self._harm[cls] = self._find_harm(cls)
+        return self._harm[cls]
+
+    def _find_harm(self, cls: Class) -> Harm | None:
+        if attribute := equality.unhashable_attribute(self._facts, cls):
+            return Harm(True, attribute)
+        kind = cls.traits.hashing
+        if kind is Hashing.UNKNOWN:
+            return Harm(False) if self._is_plain(cls) else None
+        if kind is Hashing.VALUE:
+            return None
+        methods = self._facts[JittedMethods]
+        children = methods.subclasses(cls)
+        is_mixin = children and all(each.traits.hashing is not kind for each in children)
+        return None if is_mixin else Harm(kind is Hashing.UNHASHABLE)
+
+    def _is_plain(self, cls: Class) -> bool:
+        """With a base that cannot be read, a class still shows that it is no frozen value."""
+        if cls.defines("__hash__") or cls.defines("__eq__"):
+            return False
+        if any(each.decorators or each.node.keywords for each in cls.lineage):
+            return False
+        definitions = [d for each in cls.lineage for d in each.members.get("__init__", ())]
+        stored = {name for each in definitions for name in each.unit.stored_attributes}
+        # Equinox lets `__init__` set the fields that the class declares.
+        return any(not self._is_declared(cls, name) for name in stored)
+
+    def _is_declared(self, cls: Class, name: str) -> bool:
+        definitions = [d for each in cls.lineage for d in each.definitions if name in d.unit.words]
+        targets = [node.target for each in definitions for node in each.evaluate().annotated]
+        return any(getattr(each, "value", None) == name for each in targets)
+
+    def methods(self, cls: Class) -> list[JittedMethod]:
+        """Those of its own whose static self has a cost, and is not known to go stale."""
+        marked = [each for each in self._facts[JittedMethods].of(cls) if each.is_marked_static]
+        if not marked or not self.harm(cls):
+            return []
+        stale = self._facts[StaleAttributes]
+        found = [(method, stale.of(method.jit, cls)) for method in marked]
+        return [method for method, each in found if not (each and each.is_likely)]
+
+    def follows_its_base(self, cls: Class) -> bool:
+        """Whether a base class already makes self static, and so has the finding."""
+        for each in reversed(cls.lineage) if cls not in self._inherits else ():
+            if each not in self._inherits:
+                bases = [base for base in each.bases if type(base) is Class]
+                self._inherits[each] = any(map(self._passes_it_on, bases))
+        return self._inherits[cls]
+
+    def _passes_it_on(self, base: Class) -> bool:
+        is_marked = any(each.is_marked_static for each in self._facts[JittedMethods].of(base))
+        return self._inherits.get(base, False) or (is_marked and self.harm(base) is not None)
+
+    def built_in_a_loop(self, method: JittedMethod) -> Site | None:
+        """Where the objects that the method is called on are made, if that happens many times."""
+        frequency = self._facts[Frequency]
+        for call, _ in self._facts[JitCalls].calls.get(method.jit.site.node, ()):
+            receiver = _receiver(call)
+            birth = receiver.birth if type(receiver) is Instance else None
+            if birth and birth.frame.unit.module is self._facts.module:
+                is_often = frequency.runs_in(birth.frame, birth.loop) is Runs.MANY
+                if is_often and frequency.minds_recompiles(call.frame):
+                    return birth.frame.site(birth.node)
+        return None
+
+    def arrays_read(self, method: JittedMethod) -> list[str]:
+        tops = self._facts.program.traces.get(method.jit.site.node, [])[:1]
+        reads = attribute_reads([frame for top in tops for frame in top.reachable()])
+        own = [each for each in reads if method.cls in each.instance.cls.lineage]
+        arrays = [each.node for each in own if type(each.frame.value(each.node)) is Array]
+        return list(dict.fromkeys(each.attr.value for each in arrays))
+
+
+def _receiver(call: Call) -> Value:
+    return call.callee.receiver if type(call.callee) is Method else call.callee
