@@ -1,7 +1,9 @@
 """The requests and notifications that the server answers."""
 
+from functools import reduce
+from typing import Any
+
 from lsprotocol import types
-from pygls.capabilities import get_capability
 
 from flake8_jax.frontend.selection import CONFIG_FILES
 from flake8_jax.server.session import Session
@@ -13,10 +15,17 @@ _FIX_NOTEBOOK = f"notebook.{_FIX_ALL}"
 server = Session()
 
 
+def _capability(path: str) -> Any:
+    """None if the client left out any part of the dotted path."""
+    return reduce(
+        lambda owner, name: getattr(owner, name, None), path.split("."), server.client_capabilities
+    )
+
+
 @server.feature(types.INITIALIZED)
 def watch_files(_: types.InitializedParams) -> None:
     watching = "workspace.did_change_watched_files.dynamic_registration"
-    if get_capability(server.client_capabilities, watching):
+    if _capability(watching):
         watchers = [types.FileSystemWatcher(f"**/{name}") for name in ("*.py", *CONFIG_FILES)]
         registration = types.Registration(
             "flake8-jax-files",
@@ -78,7 +87,7 @@ def recheck_all(_: types.DidChangeWatchedFilesParams) -> None:
 def hover(params: types.HoverParams) -> types.Hover | None:
     uri = params.text_document.uri
     buffer = server.buffer(uri)
-    formats = get_capability(server.client_capabilities, "text_document.hover.content_format")
+    formats = _capability("text_document.hover.content_format")
     kind = formats[0] if formats else types.MarkupKind.Markdown
     return buffer.hover(uri, params.position, kind) if buffer else None
 
@@ -98,7 +107,7 @@ def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
         return not only or any(f"{kind}.".startswith(f"{prefix}.") for prefix in only)
 
     actions = list(buffer.quick_fixes(uri, params.range)) if is_wanted("quickfix") else []
-    if not get_capability(server.client_capabilities, "text_document.code_action.disabled_support"):
+    if not _capability("text_document.code_action.disabled_support"):
         actions = [action for action in actions if not action.disabled]
     kind = next(filter(is_wanted, (_FIX_ALL, _FIX_NOTEBOOK)), None)
     # Unless it is asked for by name, fixing everything is offered only beside a safe fix.

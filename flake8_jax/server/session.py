@@ -126,25 +126,27 @@ class Session(LanguageServer):
         self._project.refresh()
         name = str(path or "stdin")
         try:
-            document, refusal = _document(name, texts), None
+            document, refusal = self._document(uri, name, texts), None
         except UnreadableError as error:
             document, refusal = Script(""), _not_checked(error)
         if not document.sources.keys() <= texts.keys():
             return None  # a notebook's JSON, opened as text, has no cells to show findings in
         return Buffer(document, texts, name, selection, self._project, refusal)
 
+    def _document(self, uri: str, name: str, texts: dict[int | None, Text]) -> Document:
+        if notebook := self.workspace.get_notebook_document(notebook_uri=uri):
+            # Editors nest a cell's tags in different ways.
+            tags = {number: str(cell.metadata) for number, cell in enumerate(notebook.cells, 1)}
+            return CellList({cell: text.lines.text for cell, text in texts.items() if cell}, tags)
+        # Jupytext's editor plugins show an .ipynb file as a script or as Markdown.
+        text = texts[None]
+        name = ".md" if text.language == "markdown" else name.removesuffix(".ipynb")
+        return open_document(name, text.content)
+
     def _warn(self, message: str) -> None:
         self.window_show_message(
             types.ShowMessageParams(types.MessageType.Warning, f"flake8-jax: {message}")
         )
-
-
-def _document(name: str, texts: dict[int | None, Text]) -> Document:
-    if None not in texts:
-        return CellList({cell: text.lines.text for cell, text in texts.items() if cell})
-    # Jupytext's editor plugins show an .ipynb file as a script or as Markdown.
-    is_markdown = texts[None].language == "markdown"
-    return open_document(".md" if is_markdown else name.removesuffix(".ipynb"), texts[None].content)
 
 
 def _not_checked(cause: UnreadableError) -> Finding:

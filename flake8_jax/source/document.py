@@ -40,6 +40,9 @@ class Document(Protocol):
     def sources(self) -> Mapping[int | None, str]:
         """What its author edits: each numbered cell, or else the whole text, under None."""
 
+    def expects(self, finding: Finding) -> bool:
+        """Whether it is an error in a cell whose author has said that it raises."""
+
     def locate(self, span: Range) -> Location: ...
 
     def lines_at(self, location: Location) -> Lines:
@@ -77,6 +80,9 @@ class Script:
     @cached_property
     def lines(self) -> Lines:
         return Lines(self.text)
+
+    def expects(self, finding: Finding) -> bool:
+        return False
 
     def locate(self, span: Range) -> Location:
         return Location(span)

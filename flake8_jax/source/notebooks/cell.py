@@ -31,20 +31,22 @@ class Splice(NamedTuple):
 
 
 class Cell:
-    """`number` is None where positions are the file's own."""
+    """`number` is None where positions are the file's own. `tags` is any text that lists them."""
 
-    def __init__(self, excerpt: Excerpt, number: int | None = None) -> None:
+    def __init__(self, excerpt: Excerpt, number: int | None = None, tags: str = "") -> None:
         self.excerpt = excerpt
         self.number = number
+        self.is_meant_to_raise = "raises-exception" in tags
+        self.may_not_run = "skip-execution" in tags
         self._take(magics.translate(excerpt))
         self.error = syntax_error(self.code)
         if self.error:
             self._take(self._commented_out(self.error.lineno or 1))
 
     @classmethod
-    def of_source(cls, source: str, number: int) -> Self:
+    def of_source(cls, source: str, number: int, tags: str = "") -> Self:
         lines = Lines(with_lf(source))
-        return cls(Excerpt.of(lines, 1, len(lines)), number)
+        return cls(Excerpt.of(lines, 1, len(lines)), number, tags)
 
     def _take(self, fragments: list[Fragment]) -> None:
         self._fragments = fragments

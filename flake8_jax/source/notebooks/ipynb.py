@@ -27,7 +27,7 @@ class _Span(NamedTuple):
 class Ipynb(CellList):
     def __init__(self, text: str) -> None:
         self.text = text
-        super().__init__(_python_cells(text))
+        super().__init__(*_python_cells(text))
 
     @cached_property
     def _layout(self) -> "_Layout":
@@ -45,25 +45,26 @@ class Ipynb(CellList):
         return encode(self.text, original, "utf-8")
 
 
-def _python_cells(text: str) -> dict[int, str]:
-    """The source of each Python cell, by its number among all cells, from 1."""
+def _python_cells(text: str) -> tuple[dict[int, str], dict[int, str]]:
+    """The source and the tags of each Python cell, by its number among all cells, from 1."""
     # Editors create a new notebook as an empty file.
     if not text.strip():
-        return {}
+        return {}, {}
     notebook = _load(text)
     if not is_python_notebook(notebook.get("metadata")):
-        return {}
-    cells = {}
+        return {}, {}
+    cells, tags = {}, {}
     for number, cell in enumerate(notebook["cells"], 1):
         if get(cell, "cell_type") not in ("code", "markdown", "raw"):
             raise UnreadableError(f"the `cell_type` of cell {number} is not code, markdown or raw")
         language = get(cell, "metadata", "vscode", "languageId")
         if cell["cell_type"] == "code" and is_python(language):
+            tags[number] = str(get(cell, "metadata", "tags"))
             try:
                 cells[number] = "".join(cell.get("source"))
             except TypeError:
                 raise UnreadableError(f"the `source` of cell {number} is not text") from None
-    return cells
+    return cells, tags
 
 
 def _load(text: str) -> dict[str, Any]:

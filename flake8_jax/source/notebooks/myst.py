@@ -21,16 +21,15 @@ _PARSER = MarkdownIt("commonmark").disable("inline")
 
 
 class Myst(TextNotebook):
-    def _read_cells(self) -> Iterator[Cell]:
+    def _read_cells(self) -> list[Cell]:
         text = with_lf(self.text)
         front = _FRONT_MATTER.match(text)
         assert front
         body = "\n" * front[0].count("\n") + text[front.end() :]
-        excerpts = list(self._code_cells(body))
-        if excerpts and is_python_notebook(_metadata(front["yaml"] or "")):
-            yield from map(Cell, excerpts)
+        cells = list(self._code_cells(body))
+        return cells if cells and is_python_notebook(_metadata(front["yaml"] or "")) else []
 
-    def _code_cells(self, body: str) -> Iterator[Excerpt]:
+    def _code_cells(self, body: str) -> Iterator[Cell]:
         for token in _PARSER.parse(f"{body}\n"):
             if token.type != "fence" or token.level or not token.map:
                 continue
@@ -40,7 +39,8 @@ class Myst(TextNotebook):
                 last = min(fence + token.content.count("\n"), len(self.file_lines))
                 content = Excerpt.of(self.file_lines, fence + 1, last)
                 options = _OPTIONS.match(content.text)
-                yield content.after(options.end() if options else 0)
+                assert options
+                yield Cell(content.after(options.end()), tags=options[0])
 
     def encode(self, original: bytes) -> bytes:
         return encode(self.text, original, "utf-8")

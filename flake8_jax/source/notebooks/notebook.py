@@ -14,6 +14,7 @@ from flake8_jax.source import encoding
 from flake8_jax.source.document import Change, Location, Script
 from flake8_jax.source.encoding import UnwritableError
 from flake8_jax.source.notebooks.cell import Cell, Splice
+from flake8_jax.source.notebooks.variables import variables
 from flake8_jax.source.splice import Lines
 
 # A percent script's marker, so that rules know where a cell ends. The blank line parts it from
@@ -54,6 +55,11 @@ class Notebook(ABC):
             for start, cell in zip(self._starts, self.cells, strict=True)
             if cell.error
         ]
+
+    def expects(self, finding: Finding) -> bool:
+        if finding.level is not Severity.ERROR or not self.cells:
+            return False
+        return self._find(finding.range)[0].is_meant_to_raise
 
     def _find(self, span: Range) -> tuple[Cell, int, int]:
         """The cell in which a range starts, and the range as offsets into that cell's code."""
@@ -123,6 +129,8 @@ class Notebook(ABC):
     def _placed(self, splices: Mapping[Cell, list[Splice]]) -> dict[int | None, list[Edit]]:
         placed: dict[int | None, list[Edit]] = defaultdict(list)
         for cell, own in splices.items():
+            if cell.may_not_run and len(splices) > 1 and _adds_import(cell, own):
+                raise NoFixError("its import would go into a cell that is tagged skip-execution")
             home = self._source_lines(cell.number)
             placed[cell.number] += (_within(home, edit) for edit in cell.edits(own))
         return placed
@@ -135,6 +143,10 @@ class Notebook(ABC):
 
     def encode(self, original: bytes) -> bytes:
         raise UnwritableError("it is not a file")
+
+
+def _adds_import(cell: Cell, splices: list[Splice]) -> bool:
+    return bool(variables(cell.spliced(splices)).imported - cell.variables.imported)
 
 
 def _within(home: Lines, edit: Edit) -> Edit:
@@ -153,13 +165,14 @@ def _within(home: Lines, edit: Edit) -> Edit:
 class CellList(Notebook):
     """Each cell is a text of its own, as in Jupyter."""
 
-    def __init__(self, sources: Mapping[int, str]) -> None:
-        super().__init__(Cell.of_source(source, number) for number, source in sources.items())
+    def __init__(self, sources: Mapping[int, str], tags: Mapping[int, str] | None = None) -> None:
+        self._tags = tags or {}
+        super().__init__(Cell.of_source(sources[n], n, self._tags.get(n, "")) for n in sources)
         self.sources = dict(sources.items())
 
     def _with(self, edits: Mapping[int | None, list[Edit]]) -> Self:
         kept = {cell: source for cell, source in self.sources.items() if cell}
-        return type(self)(kept | self._changed_sources(edits))
+        return type(self)(kept | self._changed_sources(edits), self._tags)
 
     def _changed_sources(self, edits: Mapping[int | None, list[Edit]]) -> dict[int, str]:
         return {cell: self._source_lines(cell).splice(own) for cell, own in edits.items() if cell}

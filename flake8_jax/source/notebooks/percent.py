@@ -17,15 +17,16 @@ _MARKER = re.compile(r"#[ \t]*%%+(?P<options>[ \t].*)?\n(?!(?:[ \t]*(?:#.*)?\n)*
 # The cells that Jupytext comments out whole.
 _NOT_PYTHON = re.compile(r"\[(?:markdown|md|raw)\]|\b(?:language|active)=")
 _COMMENTED_MAGIC = re.compile(r"[ \t]*(?P<mark># ?)(?:\w+[ \t]*=[ \t]*)?(?:%%?|!)[a-zA-Z]")
-_RUNS_CODE = re.compile(rf"%(?:{'|'.join(RUNNING_MAGICS)})\b")
+# What makes a notebook differ from the same text read as a script.
+_MATTERS = re.compile(rf"%(?:{'|'.join(RUNNING_MAGICS)})\b|raises-exception|skip-execution")
 _COMMENT_MARK = re.compile(r"[ \t]*(?P<mark># ?)")
 
 
 def open_percent(text: str) -> "Percent | Script":
-    """It is a plain script unless its magics make a difference."""
+    """It is a plain script unless its magics or tags make a difference."""
     script = Script(text)
     parses = not syntax_error(script.code)
-    if parses and not _RUNS_CODE.search(text):
+    if parses and not _MATTERS.search(text):
         return script
     notebook = Percent(text)
     # A comment can look like a magic, and is then no reason to give up a cell.
@@ -43,9 +44,8 @@ class Percent(PythonNotebook):
                 options[whole.position(line.start).line] = marker["options"] or ""
         for line_before, line_after in pairwise([*options, len(lines) + 1]):
             excerpt = Excerpt.of(lines, line_before + 1, line_after - 1)
-            yield Cell(
-                excerpt if _NOT_PYTHON.search(options[line_before]) else _uncommented(excerpt)
-            )
+            is_python = not _NOT_PYTHON.search(options[line_before])
+            yield Cell(_uncommented(excerpt) if is_python else excerpt, tags=options[line_before])
 
 
 def _uncommented(cell: Excerpt) -> Excerpt:

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from frontend_samples import ROOT, codes, places, recipe, succeed
+from frontend_samples import ROOT, code_cell, codes, notebook, places, recipe, succeed
 from real_notebooks import cells_in, run_in_ipython, text_notebook
 
 SETUP = "import jax\nimport jax.numpy as jnp\nx = jnp.ones(3)"
@@ -132,3 +132,30 @@ def test_the_documented_recipe(cli, write):
         assert "%timeit jax.block_until_ready(" in path.read_text()
         run_in_ipython([each.replace("timeit", "timeit -n1") for each in cells_in(path)])
     assert cli("check", str(ROOT / "docs/notebooks.md"))[:2] == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.md", cell(SETUP) + cell(":tags: [raises-exception]\n\nx[0] = 1")),
+        ("a.py", f'# %%\n{SETUP}\n# %% tags=["raises-exception"]\nx[0] = 1\n'),
+        (
+            "a.ipynb",
+            notebook(SETUP, code_cell("x[0] = 1", metadata={"tags": ["raises-exception"]})),
+        ),
+    ],
+    ids=["myst", "percent", "ipynb"],
+)
+def test_an_error_that_a_cell_is_meant_to_show(name, content, cli, write):
+    write(name, content)
+    assert codes(cli("check").out) == []
+    assert codes(cli("check", "--jax-strict").out) == ["JAX503"]
+
+
+def test_no_import_goes_into_a_cell_that_does_not_run(cli, write):
+    imports = "import jax.numpy as jnp"
+    write(
+        "a.md", cell(f":tags: [skip-execution]\n{imports}") + cell(f"{imports}\n%time jnp.sin(1.0)")
+    )
+    (finding,) = json.loads(cli("check", "--output-format=json").out)
+    assert "skip-execution" in finding["no_fix"]
