@@ -1,6 +1,5 @@
 """The requests and notifications that the server answers."""
 
-from functools import reduce
 from typing import Any
 
 from lsprotocol import types
@@ -17,9 +16,10 @@ server = Session()
 
 def _capability(path: str) -> Any:
     """None if the client left out any part of the dotted path."""
-    return reduce(
-        lambda owner, name: getattr(owner, name, None), path.split("."), server.client_capabilities
-    )
+    found: Any = server.client_capabilities
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
 
 
 @server.feature(types.INITIALIZED)

@@ -9,10 +9,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from flake8_jax import __version__
-from flake8_jax.catalog import ROWS
-from flake8_jax.finding import Finding, Position, Range
-from flake8_jax.frontend.linter import NOTHING_TO_FIX
+from flake8_jax import __version__, notices
 from flake8_jax.project.project import Project
 from flake8_jax.server.buffer import Buffer
 from flake8_jax.server.folders import Folders, root_and_path
@@ -128,7 +125,7 @@ class Session(LanguageServer):
         try:
             document, refusal = self._document(uri, name, texts), None
         except UnreadableError as error:
-            document, refusal = Script(""), _not_checked(error)
+            document, refusal = Script(""), notices.unchecked(error)
         if not document.sources.keys() <= texts.keys():
             return None  # a notebook's JSON, opened as text, has no cells to show findings in
         return Buffer(document, texts, name, selection, self._project, refusal)
@@ -147,12 +144,6 @@ class Session(LanguageServer):
         self.window_show_message(
             types.ShowMessageParams(types.MessageType.Warning, f"flake8-jax: {message}")
         )
-
-
-def _not_checked(cause: UnreadableError) -> Finding:
-    top = Range(Position(1, 0), Position(1, 0))
-    message = f"this file was not checked, because {cause}"
-    return Finding("JAX001", ROWS["JAX001"].level, top, message, no_fix=NOTHING_TO_FIX)
 
 
 def _path(uri: str) -> Path | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Self
 
+from flake8_jax import notices
 from flake8_jax.finding import Edit, Finding, NoFixError, Position, Range, Severity
 from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.source import encoding
@@ -46,11 +47,9 @@ class Notebook(ABC):
         if not any(MENTIONS_JAX.search(cell.excerpt.text) for cell in self.cells):
             return []
         return [
-            Finding(
-                "JAX001",
-                Severity.WARNING,
-                Range(self._lines.position(start), self._lines.position(start + len("# "))),
+            notices.notice(
                 f"this cell was not checked, because it does not parse: {cell.error.msg}",
+                at=Range(self._lines.position(start), self._lines.position(start + len("# "))),
             )
             for start, cell in zip(self._starts, self.cells, strict=True)
             if cell.error
