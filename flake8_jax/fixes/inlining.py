@@ -1,107 +1,89 @@
 """Using, at a later place in a function, an expression that was written further up."""
 
+from collections.abc import Iterator, Sequence
+
 import libcst as cst
 
 from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.library.names import is_jax
 from flake8_jax.model.frames import Store, stores_in
 from flake8_jax.model.values import is_plain
 from flake8_jax.queries import liveness
+from flake8_jax.queries.numerics import formulas
 from flake8_jax.queries.origins import Term
 from flake8_jax.source import syntax
+
+_APART = "the expression to change is spread over more than one function"
 
 
 def bypass(editor: Editor, replaced: Term, kept: list[Term]) -> None:
     """Make ready to write `kept` in place of `replaced`, which is computed from them.
 
     Assignments that only `replaced` needed are deleted. It raises if a kept expression might have
-    another value at the new place, or would run a call a second time.
+    another value at the new place, or would call unknown code a second time.
     """
-    nodes = {each.node for each in kept}
-    between = list(replaced.derivation(lambda each: each.node not in nodes and not _is_fixed(each)))
-    for term in (each for each in between if each.node in nodes or not _is_fixed(each)):
-        if term.frame.steps is not replaced.frame.steps or type(term.node) is cst.Param:
-            raise NoFixError("the expression to change is spread over more than one function")
-        if term.node not in nodes and len(term.earlier()) > 1:
-            raise NoFixError("the value is made in more than one place")
-    dead = _dead_stores(
-        editor, replaced, [each for each in between if each.node not in nodes], nodes
-    )
+    dead: dict[Store, cst.CSTNode] = {}
+    for name in _names_between(replaced, {each.node for each in kept}):
+        (store,) = name.bindings()
+        is_gone = not {replaced.node, *dead.values()}.isdisjoint([name.node, *name.site.ancestors()])
+        if is_gone and type(store) is Store and (line := _only_for(editor, name, store)):
+            dead[store] = line
     for term in kept:
         if replaced.node not in term.site.ancestors():
-            require_same_at(term, replaced, dead)
-    for store in dead:
-        editor.delete(store.site.ancestors()[1])
+            require_same_at(term, replaced, list(dead))
+    for line in dead.values():
+        if editor.comments_in(editor.whole_lines(line)):
+            raise NoFixError("it would drop a comment")
+        editor.delete(line)
 
 
-def _is_fixed(term: Term) -> bool:
-    """A number, or the function of a call."""
-    parent = term.site.parent
-    is_called = type(parent) is cst.Call and parent.func is term.node
-    owner = term.at(term.node.value) if type(term.node) is cst.Attribute else term
-    return is_plain(term.value) or (
-        is_called and not isinstance(owner.node, cst.Call) and not _is_array(owner)
-    )
+def _names_between(term: Term, kept: set[cst.CSTNode]) -> Iterator[Term]:
+    if term.node in kept or is_plain(term.value):
+        return
+    earlier = term.earlier()
+    if len(earlier) > 1:
+        raise NoFixError("the value is made in more than one place")
+    if earlier and (type(term.node) is not cst.Name or type(earlier[0].node) is cst.Param):
+        raise NoFixError(_APART)
+    if earlier:
+        yield term
+    operands = map(term.argument, formulas.written(term).arguments.all())
+    for part in earlier or filter(None, operands):
+        if part.frame.steps is not term.frame.steps:
+            raise NoFixError(_APART)
+        yield from _names_between(part, kept)
 
 
-def _is_array(term: Term) -> bool:
-    return type(term.node) is cst.Name and term.bindings() != [None] and bool(term.earlier())
-
-
-def _dead_stores(
-    editor: Editor, replaced: Term, between: list[Term], kept: set[cst.CSTNode]
-) -> list[Store]:
-    function = replaced.frame.function
-    dead: list[Store] = []
-    gone = {replaced.node}
-    for term in (each for each in between if type(each.node) is cst.Name):
-        stores = [each for each in term.bindings() if type(each) is Store]
-        if (
-            function
-            and len(stores) == 1
-            and not gone.isdisjoint([term.node, *term.site.ancestors()])
-        ):
-            store, statement = stores[0], stores[0].site.parent
-            line = editor.line_holding(store.node)
-            is_plain_store = type(statement) is cst.AssignTarget and store.source is not None
-            if line and is_plain_store and _is_sole_reader(term, store, line, function.node):
-                if editor.comments_in(editor.whole_lines(line)):
-                    raise NoFixError("it would drop a comment")
-                dead.append(store)
-                gone.add(line)
-    return dead
-
-
-def _is_sole_reader(reader: Term, store: Store, line: cst.CSTNode, function: cst.CSTNode) -> bool:
-    name, site = store.name or "", store.frame.site(line)
-    if len(syntax.assigned_names(line)) > 1 or name in store.frame.outer_names:
-        return False
-    is_last = getattr(site.parent, "body", ())[-1] is line
-    if is_last or liveness.is_captured(function, name, line):
-        return False
-    others = [each for each in liveness.reads(function, name) if each is not reader.node]
-    return all(
+def _only_for(editor: Editor, reader: Term, store: Store) -> cst.CSTNode | None:
+    """The line of an assignment whose value nothing else reads, if it can go."""
+    function, name = store.frame.function, store.name or ""
+    line = editor.line_holding(store.node) if function else None
+    if not function or not line or type(store.site.parent) is cst.AugAssign:
+        return None
+    is_last = getattr(editor.site(line).parent, "body", ())[-1] is line
+    if is_last or len(syntax.assigned_names(line)) > 1 or name in store.frame.outer_names:
+        return None
+    others = [each for each in liveness.reads(function.node, name) if each is not reader.node]
+    is_alone = all(
         each in store.frame.values and store not in reader.at(each).bindings() for each in others
     )
+    return line if is_alone else None
 
 
-def require_same_at(term: Term, place: Term, dead: list[Store]) -> None:
+def require_same_at(term: Term, place: Term, dead: Sequence[Store] = ()) -> None:
     """Raises unless `term` can be evaluated at `place` instead, once `dead` are deleted."""
-    definitions = term.definitions
+    definitions, frame = term.definitions, term.frame
     here, there = (definitions.step_of(each.frame, each.node) for each in (term, place))
-    if here is None or there is None or term.frame.steps is not place.frame.steps:
-        raise NoFixError("the expression to change is spread over more than one function")
-    ancestors = term.site.ancestors()
-    moved = [store for store in dead if store.source in (term.node, *ancestors)]
+    if here is None or there is None or frame.steps is not place.frame.steps:
+        raise NoFixError(_APART)
     first, last = sorted((here.index, there.index))
-    calls = [call for node in syntax.walk(term.node) if (call := term.frame.calls.get(node))]
-    if any(not is_jax(call.name) and (call.targets or call.is_opaque) for call in calls):
-        others = [s for s in stores_in(term.frame.steps[first:last]) if s not in dead]
-        if not moved or others:
+    calls = filter(None, map(frame.calls.get, syntax.walk(term.node)))
+    if any(not formulas.written(term.at(call.node)).name for call in calls):
+        is_moved = any(store.source in (term.node, *term.site.ancestors()) for store in dead)
+        if not is_moved or any(each not in dead for each in stores_in(frame.steps[first:last])):
             raise NoFixError(f"`{term.site.brief}` would have to be computed again, or later")
-    for name in syntax.names_in(term.node):
-        stores = definitions.stores(term.frame, name)
+    for name in sorted(syntax.names_in(term.node)):
+        stores = definitions.stores(frame, name)
         is_stored = any(first < store.index < last and store not in dead for store in stores)
         if is_stored or (stores and here.context.loop is not there.context.loop):
             raise NoFixError(f"`{name}` has another value by then")

@@ -71,7 +71,7 @@ def mask_operands(facts: Facts, where: Formula, found: list[Singularity]) -> Fix
     assert test is not None
     for each in found:
         operand = each.operand
-        inlining.require_same_at(test, operand, [])
+        inlining.require_same_at(test, operand)
         if operand.frame is not editor.frame or _is_shared(operand, where.term):
             raise NoFixError("the branch is computed earlier, and other code may use it")
         if type(parent := operand.site.parent) is cst.AugAssign and parent.target is operand.node:
