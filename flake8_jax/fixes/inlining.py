@@ -1,6 +1,6 @@
 """Using, at a later place in a function, an expression that was written further up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import libcst as cst
 
@@ -16,21 +16,23 @@ from flake8_jax.source import syntax
 _APART = "the expression to change is spread over more than one function"
 
 
-def bypass(editor: Editor, replaced: Term, kept: list[Term]) -> None:
-    """Make ready to write `kept` in place of `replaced`, which is computed from them.
+def bypass(editor: Editor, changes: Mapping[Term, Sequence[Term]]) -> None:
+    """Make ready to replace each term by a formula in the terms that it is computed from.
 
-    Assignments that only `replaced` needed are deleted. It raises if a kept expression might have
-    another value at the new place, or would call unknown code a second time.
+    Assignments that only the replaced terms needed are deleted. It raises if a kept term might
+    have another value at the new place, or would call unknown code a second time.
     """
     dead: dict[Store, cst.CSTNode] = {}
-    for name in _names_between(replaced, {each.node for each in kept}):
-        (store,) = name.bindings()
-        is_gone = not {replaced.node, *dead.values()}.isdisjoint([name.node, *name.site.ancestors()])
-        if is_gone and type(store) is Store and (line := _only_for(editor, name, store)):
-            dead[store] = line
-    for term in kept:
-        if replaced.node not in term.site.ancestors():
-            require_same_at(term, replaced, list(dead))
+    gone = {each.node for each in changes}
+    for replaced, kept in changes.items():
+        for name in _names_between(replaced, {each.node for each in kept}):
+            (store,) = name.bindings()
+            if type(store) is Store and (line := _line_to_drop(editor, name, store, gone)):
+                dead[store] = line
+                gone.add(line)
+    for replaced, kept in changes.items():
+        for term in (each for each in kept if replaced.node not in each.site.ancestors()):
+            require_same_at(term, replaced, list(dead) if len(changes) == 1 else [])
     for line in dead.values():
         if editor.comments_in(editor.whole_lines(line)):
             raise NoFixError("it would drop a comment")
@@ -54,8 +56,10 @@ def _names_between(term: Term, kept: set[cst.CSTNode]) -> Iterator[Term]:
         yield from _names_between(part, kept)
 
 
-def _only_for(editor: Editor, reader: Term, store: Store) -> cst.CSTNode | None:
-    """The line of an assignment whose value nothing else reads, if it can go."""
+def _line_to_drop(
+    editor: Editor, reader: Term, store: Store, gone: set[cst.CSTNode]
+) -> cst.CSTNode | None:
+    """The line of an assignment that only code which is `gone` reads, if it can go too."""
     function, name = store.frame.function, store.name or ""
     line = editor.line_holding(store.node) if function else None
     if not function or not line or type(store.site.parent) is cst.AugAssign:
@@ -63,7 +67,8 @@ def _only_for(editor: Editor, reader: Term, store: Store) -> cst.CSTNode | None:
     is_last = getattr(editor.site(line).parent, "body", ())[-1] is line
     if is_last or len(syntax.assigned_names(line)) > 1 or name in store.frame.outer_names:
         return None
-    others = [each for each in liveness.reads(function.node, name) if each is not reader.node]
+    reads = liveness.reads(function.node, name)
+    others = [each for each in reads if gone.isdisjoint([each, *editor.site(each).ancestors()])]
     is_alone = all(
         each in store.frame.values and store not in reader.at(each).bindings() for each in others
     )

@@ -1,5 +1,8 @@
 """The fixes for JAX601 to JAX604. Each changes results, so all are unsafe."""
 
+import contextlib
+from collections.abc import Mapping
+
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError
@@ -16,18 +19,34 @@ from flake8_jax.queries.numerics.probabilities import Squashing, UnstableLog
 from flake8_jax.queries.numerics.singular_points import SingularPoint
 from flake8_jax.queries.origins import Term
 
+_REDUCING = {"axis": 1, "keepdims": None}
 _INDIRECT = "the probabilities are reshaped, or written out, on the way"
 
 
-def stabilise(facts: Facts, log: Term, found: UnstableLog) -> Fix:
-    if not found.is_direct:
-        raise NoFixError(_INDIRECT)
+def stabilise(facts: Facts, log: Term, siblings: Mapping[Term, UnstableLog]) -> Fix:
+    """The logs of one value change together, so that its variable is not left unused."""
     editor = Editor(facts, log.frame)
-    options = _options(found.made, {"axis": 1, "keepdims": None})
-    inlining.bypass(editor, log, [found.exponent, *options.values()])
-    exponent = _text(facts, found.exponent, as_operand=found.is_negated)
-    function = naming.spelling(editor, f"jax.nn.{found.stable}", log.node)
-    editor.replace(log.node, _call(facts, function, "-" * found.is_negated + exponent, options))
+    lines = {each.site.range.start.line for each in siblings}
+    # A comment on another line may be a noqa.
+    is_free = len(lines) == 1 or not any("#" in editor.module.line(each) for each in lines)
+    if len(siblings) > 1 and is_free and all(each.frame is log.frame for each in siblings):
+        with contextlib.suppress(NoFixError):
+            return _stabilise(Editor(facts, log.frame), siblings)
+    return _stabilise(editor, {log: siblings[log]})
+
+
+def _stabilise(editor: Editor, logs: Mapping[Term, UnstableLog]) -> Fix:
+    changes = {}
+    for log, found in logs.items():
+        if not found.is_direct:
+            raise NoFixError(_INDIRECT)
+        changes[log] = [found.exponent, *_options(found.made, _REDUCING).values()]
+    inlining.bypass(editor, changes)
+    for log, found in logs.items():
+        facts, options = editor.facts, _options(found.made, _REDUCING)
+        exponent = _text(facts, found.exponent, as_operand=found.is_negated)
+        function = naming.spelling(editor, f"jax.nn.{found.stable}", log.node)
+        editor.replace(log.node, _call(facts, function, "-" * found.is_negated + exponent, options))
     return editor.fix(f"Use {found.stable}", may_change="the last digits of the result")
 
 
@@ -38,7 +57,7 @@ def pass_logits(facts: Facts, argument: Term, found: Squashing) -> Fix:
     options = _options(found.made, {"axis": 1})
     if any(formulas.number(axis) != -1 for axis in options.values()):
         raise NoFixError("the softmax is not over the last axis")
-    inlining.bypass(editor, argument, [found.logits])
+    inlining.bypass(editor, {argument: [found.logits]})
     editor.replace(argument.node, _text(facts, found.logits))
     return editor.fix(
         "Pass the logits", may_change="results, since the distribution is now sharper"
@@ -58,7 +77,7 @@ def sum_squares(facts: Facts, found: SingularPoint) -> Fix:
         raise NoFixError("the norm itself is used too, and its gradient would still be NaN")
     editor = Editor(facts, square.frame)
     options = _options(norm, {"axis": 2, "keepdims": 3}, dropped="ord")
-    inlining.bypass(editor, square, [vector, *options.values()])
+    inlining.bypass(editor, {square: [vector, *options.values()]})
     function = naming.spelling(editor, "jax.numpy.sum", square.node)
     text = _text(facts, vector, as_operand=True)
     squared = f"{text}**2" if type(vector.node) is cst.Name else f"{text} ** 2"

@@ -14,12 +14,12 @@ JNP = "import jax.numpy as jnp\n"
 
 def test_an_import_under_timeit_is_not_relied_on():
     timed = f"{START}import math\n{STOP}"
-    assert fixed(JNP + timed + BOARD, unsafe=True) == "import math\n" + JNP + timed + FIXED
+    assert fixed(JNP + timed + BOARD, unsafe=True) == "import math\n\n" + JNP + timed + FIXED
 
 
 def test_no_import_is_added_under_timeit():
     timed = f"{START}import jax\n{STOP}"
-    assert fixed(timed + JNP + BOARD, unsafe=True) == timed + "import math\n" + JNP + FIXED
+    assert fixed(timed + JNP + BOARD, unsafe=True) == timed + "import math\n\n" + JNP + FIXED
 
 
 def test_an_import_under_time_is_a_global_one():
@@ -35,4 +35,4 @@ def test_there_is_no_fix_if_the_only_place_is_under_timeit():
 @pytest.mark.parametrize("other", ["math = 3\n", "from cmath import sqrt as math\n"])
 def test_a_name_with_another_meaning_is_left_alone(other):
     text = fixed(JNP + other + BOARD, unsafe=True)
-    assert text == "import math as _math\n" + JNP + other + FIXED.replace("math", "_math")
+    assert text == "import math as _math\n\n" + JNP + other + FIXED.replace("math", "_math")

@@ -94,7 +94,11 @@ def test_statements_for_one_place_are_stacked_in_one_pass():
 
 def test_nothing_is_stacked_between_a_decorator_and_its_function():
     hoisting = rule("old", lambda m: [(0, 0, "def g(): pass\n"), (*m.span(), "g")])
-    text = fixed("def f(): old\n", rule(r"(?<!@d\n)def f", lambda m: [(m.start(), m.start(), "@d\n")]), hoisting)
+    text = fixed(
+        "def f(): old\n",
+        rule(r"(?<!@d\n)def f", lambda m: [(m.start(), m.start(), "@d\n")]),
+        hoisting,
+    )
     assert text == "def g(): pass\n@d\ndef f(): g\n"
 
 

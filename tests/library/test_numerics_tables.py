@@ -29,12 +29,18 @@ def test_synonyms_compute_the_same(function, name):
 
 
 def test_formulas_are_named_after_real_functions():
-    names = numerics.BOUNDING | numerics.REARRANGING | numerics.MATRIX_PRODUCTS | numerics.LOGARITHMS
+    names = (
+        numerics.BOUNDING | numerics.REARRANGING | numerics.MATRIX_PRODUCTS | numerics.LOGARITHMS
+    )
     assert [name for name in names if not known_as(name) and not hasattr(X, name)] == []
-    assert all(hasattr(jnp, n) or hasattr(jnp.fft, n) for n in numerics.COMPLEX_MAKERS - {"complex"})
+    assert all(
+        hasattr(jnp, n) or hasattr(jnp.fft, n) for n in numerics.COMPLEX_MAKERS - {"complex"}
+    )
 
 
-@pytest.mark.parametrize(("function", "where"), [*numerics.LOGITS.items(), *numerics.UPDATING.items()])
+@pytest.mark.parametrize(
+    ("function", "where"), [*numerics.LOGITS.items(), *numerics.UPDATING.items()]
+)
 def test_parameters_are_where_the_tables_say(function, where):
     position, name = where
     parameters = list(inspect.signature(pkgutil.resolve_name(function)).parameters)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 from bisect import bisect_left
 from functools import lru_cache
 
@@ -38,6 +39,8 @@ class _Imports:
             if unit.kind is Kind.IMPORT and not timeit_body(module, unit.first)
         ]
         self.of_jax = next((unit for unit in self.units if "jax" in _packages(unit)), None)
+        plain = (unit for unit in self.units if unit.text.startswith("import jax"))
+        self.after_jax = max(plain, key=lambda unit: unit.last, default=None)
         self.of_family = next((unit for unit in self.units if _needs_jax(unit)), None)
         self.has_jax = any(map(_needs_jax, module.all_units()))
         deletions = " ".join(_DELETION.findall(module.text))
@@ -88,7 +91,7 @@ def spelling(editor: Editor, wanted: str, at: cst.CSTNode) -> str:
     statement = f"import {module}" + (f" as {name}" if name != module else "")
     if module.endswith(f".{name}"):
         statement = f"from {package} import {name}"
-    _import(editor, statement, at)
+    _import(editor, statement, package, at)
     return name + wanted.removeprefix(module)
 
 
@@ -159,20 +162,29 @@ def _is_bound_in_timeit(module: Outline, name: str, line: int) -> bool:
     return body is not None and any(unit.first in body for unit in module.binders.get(name, ()))
 
 
-def _import(editor: Editor, statement: str, at: cst.CSTNode) -> None:
+def _import(editor: Editor, statement: str, package: str, at: cst.CSTNode) -> None:
     module, imports, first = editor.module, editor.facts[_Imports], editor.frame.unit.first
     count = bisect_left(imports.units, first, key=lambda unit: unit.last)
     is_optional = imports.has_jax and not (imports.of_family and imports.of_family.last < first)
-    if imports.of_jax and imports.of_jax.last < first:
+    top = next((unit for unit in imports.units if _packages(unit) != {"__future__"}), None)
+    if package in sys.stdlib_module_names and top and top.last < first:
+        gap = "" if _packages(top) <= sys.stdlib_module_names else "\n"
+        editor.insert(Position(top.first, 0), f"{statement}\n{gap}")
+    elif package > "jax" and imports.after_jax and imports.after_jax.last < first:
+        _insert_below(editor, imports.after_jax, statement)
+    elif imports.of_jax and imports.of_jax.last < first:
         editor.insert(Position(imports.of_jax.first, 0), f"{statement}\n")
     elif count and not is_optional:
-        last = imports.units[count - 1].last
-        editor.insert(Position(last, len(module.line(last))), f"\n{statement}")
+        _insert_below(editor, imports.units[count - 1], statement)
     elif (line := editor.line_holding(at)) and not timeit_body(module, first):
         # The file does without JAX at the top, and that must stay so.
         editor.insert_before(line, statement)
     else:
         raise NoFixError("there is no sure place for the import that it needs")
+
+
+def _insert_below(editor: Editor, unit: Unit, statement: str) -> None:
+    editor.insert(Position(unit.last, len(editor.module.line(unit.last))), f"\n{statement}")
 
 
 def _packages(unit: Unit) -> set[str]:

@@ -20,6 +20,10 @@ class UnstableLog(Rule):
     code = "JAX603"
     follows_imports = True
 
+    def __init__(self, facts: Facts) -> None:
+        super().__init__(facts)
+        self._by_source: dict[object, dict[origins.Term, probabilities.UnstableLog]] = {}
+
     @classmethod
     def applies(cls, facts: Facts) -> bool:
         return not _LOGS.isdisjoint(facts.program.library_calls)
@@ -34,12 +38,14 @@ class UnstableLog(Rule):
                 is_apart = node not in made.ancestors()
                 x = found.exponent.site.brief
                 x = x if found.is_direct and x.isidentifier() else "x"
+                siblings = self._by_source.setdefault((self.frame.steps[0], log.via, made), {})
+                siblings[log] = found
                 sign = "-" * found.is_negated
                 self.report(
                     node,
                     f"this is `{found.shape.format(x)}`, which is infinite for extreme values and "
                     f"makes gradients NaN. Use `jax.nn.{found.stable}({sign}{x})`",
-                    partial(numerics.stabilise, self.facts, log, found),
+                    partial(numerics.stabilise, self.facts, log, siblings),
                     related=[Stop(made, "the value is made here")] if is_apart else [],
                     strict=is_test(self.frame),
                     cause=made,

@@ -8,12 +8,37 @@ IMPORTS = "import optax\nfrom jax import nn\nfrom jax.numpy.linalg import norm\n
 PAIRS = "(x[:, None] - x[None])"
 # The code, the input, the mistake, and the advice.
 GRADIENTS = [
-    ("JAX601", [-1, 4], "jnp.where(x > 0, jnp.sqrt(x), 0)", "jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1)), 0)"),
-    ("JAX601", [0, 4], "jnp.where(x > 0, jnp.log(x), 0)", "jnp.where(x > 0, jnp.log(jnp.where(x > 0, x, 1)), 0)"),
-    ("JAX601", [0, 4], "jnp.where(x == 0, 0, 1 / x)", "jnp.where(x == 0, 0, 1 / jnp.where(x == 0, 1, x))"),
-    ("JAX601", [-1, 4], "jnp.where(x >= 0, x**1.5, 0)", "jnp.where(x >= 0, jnp.where(x >= 0, x, 1) ** 1.5, 0)"),
+    (
+        "JAX601",
+        [-1, 4],
+        "jnp.where(x > 0, jnp.sqrt(x), 0)",
+        "jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1)), 0)",
+    ),
+    (
+        "JAX601",
+        [0, 4],
+        "jnp.where(x > 0, jnp.log(x), 0)",
+        "jnp.where(x > 0, jnp.log(jnp.where(x > 0, x, 1)), 0)",
+    ),
+    (
+        "JAX601",
+        [0, 4],
+        "jnp.where(x == 0, 0, 1 / x)",
+        "jnp.where(x == 0, 0, 1 / jnp.where(x == 0, 1, x))",
+    ),
+    (
+        "JAX601",
+        [-1, 4],
+        "jnp.where(x >= 0, x**1.5, 0)",
+        "jnp.where(x >= 0, jnp.where(x >= 0, x, 1) ** 1.5, 0)",
+    ),
     ("JAX601", [0, 4], "jnp.where(D > 0, x / D, 0)", "x * jnp.where(D > 0, 1 / D, 0)"),
-    ("JAX602", [[0, 0], [3, 4]], f"norm({PAIRS}, axis=-1)", f"jnp.sqrt(({PAIRS} ** 2).sum(-1) + 1e-12)"),
+    (
+        "JAX602",
+        [[0, 0], [3, 4]],
+        f"norm({PAIRS}, axis=-1)",
+        f"jnp.sqrt(({PAIRS} ** 2).sum(-1) + 1e-12)",
+    ),
     # If JAX comes to define the gradient of norm at 0, these fail, and the rule must follow.
     ("JAX602", [0, 0], "norm(x) ** 2", "jnp.sum(x**2)"),
     ("JAX602", [0, 0], "x / (norm(x) + 1e-6)", "x / jnp.sqrt(jnp.sum(x**2) + 1e-12)"),
