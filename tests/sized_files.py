@@ -32,8 +32,8 @@ SHAPES = {
         lambda n: "import jax\n" + "a = jax.jit(jax.vmap(a))\n" * n + "a(1)\n",
     ),
     "nested results": (200, None, lambda n: "a = g.f((a, a))\n" * n + "(lambda b: b)(a)\n"),
-    "data": (200, 5000, _data),
-    "one line": (2000, 50_000, lambda n: "y = [" + "0.1234567, " * n + "]\n"),
+    "data": (5000, None, _data),
+    "one line": (2000, 50_000, lambda n: "y = [" + "a, " * n + "]\n"),
     "long string": (1_000_000, None, lambda n: "y = '" + "x" * n + "'\n"),
 }
 

@@ -4,7 +4,7 @@ import pytest
 from sized_files import HEADER, PROBE, SHAPES, as_script, in_function
 
 from flake8_jax import engine, limits
-from flake8_jax.project import modules
+from flake8_jax.project import project
 from flake8_jax.rules.tracing import discarded_update
 from flake8_jax.settings import Settings
 
@@ -57,7 +57,7 @@ def test_what_a_skipped_statement_binds_is_unknown():
     assert [each.code for each in check(text)] == ["JAX001"]
 
 
-def test_large_data_that_no_rule_needs_is_passed_over_in_silence():
+def test_a_large_table_of_literals_is_passed_over_in_silence():
     text = f"{HEADER}def table():\n    return [{'1, ' * 30_000}]\ndef f():\n    {PROBE}\n"
     assert [each.code for each in check(text)] == ["JAX504"]
 
@@ -68,13 +68,33 @@ def test_code_past_the_last_line_is_skipped():
     assert [each.code for each in check(text)] == ["JAX504", "JAX001"]
 
 
-def test_an_imported_module_that_is_too_large_is_unknown(tmp_path):
-    module = "import jax\nstep = jax.jit(lambda x, n: x, static_argnums=1)\n"
-    for name, padding in (("small", 0), ("large", limits.MAX_IMPORTED_BYTES)):
-        (tmp_path / f"{name}.py").write_text(module + "#" * padding)
-    text = "import jax\nfrom {} import step\nstep(1, [2])\n"
-    assert [each.code for each in check(text.format("small"), tmp_path / "a.py")] == ["JAX103"]
-    assert check(text.format("large"), tmp_path / "a.py") == []
+STEP = "import jax\nstep = jax.jit(lambda x, n: x, static_argnums=1)\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (STEP + "#" * limits.MAX_IMPORTED_BYTES, "larger than 2 MB"),
+        (STEP + "def broken(:\n", "cannot parse its line 3"),
+        (STEP.encode() + b"name = '\xe9'\n", "cannot decode"),
+        (STEP + "y = " + "+".join("1" * 400_000), "too deeply"),
+    ],
+    ids=["large", "broken", "undecodable", "deep"],
+)
+@pytest.mark.parametrize("source", ["kit.steps", "kit"])
+def test_an_import_that_cannot_be_read_is_reported_once(write, source, content, cause):
+    write("kit/__init__.py", "from .steps import step\n")
+    write("kit/steps.py", content)
+    text = f"import os\nfrom {source} import step\nstep(1, [2])\nstep(2, [3])\n"
+    (notice,) = check(text, write("a.py", text))
+    assert (notice.code, notice.range.start) == ("JAX001", (2, 0))
+    assert "steps.py" in notice.message and cause in notice.message
+
+
+def test_a_broken_import_is_no_matter_to_a_file_without_jax(write):
+    write("broken.py", "def f(:\n")
+    text = "import broken\nbroken.f()\n"
+    assert check(text, write("a.py", text)) == []
 
 
 def test_a_failing_rule_does_not_silence_the_others(monkeypatch):
@@ -102,9 +122,12 @@ def test_findings_do_not_depend_on_what_is_kept_for_importers(tmp_path, monkeypa
     )
     first, second = "import steps\nsteps.other(1)\n", "import steps\nsteps.step(1, [2])\n"
     for limit in ("_MAX_PARSED_CHARACTERS", "_MAX_KEPT_CHARACTERS"):
-        monkeypatch.setattr(modules, limit, 0)
-        check(first, tmp_path / "a.py")
-        check("", None)
-        outline = modules.known_outline(tmp_path / "steps.py", (tmp_path / "steps.py").read_text())
-        assert outline.tree is None if limit == "_MAX_PARSED_CHARACTERS" else outline is None
-        assert [each.code for each in check(second, tmp_path / "b.py")] == ["JAX103"]
+        monkeypatch.setattr(project, limit, 0)
+        shared = project.Project()
+        outline = shared.outline_of(tmp_path / "steps.py")
+        engine.check(first, tmp_path / "a.py", Settings(), project=shared)
+        assert outline.tree is None
+        found = engine.check(second, tmp_path / "b.py", Settings(), project=shared)
+        assert [each.code for each in found] == ["JAX103"]
+        is_kept = shared.outline_of(tmp_path / "steps.py") is outline
+        assert is_kept == (limit == "_MAX_PARSED_CHARACTERS")

@@ -1,5 +1,6 @@
 """All that a check learns from the disk, as questions that a later run can ask again."""
 
+import codecs
 import fnmatch
 import hashlib
 import io
@@ -18,6 +19,7 @@ Question = tuple[str, str, str]
 Answers = dict[Question, str]
 
 _HEAD_BYTES = 100_000  # of a file that is too large: enough to hold its imports
+_MAX_PINS_BYTES = 50_000_000
 
 
 class File(NamedTuple):
@@ -44,7 +46,7 @@ class Disk:
         """Unrecorded: ask for its "text" too if a finding may rest on it."""
         if path not in self._files:
             self._files[path] = _read(path)
-            self.characters_read += len(self._files[path].text)
+            self.characters_read += len(self._files[path].text) if path.endswith(".py") else 0
         return self._files[path]
 
     def ask(self, kind: str, path: str, name: str = "") -> str:
@@ -108,7 +110,8 @@ def _read(path: str) -> File:
     stamp = _stamp(path)
     if not stamp:
         return File("", "it is not a file")
-    is_too_large = stamp[0] > limits.MAX_IMPORTED_BYTES
+    is_module = path.endswith(".py")
+    is_too_large = stamp[0] > (limits.MAX_IMPORTED_BYTES if is_module else _MAX_PINS_BYTES)
     try:
         with open(path, "rb") as file:
             data = file.read(_HEAD_BYTES if is_too_large else -1)
@@ -116,6 +119,9 @@ def _read(path: str) -> File:
         return File("", f"it cannot be read: {error.strerror}", stamp)
     if is_too_large:
         return File(data.decode(errors="replace"), limits.TOO_MANY_BYTES, stamp)
+    if not is_module:  # PowerShell saves the output of `pip freeze` as UTF-16
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return File(data.decode("utf-16" if is_wide else "utf-8-sig", "replace"), "", stamp)
     try:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
         return File(io.TextIOWrapper(io.BytesIO(data), encoding).read(), "", stamp)

@@ -13,6 +13,7 @@ from flake8_jax.finding import Finding
 from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
 from flake8_jax.project.cache import Cache
 from flake8_jax.project.disk import Answers, Disk
+from flake8_jax.project.locating import PROJECT_MARKERS, upward
 from flake8_jax.project.reach import Reach
 from flake8_jax.settings import Settings
 from flake8_jax.source import outlining, parsing
@@ -71,6 +72,15 @@ class Project:
         return [
             name for name in self.disk.ask("files", folder, "/".join(patterns)).split("/") if name
         ]
+
+    def folders_around(self, folder: str) -> list[str]:
+        """From a folder up to the root of its repository, or else of its project."""
+        folders = list(upward(folder))
+        for markers in ([".git"], PROJECT_MARKERS):
+            for count, each in enumerate(folders, 1):
+                if self.files_in(each, markers):
+                    return folders[:count]
+        return folders[: limits.MAX_FOLDERS_UP]
 
     def text_of(self, path: str) -> str | None:
         """None for a file that is missing, undecodable or too large."""

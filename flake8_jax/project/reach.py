@@ -24,7 +24,7 @@ class Reach:
         """Whether the text imports a JAX library, or a module that does, however indirectly."""
         if MENTIONS_JAX.search(text):
             return True
-        came_from = dict.fromkeys(self._imported_files(text, path) if path else (), "")
+        came_from = dict.fromkeys(self.imported_files(text, path) if path else (), "")
         queue = list(came_from)
         for module in queue:
             if self._verdicts.get(module) is False:
@@ -45,12 +45,13 @@ class Reach:
         """The modules to look in next; None if this one imports JAX itself."""
         if module not in self._imported:
             text = self._disk.file(module).text
-            files = self._imported_files(text, module)
+            files = self.imported_files(text, module)
             self._imported[module] = None if MENTIONS_JAX.search(text) else [*dict.fromkeys(files)]
         return self._imported[module]
 
-    def _imported_files(self, text: str, importer: str) -> Iterator[str]:
-        locator, folder = self._disk.locator, os.path.dirname(importer)
+    def imported_files(self, text: str, importer: str) -> Iterator[str]:
+        """Every module that the text may import, and the packages that those lie in."""
+        ask, folder = self._disk.ask, os.path.dirname(importer)
         for start in (word.start() for word in re.finditer("import", text)):
             line = max(text.rfind("\n", 0, start), start - 200, 0)
             match = _IMPORT.search(text, line, start + 5000)
@@ -59,8 +60,8 @@ class Reach:
             dots, module, names = match.groups()
             for name in _DOTTED.findall(names) or [""]:
                 parts = [part for part in f"{module or ''}.{name}".split(".") if part]
-                found = locator.module(folder, dots or parts.pop(0)) if dots or parts else ""
+                found = ask("module", folder, dots or parts.pop(0)) if dots or parts else ""
                 while found:
                     if found.endswith(".py"):
                         yield found
-                    found = locator.submodule(found, parts.pop(0)) if parts else ""
+                    found = ask("submodule", found, parts.pop(0)) if parts else ""

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from flake8_jax.finding import Finding, Severity
+from flake8_jax import notices
+from flake8_jax.finding import Finding
 from flake8_jax.project.disk import Answers
 from flake8_jax.project.project import Project
 from flake8_jax.source import layout, parsing, statements
@@ -33,7 +34,7 @@ def notices_for(module: Outline, project: Project, answers: Answers) -> Iterator
         if fault := _fault(project, path):
             name = path.name if path.stem != "__init__" else f"{path.parent.name}/{path.name}"
             message = f"uses of {name} were not checked, because {fault}; the rest of this file was"
-            yield Finding("JAX001", Severity.WARNING, layout.range_of(node, module.line), message)
+            yield notices.notice(message, at=layout.range_of(node, module.line))
         elif inner := project.outline_of(path):
             imports = [each for unit in inner.all_units() for each in unit.imports]
             queue += [(onward, node) for each in imports for onward in _files(project, inner, each)]

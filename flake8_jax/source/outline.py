@@ -147,6 +147,7 @@ class Outline:
     def slim(self) -> None:
         """Drop what is large and can be worked out again, a unit at a time."""
         self.tree = None
+        vars(self).pop("noqa", None)
         for unit in self.all_units():
             unit.piece = None
             vars(unit).pop("chains", None)

@@ -9,7 +9,7 @@ import libcst as cst
 from flake8_jax import limits
 from flake8_jax.finding import Range
 from flake8_jax.source import layout, parsing, syntax
-from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.source.outline import Kind, Unit
 from flake8_jax.source.translation.expressions import Expressions
 from flake8_jax.source.translation.statements import Statements
 
@@ -110,10 +110,6 @@ def piece_of(unit: Unit) -> Piece:
     piece: Piece = unit.piece or Piece(unit)
     unit.piece = piece
     return piece
-
-
-def release(checked: Outline) -> None:
-    """The project does this now."""
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -1,7 +1,105 @@
-"""JAX902: not written yet."""
+"""JAX902: an option that is set after JAX has read it."""
 
+from collections.abc import Iterable
+from functools import partial
+
+import libcst as cst
+
+from flake8_jax.finding import Severity
+from flake8_jax.fixes import early_config
+from flake8_jax.library import jax_config
+from flake8_jax.library.names import words
+from flake8_jax.model.values import Const
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.frequency import is_test
+from flake8_jax.queries.setup import configuring
+from flake8_jax.queries.setup.configuring import Setting
+from flake8_jax.queries.setup.start_up import Moment, StartUp
+from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
+
+_CALLS = {*jax_config.SETTERS, *jax_config.CONFIG_UPDATES, "os.putenv"}
+_CALLS |= words("setdefault update", "os.environ.")
 
 
 class LateConfig(Rule):
     code = "JAX902"
+    follows_imports = True
+    raises = True  # one form does, and a test of that is no mistake
+
+    @classmethod
+    def applies(cls, facts: Facts) -> bool:
+        modules = {frame.unit.module for frame in facts.frames}
+        is_called = not _CALLS.isdisjoint(facts.program.library_calls)
+        return is_called or any("environ" in each.text for each in modules)
+
+    def visit_Assign(self, node: cst.Assign) -> None:
+        for each in node.targets:
+            self._check(node, configuring.stored_by(self.frame, each.target, node.value))
+
+    def visit_AugAssign(self, node: cst.AugAssign) -> None:
+        self._check(node, configuring.stored_by(self.frame, node.target, node))
+
+    def visit_Call(self, node: cst.Call) -> None:
+        if self.call(node).name in _CALLS:
+            self._check(node, configuring.set_by(self.call(node)))
+
+    def _check(self, node: cst.CSTNode, settings: Iterable[Setting]) -> None:
+        for setting in settings:
+            moment = Moment(self.site(node), self.frame, self.context)
+            if setting.name == jax_config.XLA_FLAGS or setting.name == jax_config.DEVICE_COUNT:
+                check = self._check_backend
+            elif setting.is_variable and _option_of(setting) in jax_config.read_on_import():
+                check = self._check_import
+            elif setting == Setting(jax_config.X64, Const(True), is_variable=False):
+                check = self._check_precision
+            else:
+                continue
+            if not is_test(self.frame) and not configuring.is_meant(self.facts, setting, moment):
+                check(setting, moment)
+
+    def _check_import(self, setting: Setting, moment: Moment) -> None:
+        start_up = self.facts[StartUp]
+        if not (importing := start_up.import_before(moment)):
+            return
+        arguments = early_config.update_arguments(setting) or f'"{_option_of(setting)}", ...'
+        remedy = f", or call `jax.config.update({arguments})`"
+        fix = partial(early_config.as_update, self.facts, moment, setting, importing)
+        if _option_of(setting) in jax_config.READ_BY_BACKEND and start_up.array_before(moment):
+            remedy, fix = "", partial(early_config.moved_up, self.facts, moment, importing)
+        self.report(
+            moment.site,
+            f"JAX read `{setting.name}` when it was imported ({self.line(importing)}), so setting "
+            f"it here does nothing. Set it before that import{remedy}",
+            fix,
+            related=[Stop(importing, "JAX is imported here")],
+            strict=arguments.endswith((", False", ', ""')),  # most often that is the default
+        )
+
+    def _check_backend(self, setting: Setting, moment: Moment) -> None:
+        if start := self.facts[StartUp].array_before(moment):
+            raises = setting.name == jax_config.DEVICE_COUNT
+            self.report(
+                moment.site,
+                f"`{start.brief}` ({self.line(start)}) has started JAX's backend, so setting "
+                f"`{setting.name}` here {'raises' if raises else 'does nothing'}. "
+                "Set it before the first array, key or question about devices",
+                partial(early_config.moved_up, self.facts, moment, start),
+                related=[Stop(start, "the backend starts here")],
+                level=Severity.ERROR if raises else None,
+            )
+
+    def _check_precision(self, _: Setting, moment: Moment) -> None:
+        if found := configuring.single_precision_constant(self.facts, moment):
+            name, made = found
+            self.report(
+                moment.site,
+                f"`{name}` ({self.line(made)}) is made before 64-bit mode is turned on, so it "
+                "stays float32 and brings that rounding into later results. Turn it on first",
+                partial(early_config.moved_up, self.facts, moment, made),
+                related=[Stop(made, f"`{name}` gets its float32 value here")],
+            )
+
+
+def _option_of(setting: Setting) -> str:
+    return setting.name.lower() if setting.name.isupper() else ""

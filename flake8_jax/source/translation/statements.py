@@ -14,6 +14,8 @@ from flake8_jax.source.translation.making import make
 from flake8_jax.source.translation.patterns import Patterns
 
 _Line = cst.SimpleStatementLine | cst.BaseCompoundStatement
+# What a table of literals is made of. It holds no mistake, so skipping it needs no notice.
+_DATA = (ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.Set, ast.UnaryOp, ast.USub, ast.Load)
 _ASYNC = (ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith)
 
 
@@ -61,7 +63,9 @@ class Statements(Patterns):
             made = make.Assign([make.AssignTarget(name) for name in names], unknown)
         else:
             made = make.Return(unknown) if type(node) is ast.Return else make.Expr(unknown)
-        self.skipped.append(Skipped(made, reason))
+        value = getattr(node, "value", None)
+        if not value or not all(isinstance(part, _DATA) for part in ast.walk(value)):
+            self.skipped.append(Skipped(made, reason))
         return self.placed(made, node)
 
     def _unread(self, node: ast.stmt) -> cst.Expr:
@@ -100,9 +104,16 @@ class Statements(Patterns):
         return make.Raise(self.optional(node.exc), cause)
 
     def _import_from(self, node: ast.ImportFrom) -> cst.ImportFrom:
-        names = make.ImportStar() if node.names[0].name == "*" else _aliases(node)
+        names = make.ImportStar() if node.names[0].name == "*" else self._aliases(node)
         module = leaves.dotted(node.module) if node.module else None
         return make.ImportFrom(module, names, [make.Dot()] * node.level)
+
+    def _aliases(self, node: ast.Import | ast.ImportFrom) -> list[cst.ImportAlias]:
+        made = []
+        for alias in node.names:
+            renaming = make.AsName(make.Name(alias.asname)) if alias.asname else None
+            made.append(self.placed(make.ImportAlias(leaves.dotted(alias.name), renaming), alias))
+        return made
 
     def _if(self, node: ast.If) -> cst.If:
         rest = node.orelse
@@ -184,15 +195,6 @@ def _asynchronous(node: ast.stmt) -> cst.Asynchronous | None:
     return make.Asynchronous() if isinstance(node, _ASYNC) else None
 
 
-def _aliases(node: ast.Import | ast.ImportFrom) -> list[cst.ImportAlias]:
-    return [
-        make.ImportAlias(
-            leaves.dotted(a.name), make.AsName(make.Name(a.asname)) if a.asname else None
-        )
-        for a in node.names
-    ]
-
-
 def _name_items(node: ast.Global | ast.Nonlocal) -> list[cst.NameItem]:
     return [make.NameItem(make.Name(name)) for name in node.names]
 
@@ -207,7 +209,7 @@ _HANDLERS: dict[type, Callable[[Statements, Any], cst.CSTNode]] = {
     ast.Continue: lambda self, node: make.Continue(),
     ast.Global: lambda self, node: make.Global(_name_items(node)),
     ast.Nonlocal: lambda self, node: make.Nonlocal(_name_items(node)),
-    ast.Import: lambda self, node: make.Import(_aliases(node)),
+    ast.Import: lambda self, node: make.Import(self._aliases(node)),
     ast.ClassDef: Statements._class,
     ast.ImportFrom: Statements._import_from,
     ast.Assign: Statements._assign,

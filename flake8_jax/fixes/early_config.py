@@ -1,0 +1,70 @@
+"""Makes a late setting take effect, which is why these fixes are unsafe.
+
+A constant setting in module code moves up, if every name in it is bound by then. A constant value
+for a variable that `import jax` has already read can also be given to `jax.config.update`.
+"""
+
+import libcst as cst
+
+from flake8_jax.finding import Fix, NoFixError, Position
+from flake8_jax.fixes.edit import naming
+from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.library import jax_config
+from flake8_jax.model.values import Const
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.setup.configuring import Setting
+from flake8_jax.queries.setup.start_up import Moment
+from flake8_jax.source import syntax
+from flake8_jax.source.outline import Kind
+from flake8_jax.source.piece import Site, piece_of
+
+_MAY_CHANGE = "what JAX computes, and where, since the setting then takes effect"
+
+
+def update_arguments(setting: Setting) -> str | None:
+    """What to pass to `config.update` in place of setting a variable, if the value is known."""
+    option = setting.name.lower()
+    kind = jax_config.read_on_import()[option]
+    text = setting.value.value if type(setting.value) is Const else None
+    if type(text) is not str:
+        return None
+    if kind == "bool":
+        written = jax_config.TRUTHS.get(text.lower())
+        return None if written is None else f'"{option}", {written}'
+    if kind in ("int", "float"):
+        is_number = text.isascii() and text.isdecimal()
+        return f'"{option}", {text.lstrip("0") or 0}' if is_number else None
+    is_plain = text.isprintable() and not {'"', "\\"} & set(text)
+    return f'"{option}", "{text}"' if is_plain else None
+
+
+def as_update(facts: Facts, moment: Moment, setting: Setting, importing: Site) -> Fix:
+    node, arguments = moment.site.node, update_arguments(setting)
+    is_literal = type(node) is cst.Assign and type(node.value) is cst.SimpleString
+    if not is_literal or len(getattr(node, "targets", ())) > 1 or arguments is None:
+        return moved_up(facts, moment, importing)
+    editor = Editor(facts, moment.frame)
+    editor.replace(node, f"{naming.spelling(editor, 'jax.config.update', node)}({arguments})")
+    return editor.fix("Set it with `jax.config.update`", may_change=_MAY_CHANGE)
+
+
+def moved_up(facts: Facts, moment: Moment, above: Site) -> Fix:
+    unit, module, goal = moment.site.unit, facts.module, above.unit.owner or above.unit
+    statements = piece_of(unit).statements
+    is_alone = len(statements) == 1 and isinstance(statements[0], cst.BaseSmallStatement)
+    if unit.owner or not is_alone:
+        raise NoFixError("the setting is inside a block, and may be meant to run only there")
+    if goal.module is not module or goal.first >= unit.first:
+        raise NoFixError("what must follow the setting is not above it in this file")
+    for name in sorted(syntax.names_in(statements[0]) - {"True", "False", "None"}):
+        if any(each.last >= goal.first for each in module.binders.get(name, ())):
+            raise NoFixError(f"`{name}` is not yet defined where the setting must go")
+    passed = [each for each in module.units if goal.first <= each.first < unit.first]
+    if any("environ" in each.words for each in passed if each.kind is Kind.STATEMENT):
+        raise NoFixError("it would pass other code that uses the environment")
+    editor = Editor(facts, moment.frame)
+    first = editor.above_comments(unit.first)
+    text = "".join(module.line(number) + "\n" for number in range(first, unit.last + 1))
+    editor.insert(Position(editor.above_comments(goal.first), 0), text)
+    editor.delete_lines(first, unit.last)
+    return editor.fix("Move the setting up", may_change=_MAY_CHANGE)

@@ -1,0 +1,175 @@
+"""Code that sets one of JAX's options, and the reasons why doing so late may be meant."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import libcst as cst
+
+from flake8_jax.library import jax_config
+from flake8_jax.library.names import last_part
+from flake8_jax.model.frames import Call, Frame
+from flake8_jax.model.values import Array, Const, External, Library, Value
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.setup.imported_names import string_of
+from flake8_jax.queries.setup.start_up import Moment, StartUp
+from flake8_jax.queries.setup.surroundings import surroundings
+from flake8_jax.source import syntax
+from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.source.piece import Site, piece_of
+
+_ENVIRON = External("os.environ")
+_METADATA = ("dtype", "shape", "ndim", "size")
+_NARROW = ("float32", "float16", "bfloat16", "complex64")
+
+
+class Setting(NamedTuple):
+    name: str  # of an environment variable, or in lower case of an option
+    value: Value
+    is_variable: bool = True
+
+
+def stored_by(frame: Frame, target: cst.BaseExpression, value: cst.CSTNode) -> Iterator[Setting]:
+    if type(target) is cst.Subscript and frame.value(target.value) == _ENVIRON:
+        yield from _named(frame.value(syntax.sole_index(target)), frame.value(value))
+
+
+def set_by(call: Call) -> Iterator[Setting]:
+    frame, args = call.frame, getattr(call.node, "args", ())
+    values = [frame.value(each.value) for each in args]
+    if call.name in jax_config.SETTERS:
+        yield Setting(jax_config.SETTERS[call.name], values[0] if values else Const(True), False)
+    elif call.name in jax_config.CONFIG_UPDATES and len(values) == 2:
+        yield from _named(*values, is_variable=False)
+    elif call.name in ("os.environ.setdefault", "os.putenv") and len(values) == 2:
+        yield from _named(*values)
+    elif call.name == "os.environ.update":
+        for argument, value in zip(args, values, strict=True):
+            if argument.keyword:
+                yield Setting(argument.keyword.value, value)
+            elif type(argument.value) is cst.Dict:
+                for item in (e for e in argument.value.elements if type(e) is cst.DictElement):
+                    yield from _named(frame.value(item.key), frame.value(item.value))
+
+
+def _named(name: Value, value: Value, is_variable: bool = True) -> Iterator[Setting]:
+    if type(name) is Const and type(name.value) is str:
+        yield Setting(name.value, value, is_variable)
+
+
+def is_meant(facts: Facts, setting: Setting, moment: Moment) -> bool:
+    """Whether the setting is for a child process, is undone, or also takes effect another way."""
+    modules = {facts.module, moment.frame.unit.module}
+    if setting.is_variable or setting.name == jax_config.XLA_FLAGS:
+        units = [unit for module in modules for unit in module.all_units()]
+        if any(not jax_config.START_PROCESSES.isdisjoint(u.words | u.chains) for u in units):
+            return True
+    if setting.is_variable and any(_updates(each, setting.name.lower()) for each in modules):
+        return True
+    mentions = [site for each in modules for site in _mentions(each, {setting.name})]
+    return any(map(_is_undoing, mentions)) or any(
+        _repeats(facts, site, moment) for site in mentions
+    )
+
+
+def _updates(module: Outline, option: str) -> list[Site]:
+    """The calls that set an option, in any branch."""
+    alike = {option, jax_config.SYNONYMS.get(option, option)}
+    setters = {last_part(name) for name, each in jax_config.SETTERS.items() if each in alike}
+    return [
+        site
+        for site in _mentions(module, alike | setters)
+        for call in [each for each in site.ancestors()[:2] if type(each) is cst.Call]
+        if last_part(syntax.dotted(call.func) or "") in ("update", *setters)
+    ]
+
+
+def _mentions(module: Outline, names: set[str]) -> list[Site]:
+    """The strings and identifiers that are exactly one of some names."""
+    return [
+        Site(node, unit)
+        for unit in module.all_units()
+        if not names.isdisjoint(unit.words)
+        for node in piece_of(unit).parents
+        if (node.value if type(node) is cst.Name else string_of(node)) in names
+    ]
+
+
+def _is_undoing(mention: Site) -> bool:
+    for node in mention.ancestors():
+        callee = syntax.dotted(node.func) if type(node) is cst.Call else None
+        if isinstance(node, cst.Del | cst.Finally) or last_part(callee or "") in (
+            "pop",
+            "unsetenv",
+        ):
+            return True
+    # `os.environ[name] = saved`, after `saved = os.environ[name]`
+    saving = next((each for each in mention.ancestors() if type(each) is cst.Assign), None)
+    saved = syntax.assigned_names(saving) if saving else set()
+    stores = (each for each in piece_of(mention.unit).parents if type(each) is cst.Assign)
+    return any(syntax.dotted(each.value) in saved for each in stores)
+
+
+def _repeats(facts: Facts, mention: Site, moment: Moment) -> bool:
+    """Whether the very same statement also stands in the module before JAX is imported."""
+    unit = mention.unit
+    if unit.kind is not Kind.STATEMENT or unit is moment.site.unit:
+        return False
+    earlier = Moment(mention, facts.program.run_unit(unit), moment.context)
+    return moment.site.text in unit.text and not facts[StartUp].import_before(earlier)
+
+
+def single_precision_constant(facts: Facts, moment: Moment) -> tuple[str, Site] | None:
+    """A module's float array that is made before 64-bit mode is turned on, and used after."""
+    module = facts.module
+    if len(_updates(module, jax_config.X64) + _mentions(module, {jax_config.X64.upper()})) > 1:
+        return None  # it is on already, or the code compares the two precisions
+    before = facts[StartUp].units_before(moment) if moment.frame.unit.module is module else []
+    for unit in before:
+        for name in unit.binds if unit.kind in (Kind.STATEMENT, Kind.IMPORT) else ():
+            if _is_narrow(facts, unit, name) and _is_used_later(module, name, before):
+                is_on = any("enable_x64" in text.lower() for text in facts[surroundings].values())
+                if is_on or _is_made_again(unit, before):
+                    return None
+                return name, Site(piece_of(unit).statements[0], unit)
+    return None
+
+
+def _is_narrow(facts: Facts, unit: Unit, name: str) -> bool:
+    module = unit.module
+    if len(module.binders[name]) > 1 or name in module.global_names:
+        return False
+    if unit.kind is Kind.IMPORT:
+        imported = next(each for each in unit.imports if each.name == name)
+        if not imported.attribute or not isinstance(
+            facts.project.origin(module.path, imported), Path
+        ):
+            return False
+        value: Value | None = facts.program.names.resolve(module, imported)
+    else:
+        value = facts.program.run_unit(unit).variables.get(name)
+    is_float = type(value) is Array and value.library is Library.JAX and value.dtype == "float"
+    return is_float and getattr(value, "dtype_name", None) not in _NARROW
+
+
+def _is_made_again(unit: Unit, before: list[Unit]) -> bool:
+    """Module code that makes the same array after the switch is comparing the two."""
+    values = [each.value for each in piece_of(unit).statements if type(each) is cst.Assign]
+    later = [u for u in unit.module.units[len(before) :] if u.kind is Kind.STATEMENT]
+    again = [s.value for u in later for s in piece_of(u).statements if type(s) is cst.Assign]
+    return any(value.deep_equals(other) for value in values for other in again)
+
+
+def _is_used_later(module: Outline, name: str, before: list[Unit]) -> bool:
+    """By later module code, or by a function that is not just called beforehand."""
+    earlier = {unit for unit in before if unit.kind is Kind.STATEMENT}
+    later = [u for u in module.all_units() if u not in earlier and u.kind is not Kind.IMPORT]
+    for unit in (each for each in later if name in each.words):
+        callers = {u for u in module.all_units() if u is not unit and u.words & {*unit.binds}}
+        if unit.kind is Kind.FUNCTION and callers and callers <= earlier:
+            continue
+        piece = piece_of(unit)
+        parents = [piece.parents[each] for each in piece.variables.get(name, ())]
+        if any(syntax.dotted(getattr(each, "attr", None)) not in _METADATA for each in parents):
+            return True
+    return False

@@ -1,0 +1,140 @@
+"""The places that use a name or a keyword which the project's release of JAX lacks."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import libcst as cst
+
+from flake8_jax.library.removals import Fit, Removal, table
+from flake8_jax.model.values import External
+from flake8_jax.project import pins
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.setup.imported_names import ImportedNames, full_name
+from flake8_jax.queries.setup.patches import Patches
+from flake8_jax.queries.setup.version_guards import VersionGuards
+from flake8_jax.source import syntax
+from flake8_jax.source.outline import Unit
+from flake8_jax.source.piece import Site
+from flake8_jax.source.statements import Import
+
+
+class Use(NamedTuple):
+    site: Site  # a chain of attributes, a part of an import, or a keyword argument
+    name: str  # in full. In an import it may go on past the row's name
+    row: Removal
+
+
+class RemovedUses:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._table = table()
+        module = facts.module
+        chains = set[str]().union(*[unit.chains for unit in module.all_units()])
+        self._chains = [each for each in chains if self._has_removed_word(each)]
+        self.names = ImportedNames(module, dict(self._passed_on()))
+        self._guards = VersionGuards(module, self.names, facts.project)
+
+    @cached_property
+    def target(self) -> pins.Target:
+        return pins.target_of(self._facts.module, self._facts.settings, self._facts.project)
+
+    def suspects(self) -> list[Unit]:
+        """The units whose text allows for a use. Most files have none."""
+        named, keywords = set(), dict[str, list[str]]()
+        for chain in self._chains:
+            for name in self.names.guesses(chain):
+                if "." in chain and self._is_listed(name):
+                    named.add(chain)
+                if name in self._table.keywords:
+                    keywords[chain] = self._table.keywords[name]
+        return [
+            unit
+            for unit in self._facts.module.all_units()
+            if not named.isdisjoint(unit.chains)
+            or any(not unit.chains.isdisjoint(keywords[c]) for c in keywords.keys() & unit.chains)
+            or (unit.imports and self._imports_listed(unit))
+        ]
+
+    def of_import(self, site: Site, name: str) -> Use | None:
+        rows = [row for prefix in _prefixes(name) for row in self._gone(prefix)]
+        if type(site.parent) is cst.ImportFrom:  # its last part may be an attribute
+            rows = [row for row in rows if row.fit is not Fit.IMPORT or row.name != name]
+        return self._unless_excused(Use(site, name, rows[-1])) if rows else None
+
+    def of_chain(self, site: Site) -> Use | None:
+        """For a whole chain of attributes. What its variable stands for is reported where bound."""
+        name, node, found = self.names.name_of(site), site.node, None
+        while name and type(node) is cst.Attribute:
+            rows = [row for row in self._gone(name) if row.fit is not Fit.IMPORT]
+            if rows and not found:
+                found = Use(Site(node, site.unit), name, rows[0])
+            node, name = node.value, name.rpartition(".")[0]
+        is_bound = any(row.fit is not Fit.IMPORT for p in _prefixes(name) for row in self._gone(p))
+        return self._unless_excused(found) if found and not is_bound else None
+
+    def of_keywords(self, call: Site, function: cst.BaseExpression) -> Iterator[Use]:
+        name = self.names.name_of(Site(function, call.unit))
+        for argument in getattr(call.node, "args", ()) if name in self._table.keywords else ():
+            for row in self._gone(f"{name}({syntax.dotted(argument.keyword)}=)"):
+                if use := self._unless_excused(Use(Site(argument, call.unit), name, row)):
+                    yield use
+
+    def _gone(self, name: str) -> list[Removal]:
+        return [row for row in self._table.rows(name) if row.holds_in(self.target.release)]
+
+    def _unless_excused(self, use: Use) -> Use | None:
+        if self._is_jax_itself or self._is_never_evaluated(use.site):
+            return None
+        if self._guards.protect(use.site):
+            return None
+        return None if any(map(self._facts[Patches].restore, _prefixes(use.name))) else use
+
+    @cached_property
+    def _is_jax_itself(self) -> bool:
+        """JAX's own files are written for the release that they are part of."""
+        path = self._facts.module.path
+        return isinstance(self._facts.project.origin(path, Import("", "jax._src")), Path)
+
+    def _is_never_evaluated(self, site: Site) -> bool:
+        ancestors = site.ancestors()
+        if not any(type(each) is cst.Annotation for each in ancestors):
+            return False
+        if Import("annotations", "__future__", 0, "annotations") in self._imports("annotations"):
+            return True
+        holders = (cst.AnnAssign, cst.FunctionDef, cst.ClassDef)
+        kinds = [type(each) for each in ancestors if isinstance(each, holders)]
+        return kinds[:2] == [cst.AnnAssign, cst.FunctionDef]
+
+    def _imports(self, name: str) -> list[Import]:
+        return self._facts.module.imports.get(name, [])
+
+    def _has_removed_word(self, chain: str) -> bool:
+        if "." not in chain:
+            return chain in self._facts.module.imports
+        return not self._table.last_parts.isdisjoint(chain.split(".")[1:])
+
+    def _is_listed(self, name: str) -> bool:
+        rows = (row for prefix in _prefixes(name) for row in self._table.rows(prefix))
+        return any(row.fit is not Fit.IMPORT for row in rows)
+
+    def _imports_listed(self, unit: Unit) -> bool:
+        names = [*map(full_name, unit.imports), *[c for c in unit.chains if c.startswith("jax.")]]
+        return any(prefix in self._table.names for name in names for prefix in _prefixes(name))
+
+    def _passed_on(self) -> Iterator[tuple[Import, str]]:
+        """JAX's modules that come by way of one of the project's: `from .base import jnp`."""
+        facts = self._facts
+        for root in {chain.partition(".")[0] for chain in self._chains if "." in chain}:
+            for imported in (each for each in self._imports(root) if each.attribute):
+                if isinstance(facts.project.origin(facts.module.path, imported), Path):
+                    value = facts.program.names.resolve(facts.module, imported)
+                    if type(value) is External:
+                        yield imported, value.name
+
+
+def _prefixes(name: str) -> list[str]:
+    """`jax.a` and `jax.a.b`, for `jax.a.b`."""
+    parts = name.split(".") if name.startswith("jax.") else []
+    return [".".join(parts[:length]) for length in range(2, len(parts) + 1)]

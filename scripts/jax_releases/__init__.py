@@ -1,0 +1,1 @@
+"""Generates the tables of JAX901 and JAX902 from real releases of JAX."""

@@ -1,0 +1,119 @@
+"""Late settings do nothing on real JAX. Each needs a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from fixing import assert_sound, findings, fixed
+
+from flake8_jax.library import jax_config
+
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if name[:4] not in ("JAX_", "XLA_")
+}
+X64 = 'jax.config.update("jax_enable_x64", True)\n'
+GRID = "GRID = jnp.linspace(0.0, 0.1, 4)\n"
+IMPORTS = "import os\n\nimport jax\nimport jax.numpy as jnp\n\n"
+
+
+def printed(text):
+    done = subprocess.run([sys.executable, "-c", text], env=ENVIRONMENT, capture_output=True)
+    return done.stdout.decode().strip() or done.stderr.decode().splitlines()[-1].partition(":")[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "before", "after"),
+    [
+        ('os.environ["JAX_ENABLE_X64"] = "1"\nprint(jnp.ones(1).dtype)\n', "float32", "float64"),
+        (
+            "key = jax.random.key(0)\n"
+            'os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=4"  # four\n'
+            'print(len(jax.devices("cpu")))\n',
+            "1",
+            "4",
+        ),
+        (
+            'x = jnp.ones(1)\njax.config.update("jax_num_cpu_devices", 2)\n'
+            'print(len(jax.devices("cpu")))\n',
+            "RuntimeError",
+            "2",
+        ),
+        (f"{GRID}{X64}print(abs(float(jnp.ones(4) @ GRID) - 0.2) < 1e-12)\n", "False", "True"),
+    ],
+)
+def test_the_setting_takes_effect_only_after_the_fix(code, before, after):
+    text = IMPORTS + code
+    assert [each.code for each in findings(text)] == ["JAX902"]
+    mended = fixed(text, unsafe=True)
+    assert fixed(text, unsafe=False) == text
+    assert findings(mended) == []
+    assert_sound(text, mended, unsafe=True)
+    assert (printed(text), printed(mended)) == (before, after)
+
+
+def test_each_listed_option_is_read_on_import():
+    script = (
+        "import json, os; seen = set(); get = os._Environ.__getitem__\n"
+        "os._Environ.__getitem__ = lambda self, name: seen.add(name) or get(self, name)\n"
+        "import jax; print(json.dumps([sorted(seen), sorted(jax.config.values)]))"
+    )
+    read, known = json.loads(printed(script))
+    listed = [name for name in jax_config.read_on_import() if name in known]
+    assert {"jax_enable_x64", "jax_platforms", "jax_platform_name"} <= set(listed)
+    assert [name for name in listed if name.upper() not in read] == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'import subprocess\nos.environ["JAX_PLATFORMS"] = "cpu"\nsubprocess.run(["job"])\n',
+        'os.environ["JAX_PLATFORMS"] = "cpu"\njax.config.update("jax_platform_name", "cpu")\n',
+        f"{X64}{GRID}print(GRID)\n",
+        f"{GRID}print(GRID)\n{X64}print(GRID.dtype)\n",
+        f"{GRID}{X64}{GRID.replace('GRID', 'FINE')}print(GRID - FINE)\n",
+        f"{GRID}{X64}print(GRID)\n{X64.replace('True', 'False')}",
+        f"{GRID}def show():\n    print(GRID)\nshow()\n{X64}",
+        f"INDEX = jnp.arange(4)\n{X64}print(INDEX)\n",
+        f"LOW = jnp.ones(4, dtype=jnp.float32)\n{X64}print(LOW)\n",
+        f"def main():\n    {X64}main()\n{GRID}print(GRID)\n",
+        'def start():\n    os.environ["XLA_FLAGS"] = "-x"\nstart()\nx = jnp.ones(1)\n',
+        'f = jax.jit(abs)\nt = jnp.finfo(jnp.float32)\nos.environ["XLA_FLAGS"] = "-x"\n',
+    ],
+)
+def test_quiet(code):
+    assert findings(IMPORTS + code) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'x = jnp.ones(1)\nflags = "-x"\nos.environ["XLA_FLAGS"] = flags\n',
+        'x = jnp.ones(1)\nif x.size:\n    os.environ["XLA_FLAGS"] = "-x"\n',
+        'def main():\n    x = jnp.ones(1)\n    os.environ["XLA_FLAGS"] = "-x"\n',
+    ],
+)
+def test_no_fix(code):
+    assert [(each.code, bool(each.no_fix)) for each in findings(IMPORTS + code)] == [
+        ("JAX902", True)
+    ]
+
+
+HELPER = 'import os\ndef use_cpu():\n    os.environ["JAX_PLATFORMS"] = "cpu"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "other", "lines"),
+    [
+        ('import os\nimport b\nos.environ["JAX_DEBUG_NANS"] = "1"\n', "import jax\n", [3]),
+        ('import os\nimport b\nos.environ["JAX_DEBUG_NANS"] = "1"\nimport jax\n', "", []),
+        ("import jax\nimport b\nb.use_cpu()\n", HELPER, [3]),
+        ("import b\nb.use_cpu()\nimport jax\n", HELPER, []),
+        (f"import jax\nfrom b import GRID\n{X64}print(GRID)\n", IMPORTS + GRID, [3]),
+        (f"import jax\nfrom b import GRID\n{X64}print(GRID)\n", IMPORTS + X64 + GRID, []),
+    ],
+)
+def test_across_modules(write, text, other, lines):
+    write("b.py", other)
+    assert [each.range.start.line for each in findings(text, write("a.py", text))] == lines
