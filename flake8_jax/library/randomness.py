@@ -4,10 +4,12 @@ from flake8_jax.library.names import words
 
 SPLIT = "jax.random.split"
 FOLD_IN = "jax.random.fold_in"
-KEY_MAKERS = words("key PRNGKey fold_in clone wrap_key_data split", "jax.random.") | {
-    "haiku.next_rng_key",
-    "numpyro.prng_key",
-}
+SEEDERS = words("key PRNGKey", "jax.random.")
+KEY_MAKERS = (
+    SEEDERS
+    | words("fold_in clone wrap_key_data split", "jax.random.")
+    | {"haiku.next_rng_key", "numpyro.prng_key"}
+)
 SAMPLERS = words(
     """
     ball bernoulli beta binomial bits categorical cauchy chisquare choice dirichlet
@@ -21,6 +23,9 @@ SAMPLERS = words(
 ANY_SAMPLER = "jax.random.<sampler>"
 # One key on two arrays of one length picks the same rows of both, which is often the point.
 PAIRING_SAMPLERS = words("choice permutation", "jax.random.")
+INDEX_SAMPLERS = PAIRING_SAMPLERS | {"jax.random.randint"}
+# Drawn once for a whole array, these decide a flip, an angle or a crop.
+DECISION_SAMPLERS = words("bernoulli uniform", "jax.random.")
 
 # Written as `factory()` for what calling `factory` returns.
 INITIALIZERS = frozenset(
@@ -47,6 +52,29 @@ KEY_CONSUMERS: dict[str, tuple[int | None, str]] = {
 }
 # A flax call with one of these draws nothing from its `rngs`.
 NO_DROPOUT = {"train": False, "training": False, "is_training": False, "deterministic": True}
+# flax hashes each parameter's path into the key that these are given.
+INIT_METHODS = words("init init_with_output lazy_init")
+HAIKU_KEYS = words("next_rng_key next_rng_keys maybe_next_rng_key", "haiku.")
+
+# Outside the tables above, nothing in these packages draws from a key that it is given.
+NEVER_DRAW = words("""
+    jax chex numpy scipy pandas torch tensorflow matplotlib absl wandb orbax tqdm rich pytest
+    flax.core flax.jax_utils flax.serialization flax.traverse_util flax.training.checkpoints
+    flax.training.train_state equinox.tree_at equinox.error_if equinox.is_array
+""")
+# Nothing but its name says what a call does when its code cannot be found. Any word of the name
+# counts, as in `save_checkpoint`.
+SHOWING_WORDS = words("""
+    print pprint log debug info warning warn error format repr str write save dump dumps plot
+    imshow scatter hist show display
+""")
+KEEPING_WORDS = words("""
+    replace create append appendleft extend insert add put set setdefault push store partial copy
+    replicate unreplicate get pop index reshape
+""")
+CHECKING_WORDS = words("is assert check validate tabulate")
+COMPARISONS = words("allclose isclose array_equal array_equiv equal not_equal")
+SELECTIONS = words("jax.numpy.where jax.lax.select")
 
 _NUMPY_DRAWS = words("""
     rand randn randint random random_sample normal uniform choice permutation shuffle binomial

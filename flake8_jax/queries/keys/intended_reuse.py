@@ -1,110 +1,199 @@
-"""Signs that a key is reused on purpose, to get the same numbers again."""
+"""Whether a key that is used twice is a mistake, harmless, or reused to get the same numbers."""
 
-from collections.abc import Iterator
+import enum
+import itertools
+from collections.abc import Callable
 
 import libcst as cst
 
-from flake8_jax.library.names import last_part
-from flake8_jax.library.randomness import KEY_CONSUMERS, PAIRING_SAMPLERS, SPLIT
-from flake8_jax.model.frames import Call, Read, stores_in
-from flake8_jax.model.values import NONE, Array, integer, is_plain
-from flake8_jax.queries.frequency import is_sweep
+from flake8_jax.library import objects, randomness
+from flake8_jax.model import values
+from flake8_jax.model.frames import Call, Frame, Loop
+from flake8_jax.model.values import Const, Scalar, integer, is_text
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.keys import aligned
+from flake8_jax.queries.keys.consumption import HASHED, Kind, kind_of, kinds_of
+from flake8_jax.queries.keys.results import MAX_FOLLOWED, Mention, Results, assigned_by, compares
 from flake8_jax.queries.keys.reuse import Reuse
-from flake8_jax.queries.timing.regions import Regions
+from flake8_jax.queries.keys.siblings import Sibling, Siblings, unpacked
+from flake8_jax.queries.keys.sweeps import Sweeps
 from flake8_jax.source import syntax
 
-_LOOK_AHEAD = 20  # steps
-_COMPARERS = ("allclose", "array_equal", "isclose", "assert_", "assertAll", "assertEqual")
+_Test = Callable[[Frame, cst.CSTNode, cst.CSTNode], bool]
 
 
-def repeats_a_draw(spans: Regions, reuse: Reuse) -> bool:
-    first, second = reuse.first.call, reuse.second.call
-    if _is_thrown_away(first) or _is_thrown_away(second):
+class Verdict(enum.IntEnum):
+    INTENDED = enum.auto()  # a new key would break the program, or change nothing
+    HARMLESS = enum.auto()  # true, but seldom worth a change
+    MISTAKE = enum.auto()
+
+
+class Intent:
+    def __init__(self, facts: Facts) -> None:
+        self._sweeps = facts[Sweeps]
+        self._results = facts[Results]
+        self._siblings = facts[Siblings]
+
+    def judge(self, reuse: Reuse) -> Verdict:
+        if aligned.is_aligned(reuse):
+            return Verdict.INTENDED
+        if reuse.repeats_itself:
+            is_harmless = self._results.is_unread(reuse.first) or self._is_harmless_repeat(reuse)
+        elif self._needs_the_same_numbers(reuse):
+            return Verdict.INTENDED
+        else:
+            sibling = self.sibling(reuse)
+            is_slip = sibling is not None and not sibling.is_parent
+            is_harmless = self._is_one_unread(reuse) or (
+                not is_slip and self._is_harmless_pair(reuse)
+            )
+        return Verdict.HARMLESS if is_harmless else Verdict.MISTAKE
+
+    def sibling(self, reuse: Reuse) -> Sibling | None:
+        """A key that was split off for one of the two uses, and then forgotten."""
+        first, second = reuse.first, reuse.second
+        if reuse.repeats_itself:
+            return None
+        if first.call.index > second.call.index or reuse.repeater:
+            return self._siblings.made_with(first.call, first.node)
+        return self._siblings.made_with(second.call, second.node) or self._siblings.left_by(
+            first.call, second.call
+        )
+
+    def _needs_the_same_numbers(self, reuse: Reuse) -> bool:
+        first, second = reuse.first.call, reuse.second.call
+        if first is second or reuse.repeater:
+            return False
+        is_a_branch = all(map(self._is_only_selected, (first, second)))
+        if is_a_branch and self._meet(first, second, _selects):
+            return True
+        if _function(first) != _function(second):
+            return False
+        if _take_different_parts(first, second):
+            return True
+        # Two runs of one function on the same noise, as in a finite difference.
+        is_run = first.name not in randomness.KEY_CONSUMERS and not kinds_of(reuse.first) & HASHED
+        is_varied = is_run and aligned.differing_arguments(first, second)
+        if is_varied and self._meet(first, second, _subtracts):
+            return True
+        return self._meet(first, second, _compares) and all(
+            self._results.is_only_inspected(call.frame, call.node) for call in (first, second)
+        )
+
+    def _is_only_selected(self, call: Call) -> bool:
+        own, *reads = self._results.mentions(call)
+        return all(_operands([each], _selects) for each in reads or [own])
+
+    def _meet(self, first: Call, second: Call, test: _Test) -> bool:
+        """Whether the two results are different operands of one expression that passes a test."""
+        ours, theirs = (_operands(self._results.mentions(call), test) for call in (first, second))
+        return any(ours.get(whole, part) is not part for whole, part in theirs.items())
+
+    def _is_one_unread(self, reuse: Reuse) -> bool:
+        first, second = reuse.first, reuse.second
+        later = second.call if first.call.index < second.call.index and not reuse.repeater else None
+        if self._results.is_unread(first, later) or self._results.is_unread(second):
+            return True
+        read = [self._parts_read(use.call) for use in (first, second)]
+        return read[0] is not None and read[1] is not None and read[0].isdisjoint(read[1])
+
+    def _parts_read(self, call: Call) -> set[int] | None:
+        """Which of a split's keys are read, or which one a `fold_in` stands for."""
+        if call.name == randomness.FOLD_IN:
+            number = integer(call.arguments.value(1, "data"))
+            return None if number is None else {number}
+        targets = unpacked(call)
+        if targets is None or any(type(each) is not cst.Element for each in targets.elements):
+            return None
+        unread = {each.store.node for each in self._siblings.unread(call)}
+        return {index for index, each in enumerate(targets.elements) if each.value not in unread}
+
+    def _is_harmless_pair(self, reuse: Reuse) -> bool:
+        first, second = reuse.first, reuse.second
+        ours, theirs = kinds_of(first), kinds_of(second)
+        if (ours <= HASHED or theirs <= HASHED) and ours.isdisjoint(theirs):
+            return not (unpacked(first.call) and first.call.index < second.call.index)
+        if first.call is second.call or reuse.repeater:
+            return False
+        if self._is_over(first.call, second.call):
+            return True
+        if ours <= HASHED and theirs <= HASHED:
+            modules = [{_function(each.call) for each in use.origins} for use in (first, second)]
+            if modules[0].isdisjoint(modules[1]) == (Kind.STREAM in ours):
+                return True  # other modules' masks, or a copy of a network to serve as its target
+        if _function(first.call) != _function(second.call):
+            # Two methods of one object that keeps its key, so as to give consistent answers.
+            is_held = first.node is first.call.receiver and second.node is second.call.receiver
+            is_same_draw = {o.node for o in first.origins} == {o.node for o in second.origins}
+            return is_held and is_same_draw and first.places[0][0] != "self"
+        return self._is_run_again(first.call, second.call)
+
+    def _is_over(self, first: Call, second: Call) -> bool:
+        """Whether a script has finished working with the first result before it draws again."""
+        if first.frame.function or first.context.loop or first.index > second.index:
+            return False
+        fed = self._results.statements_fed(first)
+        if len(fed) >= MAX_FOLLOWED or not any(assigned_by(each.node) for each in fed[1:]):
+            return False
+        flow = self._results.in_flow(first.frame)
+        for frame, statement in fed:
+            stores = [flow.stores.get(target) for target in assigned_by(statement)]
+            if frame.unit.first >= second.frame.unit.first or None in stores:
+                return False
+            call = frame.calls.get(statement.value) if type(statement) is cst.Expr else None
+            if call and call.method_name in objects.CONTAINER_MUTATORS:
+                return False
         return True
-    if first is second:
-        return _pairs_leaves(reuse) or (not reuse.repeater and _is_benchmark_or_sweep(spans, first))
-    if _take_different_parts(first, second):
-        return True
-    meetings = list(_meetings(first, second))
-    if any(_only_one_is_kept(*meeting) for meeting in meetings):
-        return True
-    return _function(first) == _function(second) and (
-        len(first.crossings) != len(second.crossings)  # with and without a transform
-        or _pairs_data(first, second)
-        or (first.node.deep_equals(second.node) and spans.times(second))  # after a warm-up
-        or any(_compares(node, first) for node, _, _ in meetings)
-    )
+
+    def _is_run_again(self, first: Call, second: Call) -> bool:
+        """One function, tried with and without a transform, warmed up, or given other settings."""
+        if len(first.crossings) != len(second.crossings):
+            return True
+        if first.name in randomness.KEY_CONSUMERS:
+            return first.node.deep_equals(second.node) and self._sweeps.is_timed(second)
+        if self._sweeps.is_timed(first) or self._sweeps.is_timed(second):
+            return not (first.context.loop and first.context.loop is second.context.loop)
+        if any(self._sweeps.is_sweep(c, c.context.loop) for c in (first, second) if c.context.loop):
+            return first.context.loop is not second.context.loop
+        differing = aligned.differing_arguments(first, second)
+        if differing == []:
+            return False
+        is_setting = differing and all(_is_setting(second.frame, new) for _, new in differing)
+        if first.frame.function and not is_setting:
+            return False
+        fed = [{each.node for each in self._results.statements_fed(c)} for c in (first, second)]
+        return fed[0].isdisjoint(fed[1])
+
+    def _is_harmless_repeat(self, reuse: Reuse) -> bool:
+        call, kinds = reuse.first.call, kinds_of(reuse.first)
+        if reuse.label == "tree.map":
+            return kinds <= {Kind.UNKNOWN, Kind.SPLIT} and not aligned.draws_noise(reuse.first)
+        if reuse.repeater:
+            return False
+        if kinds == {Kind.UNKNOWN} and _is_told_the_step(call, reuse.loops[0]):
+            return True
+        tests = (self._sweeps.is_sweep, self._sweeps.is_benchmark)
+        return all(any(test(call, loop) for test in tests) for loop in reuse.loops)
+
+
+def _is_told_the_step(call: Call, loop: Loop) -> bool:
+    """Unseen code that is given the loop's counter may fold it into the key."""
+    numbers = [value for value in call.arguments.values() if type(value) is Scalar]
+    return any(number.varies and number.varies.loop is loop for number in numbers)
 
 
 def _function(call: Call) -> object:
-    return call.name or [
-        target.frame.function and target.frame.function.node for target in call.targets
-    ]
+    """The same for two calls of one function, or of one module's method."""
+    is_module = kind_of(call) in HASHED
+    if not is_module and (call.name or call.targets):
+        return call.name or tuple(t.frame.function and t.frame.function.node for t in call.targets)
+    return call.frame.site(call.node.func).text if type(call.node) is cst.Call else call
 
 
-def _is_thrown_away(call: Call) -> bool:
-    """A warm-up: the result is at most waited for."""
-    if call.result == NONE:
-        return False  # it is called for its effect
-    for node in call.site.ancestors():
-        if type(node) is cst.Expr:
-            return True
-        if type(node) is cst.Assign:
-            return syntax.dotted(node.targets[0].target) == "_"
-        if type(node) is cst.Call:
-            if not call.frame.site(node.func).text.endswith("block_until_ready"):
-                return False
-        elif type(node) not in (cst.Attribute, cst.Arg, cst.Subscript):
-            return False
-    return False
-
-
-def _is_benchmark_or_sweep(spans: Regions, call: Call) -> bool:
-    loop = call.context.loop
-    if loop is None:
-        return False
-    varying = syntax.names_in(call.node) & loop.assigned
-    if not varying and spans.times(call) and not _feeds_a_step(call):
-        return True
-    if not varying or type(loop.node) is not cst.For or call.name in KEY_CONSUMERS:
-        return False
-    # One function run for each of several settings or models, on the same noise.
-    if is_sweep(loop) and varying <= syntax.names_in(loop.node.target):
-        return True
-    listing = call.frame.calls.get(loop.node.iter)
-    frames = call.frames_reached()
-    runs_a_model = any(inner.is_opaque for frame in frames for inner in frame.calls.values())
-    return listing is not None and listing.method_name == "items" and runs_a_model
-
-
-def _feeds_a_step(call: Call) -> bool:
-    """Whether the draw goes into a call that carries state, as in training and not a benchmark."""
-    loop, drawn = call.context.loop, _result_names(call)
-    stores = stores_in(loop.steps) if loop and drawn else []
-    for store in stores[: _LOOK_AHEAD * 5]:
-        given = (
-            {syntax.dotted(node) for node in syntax.walk(store.source)} if store.source else set()
-        )
-        if given & drawn and store.name in given:
-            return True
-    return False
-
-
-def _pairs_leaves(reuse: Reuse) -> bool:
-    """Every leaf of a batch, or every array of a data set, shuffled alike."""
-    call = reuse.first.call
-    loop = call.context.loop
-    is_over_arrays = reuse.repeater == "tree.map" or bool(loop and _shuffles_item(call))
-    return call.name in PAIRING_SAMPLERS and is_over_arrays
-
-
-def _shuffles_item(call: Call) -> bool:
-    node = call.context.loop.node if call.context.loop else None
-    target = getattr(getattr(node, "for_in", node), "target", None)
-    data = call.arguments.get(1)
-    return bool(
-        target and data and data.site and syntax.dotted(data.site.node) in syntax.names_in(target)
-    )
+def _is_setting(frame: Frame, argument: cst.Arg) -> bool:
+    value = frame.value(argument.value)
+    is_number = type(value) is Const and (value.kind is not int or argument.keyword is not None)
+    return is_number or is_text(value) or isinstance(value, values.Callable)
 
 
 def _take_different_parts(first: Call, second: Call) -> bool:
@@ -112,71 +201,29 @@ def _take_different_parts(first: Call, second: Call) -> bool:
     parents = [call.site.parent for call in (first, second)]
     indices = [syntax.sole_index(each) for each in parents if type(each) is cst.Subscript]
     numbers = {integer(second.frame.value(index)) for index in indices} - {None}
-    return first.name == SPLIT and first.node.deep_equals(second.node) and len(numbers) == 2
+    return first.name == second.name == randomness.SPLIT and len(numbers) == 2
 
 
-def _differing(first: Call, second: Call) -> list[tuple[cst.Arg, cst.Arg]] | None:
-    """The arguments that two calls, spelled alike, write differently."""
-    one, other = first.node, second.node
-    if type(one) is not cst.Call or type(other) is not cst.Call or len(one.args) != len(other.args):
-        return None
-    if not one.func.deep_equals(other.func):
-        return None
-    pairs = zip(one.args, other.args, strict=True)
-    return [(a, b) for a, b in pairs if not a.value.deep_equals(b.value)]
+def _operands(mentions: list[Mention], test: _Test) -> dict[cst.CSTNode, cst.CSTNode]:
+    """Each expression around a mention that passes a test, with its operand that holds it."""
+    return {
+        whole: part
+        for frame, node in mentions
+        for part, whole in itertools.pairwise([node, *frame.site(node).ancestors()])
+        if test(frame, whole, part)
+    }
 
 
-def _pairs_data(first: Call, second: Call) -> bool:
-    """`crop(key, image)` and `crop(key, mask)`: one draw, for two things that go together."""
-    differing = _differing(first, second)
-    if not differing or len(differing) != 1:
-        return False
-    if not first.targets and first.name not in PAIRING_SAMPLERS:
-        return False
-    data = differing[0][1].value
-    if is_plain(second.frame.value(data)) and type(second.frame.value(data)) is not Array:
-        return False  # sizes, as when two layers are initialised
-    between = second.frame.steps[first.index : second.index]
-    made = {store.name for store in stores_in(between)}
-    return syntax.dotted(data) is not None and made.isdisjoint(syntax.names_in(data))
-
-
-def _meetings(first: Call, second: Call) -> Iterator[tuple[cst.CSTNode, int, int]]:
-    """Expressions that take both results, each with the positions of the two among its parts."""
-    steps = second.frame.steps
-    nodes = second.site.ancestors()[:4]
-    for step in steps[second.index : second.index + _LOOK_AHEAD]:
-        nodes += syntax.walk(step.node) if type(step) is Read else ()
-    names = [_result_names(call) for call in (first, second)]
-    for node in nodes:
-        if isinstance(node, cst.Call | cst.Comparison | cst.BinaryOperation):
-            parts = node.args if type(node) is cst.Call else syntax.children(node)
-            one, other = (
-                next((i for i, part in enumerate(parts) if _holds(part, call, own)), None)
-                for call, own in zip((first, second), names, strict=True)
-            )
-            if one is not None and other is not None and one != other:
-                yield node, one, other
-
-
-def _result_names(call: Call) -> set[str | None]:
-    following = call.frame.steps[call.index + 1 : call.index + 4]
-    return {store.name for store in stores_in(following) if store.source is call.node}
-
-
-def _holds(part: cst.CSTNode, call: Call, names: set[str | None]) -> bool:
-    return call.node in syntax.walk(part) or not names.isdisjoint(syntax.names_in(part))
-
-
-def _only_one_is_kept(node: cst.CSTNode, one: int, other: int) -> bool:
+def _selects(frame: Frame, whole: cst.CSTNode, part: cst.CSTNode) -> bool:
     """`where(test, a, b)` is a branch."""
-    name = last_part(syntax.dotted(node.func) or "") if type(node) is cst.Call else ""
-    return name in ("where", "select") and min(one, other) > 0
+    call = frame.calls.get(whole)
+    is_selection = call is not None and call.name in randomness.SELECTIONS
+    return is_selection and type(whole) is cst.Call and part in whole.args[1:]
 
 
-def _compares(node: cst.CSTNode, call: Call) -> bool:
-    if type(node) is cst.Call:
-        return any(word in (syntax.dotted(node.func) or "") for word in _COMPARERS)
-    # Two runs of one function on the same noise, as in a finite difference.
-    is_difference = type(node) is cst.BinaryOperation and type(node.operator) is cst.Subtract
-    return type(node) is cst.Comparison or (is_difference and call.name not in KEY_CONSUMERS)
+def _subtracts(frame: Frame, whole: cst.CSTNode, part: cst.CSTNode) -> bool:
+    return type(whole) is cst.BinaryOperation and type(whole.operator) is cst.Subtract
+
+
+def _compares(frame: Frame, whole: cst.CSTNode, part: cst.CSTNode) -> bool:
+    return compares(frame, whole)

@@ -1,177 +1,190 @@
 """Which uses of a random key come after it has been consumed."""
 
 import itertools
-from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.library.randomness import KEY_CONSUMERS, NO_DROPOUT
 from flake8_jax.model import flow
-from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Call, Frame, Place, Return, Role, Step, Store
-from flake8_jax.model.values import UNKNOWN, Argument, truth
-from flake8_jax.queries.definitions import Definitions
+from flake8_jax.model.frames import Call, Frame, Loop, Place, Return, Role, Target
+from flake8_jax.model.values import Const, integer
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.single_use import SingleUse, Use
+from flake8_jax.queries.keys.consumption import Keys, Kind, kinds_of
+from flake8_jax.queries.records import Records
+from flake8_jax.queries.single_use import Use
 from flake8_jax.source import syntax
 
-# flax folds each layer's path into a key in `rngs=`, so only the same call again repeats a draw.
-_AS_STREAM = "<>"
-_NEAREST = 8  # earlier uses to consider
+_EARLIEST = 8  # earlier uses to consider
+# The parameter for the first carry, and where the next one is in what the body returns.
+_CARRIES: dict[str, tuple[str, Place]] = {
+    "scan": ("init", ("[0]",)),
+    "fori_loop": ("init_val", ()),
+    "while_loop": ("init_val", ()),
+}
 
 
 class Reuse(NamedTuple):
     first: Use
     second: Use
-    repeater: str = ""  # the library function that runs this code again, if one does
+    loops: tuple[Loop, ...] = ()  # that repeat the use with one key, innermost first
+    repeater: Call | None = None  # the scan, or the like, that runs this code again
+    carried: cst.CSTNode | None = None  # what hands the key on to the repeater's next step
+
+    @property
+    def repeats_itself(self) -> bool:
+        return self.first is self.second
+
+    @property
+    def label(self) -> str:
+        return label_of(self.repeater) if self.repeater else ""
 
 
-def _consumed(call: Call) -> list[tuple[Argument, Place]]:
-    if call.name in KEY_CONSUMERS:
-        argument = call.arguments.get(*KEY_CONSUMERS[call.name])
-        return [(argument, ())] if argument else []
-    streams = call.arguments.keywords.get("rngs")
-    if not streams or not streams.site or not call.method_name.startswith("apply"):
-        return []
-    if any(truth(call.arguments.value(None, flag)) is off for flag, off in NO_DROPOUT.items()):
-        return []
-    written = streams.site.node
-    nodes = [each.value for each in written.elements] if type(written) is cst.Dict else []
-    return [(Argument(UNKNOWN, call.frame.site(node)), (_AS_STREAM,)) for node in nodes]
+def label_of(repeater: Call) -> str:
+    return repeater.control_flow[0].label if repeater.control_flow else "tree.map"
 
 
-class Keys:
+def clause_of(loop: Loop) -> cst.For | cst.CompFor | None:
+    """The `for ... in ...` of a loop or a comprehension."""
+    node = loop.node
+    return (
+        node.for_in if isinstance(node, cst.BaseComp) else node if type(node) is cst.For else None
+    )
+
+
+def header_of(loop: Loop) -> cst.CSTNode:
+    clause = clause_of(loop)
+    return clause.iter if clause else cst.ensure_type(loop.node, cst.While).test
+
+
+class Reuses:
     def __init__(self, facts: Facts) -> None:
-        self._single_use = SingleUse(facts, _consumed)
-        self._definitions = facts[Definitions]
-        self._counts: dict[int, Counter[Place]] = {}
+        self._uses = facts[Keys].uses
+        self._records = facts[Records]
+        self._repeaters: dict[Frame, list[tuple[Call, Target]]] = {}
 
-    def reuses(self, call: Call) -> list[Reuse]:
-        """The earlier uses of each key that this call consumes, nearest first."""
-        found = []
-        for use in self._single_use.uses(call):
-            found += [Reuse(first, use) for first in self._earlier(use)]
-            found += self._across_passes(use)
-        return found
+    def of(self, use: Use) -> list[Reuse]:
+        """The uses of the same key that come before this one."""
+        found = [*self._around_a_loop(use), *self._across_steps(use), *self._earlier(use)]
+        return [reuse for reuse in found if _collide(reuse.first, reuse.second)]
 
-    def _earlier(self, use: Use) -> list[Use]:
-        call, found = use.call, []
-        for place in use.places:
-            if call.context.loop or self._count(call.frame)[place] > 1:
-                found += self._reaching(call, place)
-        return [
-            first
-            for first in found
-            if (self._repeats(use) if first.call is call else self._can_follow(first, use))
-        ]
+    def _earlier(self, use: Use) -> Iterator[Reuse]:
+        call, spending = use.call, self._uses.in_flow(use.call.frame)
+        places = [place for place in use.places if spending.is_shared(place)]
+        if not places:
+            return
+        for first in itertools.islice(spending.reaching(call, places), _EARLIEST):
+            if not flow.may_exclude(first.call, call):
+                yield Reuse(first, use)
+        for first in itertools.takewhile(lambda other: other is not use, self._uses.uses(call)):
+            if first.places[0] == use.places[0] and _both_run(first, use):
+                yield Reuse(first, use)
+        if not call.context.loop or not _is_on_every_pass(call):
+            return
+        for first in itertools.islice(spending.reaching(call, places, looping=True), _EARLIEST):
+            # A use under a condition may be the last pass's alone.
+            if first.call is not call and _is_on_every_pass(first.call) and _meet(first.call, call):
+                yield Reuse(first, use)
 
-    def _count(self, frame: Frame) -> Counter[Place]:
-        if id(frame.steps) not in self._counts:
-            uses = [u for s in frame.steps if type(s) is Call for u in self._single_use.uses(s)]
-            self._counts[id(frame.steps)] = Counter(p for use in uses for p in use.places)
-        return self._counts[id(frame.steps)]
-
-    def _reaching(self, step: Step, place: Place) -> list[Use]:
-        """The uses of `place` from which a path leads to `step` with the key unchanged."""
-
-        def uses_at(other: Step) -> list[Use]:
-            uses = self._single_use.uses(other) if type(other) is Call else []
-            return [use for use in uses if place in use.places]
-
-        steps = flow.search(step, lambda other: bool(uses_at(other)) or self._renews(other, place))
-        return list(itertools.islice((use for other in steps for use in uses_at(other)), _NEAREST))
-
-    def _hands_back(self, store: Step, place: Place) -> bool:
-        """Whether this is `x, key = f(key)`, and f returns the very key that it was given."""
-        if type(store) is not Store or store.part is None or not store.source:
-            return False
-        call = store.frame.calls.get(store.source)
-        if call is None or len(call.targets) != 1 or call.targets[0].role is not Role.CALLED:
-            return False
-        callee, bound, _ = call.targets[0]
-        for step in callee.exits:
-            node = step.node
-            if type(step) is not Return or type(node) is not cst.Tuple:
-                return False
-            name = (
-                syntax.dotted(node.elements[store.part].value)
-                if store.part < len(node.elements)
-                else None
-            )
-            site = bound[name].site if name in bound else None
-            if not name or not site or self._definitions.stores(callee, name):
-                return False
-            if flow.place_of(store.frame, site.node) != place:
-                return False
-        return bool(callee.exits)
-
-    def _repeats(self, use: Use) -> bool:
+    def _around_a_loop(self, use: Use) -> Iterator[Reuse]:
         """A use that meets itself around a loop, which renews the key on no pass at all."""
-        loop = use.call.context.loop
-        if loop is None or not flow.is_on_every_pass(use.call):
-            return False
-        steps = loop.steps[: flow.MAX_SEARCH * 10]
-        return any(not any(self._renews(step, place) for step in steps) for place in use.places)
+        loop, spending = use.call.context.loop, self._uses.in_flow(use.call.frame)
+        if loop is None or not _is_on_every_pass(use.call):
+            return
+        for place in use.places:
+            loops = [each for each in loop.chain() if not spending.is_renewed_in(each, place)]
+            loops = [each for each in loops if each.length != Const(1)]
+            if loops and spending.comes_round(use, place):
+                yield Reuse(use, use, tuple(loops))
+                return
 
-    def _renews(self, step: Step, place: Place) -> bool:
-        place = place[:-1] if place[-1] == _AS_STREAM else place
-        return self._single_use.renews(step, place) and not self._hands_back(step, place)
+    def _repeaters_of(self, frame: Frame) -> list[tuple[Call, Target]]:
+        """The calls of scan, and the like, that have this frame as their body."""
+        if frame not in self._repeaters:
+            pairs = [(call, target) for call in frame.callers for target in call.targets]
+            found = [(c, t) for c, t in pairs if t.frame is frame and t.role is Role.LOOP_BODY]
+            self._repeaters[frame] = found[:_EARLIEST]
+        return self._repeaters[frame]
 
-    def _can_follow(self, first: Use, second: Use) -> bool:
-        if second.places[0][-1] == _AS_STREAM:
-            return False
-        if first.call.index > second.call.index:
-            # Around a loop. A use under a condition may be the last pass's alone.
-            return flow.is_on_every_pass(first.call) and flow.is_on_every_pass(second.call)
-        return not flow.may_exclude(first.call, second.call)
-
-    def _across_passes(self, use: Use) -> list[Reuse]:
+    def _across_steps(self, use: Use) -> Iterator[Reuse]:
         """Reuse from one call of a scan body, or the like, to the next."""
         frame = use.call.frame
-        for caller in frame.callers:
-            target = next((t for t in caller.targets if t.frame is frame), None)
-            if target is None or target.role is not Role.LOOP_BODY:
-                continue
-            label = caller.control_flow[0].label if caller.control_flow else "tree.map"
+        for repeater, target in self._repeaters_of(frame):
             for place in use.places:
-                if not self._single_use.comes_from_outside(use, place):
+                if not self._uses.comes_from_outside(use, place):
                     continue
-                is_passed = place[0] in frame.parameters and place[0] != "self"
-                if not is_passed and flow.is_on_every_pass(use.call):
-                    return [Reuse(use, use, label)]
-                if is_passed and label in ("scan", "fori_loop", "while_loop"):
-                    carried = self._carried_spent(frame, use.places[0], label)
-                    return [Reuse(first, use, label) for first in carried]
-        return []
+                given = target.bound.get(place[0])
+                site = given.site if given else None
+                is_fixed = site is not None and site.node not in flow.own_arguments(repeater)
+                if place[0] not in frame.parameters or place[0] == "self" or is_fixed:
+                    yield Reuse(use, use, repeater=repeater)
+                elif site and site.node is _initial_carry(repeater):
+                    yield from self._carried_spent(use, place[1:], repeater)
 
-    def _carried_spent(self, frame: Frame, place: Place, label: str) -> list[Use]:
-        found = []
+    def _carried_spent(self, use: Use, path: Place, repeater: Call) -> Iterator[Reuse]:
+        frame = use.call.frame
+        path = (*_CARRIES[label_of(repeater)][1], *path)
         for step in frame.exits:
-            carry = step.node
-            if label == "scan":
-                carry = carry.elements[0].value if type(carry) is cst.Tuple else cst.Tuple([])
-            if type(step) is Return and isinstance(carry, cst.BaseExpression):
-                if type(carry) is cst.Name and (carry.value,) != place:
-                    # `carry = (key, x)` on a line of its own.
-                    store = self._definitions.last_store(step, (carry.value,))
-                    if store and type(store.source) is cst.Tuple and store.part is None:
-                        step, carry = store, store.source
-                for leaf in syntax.targets(carry):
-                    if _holds(frame, leaf, place):
-                        found += self._reaching(frame.calls.get(leaf, step), place)
-        return [first for first in found if flow.is_on_every_pass(first.call)]
+            place = self._records.place_in(frame, step.node, path) if type(step) is Return else None
+            if place:
+                holder, _ = self._records.within(frame, step.node, path)
+                places = self._uses.aliases(step, place)
+                for first in self._uses.in_flow(frame).reaching(step, places):
+                    yield Reuse(first, use, repeater=repeater, carried=holder)
 
 
-def _holds(frame: Frame, node: cst.BaseExpression, place: Place) -> bool:
-    """Whether part of a carry is the key, or a record built or copied with the key in it."""
-    own = flow.place_of(frame, node)
-    if own:
-        return place[: len(own)] == own
-    call = frame.calls.get(node)
-    if call and call.method_name in ("replace", "_replace"):
-        is_kept = place[-1].removeprefix(".") not in call.arguments.keywords
-        return is_kept and flow.place_of(frame, call.receiver) == place[:-1]
-    is_record = call is not None and type(call.callee) is Class and call.callee.traits.fields
-    parts = flow.own_arguments(call) if call and is_record else set()
-    return any(flow.place_of(frame, part) == place for part in parts)
+def _initial_carry(repeater: Call) -> cst.CSTNode | None:
+    row = repeater.control_flow[0] if repeater.control_flow else None
+    if row is None or row.label not in _CARRIES:
+        return None
+    name = _CARRIES[row.label][0]
+    argument = repeater.arguments.get(row.parameters.index(name), name)
+    return argument.site.node if argument and argument.site else None
+
+
+def _is_on_every_pass(call: Call) -> bool:
+    """Whether, if one pass of its innermost loop makes a call, all do."""
+    loop = call.context.loop
+    if loop is None:
+        return True
+    for guard in itertools.takewhile(lambda each: each is not loop.guard, flow.guards_of(call)):
+        parts = list(syntax.walk(guard.test)) if guard.test else []
+        if not parts or any(type(part) is cst.Call for part in parts):
+            return False
+        read = {syntax.dotted(part) for part in parts}
+        if not loop.assigned.isdisjoint(read):
+            return False
+        if any(type(part) is cst.Attribute for part in parts) and any(
+            getattr(step, "name", None) in read - {None} for step in loop.steps
+        ):
+            return False
+    return True
+
+
+def _meet(one: Call, other: Call) -> bool:
+    return not flow.in_other_arms(one, other) and not flow.may_exclude(one, other)
+
+
+def _both_run(first: Use, second: Use) -> bool:
+    """Whether a callee that gets one key for two parameters uses both."""
+    pairs = [(one.call, other.call) for one in first.inner for other in second.inner]
+    return any(a.frame is b.frame and a is not b and _meet(a, b) for a, b in pairs)
+
+
+def _collide(first: Use, second: Use) -> bool:
+    """`fold_in` consumes nothing, but with a small number it repeats a key of `split`."""
+    for fold, other in ((first, second), (second, first)):
+        if kinds_of(fold) == {Kind.FOLD}:
+            return any(
+                _is_among(one.call, split.call)
+                for one in fold.origins
+                for split in other.origins
+                if kinds_of(split) == {Kind.SPLIT}
+            )
+    return True
+
+
+def _is_among(fold: Call, split: Call) -> bool:
+    count = split.arguments.get(1, "num")
+    number, limit = integer(fold.arguments.value(1, "data")), integer(count.value) if count else 2
+    return number is None or limit is None or number < limit

@@ -4,12 +4,14 @@ import libcst as cst
 
 from flake8_jax.queries.donation import Donations
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 
 
 class UseAfterDonate(Rule):
     code = "JAX507"
     raises = True
+    no_fix = "a copy would undo the saving that donation is for"
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
@@ -17,10 +19,12 @@ class UseAfterDonate(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        for read in self.facts[Donations].later_reads(call):
+        for read, donation in self.facts[Donations].later_reads(call):
             self.report(
                 read,
                 f"`{read.brief}` was donated to `{callee_name(call)}` "
                 f"({self.line(call.site)}), which deletes its buffer, so reading it raises. "
                 "Use the result in its place, or do not donate it",
+                related=[Stop(call.frame.site(donation.node), "it is donated here")],
+                cause=donation.node,
             )

@@ -1,0 +1,37 @@
+"""The tables of what takes a key, against the installed libraries."""
+
+import pkgutil
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import pytest
+
+from flake8_jax.library import randomness
+
+KEY = jax.random.key(0)
+
+
+@pytest.mark.parametrize(
+    "name",
+    sorted(
+        randomness.HAIKU_KEYS
+        | randomness.SELECTIONS
+        | {name for name in randomness.NEVER_DRAW if name.startswith(("flax.", "equinox."))}
+    ),
+)
+def test_name_exists(name):
+    assert pkgutil.resolve_name(name)
+
+
+@pytest.mark.parametrize("name", sorted(randomness.COMPARISONS))
+def test_comparison_gives_booleans(name):
+    assert getattr(jnp, name)(jnp.ones(2), jnp.ones(2)).dtype == bool
+
+
+@pytest.mark.parametrize("name", sorted(randomness.INIT_METHODS))
+def test_init_draws_from_a_key_of_its_own(name):
+    result = getattr(nn.Dense(4, kernel_init=jax.random.normal), name)(KEY, jnp.ones(4))
+    kernel = (result[1] if type(result) is tuple else result)["params"]["kernel"]
+    for key in (KEY, *jax.random.split(KEY, 8)):
+        assert not jnp.allclose(kernel, jax.random.normal(key, kernel.shape))
