@@ -62,6 +62,9 @@ def _in_timer(editor: Editor, call: Call) -> Wait:
         _in_timed_text(editor, call, node)
     elif call.name in timing.TIMER_METHODS:
         raise NoFixError("the Timer runs later, when the function's name may mean something else")
+    elif not syntax.dotted(node) and call.name == timing.FIXTURE and not call.arguments.keywords:
+        waiting = f"{naming.spelling(editor, _WAIT, node)}(timed(*args))"
+        editor.insert(editor.range(node).start, f"lambda timed, *args: {waiting}, ")
     elif not syntax.dotted(node):
         raise NoFixError("the timed function has no name that a lambda could call it by")
     else:

@@ -27,6 +27,8 @@ STOPWATCHES = words("""
     codetiming.Timer() contexttimer.Timer() linetimer.CodeTimer() pytictoc.TicToc()
     quantecon.Timer()
 """)
+# Decorators that time each call of their function.
+DECORATORS = words("codetiming.Timer() contexttimer.timer() linetimer.linetimer()")
 # Each call that reads a stopwatch, and the one that starts it.
 STARTED_BY = {
     MAGIC_STOP: MAGIC_START,

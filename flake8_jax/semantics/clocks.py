@@ -49,6 +49,13 @@ def _benchmark(
     return evaluator.call(call, arguments.value(0, "target"), rest, context, Role.CALLED)
 
 
+@handles(timing.DECORATORS)
+def _decorator(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    return arguments.value(0)
+
+
 @handles(timing.TIMER)
 def _timer(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context

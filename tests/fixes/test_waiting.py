@@ -139,8 +139,9 @@ def test_a_result_that_is_not_shown_to_be_harmless_gets_an_unsafe_fix(helper):
         run(fixed(before, unsafe=True))
 
 
-def test_the_benchmark_fixture_gets_the_same_arguments_and_result():
-    test = "def test_speed(benchmark):\n    return benchmark(work, x)\n"
+@pytest.mark.parametrize("function", ["work", "jax.vmap(work)"])
+def test_the_benchmark_fixture_gets_the_same_arguments_and_result(function):
+    test = f"def test_speed(benchmark):\n    return benchmark({function}, x)\n"
     before = program(SETUP, test)
     after = fixed(before, unsafe=False)
     assert "JAX301" not in [each.code for each in findings(after)]

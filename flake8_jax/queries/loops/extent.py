@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.model.frames import Call, Frame, Loop
+from flake8_jax.library.names import words
+from flake8_jax.model.frames import Call, Frame, Loop, stores_in
 from flake8_jax.model.values import Scalar, Value, integer, is_indexer, is_jax
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
@@ -14,7 +15,10 @@ from flake8_jax.semantics import iteration, shapes
 from flake8_jax.source import syntax
 
 # The position of each one's start.
-_SLICERS = {"jax.lax.dynamic_slice_in_dim": 1, "jax.lax.dynamic_update_slice_in_dim": 2}
+_SLICERS = {
+    **dict.fromkeys(words("dynamic_slice dynamic_slice_in_dim", "jax.lax."), 1),
+    **dict.fromkeys(words("dynamic_update_slice dynamic_update_slice_in_dim", "jax.lax."), 2),
+}
 _PASSING_ON = unrolling.WALKERS | {"builtins.range"}
 
 
@@ -50,26 +54,39 @@ class Extents:
 
     def fills_parts(self, loop: Loop) -> bool:
         """Whether each pass of a range writes or slices its own part of an array."""
-        target, frame = items.target_of(loop), loop.steps[0].frame
+        target = items.target_of(loop)
         if target is None or not unrolling.is_over_a_range(loop):
             return False
         if any(_counts_objects(where, node) for where, node in self._bounds(loop)):
             return False
-        index, header = syntax.names_in(target), frame.calls.get(items.header_of(loop))
-        has_stride = header is not None and len(header.arguments.positional) == 3
-        for node in syntax.walk(loop.node):
-            if type(node) is cst.Subscript and is_indexer(frame.value(node)):
-                if any(index & syntax.names_in(each) for each in node.slice):
-                    return True
-            elif start := _start_of_a_part(frame, node):
-                # Windows that move by one overlap, as the few taps of a filter do.
-                _, start = self._definitions.source(frame, start)
-                is_scaled = (
-                    type(start) is cst.BinaryOperation and type(start.operator) is cst.Multiply
-                )
-                if index & syntax.names_in(start) and (has_stride or is_scaled):
-                    return True
-        return False
+        index = syntax.names_in(target)
+        for store in stores_in(loop.steps):
+            if store.source and not is_jax(store.value) and index & syntax.names_in(store.source):
+                index |= syntax.names_in(store.node)
+        return any(self._is_own_part(loop, node, index) for node in syntax.walk(loop.node))
+
+    def _is_own_part(self, loop: Loop, node: cst.CSTNode, index: set[str]) -> bool:
+        frame = loop.steps[0].frame
+        if call := frame.calls.get(node):
+            starts = call.arguments.get(_SLICERS[call.name]) if call.name in _SLICERS else None
+            return bool(starts and starts.site and index & syntax.names_in(starts.site.node))
+        if type(node) is not cst.Subscript:
+            return False
+        moving = [each.slice for each in node.slice if index & syntax.names_in(each)]
+        if not moving or not (is_indexer(frame.value(node)) or is_jax(frame.value(node.value))):
+            return False
+        if is_indexer(frame.value(node)):
+            return True
+        if type(part := moving[0]) is not cst.Slice:
+            # `xs[:, t]` feeds a recurrence, or else picks one of a few components.
+            return len(node.slice) > 1 and _is_a_recurrence(loop)
+        if part.lower is None or part.upper is None:
+            return False
+        # Windows that move by one overlap, as the few taps of a filter do.
+        header = frame.calls.get(items.header_of(loop))
+        _, start = self._definitions.source(frame, part.lower)
+        is_scaled = type(start) is cst.BinaryOperation and type(start.operator) is cst.Multiply
+        return is_scaled or (header is not None and len(header.arguments.positional) == 3)
 
     def _bounds(self, loop: Loop) -> Iterator[tuple[Frame, cst.CSTNode]]:
         """The terms that the number of passes is made of, through variables and arithmetic."""
@@ -111,12 +128,11 @@ def _counts_objects(frame: Frame, node: cst.CSTNode) -> bool:
     return is_rank or (call is not None and call.name in ("builtins.len", "jax.numpy.ndim"))
 
 
-def _start_of_a_part(frame: Frame, node: cst.CSTNode) -> cst.BaseExpression | None:
-    """The `a` of `x[a:b]`."""
-    if type(node) is cst.Call and node in frame.calls:
-        position = _SLICERS.get(frame.calls[node].name, len(node.args))
-        return node.args[position].value if position < len(node.args) else None
-    if type(node) is not cst.Subscript or not is_jax(frame.value(node.value)):
-        return None
-    parts = [each.slice for each in node.slice]
-    return next((each.lower for each in parts if type(each) is cst.Slice and each.upper), None)
+def _is_a_recurrence(loop: Loop) -> bool:
+    """Whether a pass hands an array of the last one to a function, as a recurrent cell does."""
+    carried = {name for name, value in loop.entry.items() if is_jax(value)}
+    calls = [(s, s.frame.calls.get(s.source)) for s in stores_in(loop.steps) if s.source]
+    return any(
+        call and store.name in carried and store.name in syntax.names_in(call.node)
+        for store, call in calls
+    )

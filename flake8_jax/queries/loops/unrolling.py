@@ -97,7 +97,8 @@ class Loops:
         )
 
     def has_array_work(self, loop: Loop) -> bool:
-        return any(map(self._is_work, loop.steps))
+        """Taking the rows of a JAX array is work by itself."""
+        return items.is_jax_array(loop.iterable) or any(map(self._is_work, loop.steps))
 
     def _is_work(self, step: Step) -> bool:
         if type(step) is not Call:

@@ -4,9 +4,13 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+import libcst as cst
+
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import (
+    Argument,
+    Array,
     Birth,
     External,
     Function,
@@ -19,6 +23,7 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import Frequency
 from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.queries.timing.regions import Region, Regions
+from flake8_jax.source import syntax
 
 
 class ColdCall(NamedTuple):
@@ -108,7 +113,17 @@ def _differ(one: Call, other: Call) -> bool:
     if one.context.loop or one.frame.steps is not other.frame.steps:
         return False
     pairs = zip(one.arguments.positional, other.arguments.positional, strict=False)
-    return any(shapes_differ(a.value, b.value) for a, b in pairs)
+    return any(shapes_differ(a.value, b.value) or _is_part_of(a, b) for a, b in pairs)
+
+
+def _is_part_of(part: Argument, whole: Argument) -> bool:
+    """`x[:10]` or `x[0]`, and `x`."""
+    node = part.site.node if part.site and type(part.value) is Array else None
+    name = syntax.dotted(whole.site.node) if whole.site else None
+    if type(node) is not cst.Subscript or name is None or syntax.dotted(node.value) != name:
+        return False
+    first = node.slice[0].slice
+    return type(first) is not cst.Slice or first.upper is not None
 
 
 def _is_other_run(frame: Frame, timed: Frame) -> bool:

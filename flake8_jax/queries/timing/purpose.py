@@ -214,7 +214,11 @@ def _conditions(test: cst.BaseExpression | None) -> Iterator[cst.BaseExpression]
 
 
 def _is_early(test: cst.BaseExpression, loop: Loop) -> bool:
-    """`step == first` or `step < 3`."""
+    """`step == first`, `step < 3` or `not step`."""
+    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
+        return type(loop.node) is cst.For and syntax.dotted(test.expression) in syntax.names_in(
+            loop.node.target
+        )
     is_early = type(test) is cst.Comparison and isinstance(test.comparisons[0].operator, _EARLY)
     return is_early and _counts_passes(test, loop)
 

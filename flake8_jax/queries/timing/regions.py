@@ -108,6 +108,14 @@ class Regions:
             return Region(steps[call.index - 1], call, call.site, timeit=call)
         return None
 
+    def of_decorator(self, call: Call) -> list[Region]:
+        """Each run of the function that a library's timer decorates."""
+        function = call.arguments.value(0)
+        if call.name not in timing.DECORATORS or type(function) is not Function:
+            return []
+        runs = self._program.runs.get(function.node, ())
+        return [Region(run.steps[0], end, call.site) for run in runs for end in run.exits]
+
     def of_loop(self, loop: Loop) -> Region | None:
         """google-benchmark's `while state:`. No other parameter ends a loop by itself."""
         node, frame = loop.node, loop.steps[0].frame
@@ -165,7 +173,8 @@ class Regions:
         if call.crossings:
             return [call] if effect_of_transforms(call) >= Effect.EAGER else []
         timed = call.arguments.value(0)
-        if type(timed) is External and array_calls.is_array_function(timed.name):
+        name = timed.name if type(timed) is External else ""
+        if name == timing.COMPILED_AHEAD or array_calls.is_array_function(name):
             return [call]
         frames = [target.frame for target in call.targets]
         return [call] if any(self._pending.of_frame(f) >= Effect.EAGER for f in frames) else []

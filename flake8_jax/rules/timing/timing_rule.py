@@ -2,13 +2,13 @@
 
 import libcst as cst
 
-from flake8_jax.library.timing import CLOCKS, LOOP_TIMER, TIMING_CALLS
+from flake8_jax.library.timing import CLOCKS, DECORATORS, LOOP_TIMER, TIMING_CALLS
 from flake8_jax.model.frames import Call, Step
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.regions import Region, Regions
 from flake8_jax.rules.base import Rule
 
-_TIMERS = CLOCKS | TIMING_CALLS | {LOOP_TIMER}
+_TIMERS = CLOCKS | TIMING_CALLS | DECORATORS | {LOOP_TIMER}
 
 
 class TimingRule(Rule):
@@ -38,6 +38,11 @@ class TimingRule(Rule):
         call = self.call(node)
         if call.name in TIMING_CALLS:
             self._offer(self.facts[Regions].of_call(call))
+
+    def visit_Decorator(self, node: cst.Decorator) -> None:
+        regions, call = self.facts[Regions], self.call(node)
+        for span in (regions.of_call(call), *regions.of_decorator(call)):
+            self._offer(span)
 
     def is_another_files_mistake(self, work: Step) -> bool:
         """An imported timing helper concerns this file only if it times what it was handed."""

@@ -2,7 +2,12 @@
 
 import jax
 import numpy as np
+import pytest
+from flax.errors import FlaxError
 from real_jax import codes, count_equations, program, run
+
+from flake8_jax.engine import check
+from flake8_jax.settings import Settings
 
 KEY_CHAIN = """
     @jax.jit
@@ -87,3 +92,45 @@ def test_a_loop_over_an_axis_grows_with_the_data():
     assert count_equations(unrolled, long) >= count_equations(unrolled, short) + 32
     assert count_equations(rolled, long) == count_equations(rolled, short)
     assert (codes(bad), codes(good)) == (["JAX202"], [])
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("x = x + random.normal(sub, (i + 1,)).sum()", TypeError),
+        ("x = nn.Dense(2)(x) + random.normal(sub)", (FlaxError, jax.errors.UnexpectedTracerError)),
+    ],
+)
+def test_lax_is_not_advised_for_a_loop_that_it_cannot_run(body, error):
+    def model(loop):
+        return program(f"""
+            import flax.linen as nn
+
+            class Model(nn.Module):
+                @nn.compact
+                def __call__(self, key, x):
+                    def step(i, carry):
+                        key, x = carry
+                        key, sub = random.split(key)
+                        {body}
+                        return key, x
+
+                    {loop}
+                    return x
+
+            variables = jax.jit(Model().init)(random.key(0), random.key(1), jnp.ones(2))
+        """)
+
+    unrolled = model("for i in range(6): key, x = step(i, (key, x))")
+    run(unrolled)
+    with pytest.raises(error):
+        run(model("key, x = lax.fori_loop(0, 6, step, (key, x))"))
+    (message,) = [f.message for f in check(unrolled, None, Settings(strict=True))]
+    assert "lax." not in message
+
+
+def test_a_loop_is_reported_in_the_file_that_jits_it(tmp_path):
+    (tmp_path / "walks.py").write_text(program(ARRAY_LOOP.format(64).replace("@jax.jit", "")))
+    text = "import jax\nfrom walks import walk\njax.jit(walk)(1.0)\n"
+    (found,) = check(text, tmp_path / "main.py", Settings())
+    assert (found.code, found.related[0].path.name) == ("JAX202", "walks.py")

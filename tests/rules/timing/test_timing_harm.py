@@ -3,6 +3,9 @@
 import pytest
 from real_jax import at_each_clock_read, codes, program, recorded_compiles
 
+from flake8_jax.engine import check
+from flake8_jax.settings import Settings
+
 # Far more work than dispatching it takes, so it is still running when the call returns.
 SLOW_WORK = """
     @jax.jit
@@ -68,3 +71,32 @@ def test_the_first_call_includes_compiling():
     assert compiles_while_timed(bad) == 1
     assert compiles_while_timed(good) == 0
     assert (codes(bad), codes(good)) == (["JAX302"], [])
+
+
+@pytest.mark.parametrize(("size", "compiles", "found"), [(2, 1, ["JAX302"]), (4, 0, [])])
+def test_a_warm_up_of_another_shape_is_none(size, compiles, found):
+    text = program(f"""
+        @jax.jit
+        def work(x):
+            return x @ x
+
+        work(jnp.ones(({size}, {size}))).block_until_ready()
+        x = jnp.zeros((4, 4))
+        start = time.perf_counter()
+        work(x).block_until_ready()
+        elapsed = time.perf_counter() - start
+    """)
+    assert (compiles_while_timed(text), codes(text)) == (compiles, found)
+
+
+def test_an_imported_helper_is_reported_where_it_is_handed_a_cold_function(tmp_path):
+    helper = """
+        def seconds(function, x):
+            start = time.perf_counter()
+            function(x)
+            return time.perf_counter() - start
+    """
+    (tmp_path / "timers.py").write_text(program(helper))
+    text = program("from timers import seconds\nprint(seconds(jax.jit(jnp.sort), jnp.ones(9)))\n")
+    found = check(text, tmp_path / "main.py", Settings())
+    assert [each.code for each in found] == ["JAX301", "JAX302"]
