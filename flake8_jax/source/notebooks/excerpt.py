@@ -59,13 +59,13 @@ class Excerpt:
         opening, closing = self.lines.position(start), self.lines.position(end)
         ends_a_line = text.endswith("\n") or (not text and opening.column == 0)
         stops_at_margin = closing.column == 0 and ends_a_line
-        starts_at_margin = opening.column == 0 and stops_at_margin
+        starts_at_margin = opening.column == 0 and (stops_at_margin or self._is_bare(opening.line))
         if "\n" in text or opening.line != closing.line:
             is_at_end = self.text[start : start + 1] == "\n"
             self._check_margins(opening.line + is_at_end, closing.line - stops_at_margin)
-        lines = text.split("\n")
+        lines, is_last_blank = text.split("\n"), self.text[end : end + 1] == "\n"
         for index in range(0 if starts_at_margin else 1, len(lines)):
-            is_continued = index == len(lines) - 1 and not stops_at_margin
+            is_continued = index == len(lines) - 1 and not stops_at_margin and not is_last_blank
             if lines[index] or is_continued:
                 lines[index] = self.margin + lines[index]
         first, last = self.position(start), self.position(end)
@@ -74,6 +74,10 @@ class Excerpt:
             Position(last.line, 0) if stops_at_margin else last,
         )
         return Edit(span, "\n".join(lines))
+
+    def _is_bare(self, line: int) -> bool:
+        """A blank line often has no margin."""
+        return self.rows[line - 1 : line] == [Row("")]
 
     def _check_margins(self, first: int, last: int) -> None:
         """Rewritten lines all get one margin, which would change a row that has another."""
