@@ -47,7 +47,7 @@ REARRANGING = words("""
 # One of these in an exponent is taken for a bound that the author has put on it.
 BOUNDING = words("""
     abs clamp clip cos log log1p log_sigmoid log_softmax logsumexp max maximum min minimum relu sign
-    signbit sigmoid sin softmax tanh where
+    signbit sigmoid sin softmax softplus tanh where
 """)
 MATRIX_PRODUCTS = words("dot einsum matmul tensordot")
 COMPLEX_MAKERS = words("complex complex64 complex128 conj conjugate fft fft2 fftn ifft rfft")
