@@ -1,48 +1,64 @@
-"""The fix for JAX103: a tuple for a list, a frozenset for a set."""
+"""The fix for JAX103: a tuple for a list, a frozenset for a set.
+
+It is safe if the call could only raise, and each use of the parameter treats both kinds alike.
+"""
+
+from collections.abc import Iterator
 
 import libcst as cst
 
-from flake8_jax.finding import Fix, Position, Range
+from flake8_jax.finding import Fix, NoFixError, Position, Range
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.names import words
 from flake8_jax.library.objects import CONTAINER_MUTATORS, Hashing
+from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Frame, stores_to
 from flake8_jax.model.signatures import named_parameters
-from flake8_jax.model.values import Container, Member, Value, parts_of
+from flake8_jax.model.values import Container, Either, Member, Value, parts_of
 from flake8_jax.queries import concretization, liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
-from flake8_jax.queries.jit.static_arguments import StaticArgument
+from flake8_jax.queries.jit.arguments import JitArgument
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site, piece_of
 
 _TWINS = {"list": "tuple", "set": "frozenset"}
 _DISPLAYS = (cst.List, cst.ListComp, cst.Set, cst.SetComp)
-_MUTATORS = CONTAINER_MUTATORS | words("sort reverse discard")
+_MUTATORS = CONTAINER_MUTATORS | words("sort reverse discard copy")
 _ITERATING = words("len sum min max sorted enumerate zip reversed tuple list", "builtins.") | words(
     "math.prod numpy.prod jax.numpy.array jax.numpy.asarray jax.numpy.transpose"
 )
 _SHAPE_METHODS = words("reshape transpose sum mean max min")
 
 
-def convert(facts: Facts, static: StaticArgument) -> Fix | None:
+def convert(facts: Facts, static: JitArgument) -> Fix:
     frame, node = static.call.frame, static.site.node
-    if node is static.call.node or node not in frame.values:
-        return None
+    if node not in flow.own_arguments(static.call) or not isinstance(node, cst.BaseExpression):
+        raise NoFixError("the value is not written in this call")
     editor, changed = Editor(facts, frame), list[cst.BaseExpression]()
-    if not isinstance(node, cst.BaseExpression) or not _convert(editor, node, changed):
-        return None
+    if not _convert(editor, node, changed) or not changed:
+        raise NoFixError("it has no hashable twin that behaves the same")
     callees = [target.frame for target in static.call.targets if static.name in target.bound]
-    uses = [(each, use) for each in callees for use in _uses(each, static.name)]
-    if not changed or any(_needs_a_list(use) for _, use in uses):
-        return None
+    uses = list(_uses(callees, static.name))
+    for _, use in uses:
+        if _needs_a_list(use):
+            text = Site(use.parent or use.node, use.unit).brief
+            raise NoFixError(f"`{text}` would work differently with a tuple")
     could_only_raise = changed == [node] and _is_always_a_display(frame, node)
+    could_only_raise &= _is_always_jitted(facts, static)
     is_alike = bool(callees) and all(_treats_alike(each, use) for each, use in uses)
     return editor.fix(
         "Pass a hashable value",
         may_change="" if could_only_raise and is_alike else "how the function treats the argument",
     )
+
+
+def _is_always_jitted(facts: Facts, static: JitArgument) -> bool:
+    """Without jit the call works, and so does a caller that falls back when it raises."""
+    is_tried = any(isinstance(each, cst.Try | cst.TryStar) for each in static.site.ancestors())
+    is_optional = type(static.call.callee) is Either or "disable_jit" in facts.module.text
+    return not is_tried and not is_optional
 
 
 def _convert(editor: Editor, node: cst.BaseExpression, changed: list[cst.BaseExpression]) -> bool:
@@ -119,18 +135,39 @@ def _swap_brackets(editor: Editor, node: cst.List | cst.ListComp, opening: str) 
     editor.replace(closing, ")")
 
 
-def _uses(frame: Frame, name: str) -> list[Site]:
-    found = liveness.mentions(frame.function.node.body, name) if frame.function else []
-    return [frame.site(each) for each in found]
+def _uses(frames: list[Frame], name: str) -> Iterator[tuple[Frame, Site]]:
+    """Each mention of a parameter, and of the variables and parameters that it is passed on to."""
+    queue = [(frame, name) for frame in frames]
+    for frame, variable in queue:
+        for node in liveness.mentions(frame.function.node.body, variable) if frame.function else ():
+            use = frame.site(node)
+            yield frame, use
+            parent, above = use.ancestors()[:2]
+            heirs = [(frame, syntax.dotted(each) or "") for each in liveness.targets_of(parent)]
+            heirs = heirs if type(parent) is cst.Assign and len(heirs) == 1 else []
+            for callee, bound, _ in frame.calls[above].targets if above in frame.calls else ():
+                heirs += [(callee, n) for n, each in bound.items() if each.site == use]
+            queue += [each for each in heirs if each not in queue]
 
 
 def _needs_a_list(use: Site) -> bool:
-    """Whether the callee changes it, or joins it to a list."""
+    """Whether the callee changes it, indexes with it, or joins it to or compares it with a list."""
     parent, above = use.ancestors()[:2]
     if type(parent) is cst.Attribute:
         return parent.attr.value in _MUTATORS
     if type(parent) is cst.BinaryOperation:
-        return type(parent.left) is cst.List or type(parent.right) is cst.List
+        return isinstance(parent.left, _DISPLAYS) or isinstance(parent.right, _DISPLAYS)
+    if isinstance(parent, cst.Comparison | cst.ComparisonTarget):
+        test = parent if type(parent) is cst.Comparison else above
+        sides = [getattr(each, "comparator", each) for each in syntax.children(test)]
+        return any(type(each) is cst.List for each in sides)
+    if type(parent) is cst.Index:
+        return True
+    if type(parent) is cst.Arg and type(above) is cst.Call:
+        return syntax.dotted(above.func) in (
+            "isinstance",
+            "type",
+        ) and "tuple" not in syntax.names_in(above)
     if type(parent) is cst.AugAssign:
         return parent.target is use.node
     is_stored = (

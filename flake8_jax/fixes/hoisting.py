@@ -1,29 +1,51 @@
-"""The fixes for JAX104 and JAX106: make a function once instead of every time."""
+"""The fixes for JAX104 and JAX106: make a function once instead of every time.
+
+It goes before a loop, to the top level of the module, or into a cached property, whichever
+first is allowed by `queries/jit/invariance.py` and ends the repetition.
+"""
 
 import builtins
+import enum
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Range
-from flake8_jax.fixes import invariance
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.model.frames import Frame, Loop
-from flake8_jax.model.values import Born, Function, Transformed, unwrap
+from flake8_jax.model.frames import Call, Frame, Loop
+from flake8_jax.model.values import Birth, Const, Function, Partial, Transformed, unwrap
 from flake8_jax.queries import liveness
+from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.jit.static_arguments import StaticArgument
+from flake8_jax.queries.frequency import Frequency, Runs
+from flake8_jax.queries.jit import hashing, invariance
+from flake8_jax.queries.jit.arguments import JitArgument, static_arguments
+from flake8_jax.queries.jit.invariance import Invariance
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Unit
 from flake8_jax.source.piece import piece_of
+
+_MOVABLE = (Const, Function, Partial, Transformed)
+_GAP = "\0"  # among lines, where blank ones belong
+_FROZEN = "results, if what the function reads changes between calls"
+
+
+class _Scope(enum.Enum):
+    LOOP = enum.auto()
+    MODULE = enum.auto()
+    INSTANCE = enum.auto()
 
 
 class _Place(NamedTuple):
     """The line before which the moved code goes."""
 
+    scope: _Scope
     line: int
     indent: str
+    is_proved: bool = False
 
 
 class _Binding(NamedTuple):
@@ -31,66 +53,186 @@ class _Binding(NamedTuple):
 
     name: str
     line: cst.BaseStatement
+    made: cst.CSTNode
 
 
-_FROZEN = "results, if what the function reads changes between calls"
+def argument(facts: Facts, static: JitArgument, fresh: hashing.Part) -> Fix:
+    value, use = fresh.value, static.call
+    if fresh.birth is None or getattr(value, "birth", None) != fresh.birth:
+        raise NoFixError("it is made as a part of another object")
+    editor = _editor(facts, fresh.birth)
+    wanted = static.name if static.name.isidentifier() and value is static.value else "function"
+    is_proved = _hoist(editor, fresh.birth, use.frames_reached(), wanted, wants_proof=True)
+    held = [each.value for each in static_arguments(use) if each.value is not value]
+    if type(value) is Partial:
+        held += [each.value for each in (*value.positional, *dict(value.keywords).values())]
+    made = editor.frame.calls.get(fresh.birth.node)
+    is_plain = isinstance(value, Function | Partial) and not (made and made.targets)
+    is_proved = is_proved and is_plain and use.frame is editor.frame and not use.arguments.is_open
+    is_safe = is_proved and invariance.only_computes(use, held)
+    return editor.fix("Make it once", may_change="" if is_safe else _FROZEN)
 
 
-def argument(facts: Facts, static: StaticArgument) -> Fix | None:
-    frame, value = static.call.frame, static.value
-    if not isinstance(value, Born) or not value.birth or value.birth.frame is not frame:
-        return None
-    editor, made, traced = Editor(facts, frame), value.birth.node, static.call.frames_reached()
+def jit(facts: Facts, wrapped: Transformed, use: Call) -> Fix:
+    assert wrapped.birth
+    editor, function = _editor(facts, wrapped.birth), unwrap(wrapped)
+    is_named = type(function) is Function and function.name != "lambda"
+    wanted = f"jitted_{getattr(function, 'name', '').strip('_')}" if is_named else "jitted"
+    _hoist(editor, wrapped.birth, use.frames_reached(), wanted)
+    return editor.fix(f"Apply {wrapped.transform.label} once", may_change=_FROZEN)
+
+
+def bodies(facts: Facts, use: Call) -> Fix:
+    """Control flow finds its compiled code again if it is given the same functions."""
+    if use.control_flow is None or use.control_flow[0].always_recompiles:
+        raise NoFixError("it compiles again even for the same function")
+    row, functions = use.control_flow
+    editor = Editor(facts, use.frame)
+    for part in filter(None, map(hashing.as_cache_key, dict.fromkeys(functions))):
+        if part.birth is None or part.birth.frame is not use.frame:
+            raise NoFixError("its function is made by a caller")
+        _hoist(editor, part.birth, use.frames_reached(), f"{row.label}_body")
+    return editor.fix("Make its function once", may_change=_FROZEN)
+
+
+def _editor(facts: Facts, birth: Birth) -> Editor:
+    if birth.frame.unit.module is not facts.module:
+        raise NoFixError("it is made in another file")
+    return Editor(facts, birth.frame)
+
+
+def _name_for(editor: Editor, wanted: str, place: _Place) -> str:
+    """Outside its function, a new name is private and says where it is used."""
+    function = editor.frame.function
+    if place.scope is _Scope.LOOP or function is None:
+        return wanted if wanted.startswith("jitted") else f"fixed_{wanted}"
+    is_telling = wanted.startswith("jitted_") or function.name == "lambda"
+    return f"_{wanted}" if is_telling else f"_{function.name.strip('_')}_{wanted}"
+
+
+def _hoist(
+    editor: Editor, birth: Birth, traced: list[Frame], wanted: str, *, wants_proof: bool = False
+) -> bool:
+    """Returns whether what it reads is proved to be the same in its new place."""
+    made = birth.node
+    if type(made) is cst.Decorator:
+        made = editor.site(made).parent or made
     binding = _binding(editor, made)
-    is_passed = (
-        binding.name == syntax.dotted(static.site.node) if binding else made is static.site.node
+    if binding is None and not isinstance(made, cst.Lambda | cst.Call | cst.Attribute):
+        raise NoFixError("its definition cannot move as a whole")
+    helpers = _helpers(editor, made, birth)
+    moved = {each.made: each.name for each in helpers} | {made: binding.name if binding else ""}
+    place = _place(
+        editor, Invariance(editor.facts, editor.frame, moved, traced), birth, wants_proof
     )
-    if not is_passed or not invariance.can_move(editor, made, traced):
-        return None
-    top = invariance.module_level_place(editor, made, traced)
-    if top and (binding is None or _is_free_globally(editor, binding.name)):
-        place = _before_definition(editor, top)
-    elif loop := invariance.outermost_loop(editor, value.birth.loop, made, traced):
-        top, place = None, _before_loop(editor, loop)
+    name = _name_for(editor, wanted, place)
+    lines = [line for each in helpers for line in _cut(editor, each, place)]
+    if place.scope is _Scope.INSTANCE:
+        _require_unshared(editor, helpers, moved)
+        lines = _cached(editor, made, binding, name, lines)
+    elif binding and (type(made) is cst.FunctionDef or _keeps_its_name(editor, binding, place)):
+        lines += _cut(editor, binding, place)
     else:
-        return None
-    if binding:
-        _move(editor, binding, place, is_set_apart=top is not None)
-    else:
-        wanted = static.name if static.name.isidentifier() else "function"
-        _extract(editor, made, f"fixed_{wanted}", place, is_set_apart=top is not None)
-    return editor.fix(
-        "Make it once", may_change="" if invariance.is_surely_the_same(static) else _FROZEN
-    )
+        lines += _extract(editor, made, name)
+    _put(editor, lines, place)
+    return place.is_proved
 
 
-def jit(facts: Facts, frame: Frame, wrapped: Transformed) -> Fix | None:
-    editor, node, birth = Editor(facts, frame), wrapped.site.node, wrapped.birth
-    if not birth or birth.node is not node or birth.frame is not frame:
-        return None
-    made = (editor.site(node).parent or node) if type(node) is cst.Decorator else node
-    traced = facts.program.traced_by(wrapped)
-    loop = invariance.outermost_loop(editor, birth.loop, made, traced)
-    if loop is None or not invariance.can_move(editor, made, traced):
-        return None
-    place = _before_loop(editor, loop)
-    if binding := _binding(editor, made):
-        _move(editor, binding, place, is_set_apart=False)
-    else:
-        function = unwrap(wrapped)
-        name = function.name if type(function) is Function else "lambda"
-        wanted = "jitted" if name == "lambda" else f"jitted_{name.strip('_')}"
-        _extract(editor, made, wanted, place, is_set_apart=False)
-    return editor.fix(f"Apply {wrapped.transform.label} before the loop", may_change=_FROZEN)
+def _helpers(editor: Editor, made: cst.CSTNode, birth: Birth) -> list[_Binding]:
+    """The functions and constants that it uses from earlier in its own block, in order."""
+    line, found = editor.line_holding(made), dict[str, _Binding]()
+    if line is None or (birth.loop and not isinstance(birth.loop.node, cst.For | cst.While)):
+        return []
+    queue = [made]
+    for node in queue:
+        for name in sorted(syntax.free_names(node) - found.keys()):
+            for store in editor.facts[Definitions].stores(editor.frame, name)[:1]:
+                source = store.source or store.site.parent
+                is_made_here = (
+                    source is not None and store.frame is editor.frame and source is not made
+                )
+                if not (source and is_made_here and isinstance(store.value, _MOVABLE)):
+                    continue
+                binding = _binding(editor, source)
+                if binding and _precedes(editor, binding.line, line):
+                    found[name] = binding
+                    queue.append(source)
+    return sorted(found.values(), key=lambda each: editor.range(each.line))
 
 
-def _before_definition(editor: Editor, unit: Unit) -> _Place:
-    return _Place(editor.above_comments(unit.first), "")
+def _precedes(editor: Editor, first: cst.CSTNode, second: cst.CSTNode) -> bool:
+    is_beside = editor.site(first).parent is editor.site(second).parent
+    return is_beside and editor.range(first) < editor.range(second)
 
 
-def _before_loop(editor: Editor, loop: Loop) -> _Place:
-    first = editor.range(loop.node).start.line
-    return _Place(editor.above_comments(first), editor.indent(loop.node))
+def _require_unshared(
+    editor: Editor, helpers: list[_Binding], moved: Iterable[cst.CSTNode]
+) -> None:
+    assert editor.frame.function
+    inside = {name for each in moved for name in syntax.variables(each)}
+    for helper in helpers:
+        if not inside.issuperset(liveness.reads(editor.frame.function.node.body, helper.name)):
+            raise NoFixError(f"the rest of the method uses `{helper.name}` too")
+
+
+def _place(editor: Editor, moved: Invariance, birth: Birth, wants_proof: bool) -> _Place:
+    """The farthest place that is proved, or else the farthest that is needed and allowed."""
+    frame = editor.frame
+    places: list[_Place] = []
+    reasons: list[NoFixError] = []
+    try:
+        for loop in _loops_around(editor, birth):
+            is_proved = moved.before(loop)
+            places.append(_before(editor, _Scope.LOOP, loop.node, is_proved))
+    except NoFixError as error:
+        reasons.append(error)
+    is_called_again = editor.facts[Frequency].runs(frame) > Runs.UNKNOWN
+    if frame.function and not reasons:
+        try:
+            is_proved = moved.at_module_level()
+            if (
+                is_called_again
+                or not places
+                or (is_proved and not places[-1].is_proved and wants_proof)
+            ):
+                line = editor.above_comments(invariance.top_unit(frame).first)
+                places.append(_Place(_Scope.MODULE, line, "", is_proved))
+        except NoFixError as error:
+            reasons.append(error)
+            if not places and frame.function.closure.owner:
+                moved.on_instance()
+                places.append(_before(editor, _Scope.INSTANCE, frame.function.node))
+    if not places:
+        raise reasons[0] if reasons else NoFixError("there is no place before it")
+    return max(reversed(places), key=lambda place: wants_proof and place.is_proved)
+
+
+def _loops_around(editor: Editor, birth: Birth) -> Iterator[Loop]:
+    """Innermost first. The clauses of one comprehension have one place before them."""
+    ancestors = editor.site(birth.node).ancestors()
+    for loop in birth.loop.chain() if birth.loop else ():
+        if loop.node not in ancestors or (loop.outer and loop.outer.node is loop.node):
+            raise NoFixError("it is made in a comprehension with several loops")
+        line = editor.line_holding(loop.node)
+        if line is None or editor.frame.owner:
+            raise NoFixError("the loop does not have its lines to itself")
+        if line is not loop.node and not _starts_with(editor, line, loop):
+            raise NoFixError("the comprehension is only a part of its statement")
+        yield loop
+
+
+def _starts_with(editor: Editor, line: cst.BaseStatement, comprehension: Loop) -> bool:
+    """Whether nothing in a statement decides if, or how often, a comprehension in it runs."""
+    ancestors = editor.site(comprehension.node).ancestors()
+    deciding = (cst.IfExp, cst.BooleanOperation, cst.Lambda, cst.BaseComp, cst.NamedExpr)
+    is_decided = any(isinstance(each, deciding) for each in ancestors[: ancestors.index(line)])
+    return type(line) is cst.SimpleStatementLine and not is_decided
+
+
+def _before(editor: Editor, scope: _Scope, node: cst.CSTNode, is_proved: bool = False) -> _Place:
+    line = editor.line_holding(node) or node
+    first = editor.above_comments(editor.range(line).start.line)
+    return _Place(scope, first, editor.indent(line), is_proved)
 
 
 def _binding(editor: Editor, made: cst.CSTNode) -> _Binding | None:
@@ -108,12 +250,15 @@ def _binding(editor: Editor, made: cst.CSTNode) -> _Binding | None:
     is_followed = type(block) is cst.IndentedBlock and block.body[-1] is not line
     # Taking away indentation would change a string that spans lines.
     strings = [part for part in syntax.walk(line) if isinstance(part, cst.BaseString)]
-    has_long_string = any("\n" in editor.text(each) for each in strings)
-    return _Binding(name, line) if is_followed and not has_long_string else None
+    values = [each for each in strings if type(editor.site(each).parent) is not cst.Expr]
+    has_long_string = any("\n" in editor.text(each) for each in values)
+    return _Binding(name, line, made) if is_followed and not has_long_string else None
 
 
 def _is_only_binding(editor: Editor, name: str) -> bool:
     frame, module = editor.frame, editor.module
+    if len(editor.facts[Definitions].stores(frame, name)) > 1:
+        return False
     if frame.function is None:
         count = sum(unit.binds.count(name) for unit in module.binders.get(name, ()))
         return count == 1 and name not in module.global_names
@@ -121,48 +266,84 @@ def _is_only_binding(editor: Editor, name: str) -> bool:
     return is_local and len(liveness.binders(frame.function.node.body, name)) == 1
 
 
-def _is_free_globally(editor: Editor, name: str) -> bool:
-    """Whether a local variable can become a global without meeting another use of its name."""
+def _keeps_its_name(editor: Editor, binding: _Binding, place: _Place) -> bool:
+    """A local variable can become a global only if it meets no other use of its name."""
+    if place.scope is not _Scope.MODULE:
+        return True
+    name = binding.name
     frame, module = editor.frame, editor.module
-    others = [unit for unit in module.all_units() if unit is not frame.unit and name in unit.words]
     is_nested = any(each.function for each in frame.enclosing() if each is not frame)
     if is_nested or name in module.binders or name in vars(builtins) or name.startswith("__"):
         return False
-    statements = [each for unit in others for each in piece_of(unit).statements]
-    # Another function's variable of the same name may be moved out in the same pass.
-    nodes = [node for each in statements for node in syntax.walk(each)]
-    bodies = [node.body for node in nodes if type(node) is cst.FunctionDef]
-    has_namesake = any(liveness.binders(body, name) for body in bodies)
-    return not has_namesake and not any(name in syntax.free_names(each) for each in statements)
+    return editor.facts[_claims].get(name, 0) == 1
 
 
-def _move(editor: Editor, binding: _Binding, place: _Place, *, is_set_apart: bool) -> None:
+def _claims(facts: Facts) -> dict[str, int]:
+    """For each name, how many units read it as a global, or have a variable that may become one."""
+    found: Counter[str] = Counter()
+    for unit in facts.module.all_units():
+        statements = piece_of(unit).statements
+        nodes = [node for each in statements for node in syntax.walk(each)]
+        names = [syntax.assigned_names(n.body) for n in nodes if type(n) is cst.FunctionDef]
+        found.update(set().union(*names, *map(syntax.free_names, statements)))
+    return found
+
+
+def _cut(editor: Editor, binding: _Binding, place: _Place | None = None) -> list[str]:
+    """Take a statement out with its comments, and return its lines. A `def` is set apart."""
+    if place and not _keeps_its_name(editor, binding, place):
+        raise NoFixError(f"the name `{binding.name}` is taken at the top level")
     start, end = editor.range(binding.line)
     first, last, indent = editor.above_comments(start.line), end.line, editor.indent(binding.line)
     lines = [editor.module.line(each).removeprefix(indent) for each in range(first, last + 1)]
     is_definition = type(binding.line) is cst.FunctionDef
-    if is_definition and not editor.module.line(last + 1).strip():
-        last += 1
-    editor.delete_lines(first, last)
-    _put(editor, lines, place, is_set_apart=is_set_apart or is_definition)
+    editor.delete_lines(first, last + (is_definition and not editor.module.line(last + 1).strip()))
+    return [_GAP, *lines, _GAP] if is_definition else lines
 
 
-def _extract(
-    editor: Editor, made: cst.CSTNode, wanted: str, place: _Place, *, is_set_apart: bool
-) -> None:
-    if not isinstance(made, cst.Lambda | cst.Call):
-        raise NoFixError("it is made by more than one expression")
+def _extract(editor: Editor, made: cst.CSTNode, wanted: str) -> list[str]:
+    assert isinstance(made, cst.BaseExpression)
     name = naming.fresh(editor, wanted, everywhere=True)
-    lines = [f"{name} = {editor.standalone(made)}"]
-    if type(made) is cst.Lambda and "\n" not in editor.text(made):
-        written = editor.text(Range(editor.site(made).range.start, editor.range(made.body).start))
-        header = f"def {name}({written.removeprefix('lambda').rpartition(':')[0].strip()}):"
-        lines = [header, f"{editor.indent_step(made)}return {editor.text(made.body)}"]
-    _put(editor, lines, place, is_set_apart=is_set_apart or len(lines) > 1)
     editor.replace(made, name)
+    if type(made) is not cst.Lambda or "\n" in editor.text(made):
+        return [f"{name} = {editor.standalone(made)}"]
+    written = editor.text(Range(editor.site(made).range.start, editor.range(made.body).start))
+    header = f"def {name}({written.removeprefix('lambda').rpartition(':')[0].strip()}):"
+    return [_GAP, header, f"{editor.indent_step(made)}return {editor.text(made.body)}", _GAP]
 
 
-def _put(editor: Editor, lines: list[str], place: _Place, *, is_set_apart: bool) -> None:
-    gap = [""] * (1 if place.indent else 2) * is_set_apart
-    above = gap if editor.needs_gap_above(place.line) else []
-    editor.insert_lines(place.line, place.indent, *above, *lines, *gap)
+def _cached(
+    editor: Editor, made: cst.CSTNode, binding: _Binding | None, wanted: str, body: list[str]
+) -> list[str]:
+    """A property that makes it after `body`, and that the method now reads."""
+    assert editor.frame.function
+    method, this = editor.frame.function.node, next(iter(editor.frame.parameters))
+    name, step = naming.fresh(editor, wanted, everywhere=True), editor.indent_step(method)
+    if isinstance(made, cst.BaseExpression):
+        body = [*body, f"return {editor.standalone(made)}"]
+        editor.replace(made, f"{this}.{name}")
+    else:
+        assert binding
+        body = [*body, *_cut(editor, binding), f"return {binding.name}"]
+        for each in liveness.reads(method.body, binding.name):
+            if made not in editor.site(each).ancestors():
+                editor.replace(each, f"{this}.{name}")
+    decorator = naming.spelling(editor, "functools.cached_property", method)
+    inner = [each and step + each for each in _spaced(body, 1, has_gap_above=False)]
+    return [_GAP, f"@{decorator}", f"def {name}({this}):", *inner, _GAP]
+
+
+def _put(editor: Editor, lines: list[str], place: _Place) -> None:
+    if place.scope is _Scope.MODULE:
+        lines = [_GAP, *lines, _GAP]
+    width, has_gap_above = 1 if place.indent else 2, editor.needs_gap_above(place.line)
+    editor.insert_lines(
+        place.line, place.indent, *_spaced(lines, width, has_gap_above=has_gap_above)
+    )
+
+
+def _spaced(lines: list[str], width: int, *, has_gap_above: bool) -> list[str]:
+    found: list[str] = []
+    for is_gap, run in itertools.groupby(lines, lambda line: line == _GAP):
+        found += [""] * width * (bool(found) or has_gap_above) if is_gap else run
+    return found

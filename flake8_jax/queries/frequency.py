@@ -1,18 +1,27 @@
 """How often code runs, and whether it runs outside any trace."""
 
 import enum
+import heapq
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.library import arrays, timing
 from flake8_jax.library.names import words
-from flake8_jax.model.frames import Call, Frame, Loop
+from flake8_jax.model import flow
+from flake8_jax.model.frames import Call, Frame, Loop, Step, Store, stores_in
 from flake8_jax.model.signatures import named_parameters
-from flake8_jax.model.values import Container, External, Function
+from flake8_jax.model.values import Const, Container, External, Function, Scalar, is_jax
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS
 
 _SETTING_UP = words("init initialize initialise setup build")
+_STEPPING = words("__call__ __next__")
+_TRACEABLE = words("jax.debug.print jax.block_until_ready")
+_CONVERSIONS = words("builtins.float numpy.array numpy.asarray")
+_REASONS = 8  # kept for each function, the strongest first
 _RUNNERS = words("pytest hypothesis")
 _FIXTURES = words("benchmark capfd caplog capsys monkeypatch recwarn request tmp_path tmpdir")
 
@@ -22,6 +31,15 @@ class Runs(enum.IntEnum):
     UNKNOWN = enum.auto()  # its callers are elsewhere
     SEVERAL = enum.auto()  # from a few places, or for each of a few listed values
     MANY = enum.auto()
+
+
+class Repeat(NamedTuple):
+    """Why code runs again."""
+
+    runs: Runs
+    # The head of a loop, a second call, a store that advances an object, or a function's start.
+    step: Step
+    loop: Loop | None = None
 
 
 def is_test(frame: Frame) -> bool:
@@ -78,10 +96,91 @@ def is_sweep(loop: Loop) -> bool:
     )
 
 
+def advancing_store(frame: Frame) -> Store | None:
+    """Where a public method of a plain class gives an attribute that it reads a new value."""
+    function = frame.function
+    owner = function.closure.owner if function else None
+    if function is None or owner is None or owner.is_pytree or owner.traits.stateful:
+        return None
+    is_private = function.name.startswith("_") and function.name not in _STEPPING
+    if is_private or sets_up(function) or function.name in CONSTRUCTORS:
+        return None
+    receiver = next(iter(frame.parameters.values()), None)
+    first_reads: dict[str, cst.Attribute] = {}
+    for instance, node in frame.attribute_reads:
+        if instance is receiver:
+            first_reads.setdefault(node.attr.value, node)
+    for store in stores_in(frame.steps):
+        read = first_reads.get(store.attribute or "")
+        if read and store.instance is receiver and not store.in_place:
+            is_built_on = frame.site(read).range.start <= store.site.range.start or (
+                store.source is not None and read in syntax.walk(store.source)
+            )
+            if is_built_on and type(store.value) is not Const and not is_first_time_only(store):
+                return store
+    return None
+
+
+def is_first_time_only(step: Step) -> bool:
+    """Whether a test such as `is None`, `not in`, `not ready` or `== 0` stands before a step."""
+    return any(_holds_once(step.frame, g.test, g.arm) for g in flow.guards_of(step) if g.test)
+
+
+def _holds_once(frame: Frame, test: cst.BaseExpression, arm: int) -> bool:
+    if type(test) is cst.BooleanOperation:
+        return any(_holds_once(frame, each, arm) for each in (test.left, test.right))
+    if type(test) is cst.UnaryOperation:
+        asked = frame.calls.get(test.expression)
+        is_missing = asked is not None and asked.name == "builtins.hasattr"
+        return arm == 0 and (is_missing or _is_set_here(frame, test.expression))
+    if type(test) is not cst.Comparison:
+        return False
+    operator, left = type(test.comparisons[0].operator), frame.value(test.left)
+    if operator is cst.Equal:
+        is_index = type(left) is Scalar and left.varies is not None and type(test.left) is cst.Name
+        return arm == 0 and is_index
+    if operator in (cst.Is, cst.IsNot):
+        return arm == (operator is cst.IsNot) and _is_set_here(frame, test.left)
+    is_absent = operator in (cst.In, cst.NotIn) and arm == (operator is cst.In)
+    return is_absent and _is_set_here(frame, test.comparisons[0].comparator, is_filled=True)
+
+
+def _is_set_here(frame: Frame, tested: cst.BaseExpression, *, is_filled: bool = False) -> bool:
+    """Whether a function sets, under a test, what that tests: it notes that the work is done."""
+    name = syntax.dotted(tested)
+    if name is None or (name in frame.parameters and not is_filled):
+        return False
+    stores = [each for each in stores_in(frame.steps) if each.context.guard]
+    nodes = [getattr(each.node, "value", None) if is_filled else each.node for each in stores]
+    return name in map(syntax.dotted, nodes)
+
+
+def repeating_loop(step: Step) -> Loop | None:
+    """The innermost loop that comes back to a step: not one that is left straight after it."""
+    loop = step.context.loop
+    for node in step.site.ancestors() if loop else ():
+        if loop is None or node is loop.node:
+            break
+        if type(node) is cst.IndentedBlock:
+            last = syntax.flatten(node.body[-1:])[-1]
+            if isinstance(last, cst.Return | cst.Raise | cst.Break):
+                return loop.outer if type(last) is cst.Break else None
+    return loop
+
+
+def _needs_the_host(call: Call) -> bool:
+    if call.name.startswith("tqdm.") or call.name in timing.CLOCKS | timing.JAX_WAITS - _TRACEABLE:
+        return True
+    if call.method_name in arrays.CONCRETIZING_METHODS:
+        return is_jax(call.frame.value(call.receiver))
+    return call.name in _CONVERSIONS and is_jax(call.arguments.value(0))
+
+
 class Frequency:
     def __init__(self, facts: Facts) -> None:
         self._program = facts.program
-        self._runs: dict[cst.CSTNode, Runs] = {}
+        self._repeats: dict[cst.CSTNode, list[Repeat]] = {}
+        self._eager: dict[Frame, bool] = {}
         self._on_host: dict[Frame, bool] = {}
         self._compiled: dict[cst.CSTNode, bool] = {}
 
@@ -92,29 +191,54 @@ class Frequency:
         return [call for call in calls if call.frame.unit.module is self._program.module]
 
     def runs(self, frame: Frame) -> Runs:
-        function = frame.function
-        if function is None or function.memoised or is_test(frame):
-            return Runs.ONCE
-        if function.node not in self._runs:
-            self._runs[function.node] = Runs.UNKNOWN
-            self._runs[function.node] = self._count(frame, function.name)
-        return self._runs[function.node]
-
-    def _count(self, frame: Frame, name: str) -> Runs:
-        calls = [c for c in self.callers(frame) if not c.context.staged and not is_test(c.frame)]
-        if not calls:
-            return Runs.ONCE if name == "main" or name in CONSTRUCTORS else Runs.UNKNOWN
-        found = [self.runs_in(call.frame, call.context.loop) for call in calls]
-        # Library code that calls a helper twice may itself be compiled by its users.
-        places = {c.node for c in calls if c.context.guard is None and self.is_on_host(c.frame)}
-        return max(*found, Runs.SEVERAL if len(places) > 1 else Runs.ONCE)
+        return self.runs_in(frame, None)
 
     def runs_in(self, frame: Frame, loop: Loop | None) -> Runs:
-        if loop is None or is_test(frame):
-            return self.runs(frame)
-        return (
-            max(self.runs(frame), Runs.SEVERAL) if all(map(is_sweep, loop.chain())) else Runs.MANY
-        )
+        return max((each.runs for each in self.repeats(frame, loop)), default=Runs.ONCE)
+
+    def repeats(self, frame: Frame, loop: Loop | None) -> list[Repeat]:
+        """Each reason why code in a frame, and in one of its loops, runs more than once."""
+        function = frame.function
+        if is_test(frame):
+            return []
+        own = [
+            Repeat(Runs.SEVERAL if is_sweep(each) else Runs.MANY, each.steps[0], each)
+            for each in (loop.chain() if loop else ())
+        ]
+        if function is None or function.memoised:
+            return own
+        if function.node not in self._repeats:
+            self._repeats[function.node] = []
+            found = dict.fromkeys(self._of_function(frame, function))
+            self._repeats[function.node] = heapq.nlargest(_REASONS, found, lambda each: each.runs)
+        return own + self._repeats[function.node]
+
+    def _of_function(self, frame: Frame, function: Function) -> Iterator[Repeat]:
+        frames = self._program.runs[function.node]
+        seen = [call for each in frames for call in each.real_callers]
+        calls = [call for call in seen if not call.context.staged and not is_test(call.frame)]
+        if not calls and function.name != "main" and function.name not in CONSTRUCTORS:
+            advance = advancing_store(frame)
+            yield Repeat(Runs.MANY, advance) if advance else Repeat(Runs.UNKNOWN, frame.steps[0])
+        for call in calls:
+            if not is_first_time_only(call):
+                yield from self.repeats(call.frame, repeating_loop(call))
+        # Library code that calls a helper twice may itself be compiled by its users.
+        places = {c.node: c for c in calls if c.context.guard is None and self.is_on_host(c.frame)}
+        if len(places) > 1:
+            yield Repeat(Runs.SEVERAL, list(places.values())[1])
+
+    def is_eager(self, frame: Frame) -> bool:
+        """Whether this code, or a caller, runs on the host or does what only works there."""
+        if frame not in self._eager:
+            self._eager[frame] = False
+            self._eager[frame] = not frame.context.staged and (
+                self.is_on_host(frame)
+                or advancing_store(frame) is not None
+                or any(map(_needs_the_host, frame.calls.values()))
+                or any(self.is_eager(call.frame) for call in frame.real_callers)
+            )
+        return self._eager[frame]
 
     def is_on_host(self, frame: Frame) -> bool:
         """Whether module code is seen to reach this frame without entering a trace."""

@@ -3,7 +3,7 @@
 import libcst as cst
 
 from flake8_jax.library import arrays, transforms
-from flake8_jax.library.names import words
+from flake8_jax.library.names import JAX_LIBRARIES, words
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Store, stores_in, stores_to
 from flake8_jax.model.values import (
@@ -38,7 +38,7 @@ _PURE = words(
 )
 _READING_METHODS = words("get keys values items index count copy")
 _FILLING_METHODS = words("append extend")
-_STATELESS_LIBRARIES = words("builtins functools jax math numpy operator")
+_STATELESS_LIBRARIES = JAX_LIBRARIES | words("builtins functools math numpy operator typing")
 _DISPLAYS = (cst.List, cst.Dict, cst.ListComp, cst.DictComp)
 
 
@@ -93,23 +93,6 @@ def _is_made_here(frame: Frame, changed: cst.CSTNode) -> bool:
     sources = [s.source for s in stores_to(name, frame.steps) if not changes_an_object(s)]
     is_new = bool(sources) and all(isinstance(source, _DISPLAYS) for source in sources)
     return is_new and name not in frame.parameters
-
-
-def reads_only_constants(frame: Frame) -> bool:
-    """Whether everything that a function takes from outside itself stays as it is."""
-    if frame.function is None or frame.attribute_reads:
-        return False
-    module, outer = frame.unit.module, syntax.free_names(frame.function.node)
-    closures = [each for each in frame.enclosing() if each.function and each is not frame]
-    for node, value in frame.values.items():
-        if type(node) is cst.Attribute and isinstance(frame.value(node.value), Module | Class):
-            if type(value) is not Function or node.attr.value in module.changed_attributes:
-                return False
-        elif type(node) is cst.Name and node.value in outer:
-            is_enclosed = any(node.value in each.variables for each in closures)
-            if is_enclosed or not is_bound_once(module, node.value) or not is_constant(value):
-                return False
-    return True
 
 
 def is_bound_once(module: Outline, name: str) -> bool:

@@ -1,16 +1,19 @@
 """How a value behaves as part of the key of jit's cache."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from flake8_jax.evaluation.program import Program
 from flake8_jax.library import objects
 from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import Hashing
-from flake8_jax.library.transforms import Traces, Transform
+from flake8_jax.library.transforms import PYTREE_PARTIAL, Traces, Transform
+from flake8_jax.limits import MAX_PARTS
+from flake8_jax.model.classes import Field
 from flake8_jax.model.values import (
     Array,
     Birth,
+    Const,
     Container,
     External,
     Function,
@@ -20,7 +23,9 @@ from flake8_jax.model.values import (
     Member,
     Method,
     Partial,
+    Scalar,
     Transformed,
+    Tree,
     Value,
     parts_of,
 )
@@ -39,7 +44,9 @@ class Part(NamedTuple):
 
 def hashing_of(value: Value) -> Hashing:
     """How the value itself hashes, whatever it holds."""
-    if type(value) is Array:
+    if type(value) is Array or (type(value) is Tree and value.has_leaves):
+        return Hashing.UNHASHABLE
+    if type(value) is External and value.name == objects.TRAIN_STATE_MADE:
         return Hashing.UNHASHABLE
     if type(value) is Container and value.kind in _UNHASHABLE + _BY_IDENTITY:
         return Hashing.UNHASHABLE if value.kind in _UNHASHABLE else Hashing.IDENTITY
@@ -67,7 +74,7 @@ def _parts(
 ) -> Iterator[Part]:
     """With `filters`, as for filter_jit: pytrees are flattened and arrays left out."""
     inner: list[Value] = []
-    is_flattened = filters and type(value) is Array
+    is_flattened = filters and isinstance(value, Array | Tree)
     if type(value) is Container:
         is_flattened = filters and value.kind in ("list", "dict")
         if is_flattened or value.kind in ("tuple", "frozenset"):
@@ -83,6 +90,8 @@ def _parts(
         is_flattened = filters
     elif type(value) is Partial and filters and value.maker != "functools.partial":
         is_flattened, inner = True, [value.function]
+    elif type(value) is External and filters and (held := _held_statically(program, value)):
+        is_flattened, inner = True, list(held.values())
     elif type(value) is External and value.name.startswith("flax.linen.") and _is_class(value):
         inner = list(value.arguments)
     elif isinstance(value, Method | Member) and not filters:
@@ -94,15 +103,86 @@ def _parts(
     if not is_flattened:
         yield Part(value, birth)
     for each in inner if depth else ():
-        own = getattr(each, "birth", None)
-        if type(value) is Instance and own:
-            made_by_constructor = any(own.frame is t.frame for t in value.object.constructors)
-            own = birth if made_by_constructor or birth is None else own
-        yield from _parts(program, each, own, filters, depth - 1)
+        yield from _parts(program, each, _birth_in(value, birth, each), filters, depth - 1)
+
+
+def _birth_in(holder: Value, birth: Birth | None, part: Value) -> Birth | None:
+    """A part that a constructor or a factory makes is as old as the object that it returns."""
+    own: Birth | None = getattr(part, "birth", None)
+    if own is None or birth is None:
+        return None if type(holder) is Instance else own
+    made = birth.frame.calls.get(birth.node)
+    return birth if made and own.frame in made.frames_reached() else own
+
+
+def metadata(program: Program, value: Value) -> Iterator[tuple[str, Part]]:
+    """What jit compares, and does not trace, in a traced pytree: each field with its parts."""
+    pending: list[tuple[Value, Birth | None]] = [(value, getattr(value, "birth", None))]
+    for holder, birth in pending:
+        held = _held_statically(program, holder)
+        for name, each in held.items():
+            own = _birth_in(holder, birth, each)
+            yield from ((name, part) for part in _parts(program, each, own, False, _MAX_DEPTH))
+        children = [each for name, each in children_of(program, holder) if name not in held]
+        if len(pending) < MAX_PARTS:
+            pending += [(each, _birth_in(holder, birth, each)) for each in children]
+
+
+def children_of(program: Program, value: Value) -> list[tuple[object, Value]]:
+    """The items of a tuple, list or dict, or the fields of a record, each with its key."""
+    if type(value) is Container and value.kind in ("tuple", "list", "dict") and value.items:
+        return list(zip(value.keys or range(len(value.items)), value.items, strict=False))
+    if type(value) is Instance and value.cls.is_pytree and value.cls.traits.fields:
+        attributes = program.instances.attributes(value.object)
+        return [(n, attributes[n]) for n in program.instances.fields(value.cls) if n in attributes]
+    is_state = type(value) is External and value.name == objects.TRAIN_STATE_MADE
+    return list(value.fields) if is_state and type(value) is External else []
+
+
+def _held_statically(program: Program, value: Value) -> dict[str, Value]:
+    if type(value) is Partial and value.maker == PYTREE_PARTIAL:
+        return {"func": value.function}
+    names: Collection[str] = objects.STATIC_FIELDS
+    if type(value) is External:
+        is_optimizer = value.name.removesuffix("()") in objects.NNX_OPTIMIZERS
+        is_holder = is_optimizer or value.name == objects.TRAIN_STATE_MADE
+        return {name: each for name, each in value.fields if is_holder and name in names}
+    if type(value) is not Instance or not value.cls.is_pytree:
+        return {}
+    inherited = names if value.cls.inherits(objects.TRAIN_STATE) else ()
+    names = [
+        *inherited,
+        *(f.name for f in program.instances.fields(value.cls).values() if _is_marked(f)),
+    ]
+    attributes = program.instances.attributes(value.object) if names else {}
+    return {name: attributes[name] for name in names if name in attributes}
+
+
+def _is_marked(field: Field) -> bool:
+    """Whether a field is surely static. `is_static` also holds where it only may be."""
+    for node in field.frame.annotated:
+        if node.annotation.annotation is field.annotation and node.value in field.frame.calls:
+            option = field.frame.calls[node.value].arguments.value
+            return option(None, "static") == Const(True) or option(None, "pytree_node") == Const(
+                False
+            )
+    return False
 
 
 def _is_class(value: External) -> bool:
     return value.name.count("()") == 1 and last_part(value.name)[0].isupper()
+
+
+def is_hashed_by_value(program: Program, value: Value) -> bool:
+    """Whether a value surely makes a good static argument: equal ones find the same program."""
+    for part in (each.value for each in hashed_parts(program, value)):
+        is_global = type(part) is Function and not any(f.function for f in part.closure.enclosing())
+        is_lasting = is_global and type(part) is Function and part.name != "lambda"
+        is_record = type(part) is Instance and part.cls.hashes_fields and part.cls.traits.frozen
+        is_tuple = type(part) is Container and part.kind == "tuple"
+        if not (is_lasting or is_record or is_tuple or isinstance(part, Const | Scalar)):
+            return False
+    return True
 
 
 def is_new_each_time(part: Part) -> bool:
@@ -115,11 +195,15 @@ def fresh_function(transformed: Transformed) -> Part | None:
     row, inner = transformed.transform, transformed.function
     if not row.caches_by_function:
         return Part(transformed, transformed.birth)
-    while row.keeps_methods and hashing_of(inner) is Hashing.UNKNOWN:
+    while row.keeps_methods and (hashing_of(inner) is Hashing.UNKNOWN or _is_pytree(inner)):
         if not isinstance(inner, Transformed | Partial):
             return None
         inner = inner.function
     return as_cache_key(inner)
+
+
+def _is_pytree(function: Value) -> bool:
+    return type(function) is Partial and function.maker == PYTREE_PARTIAL
 
 
 def as_cache_key(function: Value) -> Part | None:
@@ -137,6 +221,10 @@ def describe(value: Value) -> str:
         if value.level > Level.CONCRETE:
             return "a traced value"
         return "a NumPy array" if value.library is Library.NUMPY else "an array"
+    if type(value) is Tree:
+        return "a pytree of arrays"
+    if type(value) is External and value.name == objects.TRAIN_STATE_MADE:
+        return "a `TrainState`"
     if type(value) is Container:
         return f"a {value.kind.replace('_', ' ')}" + " view" * ("_" in value.kind)
     if type(value) is Instance:

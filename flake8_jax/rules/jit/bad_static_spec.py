@@ -18,6 +18,7 @@ class BadStaticSpec(Rule):
     code = "JAX107"
     calls = Calls.TRANSFORMING
     raises = True
+    no_fix = "the code does not show which parameter is meant"
 
     def visit_Call(self, node: cst.Call | cst.Decorator) -> None:
         jit = self.call(node).result

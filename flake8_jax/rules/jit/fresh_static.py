@@ -5,48 +5,40 @@ from functools import partial
 import libcst as cst
 
 from flake8_jax.fixes import hoisting
-from flake8_jax.model.values import Birth
-from flake8_jax.queries.frequency import Frequency, Runs, is_sweep
 from flake8_jax.queries.jit import hashing
-from flake8_jax.queries.jit.static_arguments import cache_keys
+from flake8_jax.queries.jit.arguments import cache_keys
+from flake8_jax.queries.jit.rebuilding import Rebuilding
+from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
-from flake8_jax.source import syntax
 
 
 class FreshStatic(Rule):
     code = "JAX104"
     calls = Calls.TRANSFORMING
+    follows_imports = True
 
     def visit_Call(self, node: cst.Call) -> None:
-        for static in cache_keys(self.call(node), self.facts[Frequency]):
-            if static.crossing.context.staged:
+        seen = set()
+        for static, part in cache_keys(self.facts, self.call(node)):
+            if static.crossing.context.staged or static.site in seen:
                 continue
-            for part in hashing.hashed_parts(self.facts.program, static.value, static.transform):
-                if hashing.is_new_each_time(part) and part.birth and self._is_rebuilt(part.birth):
-                    verb = "is" if part.value is static.value else "holds"
-                    message = (
-                        f"{static.label} {verb} {hashing.describe(part.value)}, made anew each "
-                        "time and hashed by identity, so each one compiles again. Make it once, "
-                        "and pass what changes as an ordinary argument"
-                    )
-                    self.report(
-                        static.site, message, partial(hoisting.argument, self.facts, static)
-                    )
-                    break
-
-    def _is_rebuilt(self, birth: Birth) -> bool:
-        is_here = birth.frame is self.frame
-        loop = birth.loop
-        while is_here and loop and not self.context.within(loop):
-            loop = loop.outer
-        if loop and is_sweep(loop) and loop.assigned & self._swept_names(birth):
-            return False  # each setting is a program of its own
-        runs = self.facts[Frequency].runs_in(birth.frame, loop)
-        if self.context.loop is not (loop if is_here else None):
-            return runs is Runs.MANY  # each one is at least used for a whole loop
-        return runs > Runs.UNKNOWN
-
-    def _swept_names(self, birth: Birth) -> set[str]:
-        node = birth.loop.node if birth.loop else None
-        targets = syntax.names_in(node.target) if type(node) is cst.For else set()
-        return targets & syntax.names_in(birth.node)
+            is_new = hashing.is_new_each_time(part)
+            rebuilt = self.facts[Rebuilding].rebuilt(static.call, part) if is_new else None
+            if rebuilt is None or part.birth is None:
+                continue
+            seen.add(static.site)
+            verb = "is" if part.value is static.value or static.field else "holds"
+            made = part.birth.frame.site(part.birth.node)
+            # Whoever builds a state and then trains it expects one compile for that run.
+            is_expected = bool(static.field) and rebuilt.is_reused
+            is_passed_on = made.unit.module is not static.site.unit.module
+            self.report(
+                rebuilt.way[0].site if is_passed_on else static.site,
+                f"{static.label} {verb} {hashing.describe(part.value)}, made anew each time and "
+                "compared by identity, so each one compiles again. Make it once, and pass what "
+                "changes as an ordinary argument",
+                partial(hoisting.argument, self.facts, static, part),
+                related=[Stop(made, "it is made here"), *rebuilt.stops],
+                strict=is_expected or not rebuilt.is_costly,
+                cause=part.birth.node,
+            )

@@ -9,45 +9,62 @@ from flake8_jax.model.frames import Call
 from flake8_jax.model.values import Transformed, Value
 from flake8_jax.queries.frequency import Frequency
 from flake8_jax.queries.jit import hashing
-from flake8_jax.queries.jit.rebuilding import Rebuilding
-from flake8_jax.queries.timing.regions import Regions
-from flake8_jax.rules.base import Calls, Rule
+from flake8_jax.queries.jit.rebuilding import Rebuilding, Rebuilt, jits_used_by
+from flake8_jax.queries.trails import Stop
+from flake8_jax.rules.base import Rule
 
 
 class RebuiltJit(Rule):
     code = "JAX106"
-    calls = Calls.TRANSFORMING
+    follows_imports = True
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        if call.is_ahead_of_time or not self.facts[Frequency].minds_recompiles(self.frame):
+        jits = jits_used_by(call)
+        if not (jits or call.control_flow):
             return
-        rebuilding = Rebuilding(call, self.facts[Frequency], self.facts[Regions])
-        if compilers := call.compilers():
-            if fresh := rebuilding.under_jit(compilers[0].transformed):
-                self._report_jit(call, compilers[0].transformed, fresh.value)
-        elif call.control_flow and (fresh := rebuilding.in_control_flow()):
-            row = call.control_flow[0]
-            cause = "runs" if row.always_recompiles else _given(fresh.value)
-            self.report(
-                node,
-                f"{row.label} {cause} {self._each()} outside jit, so it compiles every time. "
-                "Jit the function that calls it",
-            )
+        if not self.facts[Frequency].minds_recompiles(self.frame):
+            return
+        rebuilding = self.facts[Rebuilding]
+        for jit in jits:
+            if rebuilt := rebuilding.under_jit(call, jit):
+                self._report_jit(call, jit, rebuilt)
+        if not jits and (rebuilt := rebuilding.in_control_flow(call)):
+            self._report_control_flow(call, rebuilt)
 
-    def _report_jit(self, call: Call, jit: Transformed, function: Value) -> None:
-        label, made = jit.transform.label, self.site(jit.birth.node) if jit.birth else jit.site
+    def _report_jit(self, use: Call, jit: Transformed, rebuilt: Rebuilt) -> None:
+        label, function, site = jit.transform.label, rebuilt.fresh.value, jit.site
+        # A wrapper that jits whatever it is given is not where the mistake lies.
+        made = rebuilt.fresh.birth
+        is_wrapper = made and jit.birth and made.node is not jit.birth.node
+        if jit.birth and (is_wrapper or site.unit.module is not jit.birth.frame.unit.module):
+            site = jit.birth.frame.site(jit.birth.node)
         cause = "is applied" if function is jit else _given(function)
-        use = "" if made.node is jit.site.node else f" ({self.line(call.site)})"
+        is_inline = type(use.node) is cst.Call and use.node.func is site.node
         self.report(
-            jit.site if jit.site.unit.module is self.facts.module else made,
-            f"{label} {cause} {self._each()} and used once{use}, so it compiles every time. "
-            f"Apply {label} once and keep the result",
-            partial(hoisting.jit, self.facts, self.frame, jit),
+            site,
+            f"{label} {cause} {rebuilt.when}, so it compiles every time. Apply {label} once, "
+            "and pass what changes as arguments",
+            partial(hoisting.jit, self.facts, jit, use),
+            related=[*rebuilt.stops, *([] if is_inline else [Stop(use.site, "it is used here")])],
+            strict=not rebuilt.is_costly,
         )
 
-    def _each(self) -> str:
-        return "on each pass" if self.context.loop else "on each call"
+    def _report_control_flow(self, call: Call, rebuilt: Rebuilt) -> None:
+        assert call.control_flow
+        row = call.control_flow[0]
+        cause = "runs" if row.always_recompiles else _given(rebuilt.fresh.value)
+        # Jitting the caller itself would fail on `self`, and on any argument that is no array.
+        remedy = "Move it into a function that is jitted once, and pass that the arrays it needs"
+        if self.frame.method_of:
+            remedy = "Move it into a jitted function outside the class, and pass that its arrays"
+        self.report(
+            call.node,
+            f"{row.label} {cause} {rebuilt.when} outside jit, so it compiles every time. " + remedy,
+            partial(hoisting.bodies, self.facts, call),
+            related=rebuilt.stops,
+            strict=not rebuilt.is_costly,
+        )
 
 
 def _given(function: Value) -> str:

@@ -6,9 +6,10 @@ import libcst as cst
 
 from flake8_jax.fixes import hashable
 from flake8_jax.library.objects import Hashing
-from flake8_jax.model.values import Array, Container, Level, Value
+from flake8_jax.model.values import Array, Container, Level, Tree, Value
 from flake8_jax.queries.jit import hashing
-from flake8_jax.queries.jit.static_arguments import StaticArgument, static_arguments
+from flake8_jax.queries.jit.arguments import JitArgument, static_arguments
+from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
 
 _HASHABLE_TWINS = {"list": "a tuple", "set": "a frozenset"}
@@ -25,12 +26,12 @@ class UnhashableStatic(Rule):
             if self.frame.unit.module is self.facts.module or self._was_passed_in(static):
                 self._check(static)
 
-    def _was_passed_in(self, static: StaticArgument) -> bool:
+    def _was_passed_in(self, static: JitArgument) -> bool:
         """An imported wrapper's own mistakes belong to its own file."""
         passed = [a.value for c in self.frame.callers for t in c.targets for a in t.bound.values()]
         return static.value in passed
 
-    def _check(self, static: StaticArgument) -> None:
+    def _check(self, static: JitArgument) -> None:
         for part in hashing.hashed_parts(self.facts.program, static.value, static.transform):
             if hashing.hashing_of(part.value) is Hashing.UNHASHABLE:
                 verb = "is" if part.value is static.value else "holds"
@@ -39,7 +40,13 @@ class UnhashableStatic(Rule):
                     f"hashed, so the call raises. {_remedy(part.value)}"
                     + (" in its place" if type(part.value) is Container and verb == "holds" else "")
                 )
-                self.report(static.site, message, partial(hashable.convert, self.facts, static))
+                jit = static.crossing.transformed
+                self.report(
+                    static.site,
+                    message,
+                    partial(hashable.convert, self.facts, static),
+                    related=[Stop(jit.site, "it is made static here")],
+                )
                 return
 
 
@@ -48,6 +55,8 @@ def _remedy(value: Value) -> str:
         if value.level > Level.CONCRETE:
             return "Make it static in the outer transform too"
         return "Pass a Python number or a tuple, or do not make it static"
+    if isinstance(value, Tree) or hashing.describe(value) == "a `TrainState`":
+        return "Do not make it static"
     if type(value) is Container:
         return f"Pass {_HASHABLE_TWINS.get(value.kind, 'a NamedTuple or a frozen dataclass')}"
     return "Use a NamedTuple or a frozen dataclass"
