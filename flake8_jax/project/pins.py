@@ -23,7 +23,7 @@ _CLAUSE = re.compile(rf"(===?|[<>!~]=|[<>=^~]|) *v?({_NUMBER})(\.?\*)?[\w.+]*")
 _NAME = r"(?<![\w./-])jax(?:lib)?(?:\[[\w, -]*\])?"
 _BOUND = rf"[<>=!~]=?=? *{_NUMBER}[\w.*+]*"
 # The bounds, then the rest of the line: `jax[cpu]>=0.4,<0.5; ...`, and conda's `jax=0.4`.
-_REQUIREMENT = re.compile(rf"{_NAME} *\(?({_BOUND}(?: *, *{_BOUND})*)(?=(.?.?))", re.IGNORECASE)
+_REQUIREMENT = re.compile(rf"{_NAME} *\(?({_BOUND}(?: *, *{_BOUND})*)(?=(.{{0,3}}))", re.IGNORECASE)
 # Poetry's and Pipenv's `jax = "^0.4"` and `jax = { version = "^0.4" }`.
 _ENTRY = re.compile(rf"""^ *"?{_NAME}"? *= *(?:\{{[^}}]*?version *= *)?["']([^"']+)()""", re.M)
 _LOCKED = re.compile(
@@ -76,6 +76,8 @@ def _pins_for(start: str, project: Project) -> list[_Pin]:
         if not pins:
             inner = project.files_in(os.path.join(folder, "requirements"), ("*.txt", "*.in"))
             names += [f"requirements/{name}" for name in inner]
+            wheels = project.files_in(folder, ["*.dist-info"])  # one, if this is an unpacked wheel
+            names += [f"{wheels[0]}/METADATA"] if len(wheels) == 1 else []
         for name in dict.fromkeys([*names, *locks]):
             text = project.text_of(os.path.join(folder, name)) or ""
             pins += _locked(text, name) if name in locks else _declared(text, name)
@@ -92,7 +94,7 @@ def _locked(text: str, source: str) -> list[_Pin]:
 
 def _declared(text: str, source: str) -> list[_Pin]:
     """All must hold, apart from those with an environment marker, of which one does."""
-    text = _COMMENT.sub("", text)
+    text = _COMMENT.sub("", text.partition("\n\n")[0] if source.endswith("METADATA") else text)
     pins: list[_Pin] = []
     marked: list[_Pin] = []
     for bounds, after in (*_REQUIREMENT.findall(text), *_ENTRY.findall(text)):

@@ -76,7 +76,7 @@ class Project:
     def folders_around(self, folder: str) -> list[str]:
         """From a folder up to the root of its repository, or else of its project."""
         folders = list(upward(folder))
-        for markers in ([".git"], PROJECT_MARKERS):
+        for markers in ([".git"], [*PROJECT_MARKERS, "*.dist-info"]):
             for count, each in enumerate(folders, 1):
                 if self.files_in(each, markers):
                     return folders[:count]

@@ -50,6 +50,7 @@ def repository(write):
         ("uv.lock", UV_LOCK.format("0.6.2") + UV_LOCK.format("0.7.1"), "0.6.2", "0.7.1"),
         ("poetry.lock", 'jax = ">=0.1"\n' + UV_LOCK.format("0.4.28"), "0.4.28", "0.4.28"),
         ("conda-lock.yml", "package:\n- name: jax\n  version: 0.4.25\n", "0.4.25", "0.4.25"),
+        ("a-1.dist-info/METADATA", "Requires-Dist: jax (<0.5)\n\njax==0.1.1", "", "0.4.38"),
         ("Pipfile.lock", '{"jax": {"hashes": [], "version": "==0.5.0"}}', "0.5.0", "0.5.0"),
     ],
 )

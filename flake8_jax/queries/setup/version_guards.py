@@ -105,7 +105,7 @@ class VersionGuards:
             callee, first = last_part(syntax.dotted(node.func) or ""), node.args[0].value
             is_named = string_of(first).startswith("jax")
             if callee in _PROBES:
-                return is_named or self._names_jax(Site(first, site.unit))
+                return is_named or self._is_from_jax(Site(first, site.unit))
             return is_named and callee in _LOOKUPS
         if type(node) is cst.Attribute and type(node.value) is cst.Name:
             bindings = self._names.bindings(node.value.value, site)
@@ -149,6 +149,15 @@ class VersionGuards:
             self._answers[name] = False  # modules may import it from each other
             self._answers[name] = any(map(self._is_flag, self._names.global_bindings(name)))
         return self._answers[name]
+
+    def _is_from_jax(self, site: Site) -> bool:
+        """A part of JAX, or a variable that holds what one returned."""
+        name = site.node.value if type(site.node) is cst.Name else ""
+        values = [
+            (getattr(b.node, "value", None), b.unit) for b in self._names.bindings(name, site)
+        ]
+        callees = [Site(value.func, unit) for value, unit in values if type(value) is cst.Call]
+        return any(map(self._names_jax, [site, *callees]))
 
     def _names_jax(self, site: Site) -> bool:
         return is_jax(self._names.name_of(site))

@@ -25,7 +25,7 @@ class RemovedApi(Rule):
             for use in filter(None, _Finder(uses, unit).found):
                 fix = partial(successors.fix, self.facts, use)
                 # Uses that need another kind of fix stand apart, so that they hold up no other.
-                cause = (use.row.name, successors.role_of(use))
+                cause = (use.row.name.partition("(")[0], successors.role_of(use))
                 self.report(use.site, self._message(use), fix, cause=cause)
 
     def _message(self, use: Use) -> str:
