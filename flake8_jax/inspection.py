@@ -22,7 +22,7 @@ def inspect(
     module: Outline, units: set[Unit], settings: Settings, project: Project, fixes: bool
 ) -> set[Finding]:
     facts = Facts(module, units, settings, project)
-    rules, failures = registry.run(facts, follow_imports=True)
+    rules, failures = registry.run(facts)
     failures += [("the analysis", unit, error) for unit, error in facts.failures]
     findings = set(_skipped(facts, units))
     groups = [(rule, group) for rule in rules for group in _merged(facts, rule)]
@@ -56,7 +56,7 @@ def _merged(facts: Facts, rule: Rule) -> list[list[Report]]:
     """The reports of each finding. One that a noqa silences stands alone, and hides no other."""
     groups: dict[object, list[Report]] = {}
     for report in sorted(rule.reports.values(), key=lambda report: _place(report).range):
-        if report.entry and _belongs_elsewhere(facts, rule.code, report.site):
+        if report.entry and _belongs_elsewhere(facts, rule.code, report):
             continue
         is_alone = facts.settings.strict or report.cause is None
         if is_alone or _is_silenced(facts.settings, rule.code, _place(report)):
@@ -66,20 +66,31 @@ def _merged(facts: Facts, rule: Rule) -> list[list[Report]]:
     return list(groups.values())
 
 
-def _belongs_elsewhere(facts: Facts, code: str, site: Site) -> bool:
-    """Whether an imported module silences a mistake, or has it reported by its own check."""
-    settings, module = facts.settings, site.unit.module
-    if _is_silenced(settings, code, site):
+def _belongs_elsewhere(facts: Facts, code: str, report: Report) -> bool:
+    """Whether an imported mistake is silenced, or found by checking a module on the way to it."""
+    site = report.site
+    if _is_silenced(facts.settings, code, site):
         return True
-    own = facts.project.own_findings(module, settings, partial(_own_findings, module, facts))
-    return any(each.code == code and each.range == site.range for each in own)
+    on_the_way = [call.frame.unit.module for call in report.calls[1:]]
+    for module in dict.fromkeys([site.unit.module, *on_the_way]):
+        work = partial(_own_findings, module, facts)
+        for own in facts.project.own_findings(module, facts.settings, work):
+            path, where, _ = own.related[0] if own.related else (None, None, "")
+            if own.code == code and (path, where) == (site.unit.module.path, site.range):
+                return True
+    return False
 
 
 def _own_findings(module: Outline, importer: Facts) -> list[Finding]:
+    """Each has one related place, which is that of the mistake itself."""
     units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
     facts = Facts(module, units, importer.settings, importer.project)
-    rules, failures = registry.run(facts, follow_imports=False)
-    found = [_finding(rule, [report]) for rule in rules for report in rule.reports.values()]
+    rules, failures = registry.run(facts)
+    found = [
+        Finding(rule.code, level, site.range, "", (Related(site.unit.module.path, site.range, ""),))
+        for rule in rules
+        for site, _, level, *_ in rule.reports.values()
+    ]
     errors = [error for *_, error in (*failures, *facts.failures)]
     facts.release()
     return found + [notices.failure("the analysis", 1, error) for error in errors]

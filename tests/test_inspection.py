@@ -65,6 +65,16 @@ def test_an_importer_leaves_to_a_module_what_its_own_check_reports(tmp_path):
     assert [f.code for f in lint(tmp_path, files, "helpers.py")] == ["JAX501", "JAX501"]
 
 
+def test_a_mistake_is_left_to_a_module_in_between_that_finds_it(tmp_path):
+    files = {
+        "helpers.py": HELPERS.format(first=""),
+        "middle.py": "import jax, helpers\n@jax.jit\ndef step(x):\n    return helpers.outer(x * 2)\n",
+        "main.py": "import middle\nmiddle.step(1.0)\n",
+    }
+    assert lint(tmp_path, files) == []
+    assert len(lint(tmp_path, files, "middle.py")) == 2
+
+
 def test_a_tracer_is_followed_through_many_modules(tmp_path):
     files = {
         f"m{i}.py": f"import m{i + 1}\ndef f(x):\n    return m{i + 1}.f(x)\n" for i in range(8)

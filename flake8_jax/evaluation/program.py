@@ -16,7 +16,7 @@ from flake8_jax.evaluation.runs import Runs
 from flake8_jax.evaluation.state import Parts
 from flake8_jax.evaluation.statements import Statements
 from flake8_jax.library.index import MATTERS_ELSEWHERE, MATTERS_TO_TESTS
-from flake8_jax.limits import MAX_CALL_DEPTH
+from flake8_jax.limits import MAX_CALL_DEPTH, MAX_UNRELATED_DEPTH
 from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.frames import Call, Context, Frame, Role
 from flake8_jax.model.lattice import overridable, reborn
@@ -228,9 +228,14 @@ class Program:
             return True
         if context.tracing and context.tracing.is_ours and any(map(level_of, values)):
             return True
-        if context.staged and function.name == "__init__":
+        if context.tracing and context.tracing.is_ours and function.name == "__init__":
             return True  # what it builds holds tracers
-        return bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
+        if not closure.function and MATTERS_ELSEWHERE.isdisjoint(closure.unit.words):
+            return False
+        # A trace that begins in another module is that module's to check.
+        is_near = self._imported_depth < MAX_UNRELATED_DEPTH
+        is_near &= context.tracing is None or context.tracing.is_ours
+        return is_near or any(getattr(value, "dtype", None) == "key" for value in values)
 
     def _is_ours(self, value: Value) -> bool:
         value = unwrap(value)

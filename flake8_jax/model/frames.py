@@ -29,6 +29,7 @@ class Tracing(NamedTuple):
     compiled: bool
     depth: int
     is_ours: bool  # it began in the checked file
+    staged_at: int = 0  # the depth of the innermost transform that stages
     trains: bool = False  # the parameters of layers, which are out of sight, are differentiated
 
 

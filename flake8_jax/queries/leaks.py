@@ -4,7 +4,7 @@ import libcst as cst
 
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Context, Frame
-from flake8_jax.model.values import Container, Instance, Level, Value, level_of, parts_of
+from flake8_jax.model.values import Container, Instance, Level, Value, is_active, level_of, parts_of
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 
@@ -22,16 +22,22 @@ def holds_a_tracer(value: Value, context: Context) -> bool:
     )
 
 
-def outlives(owner: Value, context: Context) -> bool:
-    """Whether a container or an object was there before the trace began."""
+def outlives(owner: Value, stored: Value, context: Context) -> bool:
+    """Whether a container or an object was there before the trace that made `stored`."""
     if type(owner) is Container:
-        return owner.depth is not None and owner.depth < context.depth
+        return owner.depth is not None and is_newer(stored, owner.depth, context)
     if type(owner) is not Instance or owner.level is not None:
         return False
     cls = owner.cls
     if not cls.is_fully_known or cls.traits.stateful or cls.defines("__setitem__"):
         return False
-    return owner.object.depth < context.depth and not cls.defines("__setattr__")
+    return is_newer(stored, owner.object.depth, context) and not cls.defines("__setattr__")
+
+
+def is_newer(stored: Value, depth: int, context: Context) -> bool:
+    """Inside jit, grad and vmap wrap only what depends on their own arguments."""
+    staged_at = context.tracing.staged_at if context.tracing else 0
+    return depth < context.depth and (depth < staged_at or not staged_at or is_active(stored))
 
 
 def home_of(frame: Frame, name: str) -> Frame | None:

@@ -34,7 +34,11 @@ class Report(NamedTuple):
     related: list[Stop]
     fixes: list[FixBuilder | str]  # one for each frame that reports it; a string says why not
     cause: Hashable
-    entry: Call | None  # for a site in an imported module, the checked file's call that leads there
+    calls: list[Call]  # for a site in an imported module, the way there from the checked file
+
+    @property
+    def entry(self) -> Call | None:
+        return self.calls[0] if self.calls else None
 
 
 class Rule(cst.CSTVisitor):
@@ -111,24 +115,22 @@ class Rule(cst.CSTVisitor):
         level = Severity.NOTE if strict else level or ROWS[self.code].level
         known = self.reports.get(site.node)
         if known is None or (known.level is Severity.NOTE and level is not Severity.NOTE):
-            entry = None
-            if site.unit.module is not self.facts.module and not (entry := self._entry_call()):
+            calls: list[Call] = []
+            if site.unit.module is not self.facts.module and not (calls := self._calls_here()):
                 return
             trail = trails.to_transform(self.frame) if self.needs_tracing else []
             fixes = known.fixes if known else []
-            known = Report(site, message, level, [*related, *trail], fixes, cause, entry)
+            known = Report(site, message, level, [*related, *trail], fixes, cause, calls)
             self.reports[site.node] = known
         known.fixes.append(fix or self.no_fix)
 
-    def _entry_call(self) -> Call | None:
-        """The call in the checked file that leads to the present frame."""
+    def _calls_here(self) -> list[Call]:
+        """From the checked file to the present frame, if that is in an imported module."""
         module = self.facts.module
-        if not self.follows_imports:
-            return None
-        if self.frame.unit.module is module:
-            return None
+        if not self.follows_imports or self.frame.unit.module is module:
+            return []
         chain = trails.calls_to(self.frame, lambda call: call.frame.unit.module is module)
-        return chain[0] if chain and not chain[0].is_imagined else None
+        return chain if chain and not chain[0].is_imagined else []
 
 
 def callee_name(call: Call) -> str:

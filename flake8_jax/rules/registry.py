@@ -28,9 +28,7 @@ _Visits = list[tuple[Rule, Callable[[Any], object]]]
 _Key = tuple[type, bool, bool, bool]
 
 
-def run(
-    facts: Facts, *, follow_imports: bool
-) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
+def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     """Returns the rules with their reports, and each failure with its rule's code."""
     wanted = [kind for kind in RULES if facts.settings.strict or not ROWS[kind.code].is_strict]
     rules = [kind(facts) for kind in wanted if kind.applies(facts)]
@@ -38,8 +36,6 @@ def run(
     failures = []
     for frame in (each for each in facts.frames if each.reached):
         is_imported = frame.unit.module is not facts.module
-        if is_imported and not follow_imports:
-            continue
         is_traced = any(each.context.tracing for each in frame.enclosing())
         for node, context in frame.reached:
             call = frame.calls.get(node) if type(node) is cst.Call else None

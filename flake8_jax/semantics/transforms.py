@@ -78,7 +78,9 @@ def inside(evaluator: Evaluator, call: Call, row: Transform, context: Context) -
     # Pallas wants a kernel's loops unrolled.
     compiled = (row.compiles or row.is_loop or context.compiled) and row.traces is not Traces.REFS
     trains = outer is not None and outer.trains
-    return Context(Tracing(label, staged, compiled, depth, is_ours, trains), context.expects_error)
+    staged_at = depth if row.stages else outer.staged_at if outer else 0
+    tracing = Tracing(label, staged, compiled, depth, is_ours, staged_at, trains)
+    return Context(tracing, context.expects_error)
 
 
 def invoke(

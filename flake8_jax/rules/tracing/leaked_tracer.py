@@ -36,7 +36,7 @@ class LeakedTracer(Rule):
         if type(method) is Member and method.name in CONTAINER_MUTATORS - {"pop", "remove"}:
             stored = Container("tuple", tuple(call.arguments.values()))
             is_traced = leaks.holds_a_tracer(stored, self.context)
-            if is_traced and leaks.outlives(method.owner, self.context):
+            if is_traced and leaks.outlives(method.owner, stored, self.context):
                 self._report(node, call.receiver or node.func)
 
     def _check(self, node: cst.CSTNode, target: cst.BaseExpression, value: Value) -> None:
@@ -44,9 +44,11 @@ class LeakedTracer(Rule):
             return
         if type(target) is cst.Name and target.value in self.frame.outer_names:
             home = leaks.home_of(self.frame, target.value)
-            if home is None or home.context.depth < self.context.depth:
+            if home is None or leaks.is_newer(value, home.context.depth, self.context):
                 self._report(node, target)
-        elif isinstance(target, _PARTS) and leaks.outlives(self.value(target.value), self.context):
+        elif isinstance(target, _PARTS) and leaks.outlives(
+            self.value(target.value), value, self.context
+        ):
             self._report(node, target)
 
     def _report(self, node: cst.CSTNode, target: cst.CSTNode) -> None:
@@ -57,6 +59,7 @@ class LeakedTracer(Rule):
             node,
             f"this stores a value traced under {self.transform} in `{self.site(target).brief}`, "
             f"which outlives the trace, so it holds a tracer and not the numbers. {remedy}",
+            cause=(self.frame.unit, self.site(target).text),
             strict=type(node) is cst.Assign
             and leaks.is_scratch(self.facts, self.frame, self.context, target),
         )

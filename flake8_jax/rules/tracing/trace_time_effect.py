@@ -41,6 +41,7 @@ class TraceTimeEffect(Rule):
                 node,
                 f"{cause} shows a tracer for `{self.site(traced).brief}`. {remedy}",
                 partial(printing.use_debug_print, self.facts, call),
+                cause=self.frame.function and self.frame.function.node,
             )
 
     def _once(self, call: Call) -> str:
