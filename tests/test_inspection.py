@@ -121,6 +121,19 @@ def test_jax_traced_names_entry_points(tmp_path):
         assert [(f.code, f.range.start.line) for f in found] == [("JAX501", 6)]
 
 
+def test_an_inherited_entry_point_reaches_the_overrides(tmp_path):
+    files = {
+        "base.py": "class Base:\n    def step(self, x):\n        return self.move(x)\n",
+        "main.py": """\
+            import jax, base
+            class Walker(base.Base):
+                def move(self, x):
+                    return x if x > 0 else -x
+        """,
+    }
+    assert [f.code for f in lint(tmp_path, files, traced=("*.step",))] == ["JAX501"]
+
+
 def chain_of_calls(depth):
     calls = "".join(f"def f{i}(x):\n    return f{i + 1}(x)\n" for i in range(depth))
     return f"{calls}def f{depth}(x):\n    return 1 if x > 0 else 0\njax.jit(f0)(1.0)\n"

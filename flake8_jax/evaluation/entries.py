@@ -108,10 +108,20 @@ class _Agenda:
             if definition.unit in self._units:
                 definition.evaluate()
         if cls.frame.unit in self._units:
-            definitions = [*cls.definitions, *_affected_by(cls)]
+            inherited = _affected_by(cls, bool(self._program.settings.traced))
+            self._trace_entry_points(cls, inherited)
+            definitions = [*cls.definitions, *inherited]
             names = [name for d in definitions if _may_be_wrapped(d.unit) for name in d.names]
             for name in reversed(dict.fromkeys(names)):
                 (self._methods if name in cls.members else self._inherited).append((cls, name))
+
+    def _trace_entry_points(self, cls: Class, inherited: list[Definition]) -> None:
+        settings = self._program.settings
+        for definition in inherited if settings.traced else ():
+            for function in definition.evaluate().functions:
+                is_kept = function.name not in cls.members
+                if is_kept and entry_points.is_named(settings, function, cls):
+                    entry_points.trace(self._program, function, cls)
 
     def _sort(self, function: Function) -> None:
         if function.closure.unit not in self._units:
@@ -187,10 +197,10 @@ def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
     return Arguments([Argument(UNKNOWN)] * len(required), keywords, is_open)
 
 
-def _affected_by(cls: Class) -> list[Definition]:
+def _affected_by(cls: Class, any_may_be_traced: bool) -> list[Definition]:
     """What a class inherits that may use something that the class itself defines or stores."""
     inherited = [each for base in cls.lineage[1:] for each in base.definitions]
-    if not any(_may_be_wrapped(each.unit) for each in inherited):
+    if not any_may_be_traced and not any(_may_be_wrapped(each.unit) for each in inherited):
         return []
     found: list[Definition] = []
     words = _names_given(cls.definitions) - CONSTRUCTORS

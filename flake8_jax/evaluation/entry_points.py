@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 
 from flake8_jax.evaluation.program import Program
 from flake8_jax.library.transforms import ENTRY_POINT
+from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Context
 from flake8_jax.model.signatures import Arguments, named_parameters
 from flake8_jax.model.values import (
@@ -22,7 +23,7 @@ from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
 
 
-def is_named(settings: Settings, function: Function) -> bool:
+def is_named(settings: Settings, function: Function, heir: Class | None = None) -> bool:
     """A pattern matches the end of `package.module.Class.function`, in whole parts."""
     if not settings.traced:
         return False
@@ -31,13 +32,13 @@ def is_named(settings: Settings, function: Function) -> bool:
     for scope in reversed(list(function.closure.enclosing())):
         if named := scope.owner or scope.function:
             parts.append(named.name)
-    name = ".".join(["", *parts, function.name])
-    return any(fnmatchcase(name, f"*.{pattern}") for pattern in settings.traced)
+    names = [".".join(["", *parts, function.name]), f".{heir.name}.{function.name}" if heir else ""]
+    return any(fnmatchcase(name, f"*.{pattern}") for pattern in settings.traced for name in names)
 
 
-def trace(program: Program, function: Function) -> None:
+def trace(program: Program, function: Function, heir: Class | None = None) -> None:
     """As under jit, with the required arguments traced unless their annotation says otherwise."""
-    parameters, owner = named_parameters(function.node), function.closure.owner
+    parameters, owner = named_parameters(function.node), heir or function.closure.owner
     decorators = syntax.decorator_names(function.node)
     receivers: list[Value] = []
     if owner and "staticmethod" not in decorators:
@@ -54,6 +55,7 @@ def trace(program: Program, function: Function) -> None:
             values[parameter.name.value] = Argument(Tree(Level.ABSTRACT))
     unnamed = [each.name.value for each in function.node.params.posonly_params[len(receivers) :]]
     leading = [*map(Argument, receivers), *[values.pop(n, Argument(UNKNOWN)) for n in unnamed]]
-    call = program.imagined_call(function.closure, getattr(function.node, "name", function.node))
+    frame, node = (heir.frame, heir.node) if heir else (function.closure, function.node)
+    call = program.imagined_call(frame, getattr(node, "name", node))
     context = transforms.inside(program, call, ENTRY_POINT, Context())
     program.call(call, function, Arguments(leading, values, is_open=True), context)

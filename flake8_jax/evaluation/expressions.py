@@ -222,7 +222,7 @@ class Expressions(Targets):
     def note_array(self, node: cst.BaseExpression) -> None:
         """A variable that might have been a container has been used as an array."""
         if type(node) is cst.Name and type(tree := self.variables.get(node.value)) is Tree:
-            self.bind(node.value, Array(tree.level))
+            self.bind(node.value, Array(tree.level, active=tree.active))
 
     def _unary(self, node: cst.UnaryOperation) -> Value:
         if type(node.operator) is cst.Not:

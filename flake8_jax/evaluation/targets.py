@@ -9,7 +9,7 @@ import libcst as cst
 from flake8_jax.evaluation.state import State
 from flake8_jax.model.frames import Store
 from flake8_jax.model.lattice import as_setting, join, reborn, widen
-from flake8_jax.model.values import BOOL, UNKNOWN, Container, Instance, Scalar, Value
+from flake8_jax.model.values import BOOL, UNKNOWN, Container, Instance, Scalar, Value, integer
 from flake8_jax.semantics import containers, iteration, operators
 
 
@@ -74,7 +74,11 @@ class Targets(State):
     ) -> None:
         """Note that a container variable has changed in place."""
         if type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
-            self.bind(node.value, containers.with_entry(owner, key, added))
+            filled, loop = containers.with_entry(owner, key, added), self.context.loop
+            if loop and owner.items == () and self.context.guard is loop.guard:
+                passes = integer(loop.length) if node.value not in loop.assigned else None
+                filled.length = Scalar(int, usual=passes) if passes else filled.length
+            self.bind(node.value, filled)
 
     def indices(self, node: cst.Subscript) -> list[Value]:
         """The value of each index; a slice is unknown."""

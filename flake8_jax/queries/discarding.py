@@ -10,7 +10,7 @@ from flake8_jax.library import numerics, timing
 from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.names import is_jax
 from flake8_jax.library.objects import TRAIN_STATE
-from flake8_jax.model.frames import Call, Frame, Return, Step, Store, stores_in
+from flake8_jax.model.frames import Call, Frame, Return, Store, stores_in
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,

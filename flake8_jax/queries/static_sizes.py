@@ -8,12 +8,12 @@ from flake8_jax.library import arrays
 from flake8_jax.library.names import is_jax as is_of_jax
 from flake8_jax.library.names import words
 from flake8_jax.library.transforms import EAGER_BLOCKS
-from flake8_jax.model.frames import Call, Force, Frame, Operation, Step
+from flake8_jax.model.frames import Call, Force, Frame, Step
 from flake8_jax.model.values import (
     Array,
     External,
-    Instance,
     Function,
+    Instance,
     Value,
     is_jax,
     is_plain,

@@ -133,7 +133,7 @@ def _dtype(function: str, arguments: Arguments) -> DType:
     if function == "full":
         return dtypes.of(arguments.value(1, "fill_value"))
     if function == "arange":
-        return DType(dtypes.promoted(arguments.values()).kind)
+        return DType(dtypes.promoted(arguments.values()).kind, False)
     return dtypes.ANY
 
 
@@ -173,11 +173,15 @@ def _of_numpy(
             return UNKNOWN
         length, is_range = _stated_length(name, arguments), name in arrays.NUMPY_RANGES
         made = Array(library=Library.NUMPY, length=length, is_range=is_range)
+        made.shape = shapes.stated(first) if name in _FILLED else None
         stated = arguments.get(arrays.DTYPE_POSITIONS.get(name), "dtype")
         return dtypes.apply(made, dtypes.named(stated.value)) if stated else made
     if name in arrays.ELEMENTWISE and type(first) is Array:
         return Array(library=Library.NUMPY)
     if name.startswith("random.") and ("size" in arguments.keywords or name.endswith("randn")):
-        return Array(library=Library.NUMPY) if arguments.all() else Scalar(float)
+        sizes = Container("tuple", tuple(arguments.values()))
+        shape = shapes.stated(arguments.value(None, "size") if arguments.keywords else sizes)
+        made = Array(library=Library.NUMPY, shape=None if arguments.is_open else shape)
+        return made if arguments.all() or arguments.is_open else Scalar(float)
     is_on_numbers = bool(arguments.all()) and all(map(is_number, arguments.values()))
     return Scalar() if name in arrays.ELEMENTWISE and is_on_numbers else UNKNOWN

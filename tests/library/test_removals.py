@@ -76,7 +76,7 @@ def test_the_names_that_jax_itself_marks_as_removed_are_listed():
         for name, (_, value) in getattr(module, "_deprecations", {}).items()
         if value is None
     }
-    if INSTALLED > version_of(table().releases[-1]):
+    if version_of(table().releases[-1]) < INSTALLED:
         pytest.skip("this JAX is newer than the table: run scripts/jax_releases")
     assert marked
     assert marked - gone == set()

@@ -19,7 +19,11 @@ class DiscardedResult(Rule):
         call, site = self.call(node.value), self.site(node)
         if not discarding.has_only_a_result(self.facts, call):
             return
-        if discarding.is_shown(site) or discarding.is_attempted(site) or discarding.is_timed(self.facts, call):
+        if (
+            discarding.is_shown(site)
+            or discarding.is_attempted(site)
+            or discarding.is_timed(self.facts, call)
+        ):
             return
         name, updated = callee_name(call), discarding.updated_by(call)
         cause = f"`{name}` returns its result and changes nothing, so this has no effect"

@@ -26,5 +26,6 @@ class DiscardedUpdate(Rule):
                 f"`.at[...].{call.method_name}(...)` returns a new array and leaves `{name}` as it "
                 f"was, so this does nothing. Assign the result to `{name}`",
                 partial(arrays.keep_result, self.facts, self.frame, node, array),
-                strict=discarding.is_shown(self.site(node)) or discarding.is_timed(self.facts, call),
+                strict=discarding.is_shown(self.site(node))
+                or discarding.is_timed(self.facts, call),
             )
