@@ -1,12 +1,13 @@
 """Runs the analysis and the rules over a module, and turns their reports into findings."""
 
+import bisect
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from flake8_jax import limits, notices
-from flake8_jax.finding import Finding, Fix, NoFixError, Related
+from flake8_jax.finding import Edit, Finding, Fix, NoFixError, Related
 from flake8_jax.project.project import Project
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.trails import Stop
@@ -115,18 +116,26 @@ def _finding(rule: Rule, group: list[Report]) -> Finding:
 def _fix_for_all(group: list[Report]) -> Fix:
     """The first report's fix, with those of the others that are like it and do not touch it."""
     fix = _fix(group[0])
-    edits = set(fix.edits)
+    edits = sorted(fix.edits)
     for report in group[1:] if not fix.coined else ():
         try:
             other = _fix(report)
         except NoFixError:
             continue
-        if replace(other, edits=fix.edits) != fix:
-            continue
-        ordered = sorted(edits.union(other.edits))
-        if all(a.range.end < b.range.start for a, b in itertools.pairwise(ordered)):
-            edits.update(other.edits)
-    return replace(fix, edits=tuple(sorted(edits))) if len(edits) > len(fix.edits) else fix
+        new = [edit for edit in other.edits if edit not in _neighbours(edits, edit)]
+        is_apart = all(
+            edit.range.end < near.range.start or near.range.end < edit.range.start
+            for edit in new
+            for near in _neighbours(edits, edit)
+        )
+        for edit in new if is_apart and replace(other, edits=fix.edits) == fix else ():
+            bisect.insort(edits, edit)
+    return replace(fix, edits=tuple(edits)) if len(edits) > len(fix.edits) else fix
+
+
+def _neighbours(edits: list[Edit], edit: Edit) -> list[Edit]:
+    index = bisect.bisect_left(edits, edit)
+    return edits[max(index - 1, 0) : index + 1]
 
 
 def _fix(report: Report) -> Fix:

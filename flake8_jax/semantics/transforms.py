@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flake8_jax.library import transforms as table
 from flake8_jax.library.transforms import Traces, Transform
+from flake8_jax.limits import MAX_TRANSFORMS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Crossing, Role, Tracing
@@ -33,6 +34,7 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     level_of,
+    transforms_of,
     truth,
 )
 from flake8_jax.semantics import operators, tracers
@@ -51,6 +53,8 @@ def _apply(
     function = arguments.get(0) or options.pop(keyword, None)
     if function is None:
         return Partial(callee, (), tuple(options.items()), is_open=arguments.is_open)
+    if len(transforms_of(function.value)) >= MAX_TRANSFORMS:
+        return UNKNOWN
     if row.second_parameter and (second := arguments.get(1)):
         options[row.second_parameter] = second
     is_open = arguments.is_open or len(arguments.positional) > 1 + bool(row.second_parameter)

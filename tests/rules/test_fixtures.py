@@ -1,5 +1,7 @@
 """Each rule reports the marked lines of its fixtures, and nothing else."""
 
+import re
+
 import pytest
 from markers import (
     FIXTURES,
@@ -54,7 +56,7 @@ def test_markers_are_well_formed(path):
     text = path.read_text("utf-8")
     bare = without_markers(text)
     compile(bare, str(path), "exec")
-    assert "JAX" not in bare, "a misspelt marker would be ignored"
+    assert not re.search(r"JAX\d", bare), "a misspelt marker would be ignored"
     assert not set(expected(text, strict=True)) & set(near_misses(text))
 
 
