@@ -6,6 +6,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.library.names import words
+from flake8_jax.library.timing import LIGHT_WORK
 from flake8_jax.model.frames import Call, Frame, Loop, stores_in
 from flake8_jax.model.values import Scalar, Value, integer, is_indexer, is_jax
 from flake8_jax.queries.definitions import Definitions
@@ -51,6 +52,23 @@ class Extents:
             return found
         # Another axis may be a few coordinates, unless the loop walks along it.
         return found if unrolling.indexed_by(loop) else None
+
+    def seems_short(self, loop: Loop, limit: int) -> bool:
+        """For a loop whose number of passes is not stated."""
+        axis, frame = self.axis(loop), loop.steps[0].frame
+        target = items.target_of(loop)
+        own = syntax.names_in(target) if target else set()
+        # What its index picks from has an item for each pass.
+        picks = [node for node in syntax.walk(loop.node) if type(node) is cst.Subscript]
+        tables = [each.value for each in picks if syntax.dotted(syntax.sole_index(each)) in own]
+        lengths = [integer(iteration.length_of(frame.value(each))) for each in tables]
+        stated = [each for each in (axis and axis.length, *lengths) if each is not None]
+        if stated:
+            return min(stated) < limit
+        calls = [step for step in loop.steps if type(step) is Call]
+        is_light = type(loop.node) is not cst.For and all(each.name in LIGHT_WORK for each in calls)
+        # A last axis mostly holds a few components or channels.
+        return is_light or (axis is not None and axis.number == -1)
 
     def fills_parts(self, loop: Loop) -> bool:
         """Whether each pass of a range writes or slices its own part of an array."""

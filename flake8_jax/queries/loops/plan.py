@@ -7,10 +7,9 @@ import libcst as cst
 
 from flake8_jax.finding import NoFixError
 from flake8_jax.library.names import words
-from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.model.frames import Call, Frame, Loop, Store, stores_in, stores_to
-from flake8_jax.model.values import UNKNOWN, Container, External, Instance, is_jax
-from flake8_jax.queries import liveness, purity
+from flake8_jax.model.values import UNKNOWN, Container, Instance, is_jax
+from flake8_jax.queries import liveness, purity, visible_effects
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import Frequency
 from flake8_jax.queries.loops import carries, items, unrolling
@@ -82,7 +81,7 @@ def check_body(loop: Loop, own: Iterable[cst.CSTNode] = ()) -> Plan:
     doubtful = [call for call in calls if not purity.is_pure_call(call)]
     changes = [s for s in stores_in(loop.steps) if purity.changes_an_object(s)]
     effects = [s for s in changes if own.isdisjoint(s.site.ancestors())]
-    for step in (*(call for call in doubtful if not _is_only_unseen(call)), *effects):
+    for step in (*filter(None, map(visible_effects.first_effect, doubtful)), *effects):
         raise NoFixError(f"`{step.site.brief}` may have an effect, which would happen only once")
     if _may_use_up_an_iterator(frame, loop, body):
         raise NoFixError("the body may take items from an iterator")
@@ -90,15 +89,6 @@ def check_body(loop: Loop, own: Iterable[cst.CSTNode] = ()) -> Plan:
     if (worst := max(uses, default=Use.INDEX)) >= Use.PYTHON:
         raise NoFixError(f"`{uses[worst].brief}` needs the loop's item as a Python value")
     return Plan([], [], Use.OPERAND in uses, bool(doubtful))
-
-
-def _is_only_unseen(call: Call) -> bool:
-    """Unseen code that is given arrays, for its result, is most likely a function of them."""
-    if call.targets or call.method_name in CONTAINER_MUTATORS - {"update"}:
-        return False
-    is_unseen = call.is_opaque or call.name.startswith("optax.")
-    has_state = any(type(each) is External for each in call.arguments.values())
-    return is_unseen and not has_state and any(map(is_jax, call.arguments.values()))
 
 
 def make(facts: Facts, function: cst.CSTNode, loop: Loop, node: cst.For) -> Plan:

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from flake8_jax.library.names import words
+from flake8_jax.library.names import last_part, words
 from flake8_jax.library.randomness import SPLIT
 from flake8_jax.model import flow
 from flake8_jax.model.classes import Class
@@ -12,6 +12,7 @@ from flake8_jax.model.values import (
     Array,
     Container,
     External,
+    Member,
     Scalar,
     Value,
     Variation,
@@ -191,7 +192,18 @@ def is_over_layers(loop: Loop) -> bool:
         is_picked = type(function) is cst.Subscript and call.is_opaque
         if is_picked or syntax.dotted(function) in own or _builds_a_layer(call):
             return True
+        # The layers under `apply` and `init` belong to that call, which lax can run.
+        frames = [
+            f for t in call.targets if _is_direct(call) for f in t.frame.reachable(_is_direct)
+        ]
+        inner = [each for frame in frames for each in frame.calls.values()]
+        if any(_builds_a_layer(each) and not last_part(each.name).islower() for each in inner):
+            return True
     return False
+
+
+def _is_direct(call: Call) -> bool:
+    return type(call.callee) is not Member and not call.name
 
 
 def _builds_a_layer(call: Call) -> bool:
@@ -249,6 +261,15 @@ def is_over_a_range(loop: Loop) -> bool:
     if type(iterable) is not Container or iterable.kind not in ("range", "iterator"):
         return False
     return type(iterable.element) is Scalar and iterable.element.kind is int
+
+
+def hands_out_keys(loop: Loop, call: Call) -> bool:
+    """Whether each of some Python objects gets a key of its own, which a function then splits."""
+    target = items.target_of(loop)
+    if target is None or is_counted(loop) or call.name == SPLIT or (passes(loop) or 0) > FEW:
+        return False
+    chained = loop.assigned - syntax.names_in(target)
+    return chained.isdisjoint(syntax.names_in(call.node))
 
 
 def only_collects_keys(loop: Loop) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import TypeGuard
 
 import libcst as cst
 
@@ -57,24 +58,36 @@ class Purposes:
         return any(map(_NAMES_THE_COMPILE.search, labels))
 
     def is_a_window(self, region: Region) -> bool:
-        """One of a run of timings with waits between them: what one misses, the next has."""
+        """One of a training log's timings of many steps, with waits between them."""
         loop = region.closing.context.loop
         if loop is None:
             return False
-        if region.opening.context.within(loop):
-            calls = [s for s in region.steps if type(s) is Call and s.context.loop]
-            inner = [call for step in calls for call in compiled_calls(step)]
-            if not any(call.context.loop is not loop and _gets_new_input(call) for call in inner):
-                return False
+        if region.opening.context.within(loop) and not self._has_many_steps(region, loop):
+            return False
         return any(map(self._waits_for_results, loop.chain()))
+
+    def _has_many_steps(self, region: Region, loop: Loop) -> bool:
+        steps = [step for step in region.steps if type(step) is Call]
+        inner = [call for step in steps for call in compiled_calls(step)]
+        if any(call.context.loop is not loop and _gets_new_input(call) for call in inner):
+            return True
+        # A scan is dispatched whole, so its figure is only of use as a line in the log.
+        for step in filter(_gets_new_input, steps):
+            calls = [
+                step,
+                *(each for frame in step.frames_reached() for each in frame.calls.values()),
+            ]
+            if any(each.name == "jax.lax.scan" for each in calls):
+                return not self.is_divided(region)
+        return False
 
     def is_a_job(self, region: Region) -> bool:
         """Code that feeds on its own results is doing work, whose total time rightly has it all."""
         steps = region.steps
         if self._frequency.is_on_host(region.closing.frame):
             steps = [step for step in steps if step.context.loop]
-        stored = {store.name for store in stores_in(steps) if store.source}
         calls = [s for s in steps if type(s) is Call and (s.crossings or s.targets)]
+        stored = {syntax.dotted(each) for call in calls for each in results.targets(call)}
         given = {syntax.dotted(node) for call in calls for node in flow.own_arguments(call)}
         return bool(stored & given - {None})
 
@@ -89,21 +102,24 @@ class Purposes:
             return True
         if len(compiled_calls(step)) > 1:
             return False  # a program of several stages
-        is_compared = self.is_averaged(region) or self._is_compared(region, step)
+        is_compared = _is_averaged(region) or self._is_compared(region, step)
         return is_compared or self._first_calls.runs_again(call)
 
-    def is_averaged(self, region: Region) -> bool:
-        parent = region.duration.site.parent if region.duration else None
-        if type(parent) is not cst.BinaryOperation or type(parent.operator) is not cst.Divide:
+    def is_divided(self, region: Region) -> bool:
+        """Whether the duration becomes a rate or a time per step, and not just another unit."""
+        if region.duration is None:
             return False
-        return not isinstance(parent.right, cst.BaseNumber)
+        names = set(map(syntax.dotted, results.targets(region.duration)))
+        parts = [part for use in self._uses(region) for part in syntax.walk(use.node)]
+        return _is_a_ratio(region.duration.site.parent) or any(
+            _is_a_ratio(part) and names & syntax.names_in(part) for part in parts
+        )
 
     def _is_compared(self, region: Region, call: Call) -> bool:
         """Whether another timer runs something else on the same input, or divides this one."""
         for use in self._uses(region):
             for node in syntax.walk(use.node):
-                is_ratio = type(node) is cst.BinaryOperation and type(node.operator) is cst.Divide
-                if is_ratio and self._are_durations(use, syntax.children(node)):
+                if _is_a_ratio(node) and self._are_durations(use, [node.left, node.right]):
                     return True
         frame = region.closing.frame
         if id(frame.steps) not in self._timed_on:
@@ -115,9 +131,8 @@ class Purposes:
         timers = self._timed_on[id(frame.steps)].get(_inputs(call), ())
         return bool(_inputs(call)) and len(timers) > 1
 
-    def _are_durations(self, use: Step, nodes: list[cst.CSTNode]) -> bool:
-        operands = [node for node in nodes if isinstance(node, cst.BaseExpression)]
-        sources = [self._definitions.source(use.frame, node) for node in operands]
+    def _are_durations(self, use: Step, nodes: list[cst.BaseExpression]) -> bool:
+        sources = [self._definitions.source(use.frame, node) for node in nodes]
         return all(node in frame.durations for frame, node in sources)
 
     def _uses(self, region: Region) -> list[Step]:
@@ -172,6 +187,19 @@ class Purposes:
                 for each in results.targets(step) or flow.own_arguments(step):
                     found |= syntax.names_in(each)
         return found
+
+
+def _is_a_ratio(node: cst.CSTNode | None) -> TypeGuard[cst.BinaryOperation]:
+    if type(node) is not cst.BinaryOperation or type(node.operator) is not cst.Divide:
+        return False
+    return not isinstance(node.right, cst.BaseNumber)
+
+
+def _is_averaged(region: Region) -> bool:
+    parent = region.duration.site.parent if region.duration else None
+    return (
+        _is_a_ratio(parent) and region.duration is not None and parent.left is region.duration.node
+    )
 
 
 def _labelled_by(step: Step) -> cst.CSTNode:

@@ -23,6 +23,7 @@ from flake8_jax.model.values import Array, Container, Member, Tree, is_jax, is_p
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.results import waited_for
 from flake8_jax.semantics import array_calls
+from flake8_jax.source import syntax
 
 _PURE_LIBRARIES = ("jax.", "optax.")
 
@@ -109,7 +110,8 @@ class UnfinishedWork:
             # A NumPy array copies in what it is given.
             may_copy = type(step.owner) is not Container and not is_plain(step.value)
             return Effect.MAY_WAIT if may_copy else Effect.NONE
-        return Effect.MAY_WAIT if type(step) in (Force, Yield) else Effect.NONE
+        is_waiting = type(step) in (Force, Yield) or _tests_a_result(step)
+        return Effect.MAY_WAIT if is_waiting else Effect.NONE
 
     def of_frame(self, frame: Frame) -> Effect:
         """What calling a function leaves behind."""
@@ -152,6 +154,15 @@ def effect_of_transforms(call: Call) -> Effect:
     # Only the outermost compiler runs; those inside it are traced.
     outermost = [each.transformed.transform.label for each in call.compilers()[:1]]
     return Effect.COMPILED if timing.WAITING_TRANSFORMS.isdisjoint(outermost) else Effect.MAY_WAIT
+
+
+def _tests_a_result(step: Step) -> bool:
+    """`while error > limit`, where `error` is a Python number only before the first pass."""
+    loop = step.context.loop
+    if loop is None or type(loop.node) is not cst.While or step.node is not loop.node.test:
+        return False
+    tested = syntax.names_in(step.node)
+    return any(name in tested and not is_plain(value) for name, value in loop.exit.items())
 
 
 def _of_library(call: Call) -> Effect:

@@ -30,15 +30,14 @@ class SplitInLoop(Rule):
         has_layers, count = unrolling.is_over_layers(loop), integer(loop.length)
         must_stay = has_layers or unrolling.cannot_be_rolled(loop)
         is_short = count is not None and count <= FEW
+        is_meant = unrolling.hands_out_keys(loop, call) or self.facts[Loops].is_for_eager_use(loop)
         self.report(
             node,
             f"{what} is in a Python loop under {self.transform}, so every pass is compiled "
             f"separately and compiling is slow. {_remedy(loop, must_stay)}",
             partial(rolling.roll, self.facts, loop),
             related=[Stop(self.facts[Loops].split_in(call).site, "the key is split here")],
-            strict=has_layers
-            or (must_stay and is_short)
-            or self.facts[Loops].is_for_eager_use(loop),
+            strict=has_layers or (must_stay and is_short) or is_meant,
         )
 
 

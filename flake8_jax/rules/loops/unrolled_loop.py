@@ -63,11 +63,7 @@ class UnrolledLoop(Rule):
         )
 
     def _is_doubtful(self, loop: Loop) -> bool:
-        """A last axis mostly holds a few components or channels."""
-        axis = self.facts[Extents].axis(loop)
-        if axis and axis.length is not None:
-            if axis.length < self.facts.settings.unroll_limit:
-                return True
-        elif axis and axis.number == -1:
+        limit = self.facts.settings.unroll_limit
+        if unrolling.passes(loop) is None and self.facts[Extents].seems_short(loop, limit):
             return True
         return unrolling.cannot_be_rolled(loop) or self.facts[Loops].is_for_eager_use(loop)

@@ -1,6 +1,7 @@
 """JAX301 and JAX302: what has and has not happened when the clock is read."""
 
 import pytest
+from fixing import fixed
 from real_jax import at_each_clock_read, codes, program, recorded_compiles
 
 from flake8_jax.engine import check
@@ -100,3 +101,17 @@ def test_an_imported_helper_is_reported_where_it_is_handed_a_cold_function(tmp_p
     text = program("from timers import seconds\nprint(seconds(jax.jit(jnp.sort), jnp.ones(9)))\n")
     found = check(text, tmp_path / "main.py", Settings())
     assert [each.code for each in found] == ["JAX301", "JAX302"]
+
+
+def test_the_fix_moves_the_compile_out_of_the_timing():
+    text = program("""
+        @jax.jit
+        def work(x):
+            return x @ x
+
+        x = jnp.ones((4, 4))
+        start = time.perf_counter()
+        work(x).block_until_ready()
+        elapsed = time.perf_counter() - start
+    """)
+    assert [compiles_while_timed(each) for each in (text, fixed(text, unsafe=True))] == [1, 0]
