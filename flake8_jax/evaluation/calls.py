@@ -25,6 +25,7 @@ from flake8_jax.model.values import (
     level_of,
 )
 from flake8_jax.semantics import dispatch, methods, tracers, transforms
+from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
 
@@ -63,7 +64,8 @@ class Calls:
     def _function(
         self, call: Call, function: Function, arguments: Arguments, context: Context
     ) -> Value:
-        entered = self._runner.enter(function, arguments, context)
+        is_abstract = is_left_to_subclasses(function, arguments.value(0))
+        entered = None if is_abstract else self._runner.enter(function, arguments, context)
         if entered is None:
             call.is_opaque = True
             return UNKNOWN
@@ -91,6 +93,14 @@ class Calls:
                 self.invoke(call.aside(), rule, Arguments(list(map(Argument, values)), {}), context)
         level = max(map(level_of, arguments.values()))
         return tracers.traced(result, max(level, level_of(result)), only_arrays=True, active=True)
+
+
+def is_left_to_subclasses(function: Value, receiver: Value) -> bool:
+    """An abstract method or a protocol's, on an instance that may belong to any subclass."""
+    is_any = type(receiver) is Instance and receiver.object.is_generic
+    if not is_any or type(function) is not Function or function.closure.owner is None:
+        return False
+    return syntax.is_stub(function.node)
 
 
 def _merged(partial: Partial, arguments: Arguments) -> Arguments:

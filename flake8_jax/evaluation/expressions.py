@@ -171,7 +171,7 @@ class Expressions(Targets):
     def call(self, node: cst.CSTNode, callee: Value, arguments: Arguments) -> Call:
         call = self.frame.calls[node] = Call(node, self.frame, self.context, callee, arguments)
         call.result = self.calls.invoke(call, callee, arguments, self.context)
-        if callee is UNKNOWN and self.context.tracing and self.context.tracing.is_ours:
+        if call.is_opaque and self.context.tracing and self.context.tracing.is_ours:
             self.injection.trace(call)
         self.reach(node)
         return self.add(call)

@@ -55,7 +55,7 @@ class Registries:
 
 
 class Injection:
-    """`self.env.step(x)` on an unknown object, when few classes in sight have such a method."""
+    """`self.env.step(x)` on an unknown or abstract object, when few classes in sight have such a method."""
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -63,7 +63,10 @@ class Injection:
     def trace(self, call: Call) -> None:
         """The call stays unresolved: its candidates are only traced, for their own mistakes."""
         name, arguments = call.method_name, call.arguments
-        if not name or name in COMMON_METHODS or call.frame.value(call.receiver) is not UNKNOWN:
+        receiver = call.frame.value(call.receiver)
+        if not name or (receiver is UNKNOWN and name in COMMON_METHODS):
+            return
+        if receiver is not UNKNOWN and type(receiver) is not Instance:
             return
         if arguments.is_open or Level.ABSTRACT not in map(level_of, arguments.values()):
             return
@@ -71,6 +74,8 @@ class Injection:
         for unit in units if len(units) <= limits.MAX_CANDIDATES else ():
             cls = self._runner.run_unit(unit).variables.get(unit.binds[0])
             if type(cls) is not Class or cls is call.frame.method_of:
+                continue
+            if type(receiver) is Instance and receiver.cls not in cls.lineage[1:]:
                 continue
             method = self._runner.attribute(Instance(cls.generic), name)
             signature = signature_of(method)

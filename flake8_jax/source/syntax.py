@@ -136,6 +136,17 @@ def decorator_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:
     return {name for each in decorators if (name := dotted(each.decorator))}
 
 
+def is_stub(function: cst.FunctionDef | cst.Lambda) -> bool:
+    """Whether its body is only a docstring, `...`, `pass` or a `raise`."""
+    if isinstance(function, cst.Lambda) or len(function.body.body) > 2:
+        return False
+    return all(
+        isinstance(each, cst.Pass | cst.Raise)
+        or (type(each) is cst.Expr and isinstance(each.value, cst.SimpleString | cst.Ellipsis))
+        for each in statements(function.body)
+    )
+
+
 def sole_index(node: cst.Subscript) -> cst.BaseExpression | None:
     """The `i` of `x[i]`; None for slices and several indices."""
     first = node.slice[0].slice
