@@ -39,7 +39,7 @@ def check(
     """`found` is what the run itself finds in `text`, before noqa and selection."""
     if not _NAMES_OUR_CODE.search(text):
         return []
-    widest = replace(settings, strict=True, disable_noqa=True)
+    widest = replace(settings, strict=True, disable_noqa=True, most_fixes=None)
     possible = [*found, *engine.check(text, path, widest, project=project)]
     if any(finding.code in ("JAX001", "JAX002") for finding in possible):
         return []  # the code that was not checked may need any of them

@@ -1,14 +1,15 @@
-"""One file's findings, for flake8."""
+"""One file's findings: for flake8, and for the front ends that stand in for it."""
 
 import argparse
 import ast
 from collections.abc import Iterator
 
 from flake8_jax import engine, notices, unused_noqa
-from flake8_jax.finding import Position
+from flake8_jax.finding import Finding, Position
 from flake8_jax.plugin.options import path_of, reports_unused_noqa, settings_from
 from flake8_jax.project.project import Project
-from flake8_jax.source.document import Script
+from flake8_jax.settings import Settings
+from flake8_jax.source.document import Document, Script
 from flake8_jax.source.encoding import UnreadableError
 from flake8_jax.source.noqa import Noqa
 from flake8_jax.source.opening import open_document
@@ -33,6 +34,25 @@ class _Runs:
 _RUNS = _Runs()
 
 
+def findings_in(
+    document: Document,
+    name: str,
+    settings: Settings,
+    project: Project,
+    *,
+    unused: bool,
+    fixes: bool = False,
+    tree: ast.Module | None = None,
+) -> list[Finding]:
+    """Before noqa and selection. Every front end starts from these."""
+    code, path = document.code, path_of(name)
+    found = engine.check(code, path, settings, project=project, tree=tree, fixes=fixes)
+    found = [*document.skipped, *found]
+    if unused:
+        found += unused_noqa.check(code, path, settings, project, found)
+    return [finding for finding in found if settings.strict or not document.expects(finding)]
+
+
 def check(
     text: str, tree: ast.Module, filename: str, options: argparse.Namespace
 ) -> Iterator[tuple[Position, str]]:
@@ -44,14 +64,16 @@ def check(
         return
     # In a text notebook, the code that runs is not the code that flake8 parsed.
     is_script = type(document) is Script
-    code, path, settings = document.code, path_of(filename), settings_from(options)
-    project = _RUNS.project_for(filename, options.filenames)
-    found = engine.check(code, path, settings, project=project, tree=tree if is_script else None)
-    found = [*document.skipped, *found]
-    if reports_unused_noqa(options):
-        found += unused_noqa.check(code, path, settings, project, found)
+    found = findings_in(
+        document,
+        filename,
+        settings_from(options),
+        _RUNS.project_for(filename, options.filenames),
+        unused=reports_unused_noqa(options),
+        tree=tree if is_script else None,
+    )
     # A cell magic takes its noqa on the line below, where flake8 does not look.
-    noqa = Noqa("" if is_script or options.disable_noqa else code)
+    noqa = Noqa("" if is_script or options.disable_noqa else document.code)
     for finding in found:
         if not noqa.silences(finding.range.start.line, finding.code):
             start = document.locate(finding.range).range.start
