@@ -29,8 +29,7 @@ _NAMES_OUR_CODE = re.compile(r"# (?i:noqa):.*\bJAX[0-9]")
 _OURS = re.compile(r"JAX[0-9]+")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LOOPS = (ast.For, ast.While, *_COMPREHENSIONS)
-_ABOUT_CALLS = ("JAX103", "JAX104", "JAX105", "JAX201", "JAX3", "JAX502", "JAX504", "JAX505")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
 def check(
@@ -118,7 +117,7 @@ class _Importers:
     def may_need(self, prefix: str, row: Row) -> bool:
         lines = range(row.first, row.last + 1) if self._can_be_imported else ()
         nodes = [node for line in lines for node in self._nodes.get(line, ())]
-        if not any(isinstance(node, (*_FUNCTIONS, ast.ClassDef)) for node in nodes):
+        if not any(isinstance(node, _SCOPES) for node in nodes):
             return False
         from flake8_jax.rules.registry import RULES  # needs libcst
 
@@ -147,13 +146,8 @@ def _could_hold(code: str, nodes: list[ast.AST], row: Row) -> bool:
         return any(_asks_for_truth(node, row) for node in nodes)
     if code == "JAX202":
         return any(isinstance(node, _LOOPS) for node in nodes)
-    if code.startswith("JAX4"):
-        # An importer gives keys only through parameters, and through what they hold.
-        functions = [node for node in nodes if isinstance(node, _FUNCTIONS)]
-        given = {a.arg for f in functions for a in ast.walk(f.args) if isinstance(a, ast.arg)}
-        return any(isinstance(node, ast.Name) and node.id in given for node in nodes)
-    if code.startswith(_ABOUT_CALLS):
-        return any(isinstance(node, ast.Call | ast.Subscript) for node in nodes)
+    if code in ("JAX201", "JAX502", "JAX505"):
+        return any(isinstance(node, ast.Call | ast.Subscript | ast.AugAssign) for node in nodes)
     return True
 
 

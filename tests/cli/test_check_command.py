@@ -199,14 +199,15 @@ def test_a_diff_with_nothing_to_change_says_so(cli, write):
 
 def test_the_diff_of_a_notebook_shows_the_changed_cells_and_no_json(cli, write):
     picture = {"output_type": "display_data", "metadata": {}, "data": {"image/png": "A" * 9999}}
-    cells = CLEAN, code_cell("x.at[0].set(1)", outputs=[picture])
+    cells = CLEAN, code_cell("x.at[0].set(1)\nx", outputs=[picture])
     write("a.ipynb", notebook(*cells, indent=None))
     assert cli("check", "--diff", "--add-noqa").out.splitlines() == [
         "--- a.ipynb:cell 2",
         "+++ a.ipynb:cell 2",
-        "@@ -1 +1 @@",
+        "@@ -1,2 +1,2 @@",
         "-x.at[0].set(1)",
         "+x.at[0].set(1)  # noqa: JAX504",
+        " x",
     ]
 
 

@@ -119,7 +119,7 @@ def test_json_edits_do_what_fix_does(cli, write):
 def test_sarif_follows_the_schema_and_carries_help_and_fixes(cli, write):
     jsonschema.validate(json.loads(cli("check", "--output-format=sarif").out), SCHEMA)
     path = write(ODD_NAME, UNSYNCED)
-    book = write("b.ipynb", notebook("1", DISCARDED))
+    book = write("b.ipynb", notebook("1", DISCARDED + "x"))
     write("c.py", REUSED)
     write("d.py", b"\0")
     log = json.loads(cli("check", "--output-format=sarif").out)
