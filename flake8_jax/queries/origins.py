@@ -11,6 +11,7 @@ import libcst as cst
 from flake8_jax.library.arrays import STATIC_ATTRIBUTES
 from flake8_jax.library.transforms import HAIKU_TRANSFORMS, Traces
 from flake8_jax.limits import MAX_PARTS
+from flake8_jax.model.flow import MAX_SEARCH
 from flake8_jax.model.frames import Call, Frame, Return, Role, Store
 from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import UNKNOWN, Argument, Const, Value
@@ -24,6 +25,13 @@ _Found = TypeVar("_Found")
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 
 
+class Origins:
+    def __init__(self, facts: Facts) -> None:
+        self.definitions = facts[Definitions]
+        self.earlier: dict[Term, list[Term]] = {}
+        self.inputs: dict[Term, list[Term]] = {}
+
+
 @dataclass(frozen=True, slots=True)
 class Term:
     """An expression, a parameter or an augmented assignment, in one run of its function."""
@@ -31,7 +39,11 @@ class Term:
     frame: Frame
     node: cst.CSTNode
     via: tuple[Call, ...]  # the callers that parameters lead to; otherwise, all of them
-    definitions: Definitions = field(compare=False)
+    origins: Origins = field(compare=False)
+
+    @property
+    def definitions(self) -> Definitions:
+        return self.origins.definitions
 
     @property
     def site(self) -> Site:
@@ -50,7 +62,7 @@ class Term:
         return self.frame.calls.get(self.node)
 
     def at(self, node: cst.CSTNode, frame: Frame | None = None) -> Term:
-        return Term(frame or self.frame, node, self.via, self.definitions)
+        return Term(frame or self.frame, node, self.via, self.origins)
 
     def argument(self, argument: Argument | None) -> Term | None:
         """Where an argument of this call is written, which for a partial may be further out."""
@@ -60,6 +72,11 @@ class Term:
 
     def earlier(self) -> list[Term]:
         """What this is another name for, on each path. Nothing, unless every path is known."""
+        if self not in self.origins.earlier:
+            self.origins.earlier[self] = self._earlier()
+        return self.origins.earlier[self]
+
+    def _earlier(self) -> list[Term]:
         node = self.node
         if type(node) is cst.Name:
             found = [
@@ -103,6 +120,11 @@ class Term:
         return self._spread(lambda term: term.inputs() if goes_past(term) else [])
 
     def inputs(self) -> list[Term]:
+        if self not in self.origins.inputs:
+            self.origins.inputs[self] = self._inputs()
+        return self.origins.inputs[self]
+
+    def _inputs(self) -> list[Term]:
         node = self.node
         if type(node) is cst.Name:
             bound = [
@@ -125,6 +147,9 @@ class Term:
         if frame.function is None or liveness.is_local(frame.function.node, name):
             step = self.definitions.step_of(frame, self.node)
             stores = self.definitions.reaching(step, (name,)) if step else [None]
+            name_stores = self.definitions.stores(frame, name)
+            if not step or (stores == [None] and step.index > MAX_SEARCH and name_stores):
+                return [None]  # the search gave up
             return [store or self._parameter(frame, name) for store in stores]
         for outer in frame.enclosing():
             if outer.function and liveness.is_local(outer.function.node, name):
@@ -171,6 +196,8 @@ class Term:
 
     def _feeding(self, store: Store) -> Term | None:
         """The value that is stored, or the whole that it is taken from."""
+        if store.in_place:
+            return self.at(store.site.ancestors()[1], store.frame)
         statements = (n for n in store.site.ancestors() if isinstance(n, cst.Assign | cst.For))
         if (term := self._stored(store)) or not (statement := next(statements, None)):
             return term
@@ -182,7 +209,7 @@ class Term:
         calls = [self.via[index] for index in chosen] or self.frame.real_callers
         via = self.via[: chosen[0]] if chosen else self.via
         return [
-            Term(call.frame, call.node, via, self.definitions).argument(
+            Term(call.frame, call.node, via, self.origins).argument(
                 target.bound.get(parameter.name.value) if target.role is Role.CALLED else None
             )
             for call in dict.fromkeys(calls)
@@ -196,20 +223,20 @@ class Term:
             return []
         via = (*self.via, call)
         return [
-            Term(frame, step.node, via, self.definitions) if type(step) is Return else None
+            Term(frame, step.node, via, self.origins) if type(step) is Return else None
             for frame in dict.fromkeys(target.frame for target in call.targets)
             for step in frame.exits
         ]
 
 
 def term_of(facts: Facts, frame: Frame, node: cst.CSTNode) -> Term:
-    return Term(frame, node, (), facts[Definitions])
+    return Term(frame, node, (), facts[Origins])
 
 
 def for_each_caller(facts: Facts, frame: Frame, node: cst.CSTNode) -> list[Term]:
     """The expression as each caller makes it, since one of them is enough for a mistake."""
     callers = {(call.frame.unit, call.node): call for call in frame.real_callers}.values()
-    terms = [Term(frame, node, (call,), facts[Definitions]) for call in callers]
+    terms = [Term(frame, node, (call,), facts[Origins]) for call in callers]
     return terms or [term_of(facts, frame, node)]
 
 

@@ -6,11 +6,12 @@ import libcst as cst
 
 from flake8_jax.library import arrays
 from flake8_jax.library.names import is_jax as is_of_jax
-from flake8_jax.library.names import words
+from flake8_jax.library.names import last_part, words
 from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.model.frames import Call, Force, Frame, Step
 from flake8_jax.model.values import (
     Array,
+    Container,
     External,
     Function,
     Instance,
@@ -18,7 +19,7 @@ from flake8_jax.model.values import (
     is_jax,
     is_plain,
 )
-from flake8_jax.queries import concretization, origins
+from flake8_jax.queries import concretization, liveness, origins
 from flake8_jax.queries.concretization import Need
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test, sets_up
@@ -114,7 +115,9 @@ class Jittable:
             return False
         if any(map(self._needs_host, frame.steps)) or any(map(_is_mask, _indices(frame))):
             return False
-        work = (node for node in frame.values if _is_array_work(frame, node))
+        if any(_is_host_call(call) for each in frame.reachable() for call in each.calls.values()):
+            return False
+        work = [node for node in frame.values if _is_array_work(frame, node)]
         return any(self._is_argument(frame, node) for node in work)
 
     def _needs_host(self, step: Step) -> bool:
@@ -123,10 +126,7 @@ class Jittable:
             return self._is_data(step.frame, step.node)
         if type(step) is not Call:
             return False
-        if step.name in _HOST_BUILTINS or (step.compilers() and step.context.loop):
-            return True
-        package = step.name.partition(".")[0]
-        if package and package not in _PURE_PACKAGES and not is_of_jax(package):
+        if step.compilers() and step.context.loop:
             return True
         needed = [
             each.site.node
@@ -136,7 +136,10 @@ class Jittable:
         ]
         if step.method_name in arrays.CONCRETIZING_METHODS and step.receiver:
             return not self._is_size(step.frame, step.receiver)
-        is_conversion = package == "numpy" or step.name in ("builtins.float", "builtins.int")
+        is_conversion = step.name.startswith("numpy.") or step.name in (
+            "builtins.float",
+            "builtins.int",
+        )
         return any(
             self._is_data(step.frame, node)
             or (is_conversion and self._is_argument(step.frame, node))
@@ -160,12 +163,38 @@ class Jittable:
         return node in frame.values and any(_may_be_array(each.value) for each in found)
 
 
+def _is_host_call(call: Call) -> bool:
+    package = call.name.partition(".")[0]
+    is_foreign = bool(package) and package not in _PURE_PACKAGES and not is_of_jax(package)
+    return is_foreign or call.name in _HOST_BUILTINS
+
+
 def _is_array_work(frame: Frame, node: cst.CSTNode) -> bool:
+    """Making an array of numbers is not, and nor is arithmetic on what may be numbers."""
     if call := frame.calls.get(node):
-        return is_jax(call.result) or call.method_name in arrays.ARRAY_METHODS
+        first = call.arguments.value(0)
+        is_made = last_part(call.name) in arrays.FROM_SIZES | {"linspace"} or (
+            type(first) is Container and last_part(call.name) in ("array", "asarray")
+        )
+        return (is_jax(call.result) and not is_made) or call.method_name in arrays.ARRAY_METHODS
     if type(node) is cst.Subscript:
-        return bool(sizes_in_subscript(frame, node))
-    return type(node) is cst.BinaryOperation and not is_plain(frame.value(node))
+        is_sliced = any(type(each.slice) is cst.Slice for each in node.slice)
+        return is_sliced and not is_plain(frame.value(node))
+    if type(node) is not cst.BinaryOperation:
+        return False
+    return any(_is_array(frame, each) for each in (node.left, node.right))
+
+
+def _is_array(frame: Frame, operand: cst.BaseExpression) -> bool:
+    """Whether a parameter is declared or passed as an array, or has its shape read."""
+    name = syntax.dotted(operand) or ""
+    if name not in frame.parameters or frame.function is None:
+        return False
+    readers = (frame.site(each).parent for each in liveness.reads(frame.function.node, name))
+    is_measured = any(
+        type(n) is cst.Attribute and n.attr.value in arrays.STATIC_ATTRIBUTES for n in readers
+    )
+    return is_measured or is_jax(frame.value(operand))
 
 
 def _indices(frame: Frame) -> Iterator[Value]:

@@ -12,6 +12,7 @@ from flake8_jax.model.values import Argument, Array, Const, Library, Scalar, Val
 from flake8_jax.queries.origins import Term
 from flake8_jax.source import syntax
 
+DEPTH = 12
 _OPERATORS = {
     "Add": "add",
     "Subtract": "subtract",
@@ -144,7 +145,7 @@ def is_complex(term: Term) -> bool:
     )
 
 
-def is_same(a: Term | None, b: Term | None) -> bool:
+def is_same(a: Term | None, b: Term | None, depth: int = DEPTH // 4) -> bool:
     """Whether two expressions surely have the same value."""
     if a is None or b is None:
         return False
@@ -159,7 +160,7 @@ def is_same(a: Term | None, b: Term | None) -> bool:
     if type(a.node) is cst.Name and type(b.node) is cst.Name:
         is_one_scope = a.frame.steps is b.frame.steps or a.bindings() == [None]
         return a.node.value == b.node.value and is_one_scope and a.bindings() == b.bindings()
-    if not a.node.deep_equals(b.node) or type(a.node) is cst.AugAssign:
+    if not depth or type(a.node) is cst.AugAssign or not a.node.deep_equals(b.node):
         return False
     pairs = zip(syntax.variables(a.node), syntax.variables(b.node), strict=True)
-    return all(is_same(a.at(one), b.at(other)) for one, other in pairs)
+    return all(is_same(a.at(one), b.at(other), depth - 1) for one, other in pairs)

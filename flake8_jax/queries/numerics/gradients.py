@@ -1,7 +1,5 @@
 """Which values a gradient flows through."""
 
-from collections.abc import Iterable
-
 import libcst as cst
 
 from flake8_jax.model.frames import Call, Frame, Return
@@ -9,7 +7,7 @@ from flake8_jax.model.values import is_active, truth
 from flake8_jax.queries import trails
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics import formulas
-from flake8_jax.queries.origins import Term
+from flake8_jax.queries.origins import Term, term_of
 from flake8_jax.queries.trails import Stop
 
 _REVERSE = ("jax.vjp", "equinox.filter_vjp")
@@ -47,21 +45,28 @@ def carries_gradient(term: Term | None) -> bool:
     return term is not None and is_active(term.value)
 
 
-def is_off_the_loss(facts: Facts, term: Term) -> bool:
-    """Whether a value is seen to reach only the auxiliary output, or a `stop_gradient`."""
+class OffTheLoss:
+    """The values that are seen to reach only the auxiliary output, or a `stop_gradient`."""
 
-    def passes(each: Term) -> bool:
-        return formulas.written(each).name != "stop_gradient"
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._nodes: dict[Call, set[cst.CSTNode]] = {}
 
-    def holds(terms: Iterable[Term]) -> bool:
-        return any(each.node is term.node for each in terms)
+    def holds(self, term: Term) -> bool:
+        call = self._facts[differentiated_frames][term.frame]
+        if call not in self._nodes:
+            self._nodes[call] = self._find(call)
+        return term.node in self._nodes[call]
 
-    call = facts[differentiated_frames][term.frame]
-    options = [crossing.transformed.option("has_aux") for crossing in call.crossings]
-    has_aux = any(option and truth(option.value) for option in options)
-    returns = [step for each in call.targets for step in each.frame.exits if type(step) is Return]
-    results = [Term(step.frame, step.node, (), term.definitions) for step in returns]
-    losses = [(each.item(0) if has_aux else None) or each for each in results]
-    if any(holds(loss.derivation(passes)) for loss in losses):
-        return False
-    return any(holds(each.derivation()) for each in results)
+    def _find(self, call: Call) -> set[cst.CSTNode]:
+        options = [crossing.transformed.option("has_aux") for crossing in call.crossings]
+        has_aux = any(option and truth(option.value) for option in options)
+        returns = [s for each in call.targets for s in each.frame.exits if type(s) is Return]
+        results = [term_of(self._facts, step.frame, step.node) for step in returns]
+        losses = [(each.item(0) if has_aux else None) or each for each in results]
+        on = {each.node for loss in losses for each in loss.derivation(_lets_gradient_through)}
+        return {each.node for result in results for each in result.derivation()} - on
+
+
+def _lets_gradient_through(term: Term) -> bool:
+    return formulas.written(term).name != "stop_gradient"

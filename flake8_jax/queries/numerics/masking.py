@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flake8_jax.library.numerics import LOGARITHMS
 from flake8_jax.queries.numerics import formulas
-from flake8_jax.queries.numerics.formulas import Formula, formula, is_same, number
+from flake8_jax.queries.numerics.formulas import Formula, formula, is_same, is_setting, number
 from flake8_jax.queries.numerics.gradients import carries_gradient
 from flake8_jax.queries.origins import Term
 
@@ -44,21 +44,23 @@ def singularities(where: Formula) -> list[Singularity]:
     found = {}
     for is_else, branch in enumerate(branches):
         for excluded in _excluded(test, holds=not is_else) if test and branch else ():
-            for what, operand in _singular(branch, excluded, is_scaled=False, seen=set()):
+            for what, operand in _singular(branch, excluded):
                 found[operand.node] = Singularity(what, operand, excluded.subject, bool(is_else))
     return list(found.values())
 
 
-def _excluded(test: Term | None, *, holds: bool) -> Iterator[Excluded]:
+def _excluded(
+    test: Term | None, *, holds: bool, depth: int = formulas.DEPTH // 2
+) -> Iterator[Excluded]:
     """What is ruled out where a test holds, or where it fails."""
-    if test is None:
+    if test is None or not depth:
         return
     made = formulas.written(test.origin())
     if made.name == "logical_not":
-        yield from _excluded(made.operand(), holds=not holds)
+        yield from _excluded(made.operand(), holds=not holds, depth=depth - 1)
     elif made.name == ("logical_and" if holds else "logical_or"):
-        yield from _excluded(made.operand(0), holds=holds)
-        yield from _excluded(made.operand(1), holds=holds)
+        yield from _excluded(made.operand(0), holds=holds, depth=depth - 1)
+        yield from _excluded(made.operand(1), holds=holds, depth=depth - 1)
     elif made.name == "isclose":
         pairs = [] if holds else made.pairs()
         yield from (Excluded(a, zero=True) for a, b in pairs if number(b) == 0)
@@ -73,11 +75,7 @@ def _compared(made: Formula, holds: bool) -> Iterator[Excluded]:
     for left, right in made.pairs():
         for subject, bound in ((left, right), (right, left)):
             limit = number(bound)
-            if (
-                limit is None
-                and formulas.is_setting(bound)
-                and made.name not in ("equal", "not_equal")
-            ):
+            if limit is None and is_setting(bound) and made.name not in ("equal", "not_equal"):
                 limit = _TINY
             if limit is None or number(subject) is not None:
                 continue
@@ -90,24 +88,24 @@ def _compared(made: Formula, holds: bool) -> Iterator[Excluded]:
                 yield Excluded(inner, zero)
 
 
-def _singular(
-    term: Term | None, excluded: Excluded, *, is_scaled: bool, seen: set[tuple[Term, bool]]
-) -> Iterator[tuple[str, Term]]:
-    """`is_scaled` if an active value is multiplied by this one before the `where`."""
-    if term is None or (term, is_scaled) in seen or is_same(term, excluded.subject):
-        return
-    seen.add((term, is_scaled))
-    origin = term.origin()
-    made = formulas.written(origin)
-    if made.name in ("where", "stop_gradient", "nan_to_num"):
-        return
-    if found := _at(made, excluded, is_scaled):
-        yield found
-    parts = [origin.argument(each) for each in made.arguments.positional] if made.name else []
-    for part in parts or [formulas.rearranged(origin)]:
-        others = (each for each in parts if each is not part)
-        scales = made.name in _SCALING and any(map(carries_gradient, others))
-        yield from _singular(part, excluded, is_scaled=is_scaled or scales, seen=seen)
+def _singular(branch: Term | None, excluded: Excluded) -> Iterator[tuple[str, Term]]:
+    # Each term, whether an active value is multiplied by it before the `where`, and its depth.
+    queue, seen = [(branch, False, 0)], set()
+    for term, is_scaled, depth in queue:
+        origin = term.origin() if term and depth < formulas.DEPTH else None
+        if origin is None or (origin, is_scaled) in seen or is_same(origin, excluded.subject):
+            continue
+        seen.add((origin, is_scaled))
+        made = formulas.written(origin)
+        if made.name in ("where", "stop_gradient", "nan_to_num"):
+            continue
+        if found := _at(made, excluded, is_scaled):
+            yield found
+        parts = [origin.argument(each) for each in made.arguments.positional] if made.name else []
+        for part in parts or [formulas.rearranged(origin)]:
+            others = (each for each in parts if each is not part)
+            scales = made.name in _SCALING and any(map(carries_gradient, others))
+            queue.append((part, is_scaled or scales, depth + 1))
 
 
 def _at(made: Formula, excluded: Excluded, is_scaled: bool) -> tuple[str, Term] | None:
@@ -130,29 +128,32 @@ def _at(made: Formula, excluded: Excluded, is_scaled: bool) -> tuple[str, Term] 
     return (what, operand) if (fails_at_zero and excluded.zero) or fails_below else None
 
 
-def _multiple(term: Term | None, subject: Term) -> float | None:
+def _multiple(term: Term | None, subject: Term, depth: int = formulas.DEPTH // 2) -> float | None:
     """The sign of the constant that makes `term` of `subject`; 0 if it only vanishes with it."""
-    if term is None or is_same(term, subject):
-        return term and 1
+    if term is None or not depth:
+        return None
+    if is_same(term, subject):
+        return 1
     origin = term.origin()
     made = formulas.written(origin)
     power = formulas.power_of(made)
     if made.name == "abs" or (power and power[1] >= 1):
-        return None if _multiple(made.operand(), subject) is None else 0
+        return None if _multiple(made.operand(), subject, depth - 1) is None else 0
     factors = [(made.operand(), -1.0)] if made.name == "negative" else []
     if made.name in ("multiply", "divide"):
-        factors = [(a, factor) for a, b in made.pairs() if (factor := number(b))]
+        factors = [(a, number(b) or 0) for a, b in made.pairs() if number(b) or is_setting(b)]
     for rest, factor in factors:
-        if (sign := _multiple(rest, subject)) is not None:
+        if (sign := _multiple(rest, subject, depth - 1)) is not None:
             return sign * factor
     return None
 
 
-def _is_never_negative(term: Term | None) -> bool:
+def _is_never_negative(term: Term | None, depth: int = formulas.DEPTH // 2) -> bool:
     made = formula(term, "abs", "norm", "exp", "sum", "mean", "add", "square", "power", "multiply")
     if made is None or made.name in ("abs", "norm", "exp"):
         return made is not None
     if made.name in ("sum", "mean", "add"):
-        return all(_is_never_negative(made.operand(i)) for i in range(1 + (made.name == "add")))
+        parts = [made.operand(index) for index in range(1 + (made.name == "add"))]
+        return depth > 0 and all(_is_never_negative(part, depth - 1) for part in parts)
     power = formulas.power_of(made)
     return power is not None and power[1] % 2 == 0

@@ -59,7 +59,7 @@ class _Bounds(NamedTuple):
     upper: Term | None
 
 
-def _bounds(term: Term | None) -> _Bounds | None:
+def _bounds(term: Term | None, is_inner: bool = False) -> _Bounds | None:
     """`clip(x, a, b)`, or the same written with `maximum` and `minimum`."""
     made = formula(term, "clip", "clamp", "maximum", "minimum")
     if made is None:
@@ -71,7 +71,8 @@ def _bounds(term: Term | None) -> _Bounds | None:
         return _Bounds(made.term, made.operand(1), made.operand(0), made.operand(2))
     for inner, bound in made.pairs():
         if carries_gradient(inner):
-            found = _bounds(inner) or _Bounds(made.term, inner, None, None)
+            found = None if is_inner else _bounds(inner, is_inner=True)
+            found = found or _Bounds(made.term, inner, None, None)
             side = "lower" if made.name == "maximum" else "upper"
             return found._replace(term=made.term, **{side: bound})
     return None
@@ -90,13 +91,8 @@ def _is_euclidean(made: Formula) -> bool:
 
 def _norm(term: Term | None) -> Formula | None:
     """`norm(v)` or `sqrt(sum(v**2))`, of an active value."""
-    while term and (inner := formulas.rearranged(term.origin())) and carries_gradient(inner):
-        if (
-            formulas.written(term.origin()).name == "stop_gradient"
-            or inner.origin() == term.origin()
-        ):
-            return None
-        term = inner
+    if term and not formula(term, "stop_gradient"):
+        term = formulas.rearranged(term.origin()) or term
     made = formula(term, "norm", "sqrt", "power")
     if made is None or made.name == "norm":
         return made if made and _is_euclidean(made) else None
@@ -125,7 +121,7 @@ def _is_epsilon(term: Term | None) -> bool:
 def _all_pairs(made: Formula) -> Term | None:
     """The difference of an array with itself that makes a norm or a root 0 on the diagonal."""
     axes = _reduced(made, 2) if made.name == "norm" else frozenset()
-    return _difference(made.operand(), axes, ())
+    return _difference(made.operand(), axes, formulas.DEPTH // 2)
 
 
 def _reduced(made: Formula, position: int) -> _Axes:
@@ -133,20 +129,19 @@ def _reduced(made: Formula, position: int) -> _Axes:
     return frozenset(spec_items(made.arguments.get(position, "axis")) or [None])
 
 
-def _difference(term: Term | None, axes: _Axes, seen: tuple[cst.CSTNode, ...]) -> Term | None:
-    made = formulas.written(term.origin()) if term else None
-    if made is None or made.term.node in seen:
+def _difference(term: Term | None, axes: _Axes, depth: int) -> Term | None:
+    if term is None or not depth:
         return None
-    seen = (*seen, made.term.node)
+    made = formulas.written(term.origin())
     power = formulas.power_of(made)
     if made.name == "subtract":
         return made.term if any(_are_all_pairs(*pair, axes) for pair in made.pairs()) else None
     if made.name in ("sum", "mean"):
-        return _difference(made.operand(), axes | _reduced(made, 1), seen)
+        return _difference(made.operand(), axes | _reduced(made, 1), depth - 1)
     if made.name in ("abs", "negative", "divide") or (power and power[1] >= 1):
-        return _difference(made.operand(), axes, seen)
+        return _difference(made.operand(), axes, depth - 1)
     if made.name in ("add", "multiply"):
-        left, right = (_difference(made.operand(index), axes, seen) for index in (0, 1))
+        left, right = (_difference(made.operand(index), axes, depth - 1) for index in (0, 1))
         return (left and right) if made.name == "add" else (left or right)
     return None
 

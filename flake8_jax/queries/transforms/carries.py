@@ -17,6 +17,11 @@ from flake8_jax.queries.transforms.structure import Comparison, Difference
 class Outcome(NamedTuple):
     value: Value
     term: Term  # what is returned, or the name of a function that returns nothing
+    path: tuple[object, ...] = ()  # where the value lies in that
+
+    def is_sure(self, path: tuple[object, ...] = ()) -> bool:
+        is_implied = type(self.term.site.parent) is cst.FunctionDef
+        return is_implied or structure.is_vouched_for(self.term, (*self.path, *path))
 
 
 class Mismatch(NamedTuple):
@@ -48,7 +53,7 @@ def _of_loop(facts: Facts, call: Call, body: Value) -> Iterator[Mismatch]:
     if row.label == "scan":
         if outcomes and not any(map(_may_be_pair, outcomes)):
             yield Mismatch(outcomes[0])
-        outcomes = [each._replace(value=_carry(each.value)) for each in outcomes]
+        outcomes = [Outcome(_carry(each.value), each.term, (0,)) for each in outcomes]
     argument = call.arguments.get(row.parameters.index(name), name)
     if start := origins.term_of(facts, call.frame, call.node).argument(argument):
         yield from _compared([Outcome(start.value, start)], outcomes, is_carry=True)
@@ -64,9 +69,13 @@ def _compared(firsts: list[Outcome], others: list[Outcome], is_carry: bool) -> I
     """Returns that differ by a flag may each go with another start, so all must differ."""
     pairs = [(a.value, b.value) for a in firsts for b in others]
     if pairs and all(Comparison(is_carry, True).difference(*pair) for pair in pairs):
-        is_settled = all(structure.is_settled(each.term) for each in (*firsts, *others))
+        both = (*firsts, *others)
+        is_settled = all(structure.is_settled(each.term) for each in both)
         found = [Comparison(is_carry, is_settled).difference(*pair) for pair in pairs]
-        if all(found):
+        is_sure = all(
+            each.is_sure(one.path) for one in found if one and one.is_of_kind for each in both
+        )
+        if all(found) and is_sure:
             yield Mismatch(others[0], firsts[0], found[0])
 
 
@@ -88,7 +97,7 @@ def _may_be_pair(outcome: Outcome) -> bool:
     """Any pytree with two children will do."""
     value = outcome.value
     if type(value) is not Container:
-        return value != NONE and not structure.is_leaf(value)
+        return not (value == NONE or structure.is_leaf(value)) or not outcome.is_sure()
     is_fixed = value.kind == "tuple" or type(outcome.term.node) is cst.List
     return not is_fixed or value.items is None or len(value.items) == 2
 

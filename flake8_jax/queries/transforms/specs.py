@@ -81,6 +81,8 @@ def unfit_returns(facts: Facts, transformed: Transformed) -> list[Return]:
     returns = [step for each in found for step in each]
     if not all(found) or not returned_lengths(returns).isdisjoint((None, 2 * wants_pair)):
         return []
+    if not all(structure.is_vouched_for(origins.term_of(facts, s.frame, s.node)) for s in returns):
+        return []
     # Constants may have ruled out a return that other callers reach.
     written = [n for n in syntax.walk(function.node, into_scopes=False) if type(n) is cst.Return]
     return returns if {step.node for step in returns} >= {n.value for n in written} else []

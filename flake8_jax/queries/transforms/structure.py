@@ -29,21 +29,22 @@ _DTYPES = {"bool": "a bool", "int": "an integer", "float": "a float"}
 
 
 class Difference(NamedTuple):
-    path: str  # such as `[0]['loss']`
+    path: tuple[object, ...]  # the indices and keys that lead to it
     first: str
     second: str
+    is_of_kind: bool = False  # such as a tuple for an array
 
 
 class Comparison(NamedTuple):
     is_carry: bool  # JAX promotes a weakly typed carry, but not the result of a branch
     is_settled: bool  # no list or dict may have been changed out of sight
 
-    def difference(self, a: Value, b: Value, path: str = "") -> Difference | None:
+    def difference(self, a: Value, b: Value, path: tuple[object, ...] = ()) -> Difference | None:
         kinds = _kind(a), _kind(b)
         if None in kinds:
             return None
         if kinds[0] != kinds[1]:
-            return Difference(path, described(a), described(b))
+            return Difference(path, described(a), described(b), is_of_kind=True)
         if type(a) is Container and type(b) is Container:
             return self._of_containers(a, b, path)
         ours, theirs = dtypes.of(a), dtypes.of(b)
@@ -53,7 +54,9 @@ class Comparison(NamedTuple):
             return None
         return Difference(path, _DTYPES[ours.kind], _DTYPES[theirs.kind])
 
-    def _of_containers(self, a: Container, b: Container, path: str) -> Difference | None:
+    def _of_containers(
+        self, a: Container, b: Container, path: tuple[object, ...]
+    ) -> Difference | None:
         if a.items is None or b.items is None or (a.kind != "tuple" and not self.is_settled):
             return None
         if a.kind == "dict" and ((a.items and a.keys is None) or (b.items and b.keys is None)):
@@ -61,7 +64,7 @@ class Comparison(NamedTuple):
         ours = dict(zip(a.keys or range(len(a.items)), a.items, strict=True))
         theirs = dict(zip(b.keys or range(len(b.items)), b.items, strict=True))
         if ours.keys() == theirs.keys():
-            found = (self.difference(ours[key], theirs[key], f"{path}[{key!r}]") for key in ours)
+            found = (self.difference(ours[key], theirs[key], (*path, key)) for key in ours)
             return next(filter(None, found), None)
         if a.kind != "dict":
             return Difference(path, described(a), described(b))
@@ -97,6 +100,27 @@ def described(value: Value) -> str:
     if type(value) is Instance:
         return f"a `{value.cls.name}`"
     return "None" if value == NONE else "a single value"
+
+
+def is_vouched_for(term: Term, path: tuple[object, ...] = ()) -> bool:
+    """Whether the code itself shows that a part of a value is None, or a single array.
+
+    A stub returns None, and `Array` is often the annotation of a dict or a tuple.
+    """
+    for key in path:
+        if (part := term.item(key)) is None:
+            parts = term.derivation(lambda each: not is_leaf(each.value))
+            return all(is_vouched_for(each) for each in parts if type(each.node) is not cst.Name)
+        term = part
+    origin = term.origin()
+    if term.value == NONE:
+        return syntax.dotted(origin.node) == "None"
+    is_declared = type(origin.node) is cst.Attribute or getattr(origin.node, "annotation", None)
+    is_taken = (
+        type(origin.node) is cst.Subscript
+        and type(origin.frame.value(origin.node.value)) is not Array
+    )
+    return type(term.value) is not Array or not (is_declared or is_taken)
 
 
 def returns_of(frame: Frame) -> list[Return]:

@@ -64,7 +64,7 @@ class SingularGradient(Rule):
     def _report(self, found: SingularPoint) -> None:
         term, (message, shown) = found.made.term, _WORDS[found.form]
         frames = self.facts[gradients.differentiated_frames]
-        if term.frame not in frames or gradients.is_off_the_loss(self.facts, term):
+        if term.frame not in frames or self.facts[gradients.OffTheLoss].holds(term):
             return
         self.frame, self.context = term.frame, term.frame.context
         fix = partial(numerics.sum_squares, self.facts, found)

@@ -35,7 +35,7 @@ class WhereNanGradient(Rule):
             return
         where = formulas.written(origins.term_of(self.facts, self.frame, node))
         found = masking.singularities(where)
-        if found and not gradients.is_off_the_loss(self.facts, where.term):
+        if found and not self.facts[gradients.OffTheLoss].holds(where.term):
             what, operand = found[0].what, found[0].operand.site
             name, is_apart = operand.brief, node not in operand.ancestors()
             related = [Stop(operand, f"the {what} is here")] if is_apart else []

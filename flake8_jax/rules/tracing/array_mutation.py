@@ -5,7 +5,7 @@ from functools import partial
 import libcst as cst
 
 from flake8_jax.fixes import arrays
-from flake8_jax.model.values import Array, Level, Library, Tree
+from flake8_jax.model.values import Array, Level, Library, Tree, is_text
 from flake8_jax.rules.base import Rule
 from flake8_jax.source import syntax
 
@@ -34,6 +34,8 @@ class ArrayMutation(Rule):
 
     def _is_jax_array(self, target: cst.Subscript) -> bool:
         owner = self.value(target.value)
+        if is_text(self.value(syntax.sole_index(target))):
+            return False  # a dict, whatever its annotation says
         if type(owner) is Tree and owner.level > Level.CONCRETE:
             # No dict or list takes `x[:, 0]`.
             return len(target.slice) > 1 and any(type(e.slice) is cst.Slice for e in target.slice)

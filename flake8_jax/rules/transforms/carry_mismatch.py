@@ -35,7 +35,8 @@ def _words(label: str, found: Mismatch) -> tuple[str, list[Stop]]:
             f"scan's body must return a pair, but this returns {returned}, so it raises. Return "
             "`(carry, output)` or `(carry, None)`"
         ), []
-    (path, first, second), other = found.difference, found.other.term.site
+    (keys, first, second, _), other = found.difference, found.other.term.site
+    path = "".join(f"[{key!r}]" for key in keys)
     if label in ("cond", "switch"):
         return (
             f"this branch returns {second}{f' at `{path}`' * bool(path)} where the first returns "
