@@ -20,5 +20,5 @@ def paused() -> Iterator[None]:
 
 def tune() -> None:
     """Only for a process of our own: a host would lose its finalisers."""
-    gc.set_threshold(100_000, 10, 2)
+    gc.set_threshold(700_000, 2, 1)  # more objects than a project keeps
     atexit.register(gc.freeze)  # the process is about to free it all

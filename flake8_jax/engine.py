@@ -34,7 +34,8 @@ def check(
     try:
         project = project or Project()
         path = path and Path(os.path.abspath(path))
-        with collector.paused(), project.checking():
+        # A front end that brings its own trees has no use for those of imported modules.
+        with collector.paused(), project.checking(keeps_trees=tree is None):
             has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
             if not has_wrapper and not project.reach.reaches_jax(text, str(path or "")):
                 return []

@@ -42,7 +42,8 @@ class Project:
         self.reach = Reach(self.disk)
         self._ran_out_of_stack = False
         self._outlines: dict[str, Outline | str] = {}  # a string says why there is none
-        self._parsed: dict[Outline, None] = {}  # those with trees or nodes, the latest used last
+        # Those that hold trees or nodes, the latest used last, and whether a file has imported each.
+        self._parsed: dict[Outline, bool] = {}
         self._remembered: dict[Hashable, tuple[Any, Answers]] = {}
 
     def refresh(self) -> None:
@@ -100,7 +101,7 @@ class Project:
                 self._ran_out_of_stack |= isinstance(error, RecursionError)
                 self._outlines[name] = _refusal(error)
         module = self._outlines[name]
-        return self._using(module) if isinstance(module, Outline) else None
+        return self._using(module, is_imported=True) if isinstance(module, Outline) else None
 
     def fault_of(self, path: str) -> str:
         """Why a file that `outline_of` was asked for has no outline, as a clause."""
@@ -117,7 +118,7 @@ class Project:
             if is_saved:
                 self._outlines[str(path)] = module
         module.tree = module.tree or tree or parsing.parse(text)
-        return self._using(module)
+        return self._using(module, is_imported=False)
 
     def remembered(self, key: Hashable, work: Callable[[], _Answer]) -> _Answer:
         """Plain data, worked out once for as long as all that `work` asks of the project holds."""
@@ -146,24 +147,25 @@ class Project:
         )
 
     @contextmanager
-    def checking(self) -> Iterator[None]:
+    def checking(self, *, keeps_trees: bool = True) -> Iterator[None]:
         """Memory is given back only as a check ends: it relies on nodes keeping their identity."""
         try:
             yield
         finally:
-            size = sum(len(module.text) for module in self._parsed)
+            size = sum(len(module.text) for module, is_used in self._parsed.items() if is_used)
             is_full = self.disk.characters_read > _MAX_KEPT_CHARACTERS
-            for module in list(self._parsed):
-                is_shared = self._outlines.get(str(module.path)) is module
-                if is_full or size > _MAX_PARSED_CHARACTERS or not is_shared:
-                    size -= len(module.text)
+            for module, is_imported in list(self._parsed.items()):
+                if is_full or size > _MAX_PARSED_CHARACTERS or not is_imported:
+                    size -= len(module.text) * is_imported
                     module.slim()
                     del self._parsed[module]
+                elif not keeps_trees:
+                    module.tree = None
             if is_full or self._ran_out_of_stack:
                 self.forget()
 
-    def _using(self, module: Outline) -> Outline:
-        self._parsed[module] = self._parsed.pop(module, None)
+    def _using(self, module: Outline, *, is_imported: bool) -> Outline:
+        self._parsed[module] = self._parsed.pop(module, False) or is_imported
         return module
 
 

@@ -81,7 +81,7 @@ class History:
         lacking = [i for i, release in enumerate(self._releases) if not release.has(target)]
         needs = self._releases[lacking[-1] + 1].version if lacking and lacking[-1] >= first else ""
         module = target if self._newest.module(target) else target.rpartition(".")[0]
-        module = "" if self._newest.is_loaded_with_jax(module) else module
+        module = "" if all(r.is_loaded_with_jax(module) for r in self._releases[last:]) else module
         return Removal(*row[:3], fit or Fit.SAME, successor, needs, module, differs)
 
     def _same_object(self, name: str, last: int) -> str:

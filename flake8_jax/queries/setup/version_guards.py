@@ -29,7 +29,7 @@ class VersionGuards:
         self._project = project
         self._answers: dict[cst.CSTNode | str, bool] = {}
         self._exits: dict[cst.CSTNode, set[cst.CSTNode]] = {}
-        self._others: dict[Outline, VersionGuards] = {module: self}
+        self._others: dict[Outline, VersionGuards] = {}
 
     def protect(self, site: Site) -> bool:
         return self._surround(site) or self._surround_each_use(site)
