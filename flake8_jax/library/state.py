@@ -27,6 +27,8 @@ RAW_TRANSFORMS = words("jit vmap pmap", "jax.")
 NNX = "flax.nnx."
 NNX_MODULE = "flax.nnx.Module"
 NNX_STATE = "flax.nnx.State"  # a plain pytree
+NNX_SEQUENTIAL = "flax.nnx.Sequential"
+NNX_GRADIENTS = words("grad value_and_grad", NNX)
 NNX_JIT_OPTIONS = STATIC_OPTIONS | words("donate_argnums donate_argnames inline")
 NNX_RNGS = "flax.nnx.Rngs"
 # Every other method of it draws a key.

@@ -23,7 +23,8 @@ def parameters(function):
     sorted(
         {state.CLEAR_CACHES, state.REGISTER_DATACLASS, state.NNX_MODULE, state.NNX_STATE}
         | {state.NNX_RNGS, state.NNX_UPDATE, state.HAIKU_SET_STATE, state.HAIKU_PARAMETER}
-        | {state.HAIKU_WITH_RNG, state.HAIKU_RUNNING_INIT}
+        | {state.HAIKU_WITH_RNG, state.HAIKU_RUNNING_INIT, state.NNX_SEQUENTIAL}
+        | state.NNX_GRADIENTS
         | state.RAW_TRANSFORMS
         | state.HAIKU_KEYS
         | state.NNX_REF_SWITCHES

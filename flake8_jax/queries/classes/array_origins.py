@@ -65,6 +65,9 @@ class ArrayOrigins:
         if isinstance(node, cst.BaseExpression):
             frame, node = definitions.source(frame, node)
         if type(node) is cst.Name:
+            store = definitions.sole_store(frame, node)
+            if store and isinstance(store.site.parent, cst.For | cst.CompFor):
+                return _origin(chain, store.site, is_in_a_loop=True)
             is_given = chain and not definitions.stores(frame, node.value)
             site = _argument(chain[-1], frame, node.value) if is_given else None
             return self._trace(chain[:-1], chain[-1].frame, site.node) if site else None
@@ -76,7 +79,8 @@ class ArrayOrigins:
             callee = call.targets[0].frame
             is_new = len(callee.exits) == 1 and callee.function and not callee.function.memoised
             return self._trace([*chain, call], callee, callee.exits[0].node) if is_new else None
-        if not isinstance(node, _BUILDING) or type(frame.value(node)) is not Array:
+        is_array = type(frame.value(node)) is Array or (call and call.name.startswith("numpy."))
+        if not isinstance(node, _BUILDING) or not is_array:
             return None
         site = frame.site(node)
         return _origin(chain, site, any(each in frame.loops for each in site.ancestors()))

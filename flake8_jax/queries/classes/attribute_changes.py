@@ -8,6 +8,7 @@ import libcst as cst
 
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Step, Store, stores_in
+from flake8_jax.model.signatures import declared_signature
 from flake8_jax.model.values import UNKNOWN, Function, Instance, transforms_of
 from flake8_jax.queries.classes.first_time import runs_once
 from flake8_jax.queries.classes.paths import Path, changed_paths
@@ -111,7 +112,10 @@ class AttributeChanges:
         runs = self._facts.program.runs.get(function.node, ())
         found = dict.fromkeys(step for run in runs for step in self.callers(run))
         unresolved = self._unresolved.get(function.name, ()) if function.closure.owner else ()
-        return [*found, *unresolved]
+        signature = declared_signature(function.node).without(1)
+        found.update((each, None) for each in unresolved if signature.accepts(each.arguments))
+        # A method often calls its namesake on an object that it wraps.
+        return [each for each in found if each.frame not in runs]
 
     @cached_property
     def _attribute_stores(self) -> dict[str, list[Store]]:

@@ -12,8 +12,8 @@ from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import LINEN_MODULE
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Frame, Return, Step, Store, Target
-from flake8_jax.model.values import Const, External, Instance, Value, truth
-from flake8_jax.queries.classes.outer_objects import Outer, OuterObjects
+from flake8_jax.model.values import UNKNOWN, Const, External, Instance, Tree, Value, truth
+from flake8_jax.queries.classes.outer_objects import Outer, OuterObjects, applies_a_module
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.semantics import array_calls
@@ -44,6 +44,8 @@ class LostUpdates:
 
     def under(self, call: Call, top: Target, *, is_loop: bool, is_mapped: bool) -> Lost | None:
         """For a raw loop, a raw vmap, or else a raw jit."""
+        if applies_a_module(call):
+            return None
         outer, found = OuterObjects(self._facts, call, top), []
         for frame in outer.frames:
             for step in frame.steps:
@@ -85,6 +87,8 @@ class LostUpdates:
         if call.name == state.NNX_UPDATE and node.args:
             return outer.resolve(call.frame, node.args[0].value)
         called = outer.resolve(call.frame, node.func)
+        if called and called.value is UNKNOWN and self._is_given_gradients(call, node):
+            return called
         if called is None or type(called.value) is not External:
             return None
         maker, _, method = called.value.name.partition("()")
@@ -94,17 +98,28 @@ class LostUpdates:
             return (
                 called if "()" in called.value.name and method not in state.NNX_RNGS_READS else None
             )
-        is_layer = maker in state.NNX_TRAINING_LAYERS and called.value.name == f"{maker}()"
-        return called if is_layer and self._is_training(outer, call, called.value, maker) else None
+        return (
+            called
+            if any(self._is_training(outer, call, e) for e in _layers(called.value))
+            else None
+        )
 
-    def _is_training(self, outer: OuterObjects, call: Call, layer: External, maker: str) -> bool:
-        birth, option = layer.birth, state.NNX_TRAINING_LAYERS[maker]
-        made = birth.frame.calls.get(birth.node) if birth else None
-        if made is None or made.arguments.is_open or call.arguments.is_open:
+    def _is_given_gradients(self, call: Call, node: cst.Call) -> bool:
+        """`optimizer.update(model, grads)`, with its result unused, after `nnx.grad`."""
+        last = node.args[-1].value if node.args and call.method_name == "update" else None
+        if type(last) is not cst.Name or type(call.site.parent) is not cst.Expr:
+            return False
+        is_differentiated = any(c.name in state.NNX_GRADIENTS for c in call.frame.calls.values())
+        return is_differentiated and type(call.frame.value(last)) is Tree
+
+    def _is_training(self, outer: OuterObjects, call: Call, made: Call) -> bool:
+        """Whether a call changes the layer that another call made."""
+        option = state.NNX_TRAINING_LAYERS.get(made.name)
+        if option is None or made.arguments.is_open or call.arguments.is_open:
             return False
         if made.arguments.value(0, "rate") in (Const(0), Const(0.0)):
             return False
-        if "rngs" in call.arguments.keywords and maker.endswith("Dropout"):
+        if "rngs" in call.arguments.keywords and made.name.endswith("Dropout"):
             return False  # it draws from those, and keeps no state of its own
         if given := call.arguments.keywords.get(option):
             return truth(given.value) is False
@@ -203,6 +218,15 @@ class LostUpdates:
         frames = [frame for each in earlier for frame in each.frames_reached()]
         is_guarded = any(each.method_name == "is_initializing" for each in earlier)
         return is_guarded or any(call.node in frame.calls for frame in frames)
+
+
+def _layers(value: Value) -> list[Call]:
+    """The call that made a layer, or those that made the layers of a `Sequential`."""
+    birth = value.birth if type(value) is External else None
+    made = birth.frame.calls.get(birth.node) if birth else None
+    if made and made.name == state.NNX_SEQUENTIAL:
+        return [each for layer in made.arguments.values() for each in _layers(layer)]
+    return [made] if made else []
 
 
 def _lost_nnx(step: Step, owner: Outer) -> Lost:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.library.names import last_part
 from flake8_jax.library.transforms import LINEN_ENTRIES
 from flake8_jax.model.frames import Call, Frame, Target
 from flake8_jax.model.lattice import element_of
 from flake8_jax.model.signatures import named_parameters
-from flake8_jax.model.values import Container, External, Instance, Value
+from flake8_jax.model.values import Container, External, Instance, Member, Value, options_of, unwrap
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
@@ -26,6 +27,14 @@ class Outer(NamedTuple):
     value: Value
     root: str  # the parameter or closed-over variable that it came by
     is_argument: bool
+
+
+def applies_a_module(call: Call) -> bool:
+    """A module that is applied inside a trace gets its state and keys from that call."""
+    given = call.control_flow[1] if call.control_flow else []
+    functions = [unwrap(option) for each in (call.callee, *given) for option in options_of(each)]
+    names = [each.name for each in functions if isinstance(each, External | Member)]
+    return any(last_part(name) in LINEN_ENTRIES for name in (call.name, *names))
 
 
 class OuterObjects:
@@ -44,8 +53,7 @@ class OuterObjects:
         self.frames = [top.frame]
         for frame in self.frames:
             for inner in frame.calls.values():
-                # A module that is applied inside the trace gets its state and keys from that call.
-                for target in inner.targets if inner.method_name not in LINEN_ENTRIES else ():
+                for target in inner.targets if not applies_a_module(inner) else ():
                     if target.frame not in self._bound:
                         self._bound[target.frame] = dict(self._passed(inner, target))
                         self.frames.append(target.frame)
@@ -78,9 +86,7 @@ class OuterObjects:
         owner = self.resolve(frame, node.value, hops)
         if owner and isinstance(node, cst.Attribute):
             return owner._replace(value=self._attribute(owner.value, node.attr.value))
-        if owner and type(owner.value) is Container:
-            return owner._replace(value=element_of(owner.value))
-        return owner
+        return owner and _item(owner)
 
     def _attribute(self, owner: Value, name: str) -> Value:
         """As the constructor left it, since that still shows how it was made."""
@@ -107,6 +113,10 @@ class OuterObjects:
         if not stores:
             return self._bound[frame].get(name)
         source, part = stores[0].source, stores[0].part
+        loop = stores[0].site.parent
+        if type(loop) is cst.For and len(stores) == 1 and hops:
+            found = self.resolve(frame, loop.iter, hops - 1)
+            return found and _item(found)
         if len(stores) > 1 or source is None or not hops or name in syntax.names_in(source):
             return None
         found = self.resolve(frame, source, hops - 1)
@@ -114,3 +124,10 @@ class OuterObjects:
             return found
         items = found.value.items if type(found.value) is Container else None
         return found._replace(value=items[part]) if items and part < len(items) else None
+
+
+def _item(whole: Outer) -> Outer:
+    """An item of a library's object, as in `variable[...]`, is still that object."""
+    return (
+        whole._replace(value=element_of(whole.value)) if type(whole.value) is Container else whole
+    )

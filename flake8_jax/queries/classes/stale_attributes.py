@@ -13,11 +13,13 @@ from flake8_jax.model.frames import Call, Frame, Step, Store, stores_in
 from flake8_jax.model.values import (
     NONE,
     Const,
+    Container,
     Function,
     Instance,
     Method,
     Transformed,
     Value,
+    parts_of,
     transforms_of,
 )
 from flake8_jax.queries import frequency
@@ -113,6 +115,8 @@ class StaleAttributes:
                 if histories and histories[0].second:
                     yield Stale(site, change, histories[0])
                 elif cls and self._lasts(jit) and not self._is_construction(change):
+                    if not any(self._is_part_of(cls, read) for read, _ in seen):
+                        continue
                     is_likely = self._has_sign(change, cls, is_after_a_call=bool(histories))
                     yield Stale(site, change, None, is_likely)
 
@@ -161,6 +165,24 @@ class StaleAttributes:
         if function is None or function.closure.owner is None or frequency.sets_up(function):
             return False
         return not self._changes.only_sets_up(frame.steps[0])
+
+    def _is_part_of(self, cls: Class, read: AttributeRead) -> bool:
+        """Whether what is read belongs to the class, or to an object that its instances hold."""
+        node: cst.CSTNode = read.node
+        while isinstance(node, cst.Attribute | cst.Subscript):
+            owner = read.frame.value(node := node.value)
+            if type(owner) is Instance and cls in owner.cls.lineage:
+                return True
+        instances = self._facts.program.instances
+        held = dict.fromkeys([cls.generic, *instances.made_of(cls)])
+        values = [value for made in held for value in instances.attributes(made).values()]
+        for value in values:
+            if type(value) is Container:
+                values += parts_of(value)
+            elif type(value) is Instance and value.object not in held:
+                held[value.object] = None
+                values += instances.attributes(value.object).values()
+        return read.instance.object in held
 
     def _is_construction(self, change: Change) -> bool:
         """A constructor's own helper, or code that sets up an object that it has just made."""

@@ -1,17 +1,23 @@
 """Arrays in the static fields of two instances that JAX has to compare."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
+
+import libcst as cst
 
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Role
 from flake8_jax.model.signatures import static_keys
-from flake8_jax.model.values import UNKNOWN, Array, Container, Instance, Value
+from flake8_jax.model.values import UNKNOWN, Argument, Array, Birth, Container, Instance, Value
 from flake8_jax.queries.classes.array_origins import ArrayOrigins, Origin, instances_in
 from flake8_jax.queries.classes.call_order import JitCalls
 from flake8_jax.queries.classes.static_fields import StaticField, StaticFields
 from flake8_jax.queries.facts import Facts
+from flake8_jax.source import syntax
 
 
 class Clash(NamedTuple):
@@ -28,21 +34,47 @@ _Arrival = tuple[Call, Value]
 
 def clashes(facts: Facts) -> Iterator[Clash]:
     for uses in facts[JitCalls].calls.values():
-        parameters: dict[object, list[_Arrival]] = {}
+        parameters: dict[tuple[int | str, Birth | None], list[_Arrival]] = defaultdict(list)
         for call, jit in uses:
             crossing = next(each for each in call.crossings if each.transformed is jit)
             is_filtered = jit.transform.traces is Traces.ARRAYS
             static = set() if is_filtered else static_keys(jit, crossing.arguments)
             for key, argument in crossing.arguments.items() if static is not None else ():
                 if key not in (static or ()) and type(argument.value) in (Instance, Container):
-                    place = (key, jit.birth and jit.birth.node)
-                    parameters.setdefault(place, []).append((call, argument.value))
-        for arrivals in parameters.values():
-            yield from _among(facts, arrivals, is_carry=False)
+                    parameters[key, jit.birth] += [(call, v) for v in _values(call, argument)]
+        for (_, birth), arrivals in parameters.items():
+            yield from _among(facts, arrivals, partial(_is_rebuilt, facts, birth))
     for frame in facts.frames:
         for call in frame.calls.values():
             if call.control_flow:
-                yield from _among(facts, _carries(call), is_carry=True)
+                yield from _among(facts, _carries(call), lambda *_: False)
+
+
+def _values(call: Call, argument: Argument) -> tuple[Value, ...]:
+    """An argument's value, or each item of the list that a loop takes it from."""
+    name = syntax.dotted(argument.site.node) if argument.site else None
+    for loop in call.context.loop.chain() if call.context.loop and name else ():
+        is_item = type(loop.node) is cst.For and syntax.dotted(loop.node.target) == name
+        if is_item and type(loop.iterable) is Container and loop.iterable.items:
+            return loop.iterable.items
+    return (argument.value,)
+
+
+def _is_rebuilt(
+    facts: Facts, jit: Birth | None, call: Call, instance: Instance, origin: Origin
+) -> bool:
+    """Whether one call runs again, with the same jitted function and another array."""
+    callers = call.frame.real_callers
+    if jit and call.context.within(jit.loop):
+        return False
+    if origin.is_repeated and any(each.context.loop for each in (call, *callers)):
+        return True
+    maker = instance.birth.frame if instance.birth else None
+    if maker is None or maker.function is None or (jit and jit.frame.function):
+        return False
+    runs = [each for run in facts.program.runs[maker.function.node] for each in run.real_callers]
+    is_twice = any(a.node is not b.node and not flow.in_other_arms(a, b) for a, b in pairwise(runs))
+    return is_twice or any(each.context.loop for each in runs)
 
 
 def _carries(call: Call) -> list[_Arrival]:
@@ -59,7 +91,9 @@ def _carries(call: Call) -> list[_Arrival]:
     return found
 
 
-def _among(facts: Facts, arrivals: list[_Arrival], *, is_carry: bool) -> Iterator[Clash]:
+def _among(
+    facts: Facts, arrivals: list[_Arrival], is_rebuilt: Callable[[Call, Instance, Origin], bool]
+) -> Iterator[Clash]:
     seen: dict[tuple[StaticField, int], tuple[Call, Origin]] = {}
     for call, value in arrivals:
         for position, (instance, outer) in enumerate(instances_in(facts, value, [])):
@@ -71,12 +105,8 @@ def _among(facts: Facts, arrivals: list[_Arrival], *, is_carry: bool) -> Iterato
                 earlier, first = seen.setdefault((field, position), (call, origin))
                 if first != origin and not flow.in_other_arms(earlier, call):
                     yield Clash(field, instance, array.is_scalar, call, [first, origin])
-                elif not is_carry and origin.is_repeated and _is_in_a_loop(call):
+                elif is_rebuilt(call, instance, origin):
                     yield Clash(field, instance, array.is_scalar, call, [origin])
-
-
-def _is_in_a_loop(call: Call) -> bool:
-    return any(each.context.loop for each in (call, *call.frame.real_callers))
 
 
 def _array_in(facts: Facts, instance: Instance, name: str) -> Array | None:
