@@ -133,7 +133,7 @@ def test_sarif_follows_the_schema_and_carries_help_and_fixes(cli, write):
     region = in_notebook["locations"][0]["physicalLocation"]["region"]
     line = book.read_text().splitlines()[region["startLine"] - 1]
     assert region["endLine"] == region["startLine"]
-    assert line[region["startColumn"] - 1 : region["endColumn"] - 1] == r'"x.at[0].set(1)\n"'
+    assert line[region["startColumn"] - 1 : region["endColumn"] - 1] == r'"x.at[0].set(1)\n",'
     assert "fixes" not in in_notebook
 
     (change,) = fixable["fixes"][0]["artifactChanges"]
