@@ -51,7 +51,7 @@ class Iteration:
         """What each pass gets from scan, and the arguments that give it."""
         header, node = self._header, self._loop.node
         body = syntax.statements(node.body) if isinstance(node, cst.For) else []
-        index = header.index if with_index else None
+        index = header.counter if with_index else None
         if index is None or not liveness.reads_first(body, index):
             if header.row_target:
                 return self._editor.text(header.row_target), self.array()

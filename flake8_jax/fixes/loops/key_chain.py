@@ -28,7 +28,7 @@ def rewrite(editor: Editor, loop: Loop, node: cst.For, header: Header) -> bool:
     if more or type(statement) is not cst.Assign or len(statement.targets) > 1:
         return False
     key = _split_key(editor.frame, statement.value)
-    if not header.bounds or not key or key == header.index or editor.comments_in(statement):
+    if not header.bounds or not key or key == header.counter or editor.comments_in(statement):
         return False
     step, dropped = _next_key(editor, statement, key), loop.assigned - {key}
     if not step or syntax.names_in(statement.value) & {*dropped, "_"}:

@@ -106,13 +106,13 @@ class _Rewriter:
     def _as_fori_loop(self, step: str) -> tuple[str, list[str]]:
         carried = self._plan.carried
         fori_loop = naming.spelling(self._editor, "jax.lax.fori_loop", self._node)
-        header = f"def {step}({self._header.index}, {self._carry_parameter(carried)}):"
+        header = f"def {step}({self._header.counter}, {self._carry_parameter(carried)}):"
         self._append(f"return {', '.join(carried)}")
         bounds = ", ".join(self._iteration.limits())
         return header, [f"{', '.join(carried)} = {fori_loop}({bounds}, {step}, {packed(carried)})"]
 
     def _as_scan(self, step: str) -> tuple[str, list[str]]:
-        editor, index = self._editor, self._header.index
+        editor, index = self._editor, self._header.counter
         scan = naming.spelling(editor, "jax.lax.scan", self._node)
         inside = first = onward = kept = self._plan.carried
         # A carried counter is weakly typed like a Python integer, and an array of indices is not.

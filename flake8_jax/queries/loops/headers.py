@@ -15,7 +15,7 @@ from flake8_jax.source import syntax
 
 
 class Header(NamedTuple):
-    index: str | None = None  # the variable that counts
+    counter: str | None = None
     bounds: tuple[cst.BaseExpression, ...] = ()  # the arguments of `range`
     is_reversed: bool = False
     rows: tuple[cst.BaseExpression, ...] = ()  # the arrays that are walked together
@@ -27,7 +27,8 @@ class Header(NamedTuple):
 
 
 def read(frame: Frame, clause: cst.For | cst.CompFor) -> Header:
-    over, target = clause.iter, clause.target
+    over = clause.iter
+    target: cst.BaseExpression = clause.target
     backwards = _arguments_of(frame, over, "builtins.reversed")
     bounds = _arguments_of(frame, backwards[0] if backwards else over, "builtins.range")
     if bounds and type(target) is cst.Name:

@@ -45,7 +45,8 @@ def check_scope(facts: Facts, loop: Loop) -> cst.CSTNode:
     if frame.function is None:
         raise NoFixError("the loop is not in a function")
     function = frame.function.node
-    if frame.outer_names & loop.assigned or _READS_ANY_VARIABLE & syntax.names_in(function):
+    is_inspected = any(liveness.uses(function, name) for name in _READS_ANY_VARIABLE)
+    if is_inspected or frame.outer_names & loop.assigned:
         raise NoFixError("the loop's variables can be read from outside it")
     is_statement = isinstance(node, cst.For)
     if is_statement and any(liveness.is_captured(function, name, node) for name in loop.assigned):
@@ -166,15 +167,16 @@ def check_temporary(loop: Site, names: Iterable[str]) -> None:
     function = next(each for each in loop.ancestors() if type(each) is cst.FunctionDef)
     inside = set(syntax.walk(loop.node))
     for name in sorted(names):
-        is_used_elsewhere = not inside.issuperset(liveness.reads(function.body, name))
-        is_set_elsewhere = any(
-            type(each) is cst.Assign and each not in inside
-            for each in liveness.binders(function.body, name)
-        )
-        if liveness.is_read_after(loop, name):
-            raise NoFixError(f"`{name}` of the last pass is read after the loop")
-        if name != "_" and is_set_elsewhere and not is_used_elsewhere:
+        if not inside.issuperset(liveness.reads(function.body, name)):
+            if liveness.is_read_after(loop, name):
+                raise NoFixError(f"`{name}` of the last pass is read after the loop")
+        elif name != "_" and _is_assigned_outside(function, name, inside):
             raise NoFixError(f"it would leave the other assignment of `{name}` unused")
+
+
+def _is_assigned_outside(function: cst.FunctionDef, name: str, inside: set[cst.CSTNode]) -> bool:
+    binders = liveness.binders(function.body, name)
+    return any(type(each) is cst.Assign and each not in inside for each in binders)
 
 
 def _append(loop: Loop, function: cst.CSTNode, statement: syntax.Statement) -> Output | None:

@@ -208,10 +208,11 @@ def _labelled_by(step: Step) -> cst.CSTNode:
 
 
 def _inputs(call: Call) -> tuple[str, ...]:
-    """Its arguments, if they are all variables."""
+    """Its arguments, if they are all variables that it does not go on to replace."""
     written = call.node.args if type(call.node) is cst.Call else ()
     names = [name for each in written if (name := syntax.dotted(each.value))]
-    return tuple(names) if len(names) == len(written) else ()
+    is_kept = set(names).isdisjoint(map(syntax.dotted, results.targets(call)))
+    return tuple(names) if len(names) == len(written) and is_kept else ()
 
 
 def _gets_new_input(call: Call) -> bool:
