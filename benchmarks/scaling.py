@@ -1,69 +1,45 @@
-"""How time and memory grow when a program is ten times larger.
+"""How the command's time and memory grow when its input is four times as large.
 
-    python benchmarks/scaling.py
+    python benchmarks/scaling.py [SHAPE...]
 
-Each size runs in a fresh process, and the cost of starting one is left out.
+The cost of starting is left out, so linear growth gives 4. Exits with 1 if any ratio reaches 6.
 """
 
-import json
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from statistics import mean
 
-from shapes import HEADER, SHAPES
+import running
+from shapes import HEADER, SHAPES, Files
 
-from flake8_jax import engine
-from flake8_jax.settings import Settings
-
-ROUNDS = 7
+FACTOR = 4
+WORST_RATIO = 6
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def measure(files: Files, flags: tuple[str, ...] = ()) -> running.Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in {"pyproject.toml": "", **files}.items():
+            Path(folder, name).write_text(text)
+        cost = running.cold([*running.CHECK, *flags, folder])
+    assert "JAX00" not in cost.output, "the program was not analysed"
+    return cost
 
 
-def measure_here(folder: Path) -> tuple[float, float]:
-    engine.check(f"{HEADER}jax.jit(abs)(1)\n", None, Settings())
-    memory, start = peak_megabytes(), time.process_time()
-    for path in sorted(folder.glob("*.py")):
-        codes = {finding.code for finding in engine.check(path.read_text(), path, Settings())}
-        assert not codes & {"JAX001", "JAX002"}, "the program was not analysed"
-    return time.process_time() - start, peak_megabytes() - memory
-
-
-def measure(shape: str, sizes: list[int]) -> list[tuple[float, float]]:
-    """The mean time and memory at each size. Sizes alternate, since a machine's speed drifts."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = [Path(scratch, str(size)) for size in sizes]
-        for folder, size in zip(folders, sizes, strict=True):
-            folder.mkdir()
-            SHAPES[shape][0](folder, size)
-        rounds = [[measure_apart(folder) for folder in folders] for _ in range(ROUNDS)]
-    return [
-        (mean(r[0] for r in runs), mean(r[1] for r in runs)) for runs in zip(*rounds, strict=True)
-    ]
-
-
-def measure_apart(folder: Path) -> list[float]:
-    return list(json.loads(subprocess.check_output([sys.executable, __file__, folder])))
-
-
-def main() -> None:
-    for shape, (_, size) in SHAPES.items():
-        small, large = measure(shape, [size, 10 * size])
+def main(names: list[str]) -> int:
+    running.compile_package()
+    start = min(measure({"main.py": HEADER}) for _ in range(3))
+    ratios = []
+    for name in names:
+        build, size, flags = SHAPES[name]
+        small, large = (measure(build(count), flags) for count in (size, FACTOR * size))
+        ratios.append((large.seconds - start.seconds) / (small.seconds - start.seconds))
         print(
-            f"{shape}, {size} to {10 * size}: "
-            f"time {small[0]:.2f} to {large[0]:.2f} s ({large[0] / small[0]:.1f}x), "
-            f"memory {small[1]:.0f} to {large[1]:.0f} MB ({large[1] / max(small[1], 1):.1f}x)"
+            f"{name}, {size} to {FACTOR * size}: {small.seconds:.1f} to {large.seconds:.1f} s "
+            f"({ratios[-1]:.1f}x), {small.megabytes:.0f} to {large.megabytes:.0f} MB",
+            flush=True,
         )
+    return int(max(ratios) >= WORST_RATIO)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print(json.dumps(measure_here(Path(sys.argv[1]))))
-    else:
-        main()
+    sys.exit(main(sys.argv[1:] or list(SHAPES)))

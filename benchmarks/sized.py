@@ -5,18 +5,14 @@
 Each file ends with one mistake. Exits with 1 if it is missed, or a run passes 20 s or 2 GB.
 """
 
-import compileall
-import json
-import os
-import subprocess
+import re
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import running
 from shapes import repeated
-
-import flake8_jax
 
 MOST_SECONDS = 20
 MOST_MEGABYTES = 2000
@@ -44,24 +40,16 @@ FILES: dict[str, Callable[[], str]] = {
 }
 
 
-def measure(path: Path) -> tuple[float, float, list[str]]:
-    """CPU seconds, megabytes and the codes found."""
-    command = [sys.executable, "-m", "flake8_jax", "check", "--isolated", "--output-format=json"]
-    with subprocess.Popen([*command, path], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        codes = [finding["code"] for finding in json.load(process.stdout)]
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, codes
-
-
 def main() -> int:
-    compileall.compile_dir(Path(flake8_jax.__file__).parent, quiet=1)
+    running.compile_package()
     has_failed = False
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "program.py")
         for name, build in FILES.items():
             path.write_text(HEADER + build() + MISTAKE)
-            seconds, megabytes, codes = measure(path)
+            command = [*running.CHECK, "--output-format=concise", path]
+            seconds, megabytes, output = running.cold(command)
+            codes = re.findall(r": (JAX\d+)", output)
             print(f"{name}: {seconds:.1f} s, {megabytes:.0f} MB, {' '.join(codes)}")
             is_too_costly = seconds > MOST_SECONDS or megabytes > MOST_MEGABYTES
             has_failed |= is_too_costly or codes not in (["JAX504"], ["JAX001", "JAX504"])

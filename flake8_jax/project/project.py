@@ -4,7 +4,7 @@ import ast
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,6 +40,7 @@ class Project:
     def forget(self) -> None:
         self.disk = Disk()
         self.reach = Reach(self.disk)
+        self._path = cache(Path)  # making one, and its hash, are slow
         self._ran_out_of_stack = False
         self._outlines: dict[str, Outline | str] = {}  # a string says why there is none
         # Those that hold trees or nodes, the latest used last, and whether a file has imported each.
@@ -62,11 +63,11 @@ class Project:
         if importer is None or (not imported.level and _is_tabled(name, importer)):
             return None if imported.level else name
         found = self.disk.ask("module", os.path.dirname(importer), "." * imported.level + name)
-        return Path(found) if found else None if imported.level else name
+        return self._path(found) if found else None if imported.level else name
 
     def submodule(self, package: Path, name: str) -> Path | None:
         found = self.disk.ask("submodule", str(package), name)
-        return Path(found) if found else None
+        return self._path(found) if found else None
 
     def files_in(self, folder: str, patterns: Sequence[str]) -> list[str]:
         """The names in a folder that match any of some shell patterns, in order."""

@@ -1,5 +1,6 @@
 """The places that use a name or a keyword which the project's release of JAX lacks."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,9 @@ class RemovedUses:
         self._table = table()
         module = facts.module
         chains = set[str]().union(*[unit.chains for unit in module.all_units()])
-        self._chains = [each for each in chains if self._has_removed_word(each)]
+        roots = module.imports.keys() | module.binders.keys()
+        outer = (each for each in chains if each.partition(".")[0] in roots)
+        self._chains = list(filter(self._has_removed_word, outer))
         self.names = ImportedNames(module, dict(self._passed_on()))
         self._guards = VersionGuards(module, self.names, facts.project)
 
@@ -42,18 +45,20 @@ class RemovedUses:
 
     def suspects(self) -> list[Unit]:
         """The units whose text allows for a use. Most files have none."""
-        named, keywords = set(), dict[str, list[str]]()
+        named, keywords = set(), dict[str, re.Pattern[str]]()
         for chain in self._chains:
             for name in self.names.guesses(chain):
                 if "." in chain and self._is_listed(name):
                     named.add(chain)
-                if name in self._table.keywords:
-                    keywords[chain] = self._table.keywords[name]
+                if removed := self._table.keywords.get(name):
+                    keywords[chain] = re.compile(
+                        rf"[(,](?:\s|#.*\n)*(?:{'|'.join(removed)})\s*=[^=]"
+                    )
         return [
             unit
             for unit in self._facts.module.all_units()
             if not named.isdisjoint(unit.chains)
-            or any(not unit.chains.isdisjoint(keywords[c]) for c in keywords.keys() & unit.chains)
+            or any(keywords[chain].search(unit.text) for chain in keywords.keys() & unit.chains)
             or (unit.imports and self._imports_listed(unit))
         ]
 
@@ -112,7 +117,7 @@ class RemovedUses:
 
     def _has_removed_word(self, chain: str) -> bool:
         if "." not in chain:
-            return chain in self._facts.module.imports
+            return any(full_name(each) in self._table.keywords for each in self._imports(chain))
         return not self._table.last_parts.isdisjoint(chain.split(".")[1:])
 
     def _is_listed(self, name: str) -> bool:

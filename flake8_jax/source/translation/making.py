@@ -28,13 +28,18 @@ def _constructor(kind: Any) -> Any:
     return scope["make"]
 
 
-class _Constructors:
-    def __getattr__(self, name: str) -> Any:
-        setattr(self, name, _constructor(getattr(libcst, name)))
-        return getattr(self, name)
+class _Lazy:
+    """Not `__getattr__`, which would slow the look-up of those that are made already."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: None, owner: type) -> Any:
+        setattr(owner, self._name, _constructor(getattr(libcst, self._name)))
+        return getattr(owner, self._name)
 
 
 if TYPE_CHECKING:
     make = libcst
 else:
-    make = _Constructors()
+    make = type("make", (), {name: _Lazy() for name in libcst.__all__})
