@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -38,10 +39,14 @@ def full(report: Report, paint: Paint) -> str:
     lines = [f"{paint(_where(report.place), 'bold')}: {title}"]
     lines += _source(report.place, margin, paint, "^", colour)
     room = min(shutil.get_terminal_size().columns, _WIDEST_MESSAGE) - len(indent) - 2
-    first, *rest = _wrap(f"{report.level}: {printable(report.message)}", room)
-    first = first.removeprefix(f"{report.level}:")
-    lines.append(f"{bullet}{paint(f'{report.level}:', 'bold', colour)}{_prose(first, paint)}")
-    lines += [f"{indent}  {_prose(line, paint)}" for line in rest]
+
+    def labelled(label: str, text: str, *styles: str, wraps: bool = True) -> list[str]:
+        whole = f"{label} {printable(text)}"
+        first, *rest = _wrap(whole, room) if wraps else [whole]
+        head = f"{bullet}{paint(label, *styles)}{_prose(first.removeprefix(label), paint)}"
+        return [head, *(f"{indent}  {_prose(line, paint)}" for line in rest)]
+
+    lines += labelled(f"{report.level}:", report.message, "bold", colour)
 
     for place, (_, message) in zip(places[1:], related, strict=True):
         lines.append(f"{bullet}{paint(_where(place), 'bold')}: {_prose(printable(message), paint)}")
@@ -50,10 +55,11 @@ def full(report: Report, paint: Paint) -> str:
         lines.append(f"{bullet}and {plural(hidden, 'more place')}, which the json format lists")
 
     if fix := report.fix:
-        label = paint("fix:", "green") if fix.safe else paint("unsafe fix:", "yellow")
-        lines.append(f"{bullet}{label} {_prose(printable(fix.description), paint)}")
+        label, style = ("fix:", "green") if fix.safe else ("unsafe fix:", "yellow")
+        # In a log it stays one line, to be searched for.
+        lines += labelled(label, fix.description, style, wraps=sys.stdout.isatty())
     elif report.no_fix:
-        lines.append(f"{bullet}{paint('no fix:', 'dim')} {_prose(printable(report.no_fix), paint)}")
+        lines += labelled("no fix:", report.no_fix, "dim", wraps=False)
     return "\n".join(lines) + "\n\n"
 
 
