@@ -64,9 +64,10 @@ NEVER_DRAW = words("""
 """)
 # Nothing but its name says what a call does when its code cannot be found. Any word of the name
 # counts, as in `save_checkpoint`.
-SHOWING_WORDS = words("""
-    print pprint log debug info warning warn error format repr str write save dump dumps plot
-    imshow scatter hist show display
+PLOTTING_WORDS = words("plot imshow scatter hist hist2d jointplot kdeplot histplot")
+SHOWING_WORDS = PLOTTING_WORDS | words("""
+    print pprint log debug info warning warn error format repr str write save dump dumps show
+    display
 """)
 KEEPING_WORDS = words("""
     replace create append appendleft extend insert add put set setdefault push store partial copy

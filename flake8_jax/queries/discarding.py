@@ -100,7 +100,7 @@ def _is_record(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
         not owner.name.endswith("()") or owner.name.startswith(_NO_RECORDS)
     ):
         return owner.name.startswith(TRAIN_STATE)
-    if owner is not UNKNOWN and not isinstance(owner, Tree | Instance | External):
+    if owner not in (UNKNOWN, NONE) and not isinstance(owner, Tree | Instance | External):
         return False
     imports = [each for found in facts.module.imports.values() for each in found]
     if not any(is_jax(each.module) for each in imports):

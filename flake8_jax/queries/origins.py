@@ -195,9 +195,10 @@ class Term:
         return source if source is None or store.part is None else source.item(store.part)
 
     def _feeding(self, store: Store) -> Term | None:
-        """The value that is stored, or the whole that it is taken from."""
+        """The value that is stored or appended, or the whole that it is taken from."""
         if store.in_place:
-            return self.at(store.site.ancestors()[1], store.frame)
+            added = getattr(store.site.ancestors()[1], "args", ())
+            return self.at(added[-1].value, store.frame) if added else None
         statements = (n for n in store.site.ancestors() if isinstance(n, cst.Assign | cst.For))
         if (term := self._stored(store)) or not (statement := next(statements, None)):
             return term

@@ -10,6 +10,7 @@ from flake8_jax.library.names import last_part, words
 from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.model.frames import Call, Force, Frame, Step
 from flake8_jax.model.values import (
+    UNKNOWN,
     Array,
     Container,
     External,
@@ -26,6 +27,7 @@ from flake8_jax.queries.frequency import is_test, sets_up
 from flake8_jax.queries.origins import Term
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS
+from flake8_jax.source.piece import Site
 
 _SIZE_NEEDS = (Need.NUMBER, Need.RANGE, Need.SIZE)
 # Traced code can call into these.
@@ -78,6 +80,8 @@ def _is_static(facts: Facts, term: Term) -> bool:
         return True
     if type(node) is cst.Attribute and _is_sizes_field(facts, term, node):
         return True
+    if type(node) is cst.Param and value is UNKNOWN:
+        return isinstance(node.default, cst.BaseNumber) and not term.frame.real_callers
     is_name = type(value) is Function or (type(value) is External and "()" not in value.name)
     return is_name or (is_plain(value) and type(value) is not Array)
 
@@ -160,7 +164,9 @@ class Jittable:
 
         terms = origins.term_of(self._facts, frame, node).derivation(is_data)
         found = (each for each in terms if type(each.node) is cst.Param and each.frame is frame)
-        return node in frame.values and any(_may_be_array(each.value) for each in found)
+        return node in frame.values and any(
+            _may_be_array(each.value) and not _is_static(self._facts, each) for each in found
+        )
 
 
 def _is_host_call(call: Call) -> bool:
@@ -190,9 +196,11 @@ def _is_array(frame: Frame, operand: cst.BaseExpression) -> bool:
     name = syntax.dotted(operand) or ""
     if name not in frame.parameters or frame.function is None:
         return False
-    readers = (frame.site(each).parent for each in liveness.reads(frame.function.node, name))
+    reads = [frame.site(each) for each in liveness.reads(frame.function.node, name)]
     is_measured = any(
-        type(n) is cst.Attribute and n.attr.value in arrays.STATIC_ATTRIBUTES for n in readers
+        (type(parent) is cst.Attribute and parent.attr.value in arrays.STATIC_ATTRIBUTES)
+        or (outer in frame.calls and frame.calls[outer].name == "builtins.len")
+        for parent, outer, *_ in map(Site.ancestors, reads)
     )
     return is_measured or is_jax(frame.value(operand))
 

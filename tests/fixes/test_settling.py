@@ -106,7 +106,7 @@ def test_a_fix_that_breaks_the_code_is_refused_and_the_others_apply():
     settled, checks = fix("a\n" + "b\n" * 200, replacing("a", "return"), replacing("b", "c"))
     assert settled.document.text == "a\n" + "c\n" * 200
     assert len(settled.refused) == len(settled.remaining) == 1
-    assert checks < 12
+    assert checks == 2
 
 
 def test_fixes_that_undo_each_other_are_an_error():

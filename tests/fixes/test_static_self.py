@@ -50,6 +50,11 @@ REASONS = {
     "TestsADefault": "the default of `flip`",
     "IsLowered": "to be a jitted function",
     "HasALongString": "a string of several lines",
+    "ArrayAsAxes": "a traced one may not work",
+    "CalledWhileBuilt": "before self is complete",
+    "UsedAsAKey": "cannot be followed",
+    "HasAnUnhashableDefault": "have to be hashed",
+    "TakesAnyKeyword": "could clash",
     "TestsWhatMayBeAList": "does not show",
 }
 

@@ -39,7 +39,7 @@ def test_formulas_are_named_after_real_functions():
 
 
 @pytest.mark.parametrize(
-    ("function", "where"), [*numerics.LOGITS.items(), *numerics.UPDATING.items()]
+    ("function", "where"), sorted([*numerics.LOGITS.items(), *numerics.UPDATING.items()])
 )
 def test_parameters_are_where_the_tables_say(function, where):
     position, name = where

@@ -25,6 +25,7 @@ def parameters(function):
         | {state.NNX_RNGS, state.NNX_UPDATE, state.HAIKU_SET_STATE, state.HAIKU_PARAMETER}
         | {state.HAIKU_WITH_RNG, state.HAIKU_RUNNING_INIT, state.NNX_SEQUENTIAL}
         | state.NNX_GRADIENTS
+        | state.MEASURING
         | state.RAW_TRANSFORMS
         | state.HAIKU_KEYS
         | state.NNX_REF_SWITCHES

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
@@ -48,21 +48,31 @@ def settle(
 
 
 def _advance(document: D, fixes: Sequence[Fix]) -> tuple[D, int] | None:
-    """Apply as many fixes as fit together; if that breaks the code, a half of them, and so on."""
-    fixes = [fix for fix in fixes if document.changes(fix.edits) is not None]
+    """Apply as many fixes as fit together, without those that break the code."""
     words = set(re.findall(r"\w+", document.code))
-    groups = [fixes] if fixes else []
-    while groups:
-        group = groups.pop()
+
+    def attempt(group: Sequence[Fix]) -> tuple[D, int] | None:
         edits, count = _compatible(group, _Names(words))
         edited = document.edited(edits)
-        if edited.code != document.code and edited.can_replace(document):
-            return edited, count
-        if group is fixes and not document.can_replace(document):
-            raise UnwritableError("it does not compile as it is")
-        if half := len(group) // 2:
-            groups += [group[half:], group[:half]]
-    return None
+        is_sound = edited.code != document.code and edited.can_replace(document)
+        return (edited, count) if is_sound else None
+
+    def sound_halves(group: Sequence[Fix]) -> Iterator[Sequence[Fix]]:
+        middle = len(group) // 2
+        for half in (group[:middle], group[middle:]) if middle else ():
+            yield from [half] if attempt(half) else sound_halves(half)
+
+    fixes = [fix for fix in fixes if document.changes(fix.edits) is not None]
+    if step := attempt(fixes):
+        return step
+    if not document.can_replace(document):
+        raise UnwritableError("it does not compile as it is")
+    groups = list(sound_halves(fixes))
+    return (
+        (attempt([fix for each in groups for fix in each]) or attempt(groups[0]))
+        if groups
+        else None
+    )
 
 
 def _without_orphans(original: D, document: D, filename: str) -> tuple[D, int] | None:

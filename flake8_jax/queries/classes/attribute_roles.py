@@ -5,6 +5,7 @@ import enum
 import libcst as cst
 
 from flake8_jax.finding import NoFixError
+from flake8_jax.library.names import is_jax
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Store
 from flake8_jax.model.values import (
@@ -53,7 +54,9 @@ def role_of(
         raise NoFixError(f"`{label}` holds an object that can be neither traced nor compared")
     if kinds == {_Kind.SETTING} or (kinds == {_Kind.INTEGER} and not changes):
         return Role.STATIC
-    used = uses.of(reads, is_numeric=kinds <= {_Kind.ARRAY, _Kind.FLOAT})
+    # A float may be an option, as a norm's `ord` is, so it counts as data only if it changes.
+    is_numeric = kinds <= {_Kind.ARRAY, _Kind.FLOAT} and (changes or _Kind.ARRAY in kinds)
+    used = uses.of(reads, is_numeric=is_numeric)
     if kinds == {_Kind.FLOAT} and Use.IN_PYTHON in used and not changes:
         return Role.STATIC  # `1 - rate` would lose digits in single precision
     is_understood = used.takes_a_tracer and (Use.OPERAND in used or _Kind.UNKNOWN not in kinds)
@@ -91,7 +94,8 @@ def _kind(value: Value) -> _Kind:
     if type(value) is Function and value.closure.function is None:
         return _Kind.SETTING
     if type(value) is External and "()" not in value.name:
-        return _Kind.SETTING
+        is_known = is_jax(value.name) or value.name.startswith(("builtins.", "numpy.", "math."))
+        return _Kind.SETTING if is_known else _Kind.UNKNOWN
     return _Kind.UNKNOWN if value is UNKNOWN else _Kind.OBJECT
 
 

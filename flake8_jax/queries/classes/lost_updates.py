@@ -11,6 +11,7 @@ from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import LINEN_MODULE
 from flake8_jax.library.transforms import Traces
+from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Return, Step, Store, Target
 from flake8_jax.model.values import UNKNOWN, Const, External, Instance, Tree, Value, truth
 from flake8_jax.queries.classes.outer_objects import Outer, OuterObjects, applies_a_module
@@ -66,7 +67,8 @@ class LostUpdates:
         holders = []
         node: cst.CSTNode = step.node
         while isinstance(node, cst.Attribute | cst.Subscript):
-            holders.append(outer.resolve(step.frame, node := node.value))
+            node = node.value
+            holders.append(outer.resolve(step.frame, node))
         known = list(filter(None, holders))
         if owner := next((each for each in known if _is_nnx(each.value)), None):
             return _lost_nnx(step, owner) if self._is_nnx_copied else None
@@ -173,7 +175,7 @@ class LostUpdates:
                 cst.Tuple | cst.List | cst.Dict | cst.IfExp | cst.BaseElement | cst.BaseDictElement,
             )
             return [(frame, each) for each in syntax.children(node)] if is_packed else []
-        if call.targets and type(call.result) is not Instance:
+        if call.targets and type(call.callee) is not Class:
             return [each for target in call.targets for each in _returned(target.frame)]
         if array_calls.is_array_function(call.name) or call.method_name == "update":
             return []

@@ -5,7 +5,7 @@ The conditions:
 2. It mentions self only to read a few attributes: it calls no other method and stores nothing.
 3. Each of those can be traced, or is a hashable setting. An object would only hide static self.
 4. Reading it before the call cannot fail: it is always set, or the method always reads it.
-5. A parameter's default, which jit did not see before, works when it is traced.
+5. A parameter's default, which jit did not see before, works when it is traced or hashed.
 """
 
 from itertools import pairwise
@@ -73,10 +73,14 @@ def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
         groups.setdefault("".join(method.frame.site(read).text.split()), []).append(read)
     if len(groups) > _MAX_INPUTS:
         raise NoFixError(f"`{method.name}` reads too many attributes to pass them one by one")
+    if groups and method.node.params.star_kwarg:
+        raise NoFixError(f"a keyword given to `{method.name}` could clash with a new parameter")
     attributes = [_input(facts, method, uses, label, reads) for label, reads in groups.items()]
     static = _static_parameters(method)
     for parameter in named_parameters(method.node):
         default, name = parameter.default, parameter.name.value
+        if name in static and isinstance(default, cst.List | cst.Dict | cst.Set | cst.Call):
+            raise NoFixError(f"the default of `{name}` would have to be hashed")
         if default and name not in static and syntax.dotted(default) != "None":
             reads: list[cst.CSTNode] = [*liveness.reads(method.node.body, name)]
             used = uses.of(reads, is_numeric=type(default) is cst.Float)

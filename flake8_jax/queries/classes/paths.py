@@ -7,7 +7,7 @@ import libcst as cst
 
 from flake8_jax.library import arrays
 from flake8_jax.library.objects import STATIC_FIELDS
-from flake8_jax.library.state import REPORTING
+from flake8_jax.library.state import MEASURING, REPORTING
 from flake8_jax.model.frames import Frame, Store
 from flake8_jax.model.values import Const, Container
 from flake8_jax.queries import liveness
@@ -21,7 +21,6 @@ _NEW_ITEM = "[+]"
 _WHOLE = arrays.ARRAY_ATTRIBUTES | {"at"}
 # A new array or train state nearly always has the same of these as the old one.
 _LASTING = arrays.STATIC_ATTRIBUTES.union(STATIC_FIELDS)
-_MEASURES = ("builtins.len", "jax.numpy.shape", "builtins.isinstance")
 _MAX_HOPS = 4  # through variables and helpers
 
 
@@ -72,7 +71,7 @@ def _handed_on(
     call = frame.calls.get(above) if type(parent) is cst.Arg and above else None
     if call is None:
         return None
-    reads = [] if call.name in _MEASURES else list(liveness.parameter_reads(call, node))
+    reads = [] if call.name in MEASURING else list(liveness.parameter_reads(call, node))
     return None if None in reads else list(filter(None, reads))
 
 

@@ -2,7 +2,7 @@
 
 The conditions:
 1. It has no bases, decorators or subclasses, and no identity or dynamic attributes of its own.
-2. `__init__` always sets every attribute, and traced code stores to none.
+2. `__init__` always sets every attribute and calls no jitted method; traced code stores none.
 3. Each attribute can be a leaf, or is static and never a number whose type may vary.
 4. Each transformed method is under a plain jit, and hands self to no code that cannot be seen.
 5. No instance goes to JAX other than as self, where it would now be taken apart.
@@ -21,6 +21,7 @@ from flake8_jax.model.values import (
     UNKNOWN,
     Container,
     External,
+    Function,
     Instance,
     Method,
     Value,
@@ -78,6 +79,8 @@ class PytreeLayouts:
         frames = list(dict.fromkeys(frame for each in traces for frame in each))
         if not all(traces) or _hides_self(frames, cls):
             raise NoFixError("self reaches code that cannot be followed")
+        if self._is_called_while_built(cls, methods):
+            raise NoFixError("`__init__` calls a jitted method, perhaps before self is complete")
         if cls in self._given_to_jax:
             raise NoFixError(f"JAX is given a `{cls.name}` elsewhere, and would take it apart")
         roles = self._roles(cls, names, frames)
@@ -94,6 +97,17 @@ class PytreeLayouts:
             raise NoFixError("only a plain top-level class is made a pytree")
         if dynamic := sorted(mentioned & _DYNAMIC):
             raise NoFixError(f"a copy of self, as a pytree needs, may not work with `{dynamic[0]}`")
+
+    def _is_called_while_built(self, cls: Class, methods: list[JittedMethod]) -> bool:
+        constructor = cls.own("__init__")
+        runs = (
+            self._facts.program.runs.get(constructor.node, [])
+            if type(constructor) is Function
+            else []
+        )
+        jits = {method.jit.site.node for method in methods}
+        calls = (call for run in runs for frame in run.reachable() for call in frame.calls.values())
+        return any(each.transformed.site.node in jits for call in calls for each in call.crossings)
 
     def _roles(self, cls: Class, names: list[str], frames: list[Frame]) -> dict[str, Role]:
         reads: dict[str, list[cst.CSTNode]] = {name: [] for name in names}
@@ -138,11 +152,15 @@ def _classes_in(value: Value) -> list[Class]:
 
 
 def _hides_self(frames: list[Frame], cls: Class) -> bool:
-    """Whether they hand self to code that cannot be seen, or use it in branches not examined."""
+    """Whether they hand self to code that cannot be seen, or use it as more than a record."""
     for call in (call for frame in frames for call in frame.calls.values() if not call.targets):
         for value in call.arguments.values():
             if cls in _classes_in(value) or (type(value) is Method and not call.is_transforming):
                 return True
     examined = {node for frame in frames for node in frame.values}
-    bodies = {each.function.node.body for each in frames if each.function and each.method_of is cls}
-    return not all(examined.issuperset(liveness.mentions(body, "self")) for body in bodies)
+    own = {f.function.node.body: f for f in frames if f.function and f.method_of is cls}
+    mentions = [f.site(name) for body, f in own.items() for name in liveness.mentions(body, "self")]
+    return not all(
+        each.node in examined and isinstance(each.parent, cst.Attribute | cst.Arg)
+        for each in mentions
+    )

@@ -91,6 +91,8 @@ class StaleVariables:
             if not changes:
                 continue
             resets = [*self._facts[JitCalls].clears, *self._renewals(next(iter(uses.values())))]
+            if isinstance(variable.scope, Frame):
+                resets.append(variable.scope.steps[0])  # each run has variables of its own
             order = CallOrder(uses, changes, resets, self._callers)
             for history in order.histories():
                 if history.second:

@@ -6,6 +6,7 @@ from collections import defaultdict
 import libcst as cst
 
 from flake8_jax.library import arrays
+from flake8_jax.library.names import last_part
 from flake8_jax.library.state import OPERAND_FUNCTIONS
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import NONE, Array, Level, Tree, Value, is_text, level_of
@@ -141,6 +142,15 @@ class TracerUses:
         is_counted = call.name in arrays.DATA_DEPENDENT_SIZE and len(call.arguments.all()) < 3
         if not is_numeric or is_counted or not array_calls.is_array_function(call.name):
             return Use.UNSEEN
+        kind = dtypes.of(call.frame.value(node)).kind
+        first = call.arguments.get(0)
+        is_data = kind == "int" and first and first.site and first.site.node is node
+        if (
+            kind in ("int", "bool")
+            and not is_data
+            and last_part(call.name) not in arrays.ELEMENTWISE
+        ):
+            return Use.UNSEEN  # axes, sizes or a mask
         # `asarray` hands a concrete array back as it is.
         is_kept = call.name == "jax.numpy.asarray"
         return self._in(call.frame, call.node, is_numeric, hops - 1) if is_kept else Use.OPERAND

@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from flake8_jax.library import objects, randomness
+from flake8_jax.library import randomness
 from flake8_jax.model import values
 from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import Const, Scalar, integer, is_text
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.keys import aligned
+from flake8_jax.queries.keys import aligned, scripts
 from flake8_jax.queries.keys.consumption import HASHED, Kind, kind_of, kinds_of
-from flake8_jax.queries.keys.results import MAX_FOLLOWED, Mention, Results, assigned_by, compares
+from flake8_jax.queries.keys.results import Mention, Results, compares
 from flake8_jax.queries.keys.reuse import Reuse
 from flake8_jax.queries.keys.siblings import Sibling, Siblings, unpacked
 from flake8_jax.queries.keys.sweeps import Sweeps
@@ -44,6 +44,8 @@ class Intent:
         else:
             sibling = self.sibling(reuse)
             is_slip = sibling is not None and not sibling.is_parent
+            if reuse.first.call is reuse.second.call and not reuse.first.inner and not is_slip:
+                return Verdict.INTENDED  # such as one key for all of flax's streams
             is_harmless = self._is_one_unread(reuse) or (
                 not is_slip and self._is_harmless_pair(reuse)
             )
@@ -115,7 +117,7 @@ class Intent:
             return not (unpacked(first.call) and first.call.index < second.call.index)
         if first.call is second.call or reuse.repeater:
             return False
-        if self._is_over(first.call, second.call):
+        if scripts.are_apart(self._results, first.call, second.call):
             return True
         if ours <= HASHED and theirs <= HASHED:
             modules = [{_function(each.call) for each in use.origins} for use in (first, second)]
@@ -127,23 +129,6 @@ class Intent:
             is_same_draw = {o.node for o in first.origins} == {o.node for o in second.origins}
             return is_held and is_same_draw and first.places[0][0] != "self"
         return self._is_run_again(first.call, second.call)
-
-    def _is_over(self, first: Call, second: Call) -> bool:
-        """Whether a script has finished working with the first result before it draws again."""
-        if first.frame.function or first.context.loop or first.index > second.index:
-            return False
-        fed = self._results.statements_fed(first)
-        if len(fed) >= MAX_FOLLOWED or not any(assigned_by(each.node) for each in fed[1:]):
-            return False
-        flow = self._results.in_flow(first.frame)
-        for frame, statement in fed:
-            stores = [flow.stores.get(target) for target in assigned_by(statement)]
-            if frame.unit.first >= second.frame.unit.first or None in stores:
-                return False
-            call = frame.calls.get(statement.value) if type(statement) is cst.Expr else None
-            if call and call.method_name in objects.CONTAINER_MUTATORS:
-                return False
-        return True
 
     def _is_run_again(self, first: Call, second: Call) -> bool:
         """One function, tried with and without a transform, warmed up, or given other settings."""

@@ -95,7 +95,7 @@ class Keeping:
             return
         for leaf in self._records.leaves(step, step.node):
             if (use := self._consumer(spending, leaf)) and not self._callers_drop(step, leaf):
-                yield Kept(Form.RETURNED, use, leaf, step, self._is_hashed(use, leaf))
+                yield Kept(Form.RETURNED, use, leaf, step, self._is_harmless(use, leaf))
 
     def _stored(self, spending: Spending, store: Store) -> Iterator[Kept]:
         frame, source = store.frame, store.source
@@ -109,9 +109,11 @@ class Keeping:
             use = self._consumer(spending, leaf)
             if use and not self._is_renewed_after(store, (*holder, ".")):
                 is_idle = holder[-1][0] == "." and not self._is_put_to_use(holder[-1][1:])
-                yield Kept(Form.STORED, use, leaf, store, is_idle or self._is_hashed(use, leaf))
+                yield Kept(Form.STORED, use, leaf, store, is_idle or self._is_harmless(use, leaf))
 
-    def _is_hashed(self, use: Use, leaf: Leaf) -> bool:
+    def _is_harmless(self, use: Use, leaf: Leaf) -> bool:
+        if not use.is_written:
+            return True  # a first state that is run from, and returned too
         is_hashed = kinds_of(use) <= HASHED
         sibling = self._siblings.made_with(leaf.step, leaf.node)
         return is_hashed and (sibling is None or sibling.is_parent)

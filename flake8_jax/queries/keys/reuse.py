@@ -166,7 +166,9 @@ def _meet(one: Call, other: Call) -> bool:
 
 
 def _both_run(first: Use, second: Use) -> bool:
-    """Whether a callee that gets one key for two parameters uses both."""
+    """Whether a callee that gets one key for two parameters may use both."""
+    if not first.inner and not second.inner:
+        return True
     pairs = [(one.call, other.call) for one in first.inner for other in second.inner]
     return any(a.frame is b.frame and a is not b and _meet(a, b) for a, b in pairs)
 

@@ -6,13 +6,13 @@ import libcst as cst
 
 from flake8_jax.library import numerics
 from flake8_jax.library.arrays import ARRAY_METHODS
+from flake8_jax.limits import MAX_FORMULA_DEPTH
 from flake8_jax.model.frames import Call
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import Argument, Array, Const, Library, Scalar, Value, is_active
 from flake8_jax.queries.origins import Term
 from flake8_jax.source import syntax
 
-DEPTH = 12
 _OPERATORS = {
     "Add": "add",
     "Subtract": "subtract",
@@ -145,7 +145,7 @@ def is_complex(term: Term) -> bool:
     )
 
 
-def is_same(a: Term | None, b: Term | None, depth: int = DEPTH // 4) -> bool:
+def is_same(a: Term | None, b: Term | None, depth: int = MAX_FORMULA_DEPTH // 4) -> bool:
     """Whether two expressions surely have the same value."""
     if a is None or b is None:
         return False

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake8_jax.library.numerics import LOGARITHMS
+from flake8_jax.limits import MAX_FORMULA_DEPTH
 from flake8_jax.queries.numerics import formulas
 from flake8_jax.queries.numerics.formulas import Formula, formula, is_same, is_setting, number
 from flake8_jax.queries.numerics.gradients import carries_gradient
@@ -50,7 +51,7 @@ def singularities(where: Formula) -> list[Singularity]:
 
 
 def _excluded(
-    test: Term | None, *, holds: bool, depth: int = formulas.DEPTH // 2
+    test: Term | None, *, holds: bool, depth: int = MAX_FORMULA_DEPTH // 2
 ) -> Iterator[Excluded]:
     """What is ruled out where a test holds, or where it fails."""
     if test is None or not depth:
@@ -92,7 +93,7 @@ def _singular(branch: Term | None, excluded: Excluded) -> Iterator[tuple[str, Te
     # Each term, whether an active value is multiplied by it before the `where`, and its depth.
     queue, seen = [(branch, False, 0)], set()
     for term, is_scaled, depth in queue:
-        origin = term.origin() if term and depth < formulas.DEPTH else None
+        origin = term.origin() if term and depth < MAX_FORMULA_DEPTH else None
         if origin is None or (origin, is_scaled) in seen or is_same(origin, excluded.subject):
             continue
         seen.add((origin, is_scaled))
@@ -128,7 +129,9 @@ def _at(made: Formula, excluded: Excluded, is_scaled: bool) -> tuple[str, Term] 
     return (what, operand) if (fails_at_zero and excluded.zero) or fails_below else None
 
 
-def _multiple(term: Term | None, subject: Term, depth: int = formulas.DEPTH // 2) -> float | None:
+def _multiple(
+    term: Term | None, subject: Term, depth: int = MAX_FORMULA_DEPTH // 2
+) -> float | None:
     """The sign of the constant that makes `term` of `subject`; 0 if it only vanishes with it."""
     if term is None or not depth:
         return None
@@ -148,7 +151,7 @@ def _multiple(term: Term | None, subject: Term, depth: int = formulas.DEPTH // 2
     return None
 
 
-def _is_never_negative(term: Term | None, depth: int = formulas.DEPTH // 2) -> bool:
+def _is_never_negative(term: Term | None, depth: int = MAX_FORMULA_DEPTH // 2) -> bool:
     made = formula(term, "abs", "norm", "exp", "sum", "mean", "add", "square", "power", "multiply")
     if made is None or made.name in ("abs", "norm", "exp"):
         return made is not None

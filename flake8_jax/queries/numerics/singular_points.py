@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.limits import MAX_FORMULA_DEPTH
 from flake8_jax.model.signatures import spec_items
-from flake8_jax.model.values import NONE, Const, Value
+from flake8_jax.model.values import NONE, Const, Container, Value
 from flake8_jax.queries.numerics import formulas
 from flake8_jax.queries.numerics.formulas import Formula, formula, number
 from flake8_jax.queries.numerics.gradients import carries_gradient
@@ -121,7 +122,7 @@ def _is_epsilon(term: Term | None) -> bool:
 def _all_pairs(made: Formula) -> Term | None:
     """The difference of an array with itself that makes a norm or a root 0 on the diagonal."""
     axes = _reduced(made, 2) if made.name == "norm" else frozenset()
-    return _difference(made.operand(), axes, formulas.DEPTH // 2)
+    return _difference(made.operand(), axes, MAX_FORMULA_DEPTH // 2)
 
 
 def _reduced(made: Formula, position: int) -> _Axes:
@@ -138,6 +139,10 @@ def _difference(term: Term | None, axes: _Axes, depth: int) -> Term | None:
         return made.term if any(_are_all_pairs(*pair, axes) for pair in made.pairs()) else None
     if made.name in ("sum", "mean"):
         return _difference(made.operand(), axes | _reduced(made, 1), depth - 1)
+    if made.name == "einsum" and type(spec := made.arguments.value(0)) is Const:
+        inputs, _, output = str(spec.value).replace(" ", "").partition("->")
+        summed = {axis for axis, name in enumerate(inputs.split(",")[0]) if name not in output}
+        return _difference(made.operand(1), axes | summed, depth - 1)
     if made.name in ("abs", "negative", "divide") or (power and power[1] >= 1):
         return _difference(made.operand(), axes, depth - 1)
     if made.name in ("add", "multiply"):
@@ -147,8 +152,8 @@ def _difference(term: Term | None, axes: _Axes, depth: int) -> Term | None:
 
 
 def _are_all_pairs(left: Term, right: Term, reduced: _Axes) -> bool:
-    (a, ours), (b, theirs) = _without_new_axes(left), _without_new_axes(right)
-    if not formulas.is_same(a, b):
+    (a, ours, our_picks), (b, theirs, their_picks) = _spread(left), _spread(right)
+    if our_picks != their_picks or not formulas.is_same(a, b):
         return False
     if ours or theirs:
         return reduced.isdisjoint({None, *ours, *theirs})
@@ -159,24 +164,41 @@ def _are_all_pairs(left: Term, right: Term, reduced: _Axes) -> bool:
     return len(maps) > 1
 
 
-def _without_new_axes(term: Term) -> tuple[Term, _Axes]:
-    """The `x` of `x[:, None]` or `expand_dims(x, 1)`, and the axes that are added to it."""
+class _Spread(NamedTuple):
+    """The `x` of `x[:, None, 0]`, the axes that are added to it, and the indices that it picks."""
+
+    array: Term
+    added: _Axes = frozenset()
+    picked: tuple[Value, ...] = ()
+
+
+def _spread(term: Term) -> _Spread:
     origin = term.origin()
-    made = formula(origin, "expand_dims")
+    made = formula(origin, "expand_dims", "reshape")
     if made and (inner := made.operand()):
-        return inner, _reduced(made, 1)
+        if made.name == "expand_dims":
+            return _Spread(inner, _reduced(made, 1))
+        sizes = [each.value for each in made.arguments.positional[1:]]
+        sizes = list(sizes[0].items or ()) if sizes and type(sizes[0]) is Container else sizes
+        ones = frozenset(axis for axis, size in enumerate(sizes) if size == Const(1))
+        return _Spread(inner, ones, tuple(size for size in sizes if size != Const(1)))
     if type(node := origin.node) is not cst.Subscript:
-        return term, frozenset()
-    added, position = set(), 0
+        return _Spread(term)
+    added, picked, position = set(), [], 0
     for index, part in enumerate(element.slice for element in node.slice):
+        value = origin.frame.value(part.value) if type(part) is cst.Index else None
         if type(part) is cst.Index and type(part.value) is cst.Ellipsis:
             position = index - len(node.slice)
-        elif type(part) is cst.Index and _is_new_axis(origin.frame.value(part.value)):
+        elif value and _is_new_axis(value):
             added.add(position)
+        elif type(value) is Const and index == len(node.slice) - 1:
+            picked.append(value)
         elif type(part) is not cst.Slice or part.lower or part.upper or part.step:
-            return term, frozenset()
+            return _Spread(term)
         position += 1
-    return origin.at(node.value), frozenset(added)
+    return (
+        _Spread(origin.at(node.value), frozenset(added), tuple(picked)) if added else _Spread(term)
+    )
 
 
 def _is_new_axis(value: Value) -> bool:

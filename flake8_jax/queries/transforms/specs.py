@@ -145,20 +145,24 @@ def direct_crossings(call: Call) -> list[Crossing]:
 
 def is_integer(facts: Facts, call: Call, argument: Argument) -> bool:
     value = argument.value
-    if type(value) is Container and value.kind == "tuple":
-        return any(_is_integer(each) for each in value.items or ())
-    if type(value) is not Scalar:
-        return _is_integer(value)
-    # A loop makes the evaluator forget a constant, but the first pass still gets it.
+    if type(value) is not Scalar and not _holds_integer(value):
+        return False
     term = origins.term_of(facts, call.frame, call.node).argument(argument)
+    if type(value) is not Scalar:
+        return type(value) is not Container or (term is not None and structure.is_settled(term))
     if term is None or type(term.node) is not cst.Name or value.kind is not int:
         return False
+    # A loop makes the evaluator forget a constant, but the first pass still gets it.
     step = term.definitions.step_of(term.frame, term.node)
     store = step and term.definitions.last_store(step, (term.node.value,))
-    return store is not None and store.context.guard is None and type(store.source) is cst.Integer
+    if store is None or store.context.guard is not None:
+        return False
+    return type(store.source) is cst.Integer or type(store.site.parent) is cst.For
 
 
-def _is_integer(value: Value) -> bool:
+def _holds_integer(value: Value) -> bool:
+    if type(value) is Container:
+        return any(map(_holds_integer, value.items or ()))
     if type(value) is Array:
         return value.dtype in ("int", "bool")
     return type(value) is Const and value.kind in (int, bool)

@@ -25,13 +25,14 @@ _REMEDIES = {
 
 class KeyReuse(Rule):
     code = "JAX401"
-    raises = True
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
         return (facts.settings.strict or not facts.module.is_test) and may_use_keys(facts)
 
     def visit_Call(self, node: cst.Call) -> None:
+        if "KeyReuseError" in self.frame.unit.words:
+            return  # it shows what JAX's own check raises
         uses = self.facts[Keys].uses.uses(self.call(node))
         found = [m for use in uses if (m := self.facts[Mistakes].in_flow(self.frame).get(use))]
         for mistake in sorted(found, key=lambda each: each.is_harmless)[:1]:

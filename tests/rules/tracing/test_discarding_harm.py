@@ -52,6 +52,15 @@ def test_jit_drops_a_check_whose_result_is_unused():
 
 
 def test_a_ref_is_updated_in_place():
-    text = program("cell = jax.new_ref(jnp.zeros(2))\ncell.at[0].set(1.0)\ncell[1] = 2.0\n")
+    text = program(
+        """
+        @jax.jit
+        def fill():
+            cell = jax.new_ref(jnp.zeros(2))
+            cell.at[0].set(1.0)
+            cell[1] = 2.0
+            return cell[...]
+        """
+    )
     assert codes(text, strict=True) == []
-    assert run(text).cell[...].tolist() == [1, 2]
+    assert run(text).fill().tolist() == [1, 2]

@@ -1,0 +1,36 @@
+"""A script or notebook often holds several experiments in a row, which all start from one key."""
+
+import libcst as cst
+
+from flake8_jax.library import objects, randomness
+from flake8_jax.model.frames import Call
+from flake8_jax.queries.keys.consumption import is_called
+from flake8_jax.queries.keys.results import MAX_FOLLOWED, Mention, Results, assigned_by
+from flake8_jax.source import syntax
+
+_NEAR = 3  # statements from a draw
+
+
+def are_apart(results: Results, first: Call, second: Call) -> bool:
+    """Whether a script has presented its first experiment, or does it again, by the second call."""
+    if first.frame.function or first.context.loop or first.index > second.index:
+        return False
+    ours, theirs = results.statements_fed(first), results.statements_fed(second)
+    names = [[syntax.dotted(t) for t in assigned_by(fed[0].node)] for fed in (ours, theirs)]
+    if names[0] and names[0] == names[1] and theirs[0] not in ours:
+        return first.name != randomness.SPLIT and ours[0] != theirs[0]
+    if second.name in randomness.KEY_CONSUMERS and not set(ours).isdisjoint(theirs[:_NEAR]):
+        return False
+    earlier = [each for each in ours if each.frame.unit.first < second.frame.unit.first]
+    if any(_calls(each, randomness.PLOTTING_WORDS) for each in earlier):
+        return True
+    is_computed_on = any(assigned_by(each.node) for each in ours[1:])
+    is_shown = any(_calls(each, randomness.SHOWING_WORDS) for each in earlier)
+    is_kept = any(_calls(each, objects.CONTAINER_MUTATORS) for each in earlier)
+    return is_computed_on and is_shown and not is_kept and len(earlier) == len(ours) < MAX_FOLLOWED
+
+
+def _calls(statement: Mention, words: frozenset[str]) -> bool:
+    frame, node = statement
+    parts = syntax.walk(node) if isinstance(node, cst.BaseSmallStatement) else ()
+    return any(is_called(frame.calls[part], words) for part in parts if part in frame.calls)
