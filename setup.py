@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 README = HERE / "README.md"
-VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "flake8_jax/__init__.py").read_text())[0]
+VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "flake8_jax/version.py").read_text())[0]
 
 # The rule pages are written once, in docs/, and installed as this package's data.
 PAGES = "flake8_jax.rule_pages"

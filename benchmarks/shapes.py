@@ -66,6 +66,7 @@ def _distant_jax(count: int) -> Files:
 
 def _cells(count: int) -> Files:
     sources = [HEADER + _JITTED, *[f"%timeit f(x + {i})" for i in range(count)]]
+    blank: dict[str, object]
     blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
     cells = [{**blank, "source": source} for source in sources]
     notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}

@@ -47,7 +47,7 @@ def main() -> int:
         path = Path(folder, "program.py")
         for name, build in FILES.items():
             path.write_text(HEADER + build() + MISTAKE)
-            command = [*running.CHECK, "--output-format=concise", path]
+            command: running.Command = [*running.CHECK, "--output-format=concise", path]
             seconds, megabytes, output = running.cold(command)
             codes = re.findall(r": (JAX\d+)", output)
             print(f"{name}: {seconds:.1f} s, {megabytes:.0f} MB, {' '.join(codes)}")

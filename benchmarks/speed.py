@@ -32,7 +32,11 @@ def bare_python() -> Path:
 
 def report(title: str, paths: list[Path]) -> None:
     flake8: running.Command = ["-m", "flake8", "--isolated", "-j1", *paths]
-    commands = [[bare_python(), *flake8], [sys.executable, *flake8], [*running.CHECK, *paths]]
+    commands: list[running.Command] = [
+        [bare_python(), *flake8],
+        [sys.executable, *flake8],
+        [*running.CHECK, *paths],
+    ]
     ratios: dict[str, list[float]] = {}
     for _ in range(ROUNDS):
         with tempfile.TemporaryDirectory() as caches:

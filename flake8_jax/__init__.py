@@ -1,7 +1,5 @@
 """A linter for JAX's silent mistakes. Every flake8 run imports this file, so it stays light."""
 
-__version__ = "0.1.0"
-
 
 def load_ipython_extension(shell: object) -> None:
     from flake8_jax.live import extension

@@ -92,7 +92,7 @@ def _own_findings(module: Outline, importer: Facts) -> list[Finding]:
         for rule in rules
         for site, _, level, *_ in rule.reports.values()
     ]
-    errors = [error for *_, error in (*failures, *facts.failures)]
+    errors = [error for _, _, error in failures] + [error for _, error in facts.failures]
     facts.release()
     return found + [notices.failure("the analysis", 1, error) for error in errors]
 
@@ -146,10 +146,9 @@ def _fix(report: Report) -> Fix:
         raise NoFixError("the code to change is inside a string")
     built = set()
     for build in report.fixes:
-        fix = None if isinstance(build, str) else build()
-        if fix is None:
-            raise NoFixError(build if isinstance(build, str) else "no rewrite is known to fit")
-        built.add(fix)
+        if isinstance(build, str):
+            raise NoFixError(build)
+        built.add(build())
     if len({fix.edits for fix in built}) > 1:
         raise NoFixError("its callers would each need a different change")
     return max(built, key=lambda fix: (fix.may_change, fix.title))

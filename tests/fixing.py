@@ -28,7 +28,9 @@ def fixed(text, *, unsafe, path=None):
 def complaints(text):
     """What pyflakes reports, without positions."""
     messages = Checker(ast.parse(text)).messages
-    return Counter((type(each).__name__, *each.message_args[:1]) for each in messages)
+    # A star import that is renamed is the same complaint under another name.
+    named = [each for each in messages if "*" not in str(each)]
+    return Counter((type(each).__name__, *each.message_args[:1]) for each in named)
 
 
 def assert_sound(before, after, *, unsafe):

@@ -15,8 +15,8 @@ COMMAND = [sys.executable, "-m", "flake8_jax"]
 CLEAN = "import jax.numpy as jnp\n\nx = jnp.zeros(3)\n"
 
 # JAX504 at 4:1, with an unsafe fix.
-DISCARDED = CLEAN + "x.at[0].set(1)\n"
-DISCARDED_FIXED = CLEAN + "x = x.at[0].set(1)\n"
+DISCARDED = CLEAN + "x.at[0].set(1)\nprint(x)\n"
+DISCARDED_FIXED = CLEAN + "x = x.at[0].set(1)\nprint(x)\n"
 
 # JAX301 on line 8, with a safe fix that adds an import.
 UNSYNCED = """\

@@ -68,7 +68,7 @@ def test_an_importer_leaves_to_a_module_what_its_own_check_reports(tmp_path):
 def test_a_mistake_is_left_to_a_module_in_between_that_finds_it(tmp_path):
     files = {
         "helpers.py": HELPERS.format(first=""),
-        "middle.py": "import jax, helpers\n@jax.jit\ndef step(x):\n    return helpers.outer(x * 2)\n",
+        "middle.py": "import jax, helpers\n@jax.jit\ndef step(x):\n    return helpers.outer(-x)\n",
         "main.py": "import middle\nmiddle.step(1.0)\n",
     }
     assert lint(tmp_path, files) == []
@@ -141,9 +141,11 @@ def chain_of_calls(depth):
 
 LARGE = {
     "calls": chain_of_calls(40),
-    "entries": "@jax.jit\ndef f(x):\n    d = {%s}\n    return 1 if d['k59'] > 0 else 0\n"
-    % ", ".join(f"'k{i}': {'x' if i == 59 else i}" for i in range(60)),
-    "nesting": "@jax.jit\ndef f(x):\n    d = [[[[[[[x]]]]]]]\n    return 1 if d[0][0][0][0][0][0][0] > 0 else 0\n",
+    "entries": "@jax.jit\ndef f(x):\n    d = {"
+    + ", ".join(f"'k{i}': {'x' if i == 59 else i}" for i in range(60))
+    + "}\n    return 1 if d['k59'] > 0 else 0\n",
+    "nesting": "@jax.jit\ndef f(x):\n    d = [[[[[[[x]]]]]]]\n"
+    "    return 1 if d[0][0][0][0][0][0][0] > 0 else 0\n",
     "instances": "class C:\n    def __init__(self, v):\n        self.v = v\n@jax.jit\ndef f(x):\n"
     + "".join(f"    C({i})\n" for i in range(12))
     + "    return 1 if C(x).v > 0 else 0\n",

@@ -17,6 +17,7 @@ from flake8_jax.settings import Settings
 PROGRAMS = {
     path.name: without_markers(path.read_text("utf-8"))
     for path in sorted((FIXTURES / "rules").glob("*.py"))
+    if "# %%" not in path.read_text("utf-8")  # reformatting would merge its cells
 }
 seeded = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", "60")),
@@ -75,7 +76,7 @@ def renamable_imports(tree):
     taken |= {n.arg for n in nodes if isinstance(n, ast.arg)}
     taken |= {n.name for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)}
     strings = " ".join(str(n.value) for n in nodes if isinstance(n, ast.Constant))
-    taken |= set(re.findall(r"\w+", strings))
+    taken |= {*re.findall(r"\w+", strings), "TYPE_CHECKING"}  # type checkers go by that name too
     return sorted(name for name in imported - taken if name.isidentifier())
 
 

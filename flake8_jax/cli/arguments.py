@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from flake8_jax import __version__
 from flake8_jax.plugin.options import OPTIONS
+from flake8_jax.version import __version__
 
 # flake8's options, which it parses itself: (flags, name of the value or None, help).
 _FLAKE8_OPTIONS = (

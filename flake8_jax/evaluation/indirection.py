@@ -55,7 +55,7 @@ class Registries:
 
 
 class Injection:
-    """`self.env.step(x)` on an unknown or abstract object, when few classes in sight have such a method."""
+    """`self.env.step(x)` on an unknown or abstract object, if few known classes have `step`."""
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner

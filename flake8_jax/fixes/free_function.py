@@ -37,7 +37,7 @@ def extract(facts: Facts, methods: list[JittedMethod]) -> Fix:
         lines = editor.whole_lines(method.node.decorators[0])
         comments = "".join(f"  {each}" for each in editor.comments_in(lines))
         editor.delete_lines(lines.start.line, lines.end.line)
-        if comments or not _is_stub(method.node):
+        if comments or not syntax.is_stub(method.node):
             functions.append(_Move(editor, method, inputs, indent).function(jit, partial, comments))
     editor.frame = cls.frame
     if functions:
@@ -50,12 +50,6 @@ def extract(facts: Facts, methods: list[JittedMethod]) -> Fix:
         may_change="the low bits of results, those that used an attribute's old value, and whether "
         "a setting may be a list",
     )
-
-
-def _is_stub(method: cst.FunctionDef) -> bool:
-    """One that only raises has no work to move."""
-    statements = syntax.statements(method.body)
-    return len(statements) < 3 and type(statements[-1]) is cst.Raise and _is_prose(statements[:-1])
 
 
 def _is_prose(statements: Sequence[syntax.Statement]) -> bool:
@@ -134,12 +128,14 @@ class _Move:
             raise NoFixError("moving the code would change a string of several lines")
         pairs = list(zip(self._parameters, self._inputs.attributes, strict=True))
         places = [(editor.site(read).range, name) for name, each in pairs for read in each.reads]
+        if any(editor.comments_in(place) for place, _ in places):
+            raise NoFixError("it would drop a comment")
         text, at = "", start
         for place, name in sorted(places):
             text, at = text + editor.text(Range(at, place.start)) + name, place.end
         text += editor.text(Range(at, span.end))
         old, outer = editor.indent(first), editor.indent(self._method.node)
-        arguments = [" ".join(editor.site(each.reads[0]).text.split()) for _, each in pairs]
+        arguments = [each.spelling for _, each in pairs]
         call = _call(f"{old}return {self._name}", [*arguments, *passed], "", self._step)
         editor.replace(span, call)
         return "\n".join(

@@ -64,7 +64,7 @@ def _line_to_drop(
     line = editor.line_holding(store.node) if function else None
     if not function or not line or type(store.site.parent) is cst.AugAssign:
         return None
-    is_last = getattr(editor.site(line).parent, "body", ())[-1] is line
+    is_last = cst.ensure_type(editor.site(line).parent, cst.IndentedBlock).body[-1] is line
     if is_last or len(syntax.assigned_names(line)) > 1 or name in store.frame.outer_names:
         return None
     reads = liveness.reads(function.node, name)

@@ -1,7 +1,8 @@
 """The fixes for JAX601 to JAX604. Each changes results, so all are unsafe."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import libcst as cst
 
@@ -19,20 +20,34 @@ from flake8_jax.queries.numerics.probabilities import Squashing, UnstableLog
 from flake8_jax.queries.numerics.singular_points import SingularPoint
 from flake8_jax.queries.origins import Term
 
+_Found = TypeVar("_Found")
 _REDUCING = {"axis": 1, "keepdims": None}
 _INDIRECT = "the probabilities are reshaped, or written out, on the way"
 
 
 def stabilise(facts: Facts, log: Term, siblings: Mapping[Term, UnstableLog]) -> Fix:
-    """The logs of one value change together, so that its variable is not left unused."""
-    editor = Editor(facts, log.frame)
+    return _with_siblings(_stabilise, facts, log, siblings)
+
+
+def pass_logits(facts: Facts, argument: Term, siblings: Mapping[Term, Squashing]) -> Fix:
+    return _with_siblings(_pass_logits, facts, argument, siblings)
+
+
+def _with_siblings(
+    fix: Callable[[Editor, Mapping[Term, _Found]], Fix],
+    facts: Facts,
+    use: Term,
+    siblings: Mapping[Term, _Found],
+) -> Fix:
+    """The uses of one value change together, so that its variable is not left unused."""
+    editor = Editor(facts, use.frame)
     lines = {each.site.range.start.line for each in siblings}
     # A comment on another line may be a noqa.
     is_free = len(lines) == 1 or not any("#" in editor.module.line(each) for each in lines)
-    if len(siblings) > 1 and is_free and all(each.frame is log.frame for each in siblings):
+    if len(siblings) > 1 and is_free and all(each.frame is use.frame for each in siblings):
         with contextlib.suppress(NoFixError):
-            return _stabilise(Editor(facts, log.frame), siblings)
-    return _stabilise(editor, {log: siblings[log]})
+            return fix(Editor(facts, use.frame), siblings)
+    return fix(editor, {use: siblings[use]})
 
 
 def _stabilise(editor: Editor, logs: Mapping[Term, UnstableLog]) -> Fix:
@@ -50,15 +65,16 @@ def _stabilise(editor: Editor, logs: Mapping[Term, UnstableLog]) -> Fix:
     return editor.fix(f"Use {found.stable}", may_change="the last digits of the result")
 
 
-def pass_logits(facts: Facts, argument: Term, found: Squashing) -> Fix:
-    if not found.is_direct:
-        raise NoFixError(_INDIRECT)
-    editor = Editor(facts, argument.frame)
-    options = _options(found.made, {"axis": 1})
-    if any(formulas.number(axis) != -1 for axis in options.values()):
-        raise NoFixError("the softmax is not over the last axis")
-    inlining.bypass(editor, {argument: [found.logits]})
-    editor.replace(argument.node, _text(facts, found.logits))
+def _pass_logits(editor: Editor, arguments: Mapping[Term, Squashing]) -> Fix:
+    for found in arguments.values():
+        if not found.is_direct:
+            raise NoFixError(_INDIRECT)
+        options = _options(found.made, {"axis": 1})
+        if any(formulas.number(axis) != -1 for axis in options.values()):
+            raise NoFixError("the softmax is not over the last axis")
+    inlining.bypass(editor, {argument: [found.logits] for argument, found in arguments.items()})
+    for argument, found in arguments.items():
+        editor.replace(argument.node, _text(editor.facts, found.logits))
     return editor.fix(
         "Pass the logits", may_change="results, since the distribution is now sharper"
     )

@@ -42,7 +42,8 @@ NOT_ARRAYS = (
         """
         axis_size broadcast_shapes composite conv_dimension_numbers conv_general_permutations
         conv_general_shape_tuple conv_shape_tuple conv_transpose_shape_tuple custom_linear_solve
-        custom_root create_token after_all psend dtype padtype_to_pads platform_dependent reduce_window_shape_tuple
+        custom_root create_token after_all psend dtype padtype_to_pads platform_dependent
+        reduce_window_shape_tuple
         """,
         "jax.lax.",
     )

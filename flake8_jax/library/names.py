@@ -27,6 +27,7 @@ ALIASES = {
     "jax.remat": "jax.checkpoint",
     "jax.ad_checkpoint.checkpoint": "jax.checkpoint",
     "jax.jacobian": "jax.jacrev",
+    "jax.nn.identity": "jax.numpy.asarray",
     "jax.tree_map": "jax.tree.map",
     "jax.tree_util.tree_map": "jax.tree.map",
     "jax.tree_util.tree_leaves": "jax.tree.leaves",

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 import libcst as cst
 
 from flake8_jax.library.randomness import FOLD_IN
+from flake8_jax.limits import MAX_SEARCH
 from flake8_jax.model.frames import Call, Frame, Guard, Place, Step, Store
 from flake8_jax.model.values import Const
 from flake8_jax.source import syntax
-
-# Keeps one search short, and so a long function linear.
-MAX_SEARCH = 600
 
 
 def place_of(frame: Frame, node: cst.CSTNode | None) -> Place | None:

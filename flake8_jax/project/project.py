@@ -43,7 +43,7 @@ class Project:
         self._path = cache(Path)  # making one, and its hash, are slow
         self._ran_out_of_stack = False
         self._outlines: dict[str, Outline | str] = {}  # a string says why there is none
-        # Those that hold trees or nodes, the latest used last, and whether a file has imported each.
+        # Those that hold trees or nodes, the latest used last, and whether each was imported.
         self._parsed: dict[Outline, bool] = {}
         self._remembered: dict[Hashable, tuple[Any, Answers]] = {}
 

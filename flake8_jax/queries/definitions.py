@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from flake8_jax.limits import MAX_SEARCH
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Frame, Place, Read, Step, Store
 from flake8_jax.queries.facts import Facts
@@ -32,7 +33,7 @@ class Definitions:
         """The latest store, in the order of the text, that gives `place` its value at `step`."""
         stores = self.stores(step.frame, place[0])
         count = bisect.bisect_left(stores, step.index, key=lambda store: store.index)
-        for index in reversed(range(max(count - flow.MAX_SEARCH, 0), count)):
+        for index in reversed(range(max(count - MAX_SEARCH, 0), count)):
             if flow.may_renew(stores[index], place):
                 return stores[index]
         return None

@@ -81,11 +81,12 @@ class _Block:
     """Where in a block each variable is mentioned, and where it is first sure to be bound."""
 
     def __init__(self, suite: _Suite) -> None:
-        self.positions = {line: index for index, line in enumerate(suite.body)}
+        lines: Sequence[syntax.Statement] = suite.body
+        self.positions: dict[cst.CSTNode, int] = {line: index for index, line in enumerate(lines)}
         self.first_bound: dict[str, int] = {}
         self.last_jump = -1
         self._mentions: dict[str, list[tuple[int, syntax.Statement]]] = {}
-        for line, index in self.positions.items():
+        for index, line in enumerate(lines):
             for statement in syntax.flatten([line]):
                 variables = _Variables(statement)
                 for name in variables.mentions:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -10,8 +10,7 @@ import libcst as cst
 
 from flake8_jax.library.arrays import STATIC_ATTRIBUTES
 from flake8_jax.library.transforms import HAIKU_TRANSFORMS, Traces
-from flake8_jax.limits import MAX_PARTS
-from flake8_jax.model.flow import MAX_SEARCH
+from flake8_jax.limits import MAX_PARTS, MAX_SEARCH
 from flake8_jax.model.frames import Call, Frame, Return, Role, Store
 from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import UNKNOWN, Argument, Const, Value
@@ -78,6 +77,7 @@ class Term:
 
     def _earlier(self) -> list[Term]:
         node = self.node
+        found: Sequence[Term | Store | None]
         if type(node) is cst.Name:
             found = [
                 self._stored(each) if type(each) is Store else each for each in self.bindings()
@@ -155,7 +155,8 @@ class Term:
             if outer.function and liveness.is_local(outer.function.node, name):
                 # A closure may run at any time, so only a variable that is set once is known.
                 parameter = self._parameter(outer, name)
-                found = [*self.definitions.stores(outer, name), *([parameter] if parameter else [])]
+                found: list[Store | Term] = [parameter] if parameter else []
+                found += self.definitions.stores(outer, name)
                 return [found[0] if len(found) == 1 else None]
         return [None]
 

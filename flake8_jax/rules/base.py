@@ -17,7 +17,7 @@ from flake8_jax.queries.trails import Stop
 from flake8_jax.source.piece import Site
 
 # It runs only when fixes are wanted, and raises NoFixError if there is none.
-FixBuilder = Callable[[], Fix | None]
+FixBuilder = Callable[[], Fix]
 
 
 class Calls(enum.Flag):

@@ -30,7 +30,7 @@ def of(value: Value) -> DType:
         return DType(value.dtype, value.weak, value.dtype_name)
     if type(value) is Const or type(value) is Scalar:
         kind = PYTHON_KINDS.get(value.kind)
-        return BOOLEAN if kind == "bool" else DType(kind, True) if kind else ANY
+        return DType(kind, kind != "bool", kind if kind == "bool" else None) if kind else ANY
     if type(value) is Container and value.kind in ("list", "tuple") and value.items != ():
         return promoted(parts_of(value))._replace(weak=False)
     return ANY

@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from flake8_jax import __version__, notices
+from flake8_jax import notices
 from flake8_jax.project.project import Project
 from flake8_jax.server.buffer import Buffer
 from flake8_jax.server.folders import Folders, root_and_path
@@ -19,6 +19,7 @@ from flake8_jax.source.encoding import UnreadableError
 from flake8_jax.source.notebooks.metadata import is_python
 from flake8_jax.source.notebooks.notebook import CellList
 from flake8_jax.source.opening import open_document
+from flake8_jax.version import __version__
 
 # Long enough to read the keystrokes that queued up during a check, and to check only the last.
 _PAUSE_SECONDS = 0.003

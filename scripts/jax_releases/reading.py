@@ -77,8 +77,8 @@ def _run(module: Module, body: list[ast.stmt]) -> None:
             case ast.AnnAssign(target, _, ast.expr() as value):
                 _assign(module, [target], value)
             case ast.Delete(targets):
-                for target in targets:
-                    module.bindings.pop(ast.unparse(target), None)
+                for name in map(ast.unparse, targets):
+                    module.bindings.pop(name, None)
             case ast.If(ast.Name("TYPE_CHECKING") | ast.Attribute(_, "TYPE_CHECKING"), _, orelse):
                 _run(module, orelse)
             case ast.If() | ast.Try() | ast.With() | ast.For():

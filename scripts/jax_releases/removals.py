@@ -68,7 +68,7 @@ class History:
         fit = next((f for f in Fit if name in _KNOWN.get(f, ()) and f is not Fit.POSITION), None)
         successor = _KNOWN[fit][name] if fit else self._same_object(name, last)
         if fit is Fit.SIMILAR:
-            successor, differs = successor
+            successor, differs = _KNOWN[fit][name]
         elif fit in (Fit.AT, Fit.ADVICE):
             return row._replace(fit=fit, successor=successor)
         elif not successor:

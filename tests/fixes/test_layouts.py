@@ -36,7 +36,7 @@ def may_be_parenthesized(tree):
 def scrambled(text, seed, brackets):
     chance, insertions = random.Random(seed), []
     for node in may_be_parenthesized(ast.parse(text)):
-        if chance.random() < 0.15:
+        if chance.random() < 0.15 or not insertions:
             start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
             opening, closing = chance.choice(brackets)
             insertions += [(start, opening), (end, closing)]

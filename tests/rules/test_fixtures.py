@@ -48,7 +48,7 @@ def test_messages_say_what_their_markers_quote(path):
 
 @each_fixture
 def test_messages_are_one_line(path):
-    assert {len(finding.message.splitlines()) for finding in lint(path, strict=True)} == {1}
+    assert [each.message for each in lint(path, strict=True) if "\n" in each.message] == []
 
 
 @each_fixture

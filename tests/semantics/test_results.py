@@ -78,7 +78,9 @@ def inferred(expressions):
 
 
 def kind_of(dtype):
-    return "bool" if dtype == bool else "int" if jnp.issubdtype(dtype, jnp.integer) else "float"
+    return (
+        "bool" if dtype == jnp.bool_ else "int" if jnp.issubdtype(dtype, jnp.integer) else "float"
+    )
 
 
 def disagreements(expressions):

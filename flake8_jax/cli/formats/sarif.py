@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from flake8_jax import __version__
 from flake8_jax.catalog import NAMES, ROWS
 from flake8_jax.cli.formats.forges import with_cell
 from flake8_jax.cli.formats.machine import dump
@@ -12,6 +11,7 @@ from flake8_jax.cli.report import Offer, Place, Report
 from flake8_jax.cli.repository import path_from_root
 from flake8_jax.finding import Range
 from flake8_jax.frontend import pages
+from flake8_jax.version import __version__
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -1,6 +1,7 @@
 """Collects the edits of one fix, in the file's own layout."""
 
 import re
+from collections import Counter
 
 import libcst as cst
 
@@ -25,12 +26,12 @@ class Editor:
         self.module = frame.unit.module
         self.coined: dict[str, int] = {}  # as in `Fix.coined`
         self._edits: list[Edit] = []
-        self._displaced_comments: list[str] = []
+        self._displaced_comments: Counter[str] = Counter()
 
     def fix(self, title: str, *, may_change: str = "") -> Fix:
         """A fix is safe unless it says what it `may_change`."""
         written = "\n".join(edit.text for edit in self._edits)
-        if any(each not in written for each in self._displaced_comments):
+        if any(written.count(each) < count for each, count in self._displaced_comments.items()):
             raise NoFixError("it would drop a comment")
         # Insertions at one place become one edit, so that their order is certain.
         merged: dict[Range, str] = {}
@@ -135,8 +136,8 @@ class Editor:
         # `return-x` and `f(x)if` need no space, but a name in their place does.
         text = " " * _would_join(before, text) + text + " " * _would_join(text, after)
         edit = Edit(span, text)
-        self._displaced_comments += self.comments_in(span) if span.start != span.end else []
         if "\n" not in text or edit not in self._edits:
+            self._displaced_comments.update(self.comments_in(span) if span.start < span.end else ())
             self._edits.append(edit)
 
     def insert(self, at: Position, text: str) -> None:

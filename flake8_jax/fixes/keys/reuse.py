@@ -190,6 +190,6 @@ class _Mender:
         self._leave_intended(in_order)
         for use in in_order:
             self._splitter.check(use)
-        if any(set(use.places).isdisjoint(in_order[0].places) for use in in_order):
-            raise NoFixError("the key cannot be rebound here")
+        if len({use.places[0] for use in in_order}) > 1:
+            raise NoFixError("the uses reach the key through different variables")
         self._splitter.share_out([(use.call, use.node) for use in in_order])

@@ -43,6 +43,7 @@ _CONDITIONAL = (
 
 class Input(NamedTuple):
     name: str  # of the attribute or key that is read last
+    spelling: str
     reads: list[cst.CSTNode]
     is_static: bool
 
@@ -70,7 +71,7 @@ def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
     groups: dict[str, list[cst.CSTNode]] = {}
     for this in liveness.mentions(method.node.body, declared_signature(method.node).positional[0]):
         read = _read_at(method, uses, this)
-        groups.setdefault("".join(method.frame.site(read).text.split()), []).append(read)
+        groups.setdefault(_spelling(read), []).append(read)
     if len(groups) > _MAX_INPUTS:
         raise NoFixError(f"`{method.name}` reads too many attributes to pass them one by one")
     if groups and method.node.params.star_kwarg:
@@ -130,6 +131,17 @@ def _read_at(method: JittedMethod, uses: TracerUses, this: cst.Name) -> cst.CSTN
     return node
 
 
+def _spelling(read: cst.CSTNode) -> str:
+    """Without the parentheses and comments that it may be written with."""
+    if type(read) is cst.Attribute:
+        return f"{_spelling(read.value)}.{read.attr.value}"
+    if type(read) is cst.Subscript:
+        key = cst.ensure_type(syntax.sole_index(read), cst.SimpleString).value
+        key = key if '"' in key else key.replace("'", '"')
+        return f"{_spelling(read.value)}[{key}]"
+    return cst.ensure_type(read, cst.Name).value
+
+
 def _has_literal_key(node: cst.Subscript) -> bool:
     return type(syntax.sole_index(node)) is cst.SimpleString
 
@@ -152,7 +164,7 @@ def _input(
     key = syntax.sole_index(first) if type(first) is cst.Subscript else None
     name = first.attr.value if type(first) is cst.Attribute else attribute
     name = key.value[1:-1] if type(key) is cst.SimpleString else name
-    return Input(name, reads, role is not Role.TRACED)
+    return Input(name, label, reads, role is not Role.TRACED)
 
 
 def _is_always_set(facts: Facts, method: JittedMethod, name: str) -> bool:

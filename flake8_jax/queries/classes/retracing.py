@@ -1,7 +1,8 @@
 """Whether two calls of one jitted function are known to need different programs."""
 
+from flake8_jax.model.flow import own_arguments
 from flake8_jax.model.frames import Call
-from flake8_jax.model.values import Const, Container, Scalar, Value
+from flake8_jax.model.values import Const, Container, Function, Scalar, Value
 from flake8_jax.semantics import shapes
 
 
@@ -11,6 +12,8 @@ def retraces(first: Call, second: Call) -> bool:
         earlier, value = ours.static.get(name), argument.value
         if type(value) is Scalar and value.varies:
             return True
+        if type(value) is Function and value.birth and value.birth.node in own_arguments(second):
+            return True  # a lambda that is made for this call
         if earlier and type(earlier.value) is type(value) is Const and earlier.value != value:
             return True
     others = dict(theirs.arguments.items())

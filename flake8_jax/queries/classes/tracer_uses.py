@@ -143,8 +143,8 @@ class TracerUses:
         if not is_numeric or is_counted or not array_calls.is_array_function(call.name):
             return Use.UNSEEN
         kind = dtypes.of(call.frame.value(node)).kind
-        first = call.arguments.get(0)
-        is_data = kind == "int" and first and first.site and first.site.node is node
+        data = call.arguments.get(0)
+        is_data = kind == "int" and data and data.site and data.site.node is node
         if (
             kind in ("int", "bool")
             and not is_data

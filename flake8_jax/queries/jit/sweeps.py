@@ -82,7 +82,7 @@ class Sweep:
             yield from ((use.frame, guard.test) for guard in flow.guards_of(use) if guard.test)
         steps = self._repeat.loop.steps if self._repeat.loop else ()
         for call in (*steps, *use.frame.calls.values()):
-            if type(call) is Call:
+            if type(call) is Call and (call.frame is not use.frame or call.index < use.index):
                 yield from _sizes(call)
         for frame in use.frames_reached():
             yield from _fixed_by_tracing(frame)

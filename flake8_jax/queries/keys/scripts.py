@@ -16,6 +16,8 @@ def are_apart(results: Results, first: Call, second: Call) -> bool:
     if first.frame.function or first.context.loop or first.index > second.index:
         return False
     ours, theirs = results.statements_fed(first), results.statements_fed(second)
+    if len(ours) >= MAX_FOLLOWED:
+        return False
     names = [[syntax.dotted(t) for t in assigned_by(fed[0].node)] for fed in (ours, theirs)]
     if names[0] and names[0] == names[1] and theirs[0] not in ours:
         return first.name != randomness.SPLIT and ours[0] != theirs[0]
@@ -27,7 +29,7 @@ def are_apart(results: Results, first: Call, second: Call) -> bool:
     is_computed_on = any(assigned_by(each.node) for each in ours[1:])
     is_shown = any(_calls(each, randomness.SHOWING_WORDS) for each in earlier)
     is_kept = any(_calls(each, objects.CONTAINER_MUTATORS) for each in earlier)
-    return is_computed_on and is_shown and not is_kept and len(earlier) == len(ours) < MAX_FOLLOWED
+    return is_computed_on and is_shown and not is_kept and len(earlier) == len(ours)
 
 
 def _calls(statement: Mention, words: frozenset[str]) -> bool:

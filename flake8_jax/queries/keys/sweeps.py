@@ -60,9 +60,8 @@ class Sweeps:
         if call and type(node) is cst.Call and call.name != "builtins.range" and not call.targets:
             # enumerate, zip, tqdm, array, `settings.items()` and the like
             parts = [each.value for each in node.args if not each.keyword]
-            return any(
-                part and self._lists_settings(frame, part) for part in parts or [call.receiver]
-            )
+            parts = [call.receiver] if call.receiver and not parts else parts
+            return any(self._lists_settings(frame, part) for part in parts)
         if type(node) in (cst.List, cst.Tuple, cst.Dict, cst.Set):
             return not is_jax(value) and not _holds_data(value)
         return type(value) is Container and bool(value.items) and not _holds_data(value)

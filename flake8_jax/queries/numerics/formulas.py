@@ -103,7 +103,7 @@ def formula(term: Term | None, *names: str) -> Formula | None:
 
 
 def number(term: Term | None) -> float | None:
-    if term is None:
+    if term is None or is_active(term.value):
         return None
     value = term.value if type(term.value) is Const else term.origin().value
     if type(value) is Const:

@@ -45,7 +45,7 @@ def singular_point(made: Formula) -> SingularPoint | None:
         return SingularPoint(Form.CLAMPED_ROOT, made, clip.term)
     if is_root or _is_euclidean(made):
         difference = _all_pairs(made)
-        return difference and SingularPoint(Form.ALL_PAIRS, made, difference)
+        return SingularPoint(Form.ALL_PAIRS, made, difference) if difference else None
     if power and power[1] == 2 and (norm := _norm(power[0])):
         return SingularPoint(Form.SQUARED_NORM, norm, made.term)
     if made.name == "divide" and (norm := _guarded_norm(made.operand(1))):

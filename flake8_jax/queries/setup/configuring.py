@@ -40,9 +40,9 @@ def set_by(call: Call) -> Iterator[Setting]:
     if call.name in jax_config.SETTERS:
         yield Setting(jax_config.SETTERS[call.name], values[0] if values else Const(True), False)
     elif call.name in jax_config.CONFIG_UPDATES and len(values) == 2:
-        yield from _named(*values, is_variable=False)
+        yield from _named(values[0], values[1], is_variable=False)
     elif call.name in ("os.environ.setdefault", "os.putenv") and len(values) == 2:
-        yield from _named(*values)
+        yield from _named(values[0], values[1])
     elif call.name == "os.environ.update":
         for argument, value in zip(args, values, strict=True):
             if argument.keyword:

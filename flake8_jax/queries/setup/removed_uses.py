@@ -32,7 +32,8 @@ class RemovedUses:
         self._facts = facts
         self._table = table()
         module = facts.module
-        chains = set[str]().union(*[unit.chains for unit in module.all_units()])
+        self._ours = {name for name in module.imports if self._is_from_jax(name)}
+        chains = set[str]().union(*map(self._chains_of, module.all_units()))
         roots = module.imports.keys() | module.binders.keys()
         outer = (each for each in chains if each.partition(".")[0] in roots)
         self._chains = list(filter(self._has_removed_word, outer))
@@ -54,13 +55,23 @@ class RemovedUses:
                     keywords[chain] = re.compile(
                         rf"[(,](?:\s|#.*\n)*(?:{'|'.join(removed)})\s*=[^=]"
                     )
+        units = [(unit, self._chains_of(unit)) for unit in self._facts.module.all_units()]
         return [
             unit
-            for unit in self._facts.module.all_units()
-            if not named.isdisjoint(unit.chains)
-            or any(keywords[chain].search(unit.text) for chain in keywords.keys() & unit.chains)
+            for unit, chains in units
+            if not named.isdisjoint(chains)
+            or any(keywords[chain].search(unit.text) for chain in keywords.keys() & chains)
             or (unit.imports and self._imports_listed(unit))
         ]
+
+    def _chains_of(self, unit: Unit) -> frozenset[str]:
+        """A line break or a parenthesis may part `jnp` from `.clip`."""
+        parted = self._ours & unit.chains
+        rests = [chain for chain in unit.chains if chain[0] == "."] if parted else ()
+        return unit.chains.union([name + rest for name in parted for rest in rests])
+
+    def _is_from_jax(self, name: str) -> bool:
+        return any(each.module.partition(".")[0] == "jax" for each in self._imports(name))
 
     def of_import(self, site: Site, name: str) -> Use | None:
         rows = [row for prefix in _prefixes(name) for row in self._gone(prefix)]

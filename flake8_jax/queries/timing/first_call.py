@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.model import flow
+from flake8_jax.limits import MAX_SEARCH
 from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import (
     Argument,
@@ -19,6 +19,7 @@ from flake8_jax.model.values import (
     transforms_of,
     unwrap,
 )
+from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import Frequency
 from flake8_jax.queries.shapes import shapes_differ
@@ -71,7 +72,7 @@ class FirstCalls:
                 return False
             if not self._runs_once(frame):
                 return False
-        earlier = frame.steps[max(span.opening.index - flow.MAX_SEARCH, 0) : span.opening.index]
+        earlier = frame.steps[max(span.opening.index - MAX_SEARCH, 0) : span.opening.index]
         if any(type(step) is Call and _is_handed(step, call) for step in earlier):
             return False
         others = self._calls[_identity(call)]
@@ -96,7 +97,15 @@ class FirstCalls:
             return all(self._is_harmless(each, span, seen) for each in callers)
         # A function run for want of a caller is no warm-up if it has a real caller too.
         is_imagined = not call.frame.callers and bool(self._frequency.callers(call.frame))
-        return is_imagined or _is_other_run(call.frame, frame)
+        is_idle = frame.function is None and self._is_never_named(call.frame)
+        return is_imagined or is_idle or _is_other_run(call.frame, frame)
+
+    def _is_never_named(self, frame: Frame) -> bool:
+        """Such a function cannot have run by the time that its own module's code does."""
+        function, unit = frame.function, frame.unit
+        if function is None or unit.decorated or unit.binds != [function.name] or unit.owner:
+            return False
+        return len(liveness.units_with(unit.module, function.name)) == 1
 
     @cached_property
     def _calls(self) -> dict[object, list[Call]]:

@@ -154,7 +154,7 @@ def is_integer(facts: Facts, call: Call, argument: Argument) -> bool:
         return False
     # A loop makes the evaluator forget a constant, but the first pass still gets it.
     step = term.definitions.step_of(term.frame, term.node)
-    store = step and term.definitions.last_store(step, (term.node.value,))
+    store = term.definitions.last_store(step, (term.node.value,)) if step else None
     if store is None or store.context.guard is not None:
         return False
     return type(store.source) is cst.Integer or type(store.site.parent) is cst.For

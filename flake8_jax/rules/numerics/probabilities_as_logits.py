@@ -18,6 +18,10 @@ class ProbabilitiesAsLogits(Rule):
     code = "JAX604"
     follows_imports = True
 
+    def __init__(self, facts: Facts) -> None:
+        super().__init__(facts)
+        self._by_source: dict[object, dict[origins.Term, probabilities.Squashing]] = {}
+
     @classmethod
     def applies(cls, facts: Facts) -> bool:
         return not facts.program.library_calls.isdisjoint(LOGITS)
@@ -29,12 +33,15 @@ class ProbabilitiesAsLogits(Rule):
         for term in origins.for_each_caller(self.facts, self.frame, node):
             argument = term.argument(call.arguments.get(*LOGITS[call.name]))
             if argument and (found := probabilities.squashing(argument)):
+                made = found.made.term.site
+                siblings = self._by_source.setdefault((self.frame.steps[0], term.via, made), {})
+                siblings[argument] = found
                 self.report(
                     node,
                     f"`{callee_name(call)}` takes logits, but `{argument.site.brief}` has been "
                     f"through a {found.kind}, so the distribution comes out too flat. Pass the "
                     f"input of the {found.kind}",
-                    partial(numerics.pass_logits, self.facts, argument, found),
-                    related=[Stop(found.made.term.site, f"the {found.kind} is applied here")],
+                    partial(numerics.pass_logits, self.facts, argument, siblings),
+                    related=[Stop(made, f"the {found.kind} is applied here")],
                     strict=is_test(self.frame),
                 )

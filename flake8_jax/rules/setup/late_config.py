@@ -89,7 +89,7 @@ class LateConfig(Rule):
                 level=Severity.ERROR if raises else None,
             )
 
-    def _check_precision(self, _: Setting, moment: Moment) -> None:
+    def _check_precision(self, setting: Setting, moment: Moment) -> None:
         if found := configuring.single_precision_constant(self.facts, moment):
             name, made = found
             self.report(

@@ -55,7 +55,7 @@ def test_quiet_cells(cell, cli, write):
     [
         ("%time jnp.dot(x, x)", "%time jnp.dot(x, x)  # noqa: JAX301"),
         ("%%time\njnp.dot(x, x)", "%%time\n# noqa: JAX301\njnp.dot(x, x)"),
-        ("x.at[0].set(1)", "x.at[0].set(1)  # noqa: JAX504"),
+        ("x.at[0].set(1);", "x.at[0].set(1);  # noqa: JAX504"),
         ("a = 1\nto do", "a = 1\nto do  # noqa: JAX001"),
     ],
 )
@@ -73,10 +73,10 @@ def test_cells_are_one_module_and_messages_cite_cells(cli, write):
 
 
 def test_a_broken_cell_hides_no_other_and_blocks_no_fix(cli, write):
-    path = write("a.ipynb", notebook(SETUP, "!ls\na = 1\nb = (", "x.at[0].set(1)"))
+    path = write("a.ipynb", notebook(SETUP, "!ls\na = 1\nb = (", "x.at[0].set(1)\nx"))
     assert places(cli("check").out) == ["a.ipynb:cell 2:3:1: JAX001", "a.ipynb:cell 3:1:1: JAX504"]
     cli("check", "--fix", "--unsafe-fixes")
-    assert sources(path.read_text())[1:] == ["!ls\na = 1\nb = (", "x = x.at[0].set(1)"]
+    assert sources(path.read_text())[1:] == ["!ls\na = 1\nb = (", "x = x.at[0].set(1)\nx"]
 
 
 def test_a_bom_is_kept(cli, write):

@@ -131,6 +131,9 @@ def test_the_documented_recipe(cli, write):
     for path in (myst, percent):
         assert "%timeit jax.block_until_ready(" in path.read_text()
         run_in_ipython([each.replace("timeit", "timeit -n1") for each in cells_in(path)])
+
+
+def test_a_page_about_notebooks_is_no_notebook(cli):
     assert cli("check", str(ROOT / "docs/notebooks.md"))[:2] == (0, "")
 
 
