@@ -1,9 +1,13 @@
 """The linter's findings about itself: what it skipped, and where it failed."""
 
+import sys
+
 from flake8_jax.catalog import ROWS
 from flake8_jax.finding import Finding, Position, Range
 
 NOTHING_TO_FIX = "code that was not checked cannot be rewritten"
+# A file may be written for a newer one.
+PYTHON = f"Python {sys.version_info.major}.{sys.version_info.minor}"
 _TOP = Range(Position(1, 0), Position(1, 0))
 
 
@@ -29,7 +33,7 @@ def unparsable(error: Exception) -> Finding:
         at, reason = _at(error.lineno or 1, max((error.offset or 1) - 1, 0)), error.msg
     else:
         at, reason = _TOP, str(error) if isinstance(error, ValueError) else "it nests too deeply"
-    return unchecked(f"Python cannot parse it: {reason}", at=at)
+    return unchecked(f"{PYTHON} cannot parse it: {reason}", at=at)
 
 
 def failure(what: str, line: int, error: Exception) -> Finding:

@@ -174,3 +174,37 @@ def test_the_order_of_the_rules_changes_nothing(path, monkeypatch):
     assert check(text, None, Settings(strict=True), fixes=True) == before
     assert all(f.fix or f.no_fix for f in before if not f.code.startswith("JAX0"))
     assert all(f.level == "note" for f in before if ROWS[f.code].is_strict)
+
+
+STEERED = """\
+import jax.numpy as jnp
+
+def plain(x):
+    return x if x > 0 else -x
+
+def absolute(x, is_compiled):
+    if is_compiled:
+        function = jnp.abs
+    else:
+        function = plain
+    return function(x)
+"""
+
+
+@pytest.mark.parametrize(
+    ("flag", "found"), [("False", ["JAX501"]), ("True", []), ("options.is_compiled", [])]
+)
+def test_imported_code_that_an_unknown_flag_may_skip_is_left_alone(flag, found, tmp_path):
+    main = f"import jax, options, steered\njax.jit(lambda x: steered.absolute(x, {flag}))(1.0)\n"
+    files = {"steered.py": STEERED, "main.py": main}
+    assert [each.code for each in lint(tmp_path, files)] == found
+
+
+def test_an_unreadable_module_is_named_only_by_its_own_importers(tmp_path):
+    files = {
+        "broken.py": "import jax\ndef f(:\n",
+        "middle.py": "import jax, broken\ndef g(x):\n    return broken.f(x)\n",
+        "main.py": "import jax, middle\njax.jit(middle.g)(1.0)\n",
+    }
+    assert [each.code for each in lint(tmp_path, files, "middle.py")] == ["JAX001"]
+    assert lint(tmp_path, files) == []

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from flake8_jax import limits
+from flake8_jax import limits, notices
 from flake8_jax.finding import Finding
 from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
 from flake8_jax.project.cache import Cache
@@ -172,7 +172,7 @@ class Project:
 
 def _refusal(error: Exception) -> str:
     if isinstance(error, SyntaxError):
-        return f"Python cannot parse its line {error.lineno or 1}: {error.msg}"
+        return f"{notices.PYTHON} cannot parse its line {error.lineno or 1}: {error.msg}"
     return str(error) if isinstance(error, ValueError) else f"it nests {limits.OUT_OF_STACK}"
 
 

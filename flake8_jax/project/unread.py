@@ -14,7 +14,7 @@ from flake8_jax.source.statements import Import
 
 
 def notices_for(module: Outline, project: Project, answers: Answers) -> Iterator[Finding]:
-    """One for each such module, at the import that leads to it most directly."""
+    """One for each such module that this one imports, itself or through a package's re-export."""
     read = {Path(path) for kind, path, _ in answers if kind == "text" and path.endswith(".py")}
     if not any(_fault(project, path) for path in read):
         return
@@ -35,7 +35,7 @@ def notices_for(module: Outline, project: Project, answers: Answers) -> Iterator
             name = path.name if path.stem != "__init__" else f"{path.parent.name}/{path.name}"
             message = f"uses of {name} were not checked, because {fault}; the rest of this file was"
             yield notices.notice(message, at=layout.range_of(node, module.line))
-        elif inner := project.outline_of(path):
+        elif path.stem == "__init__" and (inner := project.outline_of(path)):
             imports = [each for unit in inner.all_units() for each in unit.imports]
             queue += [(onward, node) for each in imports for onward in _files(project, inner, each)]
 

@@ -13,7 +13,7 @@ from flake8_jax.library.arrays import STATIC_ATTRIBUTES
 from flake8_jax.library.names import words
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Frame, Place, Read, Step, Store, stores_in
-from flake8_jax.model.values import Array, is_plain
+from flake8_jax.model.values import UNKNOWN, Array, is_plain
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.single_use import NEED_NO_DATA, SingleUse, Spending, Use
@@ -59,6 +59,14 @@ class Donations:
             for read in self._late_reads(call.frame):
                 found[read.donation.call].append(read)
         return self._flows[id(steps)][call]
+
+    def is_a_batch(self, donation: Use) -> bool:
+        """What a data loader yields is mostly NumPy's, which donation leaves as it is."""
+        store = self._definitions.last_store(donation.call, donation.places[0][:1])
+        if store is None or store.value is not UNKNOWN:
+            return False
+        source = store.frame.calls.get(store.source) if store.source else None
+        return type(store.site.parent) is cst.For or bool(source and source.name == "builtins.next")
 
     def _late_reads(self, frame: Frame) -> Iterator[LateRead]:
         copies: dict[Place | None, list[Store]] = defaultdict(list)

@@ -3,7 +3,7 @@
 import libcst as cst
 
 from flake8_jax.model import flow
-from flake8_jax.model.frames import Context, Frame
+from flake8_jax.model.frames import Context, Frame, stores_in
 from flake8_jax.model.values import Container, Instance, Level, Value, is_active, level_of, parts_of
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
@@ -44,6 +44,20 @@ def home_of(frame: Frame, name: str) -> Frame | None:
     """The function around a frame that owns one of its outer variables."""
     scopes = list(frame.enclosing())[1:]
     return next((s for s in scopes if name in s.variables and name not in s.outer_names), None)
+
+
+def is_put_back(frame: Frame, target: cst.CSTNode) -> bool:
+    """`old = env.sys; env.sys = new; ...; env.sys = old`."""
+    if type(target) is not cst.Attribute:
+        return False
+
+    def is_it(node: cst.CSTNode | None) -> bool:
+        return type(node) is cst.Attribute and node.attr.value == target.attr.value
+
+    stores = stores_in(frame.steps)
+    saved = {store.name for store in stores if is_it(store.source)} - {None}
+    *_, last = (store for store in stores if is_it(store.node))
+    return last.node is not target and syntax.dotted(last.source) in saved
 
 
 def is_scratch(facts: Facts, frame: Frame, context: Context, target: cst.CSTNode) -> bool:

@@ -17,6 +17,7 @@ from flake8_jax.model.frames import Call, Frame, Loop, Place, Step, Store, Targe
 from flake8_jax.queries import dataflow
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.guards import is_none_arm
 from flake8_jax.queries.records import Records, is_certain
 from flake8_jax.source import syntax
 
@@ -283,13 +284,8 @@ class Spending:
 
 def _is_a_fallback(use: Use) -> bool:
     """`if start is None: start = sample(key)`, which a caller may well have ruled out."""
-    for guard in flow.guards_of(use.call):
-        test = guard.test
-        if type(test) is cst.Comparison and use.places[0][0] not in syntax.names_in(test):
-            operator, other = test.comparisons[0].operator, test.comparisons[0].comparator
-            if syntax.dotted(other) == "None" and isinstance(operator, cst.Is) == (guard.arm == 0):
-                return True
-    return False
+    tests = [guard.test for guard in flow.guards_of(use.call) if is_none_arm(guard)]
+    return any(test and use.places[0][0] not in syntax.names_in(test) for test in tests)
 
 
 def shares(caller: Frame, target: Target, name: str) -> bool:

@@ -10,9 +10,9 @@ from flake8_jax.catalog import ROWS
 from flake8_jax.finding import Fix, Severity
 from flake8_jax.model.frames import Call, Context, Frame
 from flake8_jax.model.values import Value
-from flake8_jax.queries import trails
+from flake8_jax.queries import guards, trails
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import tests_an_error
+from flake8_jax.queries.frequency import is_test, tests_an_error
 from flake8_jax.queries.trails import Stop
 from flake8_jax.source.piece import Site
 
@@ -54,6 +54,8 @@ class Rule(cst.CSTVisitor):
     # Also look at the imported functions that this file runs. Off for a mistake that no caller
     # can bring about, which the module's own check therefore finds.
     follows_imports: ClassVar[bool] = False
+    # A test may well do this on purpose, or at no cost, so only strict mode reports it there.
+    spares_tests: ClassVar[bool] = False
     # Most calls are of no interest, and saying which here saves showing them to the rule.
     calls: ClassVar[Calls] = Calls.ALL
 
@@ -108,6 +110,7 @@ class Rule(cst.CSTVisitor):
     ) -> None:
         """A `strict` report is true but often harmless. Those of one `cause` are one finding."""
         site = at if isinstance(at, Site) else self.site(at)
+        strict = strict or self._is_doubtful_here()
         if strict and not self.facts.settings.strict:
             return
         if self.raises and (self.context.expects_error or tests_an_error(self.frame)):
@@ -124,10 +127,21 @@ class Rule(cst.CSTVisitor):
             self.reports[site.node] = known
         known.fixes.append(fix or self.no_fix)
 
+    @property
+    def is_imported(self) -> bool:
+        return self.frame.unit.module is not self.facts.module
+
+    def _is_doubtful_here(self) -> bool:
+        if self.spares_tests and (self.facts.module.is_test or is_test(self.frame)):
+            return True
+        if self.is_imported:
+            return guards.may_be_skipped(self._calls_here(), self.frame, self.context)
+        return self.needs_tracing and guards.is_a_fallback(self.frame, self.context)
+
     def _calls_here(self) -> list[Call]:
         """From the checked file to the present frame, if that is in an imported module."""
         module = self.facts.module
-        if not self.follows_imports or self.frame.unit.module is module:
+        if not self.follows_imports or not self.is_imported:
             return []
         chain = trails.calls_to(self.frame, lambda call: call.frame.unit.module is module)
         return chain if chain and not chain[0].is_imagined else []

@@ -12,6 +12,7 @@ import libcst as cst
 from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.state import NNX
 from flake8_jax.model.frames import Call, Frame, Step, Store
+from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import External, Function, Instance, Module, Transformed, Value
 from flake8_jax.queries.classes import paths
 from flake8_jax.queries.classes.attribute_changes import AttributeChanges, change_in
@@ -21,7 +22,7 @@ from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind
-from flake8_jax.source.piece import Site
+from flake8_jax.source.piece import Site, piece_of
 
 _RANDOM_MODULES = ("random.", "numpy.random.")
 
@@ -218,6 +219,23 @@ def _is_change(store: Store, earlier: Store | None, writes: list[_Write]) -> boo
     if store.frame.function and (earlier is None or earlier.frame is not store.frame):
         return True  # the order of the text says nothing across functions
     return earlier is None or not all(_is_same(store, each) for each in (earlier, *rivals))
+
+
+def may_be_no_change(change: Step) -> bool:
+    """What unseen code returns for no arguments, or an unrelated function under the same name."""
+    if type(change) is not Store or type(change.node) is not cst.Name:
+        return False
+    call = change.frame.calls.get(change.source) if change.source else None
+    if call and call.is_opaque and not call.arguments.all() and not call.receiver:
+        return True
+    definitions = [
+        statement
+        for unit in change.frame.unit.module.binders.get(change.node.value, ())
+        for statement in piece_of(unit).statements
+        if type(statement) is cst.FunctionDef
+    ]
+    counts = {len(named_parameters(each)) for each in definitions}
+    return change.frame.function is None and len(counts) > 1
 
 
 def _written(store: Store) -> cst.CSTNode | None:

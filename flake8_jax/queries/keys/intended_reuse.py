@@ -11,7 +11,7 @@ from flake8_jax.model import values
 from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import Const, Scalar, integer, is_text
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.keys import aligned, scripts
+from flake8_jax.queries.keys import aligned, examples, scripts
 from flake8_jax.queries.keys.consumption import HASHED, Kind, kind_of, kinds_of
 from flake8_jax.queries.keys.results import Mention, Results, compares
 from flake8_jax.queries.keys.reuse import Reuse
@@ -49,6 +49,8 @@ class Intent:
             is_harmless = self._is_one_unread(reuse) or (
                 not is_slip and self._is_harmless_pair(reuse)
             )
+        calls = (reuse.first.call, reuse.second.call)
+        is_harmless = is_harmless or any(examples.is_an_example(self._results, c) for c in calls)
         return Verdict.HARMLESS if is_harmless else Verdict.MISTAKE
 
     def sibling(self, reuse: Reuse) -> Sibling | None:

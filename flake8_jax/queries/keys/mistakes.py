@@ -36,6 +36,9 @@ class Mistakes:
                     # Drawing from a key and then splitting it is one habit, however often.
                     is_habit = not _is_alike(reuse) and verdict is Verdict.MISTAKE
                     same = [each for each, own in reuses if own is verdict]
+                    # What a loop does on every pass is a mistake apart from what came before it.
+                    same = [each for each in same if _is_in_one_loop(each)] or same
+                    reuse = same[0]
                     causes: list[Use | Place] = [use, *use.places[:is_habit]]
                     causes += [each.first for each in same]
                     group = next((groups[each] for each in causes if each in groups), [])
@@ -65,6 +68,10 @@ class Mistakes:
             uses += [each for each in use.inner if each not in seen]
             seen.update(use.inner)
         return {use.node for use in uses}
+
+
+def _is_in_one_loop(reuse: Reuse) -> bool:
+    return reuse.first.call.context.within(reuse.second.call.context.loop)
 
 
 def _is_alike(reuse: Reuse) -> bool:

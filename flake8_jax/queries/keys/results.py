@@ -208,7 +208,7 @@ class Results:
             elif isinstance(parent, cst.Assign | cst.AnnAssign):
                 for target, rest in (m for t in _targets(parent) for m in _receivers(t, path)):
                     store = flow.stores.get(target)
-                    if store is None or flow.escapes(store) or _is_a_scripts_result(flow, store):
+                    if store is None or flow.escapes(store) or is_a_scripts_result(flow, store):
                         return None
                     readers = [each for each in flow.readers(store) if each.step.index <= last]
                     found += [(step.frame, name, rest) for step, name in readers]
@@ -272,7 +272,7 @@ def _receivers(target: cst.BaseExpression, path: Path) -> list[tuple[cst.BaseExp
     return [(leaf, _WHOLE) for leaf in syntax.targets(target)]
 
 
-def _is_a_scripts_result(flow: DefUse, store: Store) -> bool:
+def is_a_scripts_result(flow: DefUse, store: Store) -> bool:
     """A module's variable that nothing here reads may be imported, unless it is replaced."""
     if store.frame.function or flow.readers(store) or store.name == "_":
         return False

@@ -1,5 +1,7 @@
 """A script or notebook often holds several experiments in a row, which all start from one key."""
 
+from bisect import bisect
+
 import libcst as cst
 
 from flake8_jax.library import objects, randomness
@@ -7,13 +9,16 @@ from flake8_jax.model.frames import Call
 from flake8_jax.queries.keys.consumption import is_called
 from flake8_jax.queries.keys.results import MAX_FOLLOWED, Mention, Results, assigned_by
 from flake8_jax.source import syntax
+from flake8_jax.source.outline import Kind
 
 _NEAR = 3  # statements from a draw
+_FAR = 8  # statements between two uses, after which a script has moved on
 
 
 def are_apart(results: Results, first: Call, second: Call) -> bool:
     """Whether a script has presented its first experiment, or does it again, by the second call."""
-    if first.frame.function or first.context.loop or first.index > second.index:
+    is_repeated = first.context.loop and first.frame is second.frame
+    if first.frame.function or is_repeated or first.index > second.index:
         return False
     ours, theirs = results.statements_fed(first), results.statements_fed(second)
     if len(ours) >= MAX_FOLLOWED:
@@ -23,6 +28,8 @@ def are_apart(results: Results, first: Call, second: Call) -> bool:
         return first.name != randomness.SPLIT and ours[0] != theirs[0]
     if second.name in randomness.KEY_CONSUMERS and not set(ours).isdisjoint(theirs[:_NEAR]):
         return False
+    if _statements_between(first, second) >= _FAR:
+        return True
     earlier = [each for each in ours if each.frame.unit.first < second.frame.unit.first]
     if any(_calls(each, randomness.PLOTTING_WORDS) for each in earlier):
         return True
@@ -30,6 +37,12 @@ def are_apart(results: Results, first: Call, second: Call) -> bool:
     is_shown = any(_calls(each, randomness.SHOWING_WORDS) for each in earlier)
     is_kept = any(_calls(each, objects.CONTAINER_MUTATORS) for each in earlier)
     return is_computed_on and is_shown and not is_kept and len(earlier) == len(ours)
+
+
+def _statements_between(first: Call, second: Call) -> int:
+    units = first.frame.unit.module.units
+    start, end = (bisect(units, c.frame.unit.first, key=lambda u: u.first) for c in (first, second))
+    return sum(unit.kind is Kind.STATEMENT for unit in units[start : min(end - 1, start + 100)])
 
 
 def _calls(statement: Mention, words: frozenset[str]) -> bool:

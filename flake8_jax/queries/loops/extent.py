@@ -68,7 +68,7 @@ class Extents:
         calls = [step for step in loop.steps if type(step) is Call]
         is_light = type(loop.node) is not cst.For and all(each.name in LIGHT_WORK for each in calls)
         # A last axis mostly holds a few components or channels.
-        return is_light or (axis is not None and axis.number == -1)
+        return is_light or (axis is not None and axis.number == -1) or _has_unknown_stride(loop)
 
     def fills_parts(self, loop: Loop) -> bool:
         """Whether each pass of a range writes or slices its own part of an array."""
@@ -137,6 +137,13 @@ class Extents:
         if type(shape) is cst.Attribute and shape.attr.value == "shape":
             return Axis(frame.value(shape.value), number)
         return None
+
+
+def _has_unknown_stride(loop: Loop) -> bool:
+    """`range(0, n, chunk)` cuts work into the few chunks that fit in memory."""
+    header = loop.steps[0].frame.calls.get(items.header_of(loop))
+    stride = header.arguments.get(2) if header and header.name == "builtins.range" else None
+    return stride is not None and integer(stride.value) is None
 
 
 def _counts_objects(frame: Frame, node: cst.CSTNode) -> bool:

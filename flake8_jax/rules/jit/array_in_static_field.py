@@ -36,4 +36,5 @@ class ArrayInStaticField(Rule):
                     Stop(call.site, "the instances are compared here"),
                 ],
                 level=Severity.WARNING if is_scalar else None,
+                strict=is_scalar and not is_ours,
             )

@@ -5,6 +5,7 @@ from functools import partial
 import libcst as cst
 
 from flake8_jax.fixes import hoisting
+from flake8_jax.queries.frequency import Runs
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import cache_keys
 from flake8_jax.queries.jit.rebuilding import Rebuilding
@@ -40,5 +41,8 @@ class FreshStatic(Rule):
                 partial(hoisting.argument, self.facts, static, part),
                 related=[Stop(made, "it is made here"), *rebuilt.stops],
                 strict=is_expected or not rebuilt.is_costly,
-                cause=part.birth.node,
+                # With no caller in sight, what the calls share is the function's static parameter.
+                cause=static.crossing.transformed.site.node
+                if rebuilt.repeat.runs is Runs.UNKNOWN
+                else part.birth.node,
             )

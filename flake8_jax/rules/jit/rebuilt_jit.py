@@ -16,6 +16,7 @@ from flake8_jax.rules.base import Rule
 
 class RebuiltJit(Rule):
     code = "JAX106"
+    spares_tests = True
     follows_imports = True
 
     def visit_Call(self, node: cst.Call) -> None:
@@ -48,6 +49,7 @@ class RebuiltJit(Rule):
             partial(hoisting.jit, self.facts, jit, use),
             related=[*rebuilt.stops, *([] if is_inline else [Stop(use.site, "it is used here")])],
             strict=not rebuilt.is_costly,
+            cause=_maker(rebuilt),
         )
 
     def _report_control_flow(self, call: Call, rebuilt: Rebuilt) -> None:
@@ -56,15 +58,27 @@ class RebuiltJit(Rule):
         cause = "runs" if row.always_recompiles else _given(rebuilt.fresh.value)
         # Jitting the caller itself would fail on `self`, and on any argument that is no array.
         remedy = "Move it into a function that is jitted once, and pass that the arrays it needs"
-        if self.frame.method_of:
+        owner = self.frame.method_of
+        is_a_model = owner is not None and owner.traits.stateful  # its users compile it
+        # Another module's loop is a whole run, which is compiled once for all of its steps.
+        is_a_solver = self.is_imported and row.label not in ("cond", "switch")
+        if owner:
             remedy = "Move it into a jitted function outside the class, and pass that its arrays"
         self.report(
             call.node,
             f"{row.label} {cause} {rebuilt.when} outside jit, so it compiles every time. " + remedy,
             partial(hoisting.bodies, self.facts, call),
             related=rebuilt.stops,
-            strict=not rebuilt.is_costly,
+            strict=not rebuilt.is_costly or is_a_model or is_a_solver,
+            cause=_maker(rebuilt),
         )
+
+
+def _maker(rebuilt: Rebuilt) -> object:
+    """All that one function makes anew on each call has one cause: the function is not jitted."""
+    birth = rebuilt.fresh.birth
+    function = birth.frame.function if birth and not birth.loop else None
+    return function and function.node
 
 
 def _given(function: Value) -> str:

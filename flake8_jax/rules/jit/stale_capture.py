@@ -7,7 +7,7 @@ from flake8_jax.queries.classes import equality, paths
 from flake8_jax.queries.classes.call_order import History, JitCalls
 from flake8_jax.queries.classes.retracing import retraces
 from flake8_jax.queries.classes.stale_attributes import StaleAttributes, attribute_reads
-from flake8_jax.queries.classes.stale_variables import StaleVariables
+from flake8_jax.queries.classes.stale_variables import StaleVariables, may_be_no_change
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.trails import Stop
@@ -51,7 +51,7 @@ class StaleCapture(Rule):
                 f"{subject(jit)} reads `{read.brief}`, which changes ({self.line(change.site)}) "
                 f"between two calls, but {keeper} keeps the first value. Pass it as an argument",
                 related=stops_of(jit, read, change, history),
-                strict=is_test(second.frame),
+                strict=is_test(second.frame) or may_be_no_change(change),
             )
 
     def _compare_static_objects(self, calls: list[Call], jit: Transformed) -> None:

@@ -19,6 +19,7 @@ _ELSEWHERE = "the jitted code is in another file"
 
 class StaleSelf(Rule):
     code = "JAX102"
+    spares_tests = True
     calls = Calls.TRANSFORMING
     no_fix = "the attribute must become an argument, which changes every call"
 

@@ -16,6 +16,7 @@ from flake8_jax.rules.base import Calls, Rule, callee_name
 
 class SplitInLoop(Rule):
     code = "JAX201"
+    spares_tests = True
     needs_tracing = True
     follows_imports = True
     calls = Calls.TRACED

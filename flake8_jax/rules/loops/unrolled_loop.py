@@ -13,6 +13,7 @@ from flake8_jax.source import syntax
 
 class UnrolledLoop(Rule):
     code = "JAX202"
+    spares_tests = True
     needs_tracing = True
     follows_imports = True
 

@@ -8,7 +8,6 @@ from flake8_jax.fixes import numerics
 from flake8_jax.library.numerics import LOGITS
 from flake8_jax.queries import origins
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.numerics import probabilities
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
@@ -16,6 +15,7 @@ from flake8_jax.rules.base import Rule, callee_name
 
 class ProbabilitiesAsLogits(Rule):
     code = "JAX604"
+    spares_tests = True
     follows_imports = True
 
     def __init__(self, facts: Facts) -> None:
@@ -43,5 +43,4 @@ class ProbabilitiesAsLogits(Rule):
                     f"input of the {found.kind}",
                     partial(numerics.pass_logits, self.facts, argument, siblings),
                     related=[Stop(made, f"the {found.kind} is applied here")],
-                    strict=is_test(self.frame),
                 )

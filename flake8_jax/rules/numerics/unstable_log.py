@@ -8,7 +8,6 @@ from flake8_jax.fixes import numerics
 from flake8_jax.library.names import words
 from flake8_jax.queries import origins
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.numerics import formulas, probabilities
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
@@ -18,6 +17,7 @@ _LOGS = words("log log1p", "jax.numpy.") | words("log log1p", "jax.lax.")
 
 class UnstableLog(Rule):
     code = "JAX603"
+    spares_tests = True
     follows_imports = True
 
     def __init__(self, facts: Facts) -> None:
@@ -47,6 +47,5 @@ class UnstableLog(Rule):
                     f"makes gradients NaN. Use `jax.nn.{found.stable}({sign}{x})`",
                     partial(numerics.stabilise, self.facts, log, siblings),
                     related=[Stop(made, "the value is made here")] if is_apart else [],
-                    strict=is_test(self.frame),
                     cause=made,
                 )

@@ -8,7 +8,6 @@ from flake8_jax.fixes import numerics
 from flake8_jax.library.names import words
 from flake8_jax.queries import origins
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.numerics import formulas, gradients, masking
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule, callee_name
@@ -18,6 +17,7 @@ _SELECTIONS = words("jax.numpy.where jax.lax.select")
 
 class WhereNanGradient(Rule):
     code = "JAX601"
+    spares_tests = True
     calls = Calls.TRACED
     follows_imports = True
 
@@ -46,5 +46,4 @@ class WhereNanGradient(Rule):
                 f"`{name}` in it with a second `where` that gives 1 there",
                 partial(numerics.mask_operands, self.facts, where, found),
                 related=[*related, *gradients.trail(self.facts, self.frame)],
-                strict=is_test(self.frame),
             )

@@ -7,12 +7,13 @@ import libcst as cst
 from flake8_jax.fixes import arrays
 from flake8_jax.library import numerics
 from flake8_jax.queries import discarding
-from flake8_jax.queries.frequency import Frequency, is_test
+from flake8_jax.queries.frequency import Frequency
 from flake8_jax.rules.base import Rule, callee_name
 
 
 class DiscardedResult(Rule):
     code = "JAX508"
+    spares_tests = True
     raises = True  # a call that is there only to raise
 
     def visit_Expr(self, node: cst.Expr) -> None:
@@ -33,11 +34,10 @@ class DiscardedResult(Rule):
             cause = f"jit drops the check of `{name}` unless its result is used"
         if updated is None:
             remedy, fix = "Use the result", "the code does not show where the result belongs"
-            self.report(node, f"{cause}. {remedy}", fix, strict=is_test(self.frame))
+            self.report(node, f"{cause}. {remedy}", fix)
             return
         self.report(
             node,
             f"{cause}. Assign the result to `{self.site(updated).brief}`",
             partial(arrays.keep_result, self.facts, self.frame, node, updated),
-            strict=is_test(self.frame),
         )

@@ -13,6 +13,7 @@ _PARTS = (cst.Attribute, cst.Subscript)
 
 class LeakedTracer(Rule):
     code = "JAX506"
+    spares_tests = True
     no_fix = "the function's result and all of its callers would have to change"
     needs_tracing = True
     follows_imports = True
@@ -55,11 +56,13 @@ class LeakedTracer(Rule):
         remedy = "Return it instead"
         if self.context.guard and "None" in syntax.names_in(self.context.guard.test or target):
             remedy = "Build it before the trace, or inside jax.ensure_compile_time_eval()"
+        is_scratch = type(node) is cst.Assign and leaks.is_scratch(
+            self.facts, self.frame, self.context, target
+        )
         self.report(
             node,
             f"this stores a value traced under {self.transform} in `{self.site(target).brief}`, "
             f"which outlives the trace, so it holds a tracer and not the numbers. {remedy}",
             cause=(self.frame.unit, self.site(target).text),
-            strict=type(node) is cst.Assign
-            and leaks.is_scratch(self.facts, self.frame, self.context, target),
+            strict=is_scratch or leaks.is_put_back(self.frame, target),
         )

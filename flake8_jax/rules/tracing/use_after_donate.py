@@ -10,6 +10,7 @@ from flake8_jax.rules.base import Rule, callee_name
 
 class UseAfterDonate(Rule):
     code = "JAX507"
+    spares_tests = True
     raises = True
     no_fix = "a copy would undo the saving that donation is for"
 
@@ -27,4 +28,5 @@ class UseAfterDonate(Rule):
                 "Use the result in its place, or do not donate it",
                 related=[Stop(call.frame.site(donation.node), "it is donated here")],
                 cause=donation.node,
+                strict=self.facts[Donations].is_a_batch(donation),
             )
