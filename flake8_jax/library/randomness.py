@@ -73,6 +73,7 @@ KEEPING_WORDS = words("""
     replace create append appendleft extend insert add put set setdefault push store partial copy
     replicate unreplicate get pop index reshape
 """)
+EVALUATING_WORDS = words("eval evaluate evaluation validate validation")
 CHECKING_WORDS = words("is assert check validate tabulate")
 COMPARISONS = words("allclose isclose array_equal array_equiv equal not_equal")
 SELECTIONS = words("jax.numpy.where jax.lax.select")

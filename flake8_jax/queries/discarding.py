@@ -1,7 +1,6 @@
 """Statements that compute a value and drop it, and the reasons why someone might mean to."""
 
 import itertools
-import re
 from bisect import bisect_right
 
 import libcst as cst
@@ -27,10 +26,9 @@ from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.regions import Regions
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import CONSTRUCTORS
+from flake8_jax.source.outline import CONSTRUCTORS, has_a_cell_mark
 from flake8_jax.source.piece import Site
 
-_CELL = re.compile(r"^[ \t]*#\s*%%(\s|$)", re.MULTILINE)
 # The objects of these are no records, but for a train state.
 _NO_RECORDS = ("flax.", "equinox.", "haiku.", "pathlib.", "pandas.", "builtins.")
 _REF_LIBRARIES = ("jax.experimental.pallas", "jax._src.state", "jax._src.pallas", "jax.ref")
@@ -158,7 +156,7 @@ def is_shown(statement: Site) -> bool:
     # A percent script's last cell ends with the file.
     is_last = index == len(module.units)
     gap = module.text if is_last else module.text_of(unit.last + 1, module.units[index].first - 1)
-    return _CELL.search(gap) is not None
+    return has_a_cell_mark(gap)
 
 
 def is_attempted(statement: Site) -> bool:

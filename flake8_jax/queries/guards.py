@@ -19,7 +19,7 @@ def may_be_skipped(way: list[Call], frame: Frame, context: Context) -> bool:
 
 def is_a_fallback(frame: Frame, context: Context) -> bool:
     """Under `if key is None`, where every caller passes something that cannot be seen."""
-    return any(is_none_arm(guard) and _passed_flags(frame, guard) for guard in _guards(context))
+    return any(_asks_if_given(guard) and _passed_flags(frame, guard) for guard in _guards(context))
 
 
 def _guards(context: Context) -> list[Guard]:
@@ -33,6 +33,10 @@ def is_none_arm(guard: Guard) -> bool:
     return syntax.dotted(other) == "None" and isinstance(operator, cst.Is) == (guard.arm == 0)
 
 
+def _asks_if_given(guard: Guard) -> bool:
+    return is_none_arm(guard) and type(getattr(guard.test, "left", None)) is cst.Name
+
+
 def _passed_flags(frame: Frame, guard: Guard) -> set[str]:
     """The parameters that a test reads, and that callers give values which are not known."""
     names = syntax.names_in(guard.test) if guard.test else set()
@@ -41,7 +45,7 @@ def _passed_flags(frame: Frame, guard: Guard) -> set[str]:
     return {
         name
         for name, value in values.items()
-        if (value is UNKNOWN or type(value) in (Scalar, External))
+        if (value is UNKNOWN or type(value) in (Scalar, External) or _asks_if_given(guard))
         and targets
         and all(name in target.bound for target in targets)
     }

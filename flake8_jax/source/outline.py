@@ -19,6 +19,12 @@ CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
 _ONLY_NAMES = "".join(c if c.isalnum() or c in "._" else " " for c in map(chr, range(128)))
 # A `#` in a string has a quote after it on its line, or else hides only text.
 _COMMENT = re.compile(r"""#[^\n'"{}]*(?=\n)""")
+_CELL = re.compile(r"^[ \t]*#\s*%%(\s|$)", re.MULTILINE)
+
+
+def has_a_cell_mark(text: str) -> bool:
+    """Every kind of notebook is checked as a module with `# %%` between its cells."""
+    return _CELL.search(text) is not None
 
 
 class Kind(enum.Enum):

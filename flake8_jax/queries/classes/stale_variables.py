@@ -222,11 +222,11 @@ def _is_change(store: Store, earlier: Store | None, writes: list[_Write]) -> boo
 
 
 def may_be_no_change(change: Step) -> bool:
-    """What unseen code returns for no arguments, or an unrelated function under the same name."""
+    """What a function returns for no arguments, or an unrelated function under the same name."""
     if type(change) is not Store or type(change.node) is not cst.Name:
         return False
     call = change.frame.calls.get(change.source) if change.source else None
-    if call and call.is_opaque and not call.arguments.all() and not call.receiver:
+    if call and not call.name and not call.arguments.all() and not call.receiver:
         return True
     definitions = [
         statement

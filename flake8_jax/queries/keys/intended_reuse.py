@@ -12,11 +12,12 @@ from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import Const, Scalar, integer, is_text
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys import aligned, examples, scripts
-from flake8_jax.queries.keys.consumption import HASHED, Kind, kind_of, kinds_of
+from flake8_jax.queries.keys.consumption import HASHED, Kind, is_called, kind_of, kinds_of
 from flake8_jax.queries.keys.results import Mention, Results, compares
 from flake8_jax.queries.keys.reuse import Reuse
 from flake8_jax.queries.keys.siblings import Sibling, Siblings, unpacked
 from flake8_jax.queries.keys.sweeps import Sweeps
+from flake8_jax.queries.single_use import Use
 from flake8_jax.source import syntax
 
 _Test = Callable[[Frame, cst.CSTNode, cst.CSTNode], bool]
@@ -51,6 +52,7 @@ class Intent:
             )
         calls = (reuse.first.call, reuse.second.call)
         is_harmless = is_harmless or any(examples.is_an_example(self._results, c) for c in calls)
+        is_harmless = is_harmless or _evaluates_a_state(reuse.first)
         return Verdict.HARMLESS if is_harmless else Verdict.MISTAKE
 
     def sibling(self, reuse: Reuse) -> Sibling | None:
@@ -161,6 +163,11 @@ class Intent:
             return True
         tests = (self._sweeps.is_sweep, self._sweeps.is_benchmark)
         return all(any(test(call, loop) for test in tests) for loop in reuse.loops)
+
+
+def _evaluates_a_state(use: Use) -> bool:
+    """An evaluation borrows the key in the state that it is given, and must leave that as it is."""
+    return not use.is_written and is_called(use.call, randomness.EVALUATING_WORDS)
 
 
 def _is_told_the_step(call: Call, loop: Loop) -> bool:

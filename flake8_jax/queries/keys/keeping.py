@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.library import randomness
 from flake8_jax.library.names import words
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Frame, Place, Return, Role, Step, Store, stores_in
@@ -22,7 +23,7 @@ from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS
 
 # Functions that start again, or evaluate, repeat their numbers on purpose.
-_REPEATING = words("reset eval evaluate evaluation validate validation test")
+_REPEATING = randomness.EVALUATING_WORDS | words("reset test")
 _MAX_CALLERS = 32
 
 

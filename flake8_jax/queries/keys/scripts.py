@@ -9,7 +9,7 @@ from flake8_jax.model.frames import Call
 from flake8_jax.queries.keys.consumption import is_called
 from flake8_jax.queries.keys.results import MAX_FOLLOWED, Mention, Results, assigned_by
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Kind
+from flake8_jax.source.outline import Kind, has_a_cell_mark
 
 _NEAR = 3  # statements from a draw
 _FAR = 8  # statements between two uses, after which a script has moved on
@@ -26,10 +26,14 @@ def are_apart(results: Results, first: Call, second: Call) -> bool:
     names = [[syntax.dotted(t) for t in assigned_by(fed[0].node)] for fed in (ours, theirs)]
     if names[0] and names[0] == names[1] and theirs[0] not in ours:
         return first.name != randomness.SPLIT and ours[0] != theirs[0]
-    if second.name in randomness.KEY_CONSUMERS and not set(ours).isdisjoint(theirs[:_NEAR]):
+    is_a_draw = second.name in randomness.KEY_CONSUMERS and second.name != randomness.SPLIT
+    if is_a_draw and not set(ours).isdisjoint(theirs[:_NEAR]):
         return False
     if _statements_between(first, second) >= _FAR:
         return True
+    is_a_run = not {first.name, second.name} <= randomness.KEY_CONSUMERS.keys()
+    if is_a_run and _are_in_other_cells(first, second):
+        return randomness.SPLIT in (first.name, second.name) or set(ours).isdisjoint(theirs)
     earlier = [each for each in ours if each.frame.unit.first < second.frame.unit.first]
     if any(_calls(each, randomness.PLOTTING_WORDS) for each in earlier):
         return True
@@ -43,6 +47,13 @@ def _statements_between(first: Call, second: Call) -> int:
     units = first.frame.unit.module.units
     start, end = (bisect(units, c.frame.unit.first, key=lambda u: u.first) for c in (first, second))
     return sum(unit.kind is Kind.STATEMENT for unit in units[start : min(end - 1, start + 100)])
+
+
+def _are_in_other_cells(first: Call, second: Call) -> bool:
+    ours, theirs = first.frame.unit, second.frame.unit
+    return ours is not theirs and has_a_cell_mark(
+        ours.module.text_of(ours.last + 1, theirs.first - 1)
+    )
 
 
 def _calls(statement: Mention, words: frozenset[str]) -> bool:

@@ -11,7 +11,7 @@ from flake8_jax.library.names import last_part
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Array, Const, External, Library, Value
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.setup.imported_names import string_of
+from flake8_jax.queries.setup.imported_names import ImportedNames, string_of
 from flake8_jax.queries.setup.start_up import Moment, StartUp
 from flake8_jax.queries.setup.surroundings import surroundings
 from flake8_jax.source import syntax
@@ -162,14 +162,15 @@ def _is_made_again(unit: Unit, before: list[Unit]) -> bool:
 
 def _is_used_later(module: Outline, name: str, before: list[Unit]) -> bool:
     """By later module code, or by a function that is not just called beforehand."""
+    names = ImportedNames(module)
     earlier = {unit for unit in before if unit.kind is Kind.STATEMENT}
     later = [u for u in module.all_units() if u not in earlier and u.kind is not Kind.IMPORT]
     for unit in (each for each in later if name in each.words):
         callers = {u for u in module.all_units() if u is not unit and u.words & {*unit.binds}}
         if unit.kind is Kind.FUNCTION and callers and callers <= earlier:
             continue
-        piece = piece_of(unit)
-        parents = [piece.parents[each] for each in piece.variables.get(name, ())]
+        sites = [Site(each, unit) for each in piece_of(unit).variables.get(name, ())]
+        parents = [site.parent for site in sites if names.scope_of(name, site) is None]
         if any(syntax.dotted(getattr(each, "attr", None)) not in _METADATA for each in parents):
             return True
     return False
