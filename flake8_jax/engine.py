@@ -13,7 +13,6 @@ from flake8_jax.finding import Finding
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 from flake8_jax.source import parsing
-from flake8_jax.source.outline import Kind
 
 _RECURSION_LIMIT_LOCK = threading.Lock()
 
@@ -68,10 +67,9 @@ def _analyse(
         return [notices.unparsable(error)]
     if not module.units:
         return []
-    units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
     with project.disk.recording() as answers:
         try:
-            found = set(inspection.inspect(module, units, settings, project, fixes))
+            found = set(inspection.inspect(module, settings, project, fixes))
         except RecursionError as error:
             found = {notices.failure("the analysis", 1, error)}
         found.update(unread.notices_for(module, project, answers))

@@ -8,6 +8,7 @@ from functools import partial
 
 from flake8_jax import limits, notices
 from flake8_jax.finding import Edit, Finding, Fix, NoFixError, Related
+from flake8_jax.library import timing
 from flake8_jax.project.project import Project
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.trails import Stop
@@ -19,9 +20,8 @@ from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.piece import Site
 
 
-def inspect(
-    module: Outline, units: set[Unit], settings: Settings, project: Project, fixes: bool
-) -> set[Finding]:
+def inspect(module: Outline, settings: Settings, project: Project, fixes: bool) -> set[Finding]:
+    units = _units_to_check(module, settings)
     facts = Facts(module, units, settings, project)
     rules, failures = registry.run(facts)
     failures += [("the analysis", unit, error) for unit, error in facts.failures]
@@ -43,6 +43,17 @@ def inspect(
         findings.add(notices.failure(what, unit.first if unit.module is module else 1, cause))
     facts.release()
     return findings
+
+
+def _units_to_check(module: Outline, settings: Settings) -> set[Unit]:
+    """In a file of tests, most code cannot hold a mistake that a default run reports there."""
+    units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
+    if settings.strict or not module.is_test:
+        return units
+    if any(timing.HINTS.search(" ".join(unit.words)) for unit in module.all_units()):
+        return units
+    updating = {unit for unit in units if "at" in unit.words}
+    return updating | {unit.owner for unit in updating if unit.owner}
 
 
 def _place(report: Report) -> Site:
@@ -84,7 +95,7 @@ def _belongs_elsewhere(facts: Facts, code: str, report: Report) -> bool:
 
 def _own_findings(module: Outline, importer: Facts) -> list[Finding]:
     """Each has one related place, which is that of the mistake itself."""
-    units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
+    units = _units_to_check(module, importer.settings)
     facts = Facts(module, units, importer.settings, importer.project)
     rules, failures = registry.run(facts)
     found = [

@@ -1,7 +1,14 @@
 """Clocks, and what does or does not wait for the device."""
 
+import re
+
 from flake8_jax.library.names import words
 
+# Code that times anything has one of these in a name.
+HINTS = re.compile(
+    r"(?i)timer|timeit|benchmark|stopwatch|perf_counter|monotonic|datetime|tictoc"
+    r"|(?<![a-z])tim(e|ed|ing)(?![a-z])"
+)
 CLOCKS = words(
     """
     time time_ns perf_counter perf_counter_ns monotonic monotonic_ns process_time process_time_ns

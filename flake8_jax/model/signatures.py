@@ -121,16 +121,22 @@ def named_parameters(node: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
     return [*node.params.posonly_params, *node.params.params, *node.params.kwonly_params]
 
 
-@lru_cache(maxsize=1024)
 def declared_signature(node: cst.FunctionDef | cst.Lambda) -> Signature:
-    params = node.params
+    return _signature(node.params)
+
+
+@lru_cache(maxsize=256)  # not of the function, whose whole body would be kept
+def _signature(params: cst.Parameters) -> Signature:
+    positional = [*params.posonly_params, *params.params]
     return Signature(
-        tuple([each.name.value for each in (*params.posonly_params, *params.params)]),
+        tuple([each.name.value for each in positional]),
         len(params.posonly_params),
         tuple([each.name.value for each in params.kwonly_params]),
         params.star_arg.name.value if type(params.star_arg) is cst.Param else None,
         params.star_kwarg.name.value if params.star_kwarg else None,
-        frozenset([each.name.value for each in named_parameters(node) if each.default]),
+        frozenset(
+            [each.name.value for each in (*positional, *params.kwonly_params) if each.default]
+        ),
     )
 
 

@@ -23,7 +23,7 @@ from flake8_jax.source.statements import Import
 _Answer = TypeVar("_Answer")
 
 # These bound memory, and never change a finding.
-_MAX_PARSED_CHARACTERS = 600_000  # as trees and nodes, about a hundred bytes each
+_MAX_PARSED_CHARACTERS = 300_000  # as trees and nodes, which each full collection must search
 _MAX_KEPT_CHARACTERS = 5_000_000  # with their outlines, about ten bytes each
 _MAX_REMEMBERED = 1000
 

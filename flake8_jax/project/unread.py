@@ -34,7 +34,7 @@ def notices_for(module: Outline, project: Project, answers: Answers) -> Iterator
         if fault := _fault(project, path):
             name = path.name if path.stem != "__init__" else f"{path.parent.name}/{path.name}"
             message = f"uses of {name} were not checked, because {fault}; the rest of this file was"
-            yield notices.notice(message, at=layout.range_of(node, module.line))
+            yield notices.notice(message, at=layout.range_of(layout.span_of(node), module.line))
         elif path.stem == "__init__" and (inner := project.outline_of(path)):
             imports = [each for unit in inner.all_units() for each in unit.imports]
             queue += [(onward, node) for each in imports for onward in _files(project, inner, each)]

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from flake8_jax.evaluation import entries
 from flake8_jax.evaluation.program import Program
 from flake8_jax.project.project import Project
+from flake8_jax.queries import liveness
 from flake8_jax.settings import Settings
 from flake8_jax.source.outline import Outline, Unit
 
@@ -25,6 +26,7 @@ class Facts:
         self.failures = entries.evaluate(self.program, units)
         self.frames = list(self.program.frames)
         self._answers: dict[object, Any] = {}
+        self.helpers: list[object] = []  # parts of queries that are released with them
 
     def __getitem__(self, query: Callable[["Facts"], _Answer]) -> _Answer:
         if query not in self._answers:
@@ -33,5 +35,11 @@ class Facts:
         return answer
 
     def release(self) -> None:
+        """Break the queries' reference cycles, which would hold every frame until a collection."""
+        for query in (*self._answers.values(), *self.helpers):
+            if hasattr(query, "__dict__"):
+                vars(query).clear()
         self._answers.clear()
+        self.helpers.clear()
         self.program.release()
+        liveness.forget()

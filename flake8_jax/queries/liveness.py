@@ -134,6 +134,12 @@ _variables = lru_cache(maxsize=256)(_Variables)
 _block = lru_cache(maxsize=64)(_Block)
 
 
+def forget() -> None:
+    """Let go of the syntax trees that earlier questions were about."""
+    for remembered in (_globals, _variables, _block):
+        remembered.cache_clear()
+
+
 def _by_name(nodes: Iterable[cst.Name]) -> dict[str, list[cst.Name]]:
     found: dict[str, list[cst.Name]] = {}
     for node in nodes:

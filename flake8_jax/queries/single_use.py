@@ -54,8 +54,9 @@ class SingleUse:
     """
 
     def __init__(
-        self, facts: Facts, spent_by: Callable[[Call], Iterable[cst.CSTNode]], *, by_value: bool
+        self, facts: Facts, spent_by: Callable[[Call], list[cst.CSTNode]], *, by_value: bool
     ) -> None:
+        facts.helpers.append(self)
         self._spent_by = spent_by
         self._uses: dict[Call, list[Use]] = {}
         self._summaries: dict[Frame, dict[Place, list[Use]]] = {}
@@ -74,8 +75,11 @@ class SingleUse:
     def uses(self, call: Call) -> list[Use]:
         if call not in self._uses:
             self._uses[call] = []
+            arguments = self._spent_by(call)
+            if not arguments and not call.targets:
+                return []
             spent: dict[tuple[cst.CSTNode, Place], list[Use]] = {}
-            for argument in self._spent_by(call):
+            for argument in arguments:
                 if found := self._written(call, argument, ()):
                     spent[found] = []
             is_run = call.name not in ABSTRACT_CALLS and not call.is_ahead_of_time

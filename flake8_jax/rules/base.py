@@ -56,6 +56,8 @@ class Rule(cst.CSTVisitor):
     follows_imports: ClassVar[bool] = False
     # A test may well do this on purpose, or at no cost, so only strict mode reports it there.
     spares_tests: ClassVar[bool] = False
+    # By default a file of tests is checked only for what running it would not show.
+    checks_test_files: ClassVar[bool] = False
     # Most calls are of no interest, and saying which here saves showing them to the rule.
     calls: ClassVar[Calls] = Calls.ALL
 
@@ -132,7 +134,9 @@ class Rule(cst.CSTVisitor):
         return self.frame.unit.module is not self.facts.module
 
     def _is_doubtful_here(self) -> bool:
-        if self.spares_tests and (self.facts.module.is_test or is_test(self.frame)):
+        if self.facts.module.is_test:
+            return not self.checks_test_files
+        if self.spares_tests and is_test(self.frame):
             return True
         if self.is_imported:
             return guards.may_be_skipped(self._calls_here(), self.frame, self.context)

@@ -30,8 +30,7 @@ _Key = tuple[type, bool, bool, bool]
 
 def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     """Returns the rules with their reports, and each failure with its rule's code."""
-    wanted = [kind for kind in RULES if facts.settings.strict or not ROWS[kind.code].is_strict]
-    rules = [kind(facts) for kind in wanted if kind.applies(facts)]
+    rules = [kind(facts) for kind in RULES if _is_wanted(kind, facts) and kind.applies(facts)]
     visits: dict[_Key, _Visits] = {}
     failures = []
     for frame in (each for each in facts.frames if each.reached):
@@ -57,6 +56,11 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
         except Exception as error:
             failures.append((rule.code, whole.unit, error))
     return rules, failures
+
+
+def _is_wanted(rule: type[Rule], facts: Facts) -> bool:
+    is_spared = facts.module.is_test and not rule.checks_test_files
+    return facts.settings.strict or not (ROWS[rule.code].is_strict or is_spared)
 
 
 @cache

@@ -7,6 +7,7 @@ import re
 import tokenize
 from collections.abc import Callable
 from functools import cached_property
+from operator import attrgetter
 
 from flake8_jax.finding import Position, Range
 from flake8_jax.source.outline import Unit
@@ -14,14 +15,18 @@ from flake8_jax.source.outline import Unit
 _CODE = re.compile(r"[^\s\\]")
 
 
-def range_of(node: ast.expr | ast.stmt | ast.alias, line: Callable[[int], str]) -> Range:
-    """Python counts columns in bytes."""
+# A node's first line and column, and its last. Python counts columns in bytes.
+Span = tuple[int, int, int, int]
+span_of: Callable[[ast.AST], Span] = attrgetter(
+    "lineno", "col_offset", "end_lineno", "end_col_offset"
+)
 
+
+def range_of(span: Span, line: Callable[[int], str]) -> Range:
     def position(number: int, offset: int) -> Position:
         return Position(number, len(line(number).encode()[:offset].decode(errors="ignore")))
 
-    end = position(node.end_lineno or node.lineno, node.end_col_offset or 0)
-    return Range(position(node.lineno, node.col_offset), end)
+    return Range(position(*span[:2]), position(*span[2:]))
 
 
 class Layout:

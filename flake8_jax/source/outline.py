@@ -19,6 +19,7 @@ CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
 _ONLY_NAMES = "".join(c if c.isalnum() or c in "._" else " " for c in map(chr, range(128)))
 # A `#` in a string has a quote after it on its line, or else hides only text.
 _COMMENT = re.compile(r"""#[^\n'"{}]*(?=\n)""")
+_TEST = re.compile(r"\bdef test|\b(pytest|unittest|absltest|TestCase)\b")
 _CELL = re.compile(r"^[ \t]*#\s*%%(\s|$)", re.MULTILINE)
 
 
@@ -115,9 +116,10 @@ class Outline:
 
     @cached_property
     def is_test(self) -> bool:
-        """By pytest's conventions for file names."""
+        """By pytest's conventions. A script that evaluates a model may have such a name too."""
         name = self.path.stem if self.path else ""
-        return name.startswith("test_") or name.endswith(("_test", "conftest"))
+        is_named = name.startswith("test_") or name.endswith("_test")
+        return name == "conftest" or (is_named and _TEST.search(self.text) is not None)
 
     @cached_property
     def noqa(self) -> Noqa:

@@ -31,8 +31,8 @@ class Piece:
         self._quotations: dict[tuple[str, cst.CSTNode], cst.Lambda] = {}
 
     @cached_property
-    def _origins(self) -> dict[cst.CSTNode, ast.expr | ast.stmt]:
-        return dict(zip(self._translator.made, self._translator.written, strict=True))
+    def _origins(self) -> dict[cst.CSTNode, layout.Span]:
+        return dict(zip(self._translator.made, self._translator.spans, strict=True))
 
     @cached_property
     def parents(self) -> dict[cst.CSTNode, cst.CSTNode]:

@@ -8,7 +8,7 @@ from pyflakes.checker import Checker
 from pyflakes.messages import UnusedImport
 
 from flake8_jax.finding import Edit, Position, Range
-from flake8_jax.source.layout import range_of
+from flake8_jax.source.layout import range_of, span_of
 from flake8_jax.source.parsing import parse
 
 _Import = ast.Import | ast.ImportFrom
@@ -88,7 +88,7 @@ def _used_unseen(tree: ast.Module) -> set[str]:
 
 
 def _range(lines: list[str], node: ast.stmt | ast.alias) -> Range:
-    return range_of(node, lambda number: lines[number - 1])
+    return range_of(span_of(node), lambda number: lines[number - 1])
 
 
 def _delete_statement(lines: list[str], node: _Import) -> Edit:

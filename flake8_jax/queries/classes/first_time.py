@@ -20,11 +20,13 @@ def conditions(step: Step) -> Iterator[Condition]:
             yield guard.test, guard.arm == 0
     function = step.frame.function
     if function and type(function.node) is cst.FunctionDef:
-        around = {step.node, *step.site.ancestors()}
-        for statement in syntax.statements(function.node.body):
+        statements = syntax.statements(function.node.body)
+        exits = {each for each in statements if type(each) is cst.If and _returns(each)}
+        around = {step.node, *step.site.ancestors()} if exits else set()
+        for statement in statements if exits else ():
             if statement in around:
                 return
-            if type(statement) is cst.If and _returns(statement):
+            if type(statement) is cst.If and statement in exits:
                 yield statement.test, False
 
 

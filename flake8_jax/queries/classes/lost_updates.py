@@ -12,13 +12,14 @@ from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import LINEN_MODULE
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Call, Frame, Return, Step, Store, Target
+from flake8_jax.model.frames import Call, Frame, Return, Step, Store, Target, stores_in
 from flake8_jax.model.values import UNKNOWN, Const, External, Instance, Tree, Value, truth
 from flake8_jax.queries.classes.outer_objects import Outer, OuterObjects, applies_a_module
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.semantics import array_calls
 from flake8_jax.source import syntax
+from flake8_jax.source.outline import CONSTRUCTORS
 
 
 class Kind(enum.Enum):
@@ -42,10 +43,11 @@ class Lost(NamedTuple):
 class LostUpdates:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
+        self._updating: dict[Frame, bool] = {}
 
     def under(self, call: Call, top: Target, *, is_loop: bool, is_mapped: bool) -> Lost | None:
         """For a raw loop, a raw vmap, or else a raw jit."""
-        if applies_a_module(call):
+        if not any(map(self._may_update, top.frame.reachable())) or applies_a_module(call):
             return None
         outer, found = OuterObjects(self._facts, call, top), []
         for frame in outer.frames:
@@ -57,6 +59,24 @@ class LostUpdates:
                     kind = self._to_module(outer, call, step, is_loop)
                     found += [Lost(kind, step)] if kind else []
         return min(found, key=lambda each: each.is_used, default=None)
+
+    def _may_update(self, frame: Frame) -> bool:
+        """A cheap first test. A constructor only fills in an object of the trace's own."""
+        if frame not in self._updating:
+            is_building = frame.function is not None and frame.function.name in CONSTRUCTORS
+            stores = () if is_building else stores_in(frame.steps)
+            self._updating[frame] = (
+                self._has_nnx
+                or "nnx" in frame.unit.module.imports
+                or any(type(store.node) is not cst.Name for store in stores)
+                or any(map(_may_use_state, frame.calls.values()))
+            )
+        return self._updating[frame]
+
+    @cached_property
+    def _has_nnx(self) -> bool:
+        is_called = any(name.startswith(state.NNX) for name in self._facts.program.library_calls)
+        return is_called or "nnx" in self._facts.module.text
 
     def _to_objects(self, outer: OuterObjects, step: Step, *, may_be_pytree: bool) -> Lost | None:
         if type(step) is Call and type(step.node) is cst.Call and self._is_nnx_copied:
@@ -229,6 +249,11 @@ def _layers(value: Value) -> list[Call]:
     if made and made.name == state.NNX_SEQUENTIAL:
         return [each for layer in made.arguments.values() for each in _layers(layer)]
     return [made] if made else []
+
+
+def _may_use_state(call: Call) -> bool:
+    is_of_layers = call.name.startswith(("haiku.", "flax.linen."))
+    return is_of_layers or call.method_name in ("make_rng", "param")
 
 
 def _lost_nnx(step: Step, owner: Outer) -> Lost:

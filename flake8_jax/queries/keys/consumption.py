@@ -123,7 +123,8 @@ class Keys:
 
     @cached_property
     def _last_parts(self) -> set[str]:
-        return {place[-1] for frame in self._frames for place in self._known_in(frame)}
+        frames = (frame for frame in self._frames if frame.calls)
+        return {place[-1] for frame in frames for place in self._known_in(frame)}
 
     @cached_property
     def _attributes(self) -> set[tuple[object, Place]]:

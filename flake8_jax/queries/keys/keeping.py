@@ -52,8 +52,7 @@ class Keeping:
         self._siblings = facts[Siblings]
 
     def in_function(self, frame: Frame) -> list[Kept]:
-        spending = self._keys.uses.in_flow(frame)
-        if not spending.uses or frame.function is None:
+        if frame.function is None or not (spending := self._keys.uses.in_flow(frame)).uses:
             return []
         returned = [k for step in frame.exits for k in self._returned(spending, step)]
         stored = [k for store in stores_in(frame.steps) for k in self._stored(spending, store)]

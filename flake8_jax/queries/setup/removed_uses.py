@@ -33,7 +33,8 @@ class RemovedUses:
         self._table = table()
         module = facts.module
         self._ours = {name for name in module.imports if self._is_from_jax(name)}
-        chains = set[str]().union(*map(self._chains_of, module.all_units()))
+        self._units = [(unit, self._chains_of(unit)) for unit in module.all_units()]
+        chains = set[str]().union(*[each for _, each in self._units])
         roots = module.imports.keys() | module.binders.keys()
         outer = (each for each in chains if each.partition(".")[0] in roots)
         self._chains = list(filter(self._has_removed_word, outer))
@@ -55,10 +56,9 @@ class RemovedUses:
                     keywords[chain] = re.compile(
                         rf"[(,](?:\s|#.*\n)*(?:{'|'.join(removed)})\s*=[^=]"
                     )
-        units = [(unit, self._chains_of(unit)) for unit in self._facts.module.all_units()]
         return [
             unit
-            for unit, chains in units
+            for unit, chains in self._units
             if not named.isdisjoint(chains)
             or any(keywords[chain].search(unit.text) for chain in keywords.keys() & chains)
             or (unit.imports and self._imports_listed(unit))

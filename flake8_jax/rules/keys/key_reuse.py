@@ -28,7 +28,7 @@ class KeyReuse(Rule):
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
-        return (facts.settings.strict or not facts.module.is_test) and may_use_keys(facts)
+        return may_use_keys(facts)
 
     def visit_Call(self, node: cst.Call) -> None:
         if "KeyReuseError" in self.frame.unit.words:

@@ -19,7 +19,7 @@ class SpentKeyKept(Rule):
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
-        return (facts.settings.strict or not facts.module.is_test) and may_use_keys(facts)
+        return may_use_keys(facts)
 
     def finish(self) -> None:
         frames = [frame for frame in self.facts.frames if frame.unit.module is self.facts.module]

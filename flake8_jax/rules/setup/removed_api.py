@@ -18,6 +18,7 @@ class RemovedApi(Rule):
     """Evaluation skips imports and dead branches, so this rule makes its own visit."""
 
     code = "JAX901"
+    checks_test_files = True
 
     def finish(self) -> None:
         uses = self.facts[RemovedUses]

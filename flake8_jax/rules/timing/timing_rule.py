@@ -13,6 +13,7 @@ _TIMERS = CLOCKS | TIMING_CALLS | DECORATORS | {LOOP_TIMER}
 
 class TimingRule(Rule):
     follows_imports = True
+    checks_test_files = True
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:

@@ -13,6 +13,7 @@ from flake8_jax.source import syntax
 
 class DiscardedUpdate(Rule):
     code = "JAX504"
+    checks_test_files = True
     raises = True  # a call that is there only to raise
 
     def visit_Expr(self, node: cst.Expr) -> None:

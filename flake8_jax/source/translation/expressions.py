@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import libcst as cst
 
 from flake8_jax.limits import MAX_DEPTH, MAX_STATEMENT_NODES, TOO_DEEP, TOO_LARGE, LimitError
+from flake8_jax.source.layout import Span, span_of
 from flake8_jax.source.translation import leaves
 from flake8_jax.source.translation.making import make
 
@@ -19,7 +20,7 @@ class Expressions:
     def __init__(self) -> None:
         # Lists, since few nodes are ever looked up, and libcst's nodes are slow to hash.
         self.made: list[cst.CSTNode] = []
-        self.written: list[Any] = []  # what each was made from
+        self.spans: list[Span] = []  # where each is written, so that Python's tree can go
         self.renew_limits()
 
     def renew_limits(self) -> None:
@@ -28,7 +29,7 @@ class Expressions:
 
     def placed(self, made: _Node, node: ast.AST) -> _Node:
         self.made.append(made)
-        self.written.append(node)
+        self.spans.append(span_of(node))
         return made
 
     def expression(self, node: ast.expr) -> Any:
@@ -46,7 +47,7 @@ class Expressions:
         if len(self.made) > self._most_made:
             raise LimitError(TOO_LARGE)
         self.made.append(made)
-        self.written.append(node)
+        self.spans.append(span_of(node))
         return made
 
     def optional(self, node: ast.expr | None) -> Any:
