@@ -269,7 +269,13 @@ def hands_out_keys(loop: Loop, call: Call) -> bool:
     if target is None or is_counted(loop) or call.name == SPLIT or (passes(loop) or 0) > FEW:
         return False
     chained = loop.assigned - syntax.names_in(target)
+    # What it hands from pass to pass may be the objects' data, and no key.
+    chained -= {name for name, value in loop.exit.items() if _is_no_key(value)}
     return chained.isdisjoint(syntax.names_in(call.node))
+
+
+def _is_no_key(value: Value) -> bool:
+    return getattr(value, "dtype", None) != "key" and type(value) is not Container
 
 
 def only_collects_keys(loop: Loop) -> bool:

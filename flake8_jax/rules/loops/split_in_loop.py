@@ -30,7 +30,8 @@ class SplitInLoop(Rule):
         what = f"`{callee_name(call)}`" + ("" if call.name == SPLIT else ", which splits a key,")
         has_layers, count = unrolling.is_over_layers(loop), integer(loop.length)
         must_stay = has_layers or unrolling.cannot_be_rolled(loop)
-        is_short = count is not None and count <= FEW
+        # Another module's few passes are not this file's to change.
+        is_short = count is not None and count <= (FEW if must_stay or self.is_imported else 1)
         is_meant = unrolling.hands_out_keys(loop, call) or self.facts[Loops].is_for_eager_use(loop)
         self.report(
             node,
@@ -38,7 +39,7 @@ class SplitInLoop(Rule):
             f"separately and compiling is slow. {_remedy(loop, must_stay)}",
             partial(rolling.roll, self.facts, loop),
             related=[Stop(self.facts[Loops].split_in(call).site, "the key is split here")],
-            strict=has_layers or (must_stay and is_short) or is_meant,
+            strict=has_layers or is_short or is_meant,
         )
 
 
