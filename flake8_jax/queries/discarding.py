@@ -150,7 +150,8 @@ def is_shown(statement: Site) -> bool:
     """Whether it is the last of a notebook's cell, which displays its value."""
     unit, module = statement.unit, statement.unit.module
     is_top_level = len(statement.ancestors()) == 2 and unit.owner is None
-    if not is_top_level:
+    end = statement.range.end
+    if not is_top_level or module.line(end.line)[end.column :].lstrip().startswith(";"):
         return False
     index = bisect_right(module.units, unit.first, key=lambda each: each.first)
     # A percent script's last cell ends with the file.

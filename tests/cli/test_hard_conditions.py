@@ -64,7 +64,7 @@ def rigged(tmp_path_factory):
         (bytes(range(256)), "NUL bytes"),
         (DISCARDED.encode("utf-16"), "UTF-16"),
         (DISCARDED.encode() + b"def half(", "JAX001"),
-        (DISCARDED.encode() + b"# caf\xe9\n", "byte 0xe9 on line 5"),
+        (DISCARDED.encode() + b"# caf\xe9\n", "byte 0xe9 on line 6"),
         (b"# coding: klingon\n" + DISCARDED.encode(), "unknown encoding"),
         (b"# coding: hex\n" + DISCARDED.encode(), "JAX001"),
         (DISCARDED.encode() + b"return\n", "not changed: it does not compile"),

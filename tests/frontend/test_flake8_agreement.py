@@ -122,7 +122,7 @@ def test_scripts_with_cells(write):
 
 def test_unused_noqa(write):
     write("a.py", DISCARDED.replace("(1)", "(1)  # noqa: JAX504") + "y = 1  # noqa: JAX401\n")
-    assert places(agreed("--unused-noqa")) == ["a.py:5:8: JAX003"]
+    assert places(agreed("--unused-noqa")) == ["a.py:6:8: JAX003"]
 
 
 def test_our_options_reach_every_worker(write):

@@ -76,7 +76,7 @@ async def test_quick_fixes_and_hover(editor, folder):
     assert "which may change" in fix.title
     assert not fix.is_preferred
     assert editor.applied(fix, DISCARDED) == DISCARDED_FIXED
-    assert editor.applied(silence, DISCARDED) == DISCARDED.rstrip() + "  # noqa: JAX504\n"
+    assert editor.applied(silence, DISCARDED) == DISCARDED.replace("(1)", "(1)  # noqa: JAX504")
 
     hover = editor.client.text_document_hover_async
     page = await hover(types.HoverParams(editor.id, types.Position(3, 2)))

@@ -11,6 +11,7 @@ from flake8_jax.library.randomness import FOLD_IN, SPLIT
 from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import NONE, Array
 from flake8_jax.queries.definitions import Definitions
+from flake8_jax.queries.keys.consumption import Keys
 from flake8_jax.queries.keys.reuse import Reuse, clause_of
 from flake8_jax.queries.liveness import units_with
 from flake8_jax.queries.single_use import Use
@@ -91,6 +92,9 @@ class Repeats:
         elif reuse.label == "fori_loop" and len(parameters) > 1:
             self._fold(use, [self._parameter_name(use, parameters[-2])])
         elif reuse.label in ("scan", "map") and parameters:
+            uses = self._editor.facts[Keys].uses.uses(repeater)
+            if sum(use.places[0] in each.places for each in uses) > 1:
+                raise NoFixError("the carry has the same key, and a split would repeat its numbers")
             self._scan_over_keys(use, repeater, parameters[-1])
         else:
             raise NoFixError(f"the key would have to join the carry of {reuse.label}")

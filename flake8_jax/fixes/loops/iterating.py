@@ -54,7 +54,8 @@ class Iteration:
         index = header.counter if with_index else None
         if index is None or not liveness.reads_first(body, index):
             if header.row_target:
-                return self._editor.text(header.row_target), self.array()
+                target = header.row_target
+                return syntax.dotted(target) or self._editor.text(target), self.array()
             return index or naming.discard(self._editor), f"length={self._length()}"
         if not header.row_target:
             return index, self.array()
