@@ -74,6 +74,7 @@ KEEPING_WORDS = words("""
     replicate unreplicate get pop index reshape
 """)
 EVALUATING_WORDS = words("eval evaluate evaluation validate validation")
+RENDERING_WORDS = words("render visualize visualise plot")
 CHECKING_WORDS = words("is assert check validate tabulate")
 COMPARISONS = words("allclose isclose array_equal array_equiv equal not_equal")
 SELECTIONS = words("jax.numpy.where jax.lax.select")

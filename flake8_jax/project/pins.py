@@ -17,6 +17,10 @@ _LOCKS = ("*.lock", "pylock*.toml", "conda-lock.y*ml")
 _CONDA = ("*env*.y*ml", "*conda*.y*ml")
 _LISTS = ("*requirements*.txt", "*requirements*.in", "constraints*.txt", "Dockerfile")
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "pixi.toml")
+_SET_UP_FOLDERS = {
+    "requirements": ("*.txt", "*.in"),
+    **dict.fromkeys(("docker", "envs", "environments", "scripts"), (*_LISTS, *_CONDA)),
+}
 
 _NUMBER = r"\d{1,9}(?:\.\d{1,9})*"
 _CLAUSE = re.compile(rf"(===?|[<>!~]=|[<>=^~]|) *v?({_NUMBER})(\.?\*)?[\w.+]*")
@@ -74,8 +78,9 @@ def _pins_for(start: str, project: Project) -> list[_Pin]:
         locks = project.files_in(folder, _LOCKS)
         names = [] if pins else project.files_in(folder, (*_MANIFESTS, *_LISTS, *_CONDA))
         if not pins:
-            inner = project.files_in(os.path.join(folder, "requirements"), ("*.txt", "*.in"))
-            names += [f"requirements/{name}" for name in inner]
+            for inner, patterns in _SET_UP_FOLDERS.items():
+                found = project.files_in(os.path.join(folder, inner), patterns)
+                names += [f"{inner}/{name}" for name in found]
             wheels = project.files_in(folder, ["*.dist-info"])  # one, if this is an unpacked wheel
             names += [f"{wheels[0]}/METADATA"] if len(wheels) == 1 else []
         for name in dict.fromkeys([*names, *locks]):

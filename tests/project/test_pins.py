@@ -29,6 +29,7 @@ def repository(write):
         ("requirements.txt", "\ufeffJAX >= 0.4.25, < 0.6\r\n", "0.4.25", "0.5.3"),
         ("requirements.txt", "jax\njaxlib==0.4.7+cuda11.cudnn86\n", "0.4.7", "0.4.7"),
         ("requirements/base.in", "jax~=0.4.30\n", "0.4.30", "0.4.38"),
+        ("scripts/gpu_env.yml", "dependencies:\n  - jax=0.4.28\n", "0.4.28", "0.4.28"),
         ("dev-requirements.txt", "jax<=0.4.13\n", "", "0.4.13"),
         (
             "requirements.txt",

@@ -13,7 +13,7 @@ from flake8_jax.model.values import Const, Scalar, integer, is_text
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys import aligned, examples, scripts
 from flake8_jax.queries.keys.consumption import HASHED, Kind, is_called, kind_of, kinds_of
-from flake8_jax.queries.keys.results import Mention, Results, compares
+from flake8_jax.queries.keys.results import Mention, Results, assigned_by, compares, statement_of
 from flake8_jax.queries.keys.reuse import Reuse
 from flake8_jax.queries.keys.siblings import Sibling, Siblings, unpacked
 from flake8_jax.queries.keys.sweeps import Sweeps
@@ -52,7 +52,7 @@ class Intent:
             )
         calls = (reuse.first.call, reuse.second.call)
         is_harmless = is_harmless or any(examples.is_an_example(self._results, c) for c in calls)
-        is_harmless = is_harmless or _evaluates_a_state(reuse.first)
+        is_harmless = is_harmless or _is_an_evaluation(reuse)
         return Verdict.HARMLESS if is_harmless else Verdict.MISTAKE
 
     def sibling(self, reuse: Reuse) -> Sibling | None:
@@ -123,6 +123,8 @@ class Intent:
             return False
         if scripts.are_apart(self._results, first.call, second.call):
             return True
+        if self._replaces(second.call, first.call) or _differentiates(second, first.call):
+            return True
         if ours <= HASHED and theirs <= HASHED:
             modules = [{_function(each.call) for each in use.origins} for use in (first, second)]
             if modules[0].isdisjoint(modules[1]) == (Kind.STREAM in ours):
@@ -153,6 +155,17 @@ class Intent:
         fed = [{each.node for each in self._results.statements_fed(c)} for c in (first, second)]
         return fed[0].isdisjoint(fed[1])
 
+    def _replaces(self, second: Call, first: Call) -> bool:
+        """`x = normal(key)`, then `if given: x = encode(key, image)`, with no read in between."""
+        ours, theirs = (assigned_by(statement_of(c.frame, c.node)) for c in (first, second))
+        names = [[syntax.dotted(each) for each in targets] for targets in (ours, theirs)]
+        stores = self._results.in_flow(first.frame)
+        if len(ours) != 1 or names[0] != names[1] or ours[0] not in stores.stores:
+            return False
+        readers = stores.readers(stores.stores[ours[0]])
+        is_read = any(each.step.index <= second.index for each in readers)
+        return not is_read and not second.context.loop and first.name != randomness.SPLIT
+
     def _is_harmless_repeat(self, reuse: Reuse) -> bool:
         call, kinds = reuse.first.call, kinds_of(reuse.first)
         if reuse.label == "tree.map":
@@ -165,9 +178,40 @@ class Intent:
         return all(any(test(call, loop) for test in tests) for loop in reuse.loops)
 
 
-def _evaluates_a_state(use: Use) -> bool:
-    """An evaluation borrows the key in the state that it is given, and must leave that as it is."""
-    return not use.is_written and is_called(use.call, randomness.EVALUATING_WORDS)
+def _is_an_evaluation(reuse: Reuse) -> bool:
+    """It borrows a key, or holds one fixed, so that its figures and pictures can be compared."""
+    words = randomness.EVALUATING_WORDS | randomness.RENDERING_WORDS
+    for use in (reuse.first, reuse.second):
+        if use.call.name in randomness.KEY_CONSUMERS:
+            continue
+        function, loop = use.call.frame.function, use.call.context.loop
+        is_named = any(is_called(each.call, words) for each in _with_inner(use))
+        is_named |= function is not None and not words.isdisjoint(function.name.split("_"))
+        has_new_input = loop and not loop.assigned.isdisjoint(syntax.names_in(use.call.node))
+        if is_named and (not use.is_written or (has_new_input and _is_fixed(use, reuse))):
+            return True
+    return False
+
+
+def _is_fixed(use: Use, reuse: Reuse) -> bool:
+    """Whether the loop around a use has the key from outside."""
+    return reuse.repeats_itself or not reuse.first.call.context.within(use.call.context.loop)
+
+
+def _with_inner(use: Use) -> list[Use]:
+    found = [use]
+    for each in found:
+        found += each.inner[:1]
+    return found
+
+
+def _differentiates(use: Use, run: Call) -> bool:
+    """Whether a use takes the gradient of the very run that came before it."""
+    has_gradient = any(each.transformed.transform.is_reverse for each in use.call.crossings)
+    inner = [
+        each.call for each in _with_inner(use) if each.call.name not in randomness.KEY_CONSUMERS
+    ]
+    return has_gradient and _function(run) in map(_function, inner)
 
 
 def _is_told_the_step(call: Call, loop: Loop) -> bool:

@@ -30,8 +30,9 @@ class SplitInLoop(Rule):
         what = f"`{callee_name(call)}`" + ("" if call.name == SPLIT else ", which splits a key,")
         has_layers, count = unrolling.is_over_layers(loop), integer(loop.length)
         must_stay = has_layers or unrolling.cannot_be_rolled(loop)
-        # Another module's few passes are not this file's to change.
-        is_short = count is not None and count <= (FEW if must_stay or self.is_imported else 1)
+        # A few passes are worth a change only where the loop itself chains the key.
+        is_own = call.name == SPLIT and not self.is_imported and not must_stay
+        is_short = count is not None and count <= (1 if is_own else FEW)
         is_meant = unrolling.hands_out_keys(loop, call) or self.facts[Loops].is_for_eager_use(loop)
         self.report(
             node,
