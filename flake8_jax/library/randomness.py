@@ -49,6 +49,7 @@ KEY_CONSUMERS: dict[str, tuple[int | None, str]] = {
     **dict.fromkeys(SAMPLERS | INITIALIZERS | {SPLIT, ANY_SAMPLER}, (0, "key")),
     **{f"{name}().sample": (0, "key") for name in DISTRIBUTIONS},
     **dict.fromkeys(KEYED_LAYERS, (None, "key")),
+    "numpyro.handlers.seed": (1, "rng_seed"),
 }
 # A flax call with one of these draws nothing from its `rngs`.
 NO_DROPOUT = {"train": False, "training": False, "is_training": False, "deterministic": True}

@@ -221,12 +221,13 @@ def _is_change(store: Store, earlier: Store | None, writes: list[_Write]) -> boo
     return earlier is None or not all(_is_same(store, each) for each in (earlier, *rivals))
 
 
-def may_be_no_change(change: Step) -> bool:
-    """What a function returns for no arguments, or an unrelated function under the same name."""
+def may_be_no_change(history: History) -> bool:
+    """One expression on each pass of a loop, or an unrelated function under the same name."""
+    change = history.change
     if type(change) is not Store or type(change.node) is not cst.Name:
         return False
-    call = change.frame.calls.get(change.source) if change.source else None
-    if call and not call.name and not call.arguments.all() and not call.receiver:
+    is_looped = change.context.loop is not None and history.first is history.second
+    if is_looped and change.source and not _varies(change, change.source):
         return True
     definitions = [
         statement

@@ -139,7 +139,10 @@ class Rebuilding:
             is_harmless = _is_job(repeat.step.frame)
         else:
             is_imported = maker.unit.module is not self._facts.module
-            is_harmless = is_imported and rebuilt.is_reused and _is_job(maker)
+            is_few = repeat.loop is None or (is_imported and _is_over_a_dict(repeat.loop))
+            is_harmless = (is_imported and is_few) or (
+                _is_job(maker) and (is_few or (is_imported and rebuilt.is_reused))
+            )
         is_needed = self._sweep(repeat).changes_program(use, rebuilt.fresh.value, jit)
         return rebuilt._replace(is_costly=not is_harmless and not is_needed)
 
@@ -224,6 +227,13 @@ def _way(birth: Birth, use: Call) -> list[Call] | None:
     chain = trails.calls_to(use.frame, lambda call: call.frame is birth.frame)
     is_real = chain and not any(call.is_imagined for call in chain)
     return [*chain, use] if is_real else None
+
+
+def _is_over_a_dict(loop: Loop) -> bool:
+    """A dict holds a few named models or data sets."""
+    head = head_of(loop)
+    call = loop.steps[0].frame.calls.get(head.node)
+    return call is not None and call.method_name in ("items", "keys", "values")
 
 
 def _is_short(loop: Loop) -> bool:

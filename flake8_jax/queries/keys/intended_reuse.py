@@ -9,7 +9,7 @@ import libcst as cst
 from flake8_jax.library import randomness
 from flake8_jax.model import values
 from flake8_jax.model.frames import Call, Frame, Loop
-from flake8_jax.model.values import Const, Scalar, integer, is_text
+from flake8_jax.model.values import Array, Const, Instance, Scalar, integer, is_text
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys import aligned, examples, scripts
 from flake8_jax.queries.keys.consumption import HASHED, Kind, is_called, kind_of, kinds_of
@@ -127,14 +127,18 @@ class Intent:
             return True
         if ours <= HASHED and theirs <= HASHED:
             modules = [{_function(each.call) for each in use.origins} for use in (first, second)]
-            if modules[0].isdisjoint(modules[1]) == (Kind.STREAM in ours):
-                return True  # other modules' masks, or a copy of a network to serve as its target
+            is_one_module = not modules[0].isdisjoint(modules[1])
+            if Kind.STREAM not in ours:
+                # A copy of a network is its target. Networks of other classes have other layers.
+                return is_one_module or _are_of_other_classes(first.call, second.call)
+            if not is_one_module:
+                return True  # other modules' masks
         if _function(first.call) != _function(second.call):
             # Two methods of one object that keeps its key, so as to give consistent answers.
             is_held = first.node is first.call.receiver and second.node is second.call.receiver
             is_same_draw = {o.node for o in first.origins} == {o.node for o in second.origins}
             return is_held and is_same_draw and first.places[0][0] != "self"
-        return self._is_run_again(first.call, second.call)
+        return self._is_paired(first, second) or self._is_run_again(first.call, second.call)
 
     def _is_run_again(self, first: Call, second: Call) -> bool:
         """One function, tried with and without a transform, warmed up, or given other settings."""
@@ -154,6 +158,18 @@ class Intent:
             return False
         fed = [{each.node for each in self._results.statements_fed(c)} for c in (first, second)]
         return fed[0].isdisjoint(fed[1])
+
+    def _is_paired(self, first: Use, second: Use) -> bool:
+        """One random projection of two arrays, or one run with and without a flag."""
+        differing = aligned.differing_arguments(first.call, second.call)
+        if not differing or not first.inner or kinds_of(first) & HASHED:
+            return False
+        given = [second.call.frame.value(new.value) for _, new in differing]
+        if all(getattr(each, "kind", None) is bool for each in given):
+            return True
+        # Noise in the shape of each input is meant to be independent.
+        is_noise = any(_has_a_whole_shape(each.call) for each in first.origins)
+        return not is_noise and all(type(each) is Array for each in given)
 
     def _replaces(self, second: Call, first: Call) -> bool:
         """`x = normal(key)`, then `if given: x = encode(key, image)`, with no read in between."""
@@ -203,6 +219,17 @@ def _with_inner(use: Use) -> list[Use]:
     for each in found:
         found += each.inner[:1]
     return found
+
+
+def _has_a_whole_shape(draw: Call) -> bool:
+    nodes = [each.site.node for each in draw.arguments.all() if each.site]
+    return any(type(node) is cst.Attribute and node.attr.value == "shape" for node in nodes)
+
+
+def _are_of_other_classes(first: Call, second: Call) -> bool:
+    made = [call.frame.value(call.receiver) for call in (first, second)]
+    kinds = [each.cls if type(each) is Instance else getattr(each, "name", None) for each in made]
+    return None not in kinds and kinds[0] != kinds[1]
 
 
 def _differentiates(use: Use, run: Call) -> bool:

@@ -51,7 +51,7 @@ class StaleCapture(Rule):
                 f"{subject(jit)} reads `{read.brief}`, which changes ({self.line(change.site)}) "
                 f"between two calls, but {keeper} keeps the first value. Pass it as an argument",
                 related=stops_of(jit, read, change, history),
-                strict=is_test(second.frame) or may_be_no_change(change),
+                strict=is_test(second.frame) or may_be_no_change(history),
             )
 
     def _compare_static_objects(self, calls: list[Call], jit: Transformed) -> None:
