@@ -52,6 +52,19 @@ def test_each_mistake_in_an_imported_module_is_a_finding_at_the_call(tmp_path):
     assert {f.no_fix for f in found} == {"the code to change is in another file"}
 
 
+@pytest.mark.parametrize(("strict", "places"), [(False, [[3, 4]]), (True, [[3], [4]])])
+def test_an_imported_habit_is_one_finding_at_the_call(tmp_path, strict, places):
+    helpers = """\
+        import numpy as np
+        def outer(x):
+            x = x + np.random.normal()
+            return x * np.random.uniform()
+    """
+    found = lint(tmp_path, {"main.py": MAIN, "helpers.py": helpers}, strict=strict)
+    assert {f.code for f in found} == {"JAX505"}
+    assert [[line for _, line, text in trail(f) if "mistake" in text] for f in found] == places
+
+
 @pytest.mark.parametrize(("disable_noqa", "lines"), [(False, [7]), (True, [5, 7])])
 def test_a_noqa_on_the_imported_line_silences_it(tmp_path, disable_noqa, lines):
     files = {"main.py": MAIN, "helpers.py": HELPERS.format(first="  # noqa: JAX501")}

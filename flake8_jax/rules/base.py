@@ -54,6 +54,8 @@ class Rule(cst.CSTVisitor):
     # Also look at the imported functions that this file runs. Off for a mistake that no caller
     # can bring about, which the module's own check therefore finds.
     follows_imports: ClassVar[bool] = False
+    # The mistake is a habit, so all of it that one call of this file reaches is one finding.
+    merges_imported: ClassVar[bool] = False
     # A test may well do this on purpose, or at no cost, so only strict mode reports it there.
     spares_tests: ClassVar[bool] = False
     # By default a file of tests is checked only for what running it would not show.
@@ -123,6 +125,8 @@ class Rule(cst.CSTVisitor):
             calls: list[Call] = []
             if site.unit.module is not self.facts.module and not (calls := self._calls_here()):
                 return
+            if calls and self.merges_imported:
+                cause = calls[0].node
             trail = trails.to_transform(self.frame) if self.needs_tracing else []
             fixes = known.fixes if known else []
             known = Report(site, message, level, [*related, *trail], fixes, cause, calls)

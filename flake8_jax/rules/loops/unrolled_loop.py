@@ -16,6 +16,7 @@ class UnrolledLoop(Rule):
     spares_tests = True
     needs_tracing = True
     follows_imports = True
+    merges_imported = True
 
     def visit_For(self, node: syntax.Loop) -> None:
         loop = self.frame.loops[node]

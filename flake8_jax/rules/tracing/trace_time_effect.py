@@ -19,6 +19,7 @@ class TraceTimeEffect(Rule):
     no_fix = "the value has to become an argument, which changes every caller"
     needs_tracing = True
     follows_imports = True
+    merges_imported = True
     calls = Calls.TRACED
 
     def visit_Call(self, node: cst.Call) -> None:
