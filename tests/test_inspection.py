@@ -88,6 +88,17 @@ def test_a_mistake_is_left_to_a_module_in_between_that_finds_it(tmp_path):
     assert len(lint(tmp_path, files, "middle.py")) == 2
 
 
+@pytest.mark.parametrize(("home", "codes"), [("main.py", ["JAX501"]), ("trainer.py", [])])
+def test_an_unknown_object_in_another_module_may_be_of_this_file(tmp_path, home, codes):
+    files = {
+        "rollout.py": "def run(x):\n    return registry().advance(x)\n",
+        "trainer.py": "",
+        "main.py": "import jax, rollout, trainer\njax.jit(rollout.run)(1.0)\n",
+    }
+    files[home] += "class Trainer:\n    def advance(self, x):\n        return x if x > 0 else 0\n"
+    assert [f.code for f in lint(tmp_path, files)] == codes
+
+
 def test_a_tracer_is_followed_through_many_modules(tmp_path):
     files = {
         f"m{i}.py": f"import m{i + 1}\ndef f(x):\n    return m{i + 1}.f(x)\n" for i in range(8)

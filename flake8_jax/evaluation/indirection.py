@@ -71,7 +71,11 @@ class Injection:
         if arguments.is_open or Level.ABSTRACT not in map(level_of, arguments.values()):
             return
         units = self._definers.get(name, [])
+        # What this file imports says little about an unknown object in another module.
+        is_foreign = receiver is UNKNOWN and call.frame.unit.module is not self._runner.module
         for unit in units if len(units) <= limits.MAX_CANDIDATES else ():
+            if is_foreign and unit.module not in (self._runner.module, call.frame.unit.module):
+                continue
             cls = self._runner.run_unit(unit).variables.get(unit.binds[0])
             if type(cls) is not Class or cls is call.frame.method_of:
                 continue

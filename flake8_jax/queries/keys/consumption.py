@@ -74,11 +74,15 @@ def is_key_value(value: Value) -> bool:
     return type(value) is Array and value.dtype == "key"
 
 
-def is_called(call: Call, words: frozenset[str]) -> bool:
-    """Whether the called function's name has one of these words in it."""
+def name_words(call: Call) -> set[str]:
     function = call.node.func if type(call.node) is cst.Call else None
     name = call.method_name or syntax.dotted(function) or ""
-    return not words.isdisjoint(name.lower().split("_"))
+    return set(name.lower().split("_"))
+
+
+def is_called(call: Call, words: frozenset[str]) -> bool:
+    """Whether the called function's name has one of these words in it."""
+    return not words.isdisjoint(name_words(call))
 
 
 def may_use_keys(facts: Facts) -> bool:

@@ -2,17 +2,25 @@
 
 import enum
 import itertools
+import re
 from collections.abc import Callable
 
 import libcst as cst
 
 from flake8_jax.library import randomness
-from flake8_jax.model import values
+from flake8_jax.model import flow, values
 from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import Array, Const, Instance, Scalar, integer, is_text
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys import aligned, examples, scripts
-from flake8_jax.queries.keys.consumption import HASHED, Kind, is_called, kind_of, kinds_of
+from flake8_jax.queries.keys.consumption import (
+    HASHED,
+    Kind,
+    is_called,
+    kind_of,
+    kinds_of,
+    name_words,
+)
 from flake8_jax.queries.keys.results import Mention, Results, assigned_by, compares, statement_of
 from flake8_jax.queries.keys.reuse import Reuse
 from flake8_jax.queries.keys.siblings import Sibling, Siblings, unpacked
@@ -52,7 +60,7 @@ class Intent:
             )
         calls = (reuse.first.call, reuse.second.call)
         is_harmless = is_harmless or any(examples.is_an_example(self._results, c) for c in calls)
-        is_harmless = is_harmless or _is_an_evaluation(reuse)
+        is_harmless = is_harmless or _is_an_evaluation(reuse) or _is_a_dummy(reuse.second)
         return Verdict.HARMLESS if is_harmless else Verdict.MISTAKE
 
     def sibling(self, reuse: Reuse) -> Sibling | None:
@@ -70,6 +78,8 @@ class Intent:
         first, second = reuse.first.call, reuse.second.call
         if first is second or reuse.repeater:
             return False
+        if _are_inverses(first, second):
+            return True
         is_a_branch = all(map(self._is_only_selected, (first, second)))
         if is_a_branch and self._meet(first, second, _selects):
             return True
@@ -207,6 +217,20 @@ def _is_an_evaluation(reuse: Reuse) -> bool:
         if is_named and (not use.is_written or (has_new_input and _is_fixed(use, reuse))):
             return True
     return False
+
+
+def _is_a_dummy(use: Use) -> bool:
+    """The key's name says that its numbers do not matter."""
+    return "dummy" in re.split(r"[\W_]", flow.spelled(use.places[0]).lower())
+
+
+def _are_inverses(first: Call, second: Call) -> bool:
+    """`rotate` and `inverse_rotate`, or `shuffle` and `unshuffle`: one undoes the other."""
+    ours, theirs = name_words(first), name_words(second)
+    changed = ours ^ theirs
+    if ours.isdisjoint(theirs) or changed.isdisjoint(randomness.UNDOING_WORDS):
+        return any(f"un{word}" in changed for word in changed)
+    return True
 
 
 def _is_fixed(use: Use, reuse: Reuse) -> bool:
