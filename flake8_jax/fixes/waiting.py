@@ -5,6 +5,7 @@ for at once, or after a loop that is shown to leave it alone and that cannot lea
 """
 
 import ast
+import re
 
 import libcst as cst
 
@@ -13,7 +14,7 @@ from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, as_written, packed
 from flake8_jax.library import timing
 from flake8_jax.model.frames import Call, Loop, Step, stores_in, stores_to
-from flake8_jax.model.values import UNKNOWN, Array, Container, Member, is_jax
+from flake8_jax.model.values import UNKNOWN, Array, Callable, Const, Container, Member, is_jax
 from flake8_jax.queries import liveness
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
@@ -67,6 +68,8 @@ def _in_timer(editor: Editor, call: Call) -> Wait:
         editor.insert(editor.range(node).start, f"lambda timed, *args: {waiting}, ")
     elif not syntax.dotted(node):
         raise NoFixError("the timed function has no name that a lambda could call it by")
+    elif call.frame.owner:
+        raise NoFixError("a lambda cannot see the names of a class body")
     else:
         # pytest-benchmark hands its other arguments on.
         rest = "" if call.name in timing.TIMEIT_CALLS else "*args, **kwargs"
@@ -84,10 +87,20 @@ def _in_timed_text(editor: Editor, call: Call, node: cst.SimpleString) -> None:
         raise NoFixError("the timed text is not one call")
     sees_globals = scope and scope.site and scope.site.text == "globals()"
     function = naming.existing_spelling(editor, _WAIT, node)
-    if not sees_globals or not function or call.frame.function:
+    if not sees_globals or not function or call.frame.function or _may_hide(call, function):
         raise NoFixError("the timed text may not see the name `jax`")
     waiting = f"{literal.prefix}{literal.quote}{function}({text}){literal.quote}"
     editor.replace(editor.site(node).range, waiting)
+
+
+def _may_hide(call: Call, function: str) -> bool:
+    """Whether the timer's `setup` may give the function's first name another meaning."""
+    setup, name = call.arguments.get(1, "setup"), function.partition(".")[0]
+    if setup is None or type(setup.value) is not Const:
+        return setup is not None and not isinstance(setup.value, Callable)
+    # Importing it again, or reading from it, leaves it as it is.
+    rest = re.sub(r"\b(import|from) jax\b", "", str(setup.value.value))
+    return re.search(rf"\b{name}\b(?!\.)", rest) is not None
 
 
 def _is_one_call(text: str) -> bool:
@@ -241,10 +254,12 @@ class _Waiter:
         return is_input and waitable.of_value(value) is not Wait.RAISES
 
     def _is_new(self, loop: Loop, name: str) -> bool:
-        """Whether `name = None` before the loop overwrites nothing."""
+        """Whether `name = None` before the loop overwrites nothing, and is read by nothing."""
         frame, module = self._frame, self._editor.module
         if loop.outer or name in frame.outer_names or len(stores_to(name, loop.steps)) > 1:
             return False
+        if liveness.is_ever_read(frame, name):
+            return False  # with no passes, that read raises or finds another variable
         around = [loop.node, *self._editor.site(loop.node).ancestors()]
         scope = frame.function.node if frame.function else around[-1]
         is_first = liveness.mentions(scope, name)[0] in liveness.mentions(loop.node, name)

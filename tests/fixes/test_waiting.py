@@ -161,3 +161,30 @@ def test_a_timed_cell_still_runs_and_shows_nothing_new(tmp_path, monkeypatch, ma
     sources = [cell.source for cell in nbformat.read(path, 4).cells]
     assert "block_until_ready" in sources[1]
     assert run_in_ipython(sources) == ["None"] * 2
+
+
+def test_a_loop_with_no_passes_hides_no_builtin():
+    before = timed("", "for _ in range(none):\n    sum = work(x)", "sum([1, 2])")
+    after = fixed(before, unsafe=False)
+    assert after != before
+    assert run(after).result == 3
+
+
+def test_a_loop_with_no_passes_leaves_its_variable_unbound():
+    before = timed("", "for _ in range(none):\n    y = work(x)", "y")
+    after = fixed(before, unsafe=False)
+    assert after != before
+    with pytest.raises(NameError):
+        run(after)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class Case:\n    def go():\n        return work(x)\n    t = timeit.timeit(go, number=2)",
+        "timeit.timeit('work(x)', setup='jax = True', globals=globals(), number=2)",
+    ],
+)
+def test_no_wait_where_the_timer_would_not_see_a_name(code):
+    text = program("import timeit\n", SETUP, f"{code}\n")
+    assert [bool(each.no_fix) for each in findings(text) if each.code == "JAX301"] == [True]
