@@ -14,6 +14,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Range
+from flake8_jax.fixes import sharing
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.model.frames import Call, Frame, Loop
@@ -31,6 +32,7 @@ from flake8_jax.source.piece import piece_of
 _MOVABLE = (Const, Function, Partial, Transformed)
 _GAP = "\0"  # among lines, where blank ones belong
 _FROZEN = "results, if what the function reads changes between calls"
+_SHARED = "what other code finds under the function's name"
 
 
 class _Scope(enum.Enum):
@@ -69,8 +71,11 @@ def argument(facts: Facts, static: JitArgument, fresh: hashing.Part) -> Fix:
     made = editor.frame.calls.get(fresh.birth.node)
     is_plain = isinstance(value, Function | Partial) and not (made and made.targets)
     is_proved = is_proved and is_plain and use.frame is editor.frame and not use.arguments.is_open
-    is_safe = is_proved and invariance.only_computes(use, held)
-    return editor.fix("Make it once", may_change="" if is_safe else _FROZEN)
+    if not (is_proved and invariance.only_computes(use, held)):
+        return editor.fix("Make it once", may_change=_FROZEN)
+    helpers = [each.name for each in _helpers(editor, fresh.birth.node, fresh.birth)]
+    is_private = sharing.is_only_for(editor, fresh.birth.node, helpers, use)
+    return editor.fix("Make it once", may_change="" if is_private else _SHARED)
 
 
 def jit(facts: Facts, wrapped: Transformed, use: Call) -> Fix:
@@ -107,7 +112,8 @@ def _name_for(editor: Editor, wanted: str, place: _Place) -> str:
     if place.scope is _Scope.LOOP or function is None:
         return wanted if wanted.startswith("jitted") else f"fixed_{wanted}"
     is_telling = wanted.startswith("jitted_") or function.name == "lambda"
-    return f"_{wanted}" if is_telling else f"_{function.name.strip('_')}_{wanted}"
+    name = wanted if is_telling else f"{function.name.strip('_')}_{wanted}"
+    return f"_{name.lstrip('_')}"  # a class would mangle a name with two
 
 
 def _hoist(
@@ -129,6 +135,8 @@ def _hoist(
     lines = [line for each in helpers for line in _cut(editor, each, place)]
     if place.scope is _Scope.INSTANCE:
         _require_unshared(editor, helpers, moved)
+        sharing.require_uncopied(editor.facts, next(iter(editor.frame.parameters.values())))
+        editor.admit("whether the object can be pickled or copied")
         lines = _cached(editor, made, binding, name, lines)
     elif binding and (type(made) is cst.FunctionDef or _keeps_its_name(editor, binding, place)):
         lines += _cut(editor, binding, place)

@@ -2,18 +2,22 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 
 import libcst as cst
 
 from flake8_jax.finding import Edit, Fix, NoFixError, Position, Range
 from flake8_jax.model.frames import Frame
 from flake8_jax.queries.facts import Facts
+from flake8_jax.source import syntax
 from flake8_jax.source.layout import Layout
+from flake8_jax.source.outline import Unit
 from flake8_jax.source.piece import Site, piece_of
 
 _ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.List)
 _SUITES = (cst.For, cst.While, cst.FunctionDef)
 _ONE_STRING = re.compile(r"""[rRuU]?('{3}|"{3}|'|")(?:(?!\1).)*\1""")
+_ECHO = re.compile(r"=\s*[}!:]")
 _FIRST_FREE_LINE = 3  # a shebang and an encoding must stay above it
 
 
@@ -27,6 +31,7 @@ class Editor:
         self.coined: dict[str, int] = {}  # as in `Fix.coined`
         self._edits: list[Edit] = []
         self._displaced_comments: Counter[str] = Counter()
+        self._risks: dict[str, None] = {}
 
     def fix(self, title: str, *, may_change: str = "") -> Fix:
         """A fix is safe unless it says what it `may_change`."""
@@ -38,7 +43,12 @@ class Editor:
         for edit in sorted(self._edits, key=_new_lines_outermost):
             merged[edit.range] = merged.get(edit.range, "") + edit.text
         edits = tuple(Edit(*each) for each in sorted(merged.items()))
+        may_change = ", and ".join(filter(None, [may_change, *self._risks]))
         return Fix(title, edits, may_change, tuple(self.coined.items()))
+
+    def admit(self, risk: str) -> None:
+        """One more thing that the fix may change, which makes it unsafe."""
+        self._risks[risk] = None
 
     def site(self, node: cst.CSTNode) -> Site:
         return self.frame.site(node)
@@ -136,6 +146,8 @@ class Editor:
         # `return-x` and `f(x)if` need no space, but a name in their place does.
         text = " " * _would_join(before, text) + text + " " * _would_join(text, after)
         edit = Edit(span, text)
+        if any(start <= span.start and span.end <= end for start, end in _echoed(self.frame.unit)):
+            self.admit("the label that `=` prints in an f-string")
         if "\n" not in text or edit not in self._edits:
             self._displaced_comments.update(self.comments_in(span) if span.start < span.end else ())
             self._edits.append(edit)
@@ -181,6 +193,16 @@ def tuple_of(items: list[str]) -> str:
 def packed(items: list[str]) -> str:
     """One item as it is, and several as a tuple."""
     return tuple_of(items) if len(items) > 1 else "".join(items)
+
+
+@lru_cache(maxsize=8)
+def _echoed(unit: Unit) -> list[Range]:
+    """The expressions whose own text an f-string shows, as in `f"{x=}"`."""
+    piece = piece_of(unit)
+    nodes = [n for s in piece.statements for n in syntax.walk(s)] if _ECHO.search(unit.text) else []
+    fields = [each.expression for each in nodes if type(each) is cst.FormattedStringExpression]
+    ranges = map(piece.outer_range_of, fields)
+    return [each for each in ranges if piece.layout.after(each.end)[0] == "="]
 
 
 def _new_lines_outermost(edit: Edit) -> int:
