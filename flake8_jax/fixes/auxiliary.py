@@ -1,15 +1,17 @@
 """The fix for JAX702: add `has_aux=True`.
 
 It is safe because the function could only raise. Every return must be a pair, and every call that
-is seen must already unpack its result as `has_aux` gives it.
+is seen must already unpack its result as `has_aux` gives it, and in a way that would not
+suit the gradients alone.
 """
 
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError
+from flake8_jax.fixes import catching
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.model.frames import Call
-from flake8_jax.model.values import External, Transformed
+from flake8_jax.model.values import Container, External, Transformed
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.transforms import specs
 
@@ -30,4 +32,27 @@ def add_has_aux(facts: Facts, made: Call, transformed: Transformed) -> Fix:
     if not calls or not all(unpacked):
         raise NoFixError(f"not every call is seen to unpack `{result.text}`")
     editor.insert(editor.range(node.args[-1].value).end, ", has_aux=True")
-    return editor.fix("Add has_aux=True")
+    may_change = catching.risk(*(each.site for each in calls))
+    if any(_may_unpack_gradients(call, transformed) for call in calls):
+        may_change = "what the second name gets, if it was meant for a gradient"
+    return editor.fix("Add has_aux=True", may_change=may_change)
+
+
+def _may_unpack_gradients(call: Call, transformed: Transformed) -> bool:
+    """`dw, db = grad(loss)((w, b))` is right as it stands, if the loss is what is wrong."""
+    plain = specs.result_of(transformed, with_aux=False)
+    if transformed.transform.label != "grad":
+        return False
+    if plain.parts is not None:
+        firsts = [each.elements[0].value for each in specs.targets_of(call) if each.elements]
+        return len(plain.parts) == 2 and any(type(each) is cst.Name for each in firsts)
+    values = [
+        crossing.arguments.value(number, "")
+        for crossing in call.crossings
+        if crossing.transformed.site.node is transformed.site.node
+        for number in specs.differentiated(transformed)
+    ]
+    return any(
+        type(each) is Container and each.kind != "dict" and len(each.items or ()) == 2
+        for each in values
+    )

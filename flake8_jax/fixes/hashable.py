@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Position, Range
+from flake8_jax.fixes import catching
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.names import words
@@ -56,9 +57,8 @@ def convert(facts: Facts, static: JitArgument) -> Fix:
 
 def _is_always_jitted(facts: Facts, static: JitArgument) -> bool:
     """Without jit the call works, and so does a caller that falls back when it raises."""
-    is_tried = any(isinstance(each, cst.Try | cst.TryStar) for each in static.site.ancestors())
     is_optional = type(static.call.callee) is Either or "disable_jit" in facts.module.text
-    return not is_tried and not is_optional
+    return not catching.is_caught(static.site) and not is_optional
 
 
 def _convert(editor: Editor, node: cst.BaseExpression, changed: list[cst.BaseExpression]) -> bool:

@@ -15,6 +15,7 @@ from flake8_jax.source import syntax
 
 _SHARED_KEYWORDS = words("axis axes dtype keepdims ord mode k num")
 _TAKE_LISTS = ("array", "stack", "concatenate")
+_TAKE_AXES = (arrays.REDUCTIONS - {"vdot"}) | words("transpose moveaxis roll flip tensordot")
 
 
 def twin_of(call: Call) -> str | None:
@@ -51,7 +52,17 @@ def _takes_the_same(call: Call, twin: str) -> bool:
     if any(is_jax(arguments.value(*where)) for where in arrays.SIZE_PARAMETERS.get(twin, ())):
         return False
     has_list = any(type(each) is Container and each.kind == "list" for each in arguments.values())
-    return not has_list or twin.endswith(_TAKE_LISTS)
+    return not (has_list or _has_tuple_of_data(call, twin)) or twin.endswith(_TAKE_LISTS)
+
+
+def _has_tuple_of_data(call: Call, twin: str) -> bool:
+    """jax.numpy takes a tuple as a shape or as axes, but not in place of an array."""
+    sizes = {position for position, _ in arrays.SIZE_PARAMETERS.get(twin, ())}
+    takes_axes = twin.rpartition(".")[2] in _TAKE_AXES
+    return any(
+        type(each.value) is Container and position not in sizes and not (position and takes_axes)
+        for position, each in enumerate(call.arguments.positional)
+    )
 
 
 def _needs_numpy_elsewhere(facts: Facts, frame: Frame) -> bool:

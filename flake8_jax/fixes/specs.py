@@ -7,6 +7,7 @@ each name or number then fits the function.
 import libcst as cst
 
 from flake8_jax.finding import Edit, Fix, NoFixError, Range
+from flake8_jax.fixes import catching
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, as_written, tuple_of
 from flake8_jax.model.frames import Frame
@@ -31,7 +32,7 @@ def rename_option(jit: Transformed, wrong: str, right: str) -> Fix:
         raise NoFixError("the option is not written as a keyword")
     start = argument.range.start
     edit = Edit(Range(start, start._replace(column=start.column + len(wrong))), right)
-    return Fix(f"Use {right}", (edit,))
+    return Fix(f"Use {right}", (edit,), catching.risk(site))
 
 
 def split_names(jit: Transformed, option: str) -> Fix:
@@ -52,7 +53,7 @@ def split_names(jit: Transformed, option: str) -> Fix:
         if string.is_parenthesized:
             listed = tuple_of(quoted)[1:-1]
         edits.append(Edit(string.range, listed))
-    return Fix("Split the names", tuple(edits))
+    return Fix("Split the names", tuple(edits), catching.risk(site))
 
 
 def make_static(facts: Facts, argument: JitArgument) -> Fix:

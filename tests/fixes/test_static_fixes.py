@@ -113,3 +113,54 @@ def test_a_state_with_a_dtype_compiles_once(first, dtype):
     assert_sound(before, after, unsafe=True)
     assert (count_compiles(before, "add"), count_compiles(after, "add")) == (2, 1)
     assert_same(run(before).total, run(after).total, exactly=True)
+
+
+RAISING = {
+    "a list": (
+        "work = jax.jit(lambda x, shape: x.reshape(shape), static_argnums=1)",
+        "work(jnp.ones(2), [2, 1])",
+    ),
+    "a name as a number": ("", "jax.jit(lambda x, n: x, static_argnums='n')"),
+    "two names in one": ("", "jax.jit(lambda m, n: m, static_argnames='m,n')"),
+    "a pair under grad": (
+        "def loss(w):\n    return w.sum(), w.max()\nslope = jax.grad(loss)",
+        "grads, peak = slope(jnp.ones(2))",
+    ),
+}
+
+
+@pytest.mark.parametrize("parts", RAISING.values(), ids=RAISING)
+def test_an_error_that_is_suppressed_is_not_fixed_safely(parts):
+    setup, line = parts
+    assert [each.fix.safe for each in findings(program(f"{setup}\n{line}\n"))] == [True]
+    guarded = f"import contextlib\n{setup}\nwith contextlib.suppress(Exception):\n    {line}\n"
+    before = program(guarded)
+    run(before)
+    assert fixed(before, unsafe=False) == before
+
+
+@pytest.mark.parametrize(
+    ("parameters", "call"),
+    [("w, b", "jax.grad(loss, argnums=(0, 1))(x, x)"), ("pair", "jax.grad(loss)((x, x))")],
+)
+def test_has_aux_is_unsafe_where_the_two_names_may_be_two_gradients(parameters, call):
+    loss = f"def loss({parameters}):\n    w, b = {parameters}\n    return w.sum(), b.sum()\n"
+    text = program(f"{loss}x = jnp.ones(2)\nby_w, by_b = {call}\n")
+    assert [(each.code, each.fix.safe) for each in findings(text)] == [("JAX702", False)]
+
+
+@pytest.mark.parametrize(
+    ("call", "has_fix"),
+    [
+        ("np.dot(x, (1.0, 2.0))", False),
+        ("np.maximum((1.0, 2.0), x)", False),
+        ("np.tile(x, (2, 1))", True),
+        ("np.roll(x, (1,), (0,))", True),
+        ("np.stack((x, x))", True),
+    ],
+)
+def test_jax_numpy_is_given_no_tuple_in_place_of_an_array(call, has_fix):
+    before = program(f"@jax.jit\ndef work(x):\n    return {call}\nwork(jnp.ones(2))\n")
+    assert [bool(each.fix) for each in findings(before)] == [has_fix]
+    if has_fix:
+        run(fixed(before, unsafe=True))
