@@ -41,7 +41,10 @@ def roll(facts: Facts, loop: Loop) -> Fix:
 
 
 def _unsafe(editor: Editor, primitive: str, found: Plan) -> Fix:
-    risks = "the low bits of results, and whether it runs if a pass changes a shape or a dtype"
+    risks = (
+        "the low bits of results, and whether it runs "
+        "if a pass changes a shape or a dtype, or an array is empty"
+    )
     if found.runs_unseen_code:
         risks = f"the effects of the code that the loop calls, {risks}"
     return editor.fix(f"Roll the loop into lax.{primitive}", may_change=risks)
