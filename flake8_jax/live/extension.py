@@ -1,8 +1,10 @@
 """Prints each cell's findings before the cell runs. It needs nothing of IPython but the shell."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
 from typing import Any
@@ -41,6 +43,7 @@ class Checker:
         self._selection = _selection()
         self._project = Project()
         self._history = History()
+        self._path = os.path.abspath(_NAME)
         self._running: tuple[object, Run] | None = None
         # The cells that ran before this, and the one that loads it.
         for number, source in enumerate(shell.history_manager.input_hist_raw[1:], 1):
@@ -50,7 +53,8 @@ class Checker:
 
     def before_cell(self, info: Any) -> None:
         # A magic such as `%%capture` runs its body as a cell inside the cell.
-        if self._running:
+        # A run that is kept out of the history is a front end's own, and has no cell number.
+        if self._running or not info.store_history:
             return
         try:
             number = len(self._shell.history_manager.input_hist_raw)
@@ -71,7 +75,9 @@ class Checker:
         notebook = CellList(context)
         self._project.refresh()
         self._assume_running_jax()
-        found = lint(notebook, _NAME, self._selection, fixes=False, project=self._project)
+        with suppress(FileNotFoundError):  # a cell may have deleted the current folder
+            self._path = os.path.abspath(_NAME)
+        found = lint(notebook, self._path, self._selection, fixes=False, project=self._project)
         # IPython itself says that a cell does not parse, and the context is not the whole session.
         unsure = {"JAX001", "JAX003"}
         if any(context.get(each.number) != each.source for each in self._history.other_users(run)):

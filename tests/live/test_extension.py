@@ -62,6 +62,17 @@ def test_a_finding_shows_once(run):
     assert run("%time z = jnp.cos(x)") == ["7:1:1: JAX301"]
 
 
+def test_a_front_ends_own_code_is_no_cell(run, shell, capsys):
+    shell.run_cell("%time z = jnp.cos(x)", store_history=False)
+    assert capsys.readouterr().err == ""
+    assert run(TIMED) == ["3:1:1: JAX301"]
+
+
+def test_cells_are_checked_after_the_current_folder_is_deleted(run):
+    assert run("import os\nos.mkdir('gone')\nos.chdir('gone')\nos.rmdir('../gone')", "1") == []
+    assert run(TIMED) == ["5:1:1: JAX301"]
+
+
 def test_reloading_does_not_double_it(run):
     assert len(run("%reload_ext flake8_jax", TIMED)) == 1
 
@@ -121,7 +132,7 @@ def test_imports_and_configuration_come_from_the_current_folder(run, write):
 def test_a_broken_configuration_is_named_and_the_defaults_used(shell, write, capsys):
     write(".flake8", "[flake8]\njax-unroll-limit = x\n")
     for cell in ("%load_ext flake8_jax", SETUP, TIMED):
-        shell.run_cell(cell).raise_error()
+        shell.run_cell(cell, store_history=True).raise_error()
     shown = capsys.readouterr().err
     assert "jax-unroll-limit" in shown
     assert len(findings(shown)) == 1
@@ -130,7 +141,7 @@ def test_a_broken_configuration_is_named_and_the_defaults_used(shell, write, cap
 def test_a_fault_of_ours_does_not_stop_the_cell(shell, monkeypatch, capsys):
     shell.run_cell("%load_ext flake8_jax")
     monkeypatch.setattr(History, "context", None)
-    assert shell.run_cell("1 + 1").result == 2
+    assert shell.run_cell("1 + 1", store_history=True).result == 2
     assert "flake8-jax raised TypeError" in capsys.readouterr().err
 
 
