@@ -1,6 +1,7 @@
 """Colour, progress, and making untrusted text safe to print."""
 
 import os
+import re
 import sys
 import time
 import unicodedata
@@ -10,10 +11,13 @@ _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34
 # Control and format characters, surrogates, and line and paragraph separators.
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _ERASE_LINE = "\r\x1b[K"
+# GitHub and Azure take `##[` and `##vso[` for a command, wherever in a line of the log they are.
+LOG_COMMAND = re.compile(r"#(?=#(?:vso)?\[)")
 
 
 def printable(text: str) -> str:
-    """Spell out every character that could start a line or steer a terminal."""
+    """Spell out every character that could start a line or steer a terminal or a CI log."""
+    text = LOG_COMMAND.sub(r"\\x23", text)
     if text.isprintable():
         return text
     return "".join(

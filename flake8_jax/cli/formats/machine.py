@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from flake8_jax.catalog import NAMES
 from flake8_jax.cli.report import Offer, Place, Report
+from flake8_jax.cli.terminal import LOG_COMMAND
 from flake8_jax.source.document import Location
 
 
@@ -33,7 +34,7 @@ def json_statistics(reports: Sequence[Report]) -> str:
 
 def dump(value: object) -> str:
     # All ASCII, so that no control code or undecodable file name is written as it is.
-    return json.dumps(value, indent=2, ensure_ascii=True) + "\n"
+    return LOG_COMMAND.sub(r"\\u0023", json.dumps(value, indent=2, ensure_ascii=True)) + "\n"
 
 
 def _place(place: Place, message: str) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """The `sarif` format: SARIF 2.1.0, with each rule's page and the fixes."""
 
 import os
+import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
@@ -78,6 +79,8 @@ def _fix(fix: Offer, artifact: dict[str, str]) -> dict[str, object]:
 
 
 def _message(text: str) -> dict[str, str]:
+    if "](" in text:  # quoted code such as `layers[0](x)` would be read as a link
+        text = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
     # Single braces would be read as a placeholder.
     return {"text": text.replace("{", "{{").replace("}", "}}")}
 

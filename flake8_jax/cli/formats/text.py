@@ -80,7 +80,7 @@ def _where(place: Place) -> str:
     (start, _), cell = place.location
     path = printable(place.path)
     # A CI log takes a line that starts like this for a command.
-    if path.lstrip().startswith(("::", "##")):
+    if path.lstrip().startswith("::"):
         path = f"./{path}"
     return f"{path}:{f'cell {cell}:' if cell else ''}{start.line}:{start.column + 1}"
 
