@@ -97,7 +97,7 @@ def _found_ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None
 def _ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None:
     parser = configparser.RawConfigParser()
     try:
-        parser.read(path, encoding="utf-8")
+        parser.read(str(path), encoding="utf-8")
     except UnicodeDecodeError:
         raise _UnparseableError(path, "it is not saved as UTF-8") from None
     except configparser.ParsingError as error:

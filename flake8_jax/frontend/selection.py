@@ -63,6 +63,7 @@ class Selection:
         flags, rest = early_parser.parse_known_args(argv)
         found = config.load(flags, self.warnings)
         manager = _option_manager(early_parser)
+        _check_types(manager, found.values)
         try:
             self._options = aggregate_options(manager, found.as_parser(), str(found.folder), rest)
         except ValueError:
@@ -124,6 +125,17 @@ def _option_manager(early_parser: argparse.ArgumentParser) -> Any:
     manager.extend_default_select(["JAX"])
     our_options.add_to(manager)
     return manager
+
+
+def _check_types(manager: Any, values: dict[str, Any]) -> None:
+    """TOML can hold what flake8 fails on, with an error that names no setting."""
+    for key, option in manager.config_options_dict.items():
+        value = values.get(key, "")
+        if option.comma_separated_list or option.config_name == "per_file_ignores":
+            words = value if isinstance(value, list) else [value]
+            is_ruffs_table = isinstance(value, dict) and not option.comma_separated_list
+            if not is_ruffs_table and not all(isinstance(word, str) for word in words):
+                raise ConfigError(f"{key} takes a string or a list of strings, not {value!r}")
 
 
 def _selects(guide: Any, code: str) -> bool:

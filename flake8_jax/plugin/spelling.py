@@ -16,6 +16,7 @@ from flake8_jax.plugin.options import (
 
 _CODES_BY_NAME = {name: code for code, name in NAMES.items()}
 _CODE_LISTS = ("select", "extend-select", "ignore", "extend-ignore")
+_FLAGS_ONLY = ("unsafe-fixes", "add-noqa", "output-format")
 _LIKE_A_CODE = re.compile(r"JAX[\w-]*|(?i:jax)[0-9]*")
 # A word that is not followed by a colon, so is no file's name.
 _CODE_IN_MAPPING = re.compile(r"(?<![^\s,:])[\w-]+(?![^\s,]|\s*:)")
@@ -44,7 +45,11 @@ def bad_codes(key: str, words: Iterable[str]) -> Iterator[str]:
 
 def _unknown_keys(manager: Any) -> Iterator[str]:
     for key in keys_read(manager):
-        if key.startswith("jax") and key not in manager.config_options_dict:
+        if key in manager.config_options_dict:
+            continue
+        if (flag := key.replace("_", "-")) in _FLAGS_ONLY:
+            yield f"there is no setting {key!r}. Pass --{flag} to `flake8-jax check`"
+        elif key.startswith(("jax", "unused-noq", "unused_noq")):
             import difflib
 
             ours = [option.flag.removeprefix("--") for option in OPTIONS]
@@ -70,7 +75,7 @@ def _switched_off(options: argparse.Namespace) -> Iterator[str]:
 def _mapping_text(mapping: str | list[str] | dict[str, Any]) -> str:
     if isinstance(mapping, dict):
         entries = (
-            f'"{files}: {", ".join(codes) if isinstance(codes, list) else codes}"'
+            f'"{files}: {", ".join(map(str, codes)) if isinstance(codes, list) else codes}"'
             for files, codes in mapping.items()
         )
         raise ValueError(
