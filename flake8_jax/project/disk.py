@@ -1,6 +1,5 @@
 """All that a check learns from the disk, as questions that a later run can ask again."""
 
-import codecs
 import fnmatch
 import hashlib
 import io
@@ -119,9 +118,8 @@ def _read(path: str) -> File:
         return File("", f"it cannot be read: {error.strerror}", stamp)
     if is_too_large:
         return File(data.decode(errors="replace"), limits.TOO_MANY_BYTES, stamp)
-    if not is_module:  # PowerShell saves the output of `pip freeze` as UTF-16
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return File(data.decode("utf-16" if is_wide else "utf-8-sig", "replace"), "", stamp)
+    if not is_module:
+        return File(data.decode("utf-8-sig", "replace"), "", stamp)
     try:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
         return File(io.TextIOWrapper(io.BytesIO(data), encoding).read(), "", stamp)

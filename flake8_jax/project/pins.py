@@ -51,6 +51,7 @@ class _Pin(NamedTuple):
     newest: Version
     source: str
     is_lock: bool = False
+    is_unread: bool = False
 
 
 def target_of(module: Outline, settings: Settings, project: Project) -> Target:
@@ -66,6 +67,8 @@ def target_of(module: Outline, settings: Settings, project: Project) -> Target:
     if not pins:
         return Target(newest, "the newest release, since no pin or jax-version names another")
     tightest = min(pins, key=lambda pin: (pin.newest, not pin.is_lock))
+    if tightest.is_unread:
+        return Target(newest, f"the newest release, since {tightest.source} is not saved as UTF-8")
     why = "locked in" if tightest.is_lock else "the newest that is allowed by"
     why = "pinned in" if tightest.oldest == tightest.newest and not tightest.is_lock else why
     return Target(tightest.newest, f"{why} {tightest.source}", min(pin.oldest for pin in pins))
@@ -85,6 +88,8 @@ def _pins_for(start: str, project: Project) -> list[_Pin]:
             names += [f"{wheels[0]}/METADATA"] if len(wheels) == 1 else []
         for name in dict.fromkeys([*names, *locks]):
             text = project.text_of(os.path.join(folder, name)) or ""
+            if "\0" in text:  # UTF-16, as PowerShell saves the output of `pip freeze`
+                pins.append(_Pin((), version_of(table().releases[-1]), name, is_unread=True))
             pins += _locked(text, name) if name in locks else _declared(text, name)
         if any(pin.is_lock for pin in pins):
             break

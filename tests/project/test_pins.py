@@ -25,7 +25,6 @@ def repository(write):
     ("name", "text", "floor", "release"),
     [
         ("requirements.txt", "numpy\njax[cuda12]==0.4.20  # gpu\n", "0.4.20", "0.4.20"),
-        ("requirements.txt", "jax==0.4.20\r\n".encode("utf-16"), "0.4.20", "0.4.20"),
         ("requirements.txt", "\ufeffJAX >= 0.4.25, < 0.6\r\n", "0.4.25", "0.5.3"),
         ("requirements.txt", "jax\njaxlib==0.4.7+cuda11.cudnn86\n", "0.4.7", "0.4.7"),
         ("requirements/base.in", "jax~=0.4.30\n", "0.4.30", "0.4.38"),
@@ -63,12 +62,19 @@ def test_a_pin_is_read(folder, write, name, text, floor, release):
 
 
 @pytest.mark.parametrize(
-    "text", ["# jax==0.4.1\n", "jaxtyping==0.2.1\nmy-jax==0.1\n", "jax\n", "jax==1,<0\n", b"\xff\0"]
+    "text", ["# jax==0.4.1\n", "jaxtyping==0.2.1\nmy-jax==0.1\n", "jax\n", "jax==1,<0\n", b"\xff"]
 )
 def test_what_pins_nothing(folder, write, text):
     write("requirements.txt", text)
     assert target(folder).release == version_of(NEWEST)
     assert "no pin" in target(folder).why
+
+
+def test_pins_that_cannot_be_read_are_named(folder, write):
+    write("requirements.txt", "jax==0.4.20\r\n".encode("utf-16"))
+    assert target(folder).why.endswith("requirements.txt is not saved as UTF-8")
+    write("setup.py", "setup(install_requires=['jax==0.5.0'])")
+    assert target(folder).release == (0, 5, 0)
 
 
 def test_a_workspace_lock_gives_the_release_and_the_package_its_floor(folder, write):
