@@ -181,6 +181,8 @@ def selected(
     positions = {number for number in numbers if isinstance(number, int)}
     keywords = {name for name in names if isinstance(name, str)}
     signature = signature_of(transformed.function)
+    if not signature and keywords and type(transformed.function) is Function:
+        return None  # it wraps what cannot be seen, whose positions JAX would infer
     if signature and not signature.double_star and not keywords.issubset(signature.keywords):
         return None  # JAX rejects the spec
     if signature and not signature.star and max(positions, default=-1) >= len(signature.positional):

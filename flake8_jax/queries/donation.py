@@ -14,6 +14,7 @@ from flake8_jax.library.names import words
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Frame, Place, Read, Step, Store, stores_in
 from flake8_jax.model.values import UNKNOWN, Array, is_plain
+from flake8_jax.queries import guards
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.single_use import NEED_NO_DATA, SingleUse, Spending, Use
@@ -67,6 +68,15 @@ class Donations:
             return False
         source = store.frame.calls.get(store.source) if store.source else None
         return type(store.site.parent) is cst.For or bool(source and source.name == "builtins.next")
+
+    def is_optional(self, donation: Use) -> bool:
+        """The callee donates only under a flag, whose value here is not known."""
+        way = [donation]
+        while len(way[-1].inner) == 1:
+            way.append(way[-1].inner[0])
+        last = way[-1].call
+        calls = [use.call for use in way]
+        return len(way) > 1 and guards.may_be_skipped(calls, last.frame, last.context)
 
     def _late_reads(self, frame: Frame) -> Iterator[LateRead]:
         copies: dict[Place | None, list[Store]] = defaultdict(list)

@@ -14,6 +14,7 @@ from flake8_jax.model.values import (
     Array,
     Container,
     External,
+    Function,
     Instance,
     Level,
     Tree,
@@ -50,7 +51,8 @@ def _control_flow(
     functions = [named(name).value for name in row.functions]
     if row.label == "switch" and type(functions[0]) is Container:
         functions = list(parts_of(functions[0]))
-    if any(type(function) is Container for function in functions):
+    is_old_cond = len(arguments.positional) == 5 and type(arguments.value(4)) is Function
+    if is_old_cond or any(type(function) is Container for function in functions):
         return UNKNOWN  # such as the old `cond(pred, operand, function, operand, function)`
     call.control_flow = (row, functions)
     result: Value

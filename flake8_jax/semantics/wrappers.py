@@ -73,7 +73,9 @@ def _wraps(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
     first = arguments.value(0)
-    return replace(first, wraps=callee.arguments[0]) if type(first) is Function else first
+    # A decorator that sets `__signature__` shows JAX other parameters than the wrapped ones.
+    wrapped = UNKNOWN if "__signature__" in call.frame.unit.words else callee.arguments[0]
+    return replace(first, wraps=wrapped) if type(first) is Function else first
 
 
 @handles("functools.cached_property")

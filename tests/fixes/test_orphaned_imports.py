@@ -8,7 +8,9 @@ from flake8_jax.source.splice import Lines
 
 REMOVED = {
     "import a\nimport b\n": "import b\n",
-    "import b\nimport x as a  # why\n": "import b\n",
+    "import b\nimport x as a  # why\n": "import b\n# why\n",
+    "import x as a  # type: ignore\nimport b\n": "import b\n",
+    "from m import (\n    b,\n    a,  # why\n)\n": "from m import (\n    b,\n    # why\n)\n",
     "from m import a\n\nimport b\n": "import b\n",
     "import a, b\n": "import b\n",
     "import a.sub, b\n": "import b\n",

@@ -13,6 +13,8 @@ from flake8_jax.source.parsing import parse
 
 _Import = ast.Import | ast.ImportFrom
 _NOQA = re.compile(r"#\s*(flake8:\s*)?noqa", re.IGNORECASE)
+# What precedes a comment that stays. A pragma, such as `# type: ignore`, goes with its import.
+_BEFORE_A_REMARK = re.compile(r"[\s,;]*(?=#(?!\s*(type|pytype|pylint|pyright|ty|isort|fmt):))")
 
 
 def removals(before: str, after: str, filename: str = "") -> list[Edit]:
@@ -98,6 +100,8 @@ def _delete_statement(lines: list[str], node: _Import) -> Edit:
         return _deletion(start, Position(end.line, end.column + separator.end()))
     if head.strip():
         return _deletion(Position(start.line, len(head.rstrip().rstrip(";"))), end)
+    if gap := _BEFORE_A_REMARK.match(tail):
+        return _deletion(start, Position(end.line, end.column + gap.end()))
     is_first = start.line == 1 or not lines[start.line - 2].strip()
     is_last = end.line < len(lines) and not lines[end.line].strip()
     # A group of imports that goes takes its blank line with it.
@@ -114,9 +118,10 @@ def _delete_names(lines: list[str], node: _Import, dead: list[ast.alias]) -> lis
         comma = re.match(r"\s*,\s*", tail)
         previous = spans[index - 1].end if index else start
         is_after_comment = any("#" in line for line in lines[previous.line - 1 : start.line - 1])
-        if not head.strip() and re.fullmatch(r"\s*,\s*(#.*)?", tail):
+        is_alone = not head.strip() and re.fullmatch(r"\s*,\s*(#.*)?", tail)
+        if is_alone and not _BEFORE_A_REMARK.match(tail):
             edits.append(_deletion(Position(start.line, 0), Position(end.line + 1, 0)))
-        elif index < last_kept or is_after_comment:
+        elif index < last_kept or is_after_comment or is_alone:
             edits.append(
                 _deletion(start, Position(end.line, end.column + (comma.end() if comma else 0)))
             )

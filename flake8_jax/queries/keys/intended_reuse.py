@@ -60,7 +60,7 @@ class Intent:
             )
         calls = (reuse.first.call, reuse.second.call)
         is_harmless = is_harmless or any(examples.is_an_example(self._results, c) for c in calls)
-        is_harmless = is_harmless or _is_an_evaluation(reuse) or _is_a_dummy(reuse.second)
+        is_harmless = is_harmless or _is_an_evaluation(reuse) or _is_for_shapes(reuse.second)
         return Verdict.HARMLESS if is_harmless else Verdict.MISTAKE
 
     def sibling(self, reuse: Reuse) -> Sibling | None:
@@ -78,7 +78,8 @@ class Intent:
         first, second = reuse.first.call, reuse.second.call
         if first is second or reuse.repeater:
             return False
-        if _are_inverses(first, second):
+        is_run = first.name not in randomness.KEY_CONSUMERS and not kinds_of(reuse.first) & HASHED
+        if _are_inverses(first, second) or (is_run and _are_antithetic(first, second)):
             return True
         is_a_branch = all(map(self._is_only_selected, (first, second)))
         if is_a_branch and self._meet(first, second, _selects):
@@ -88,7 +89,6 @@ class Intent:
         if _take_different_parts(first, second):
             return True
         # Two runs of one function on the same noise, as in a finite difference.
-        is_run = first.name not in randomness.KEY_CONSUMERS and not kinds_of(reuse.first) & HASHED
         is_varied = is_run and aligned.differing_arguments(first, second)
         if is_varied and self._meet(first, second, _subtracts):
             return True
@@ -219,9 +219,22 @@ def _is_an_evaluation(reuse: Reuse) -> bool:
     return False
 
 
-def _is_a_dummy(use: Use) -> bool:
-    """The key's name says that its numbers do not matter."""
-    return "dummy" in re.split(r"[\W_]", flow.spelled(use.places[0]).lower())
+def _is_for_shapes(use: Use) -> bool:
+    """Nothing is drawn under `eval_shape`, and a dummy key's numbers do not matter."""
+    tracing = use.call.context.tracing
+    is_abstract = tracing is not None and tracing.label == "eval_shape"
+    return is_abstract or "dummy" in _words(flow.spelled(use.places[0]))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.split(r"[\W_]+", text.lower()))
+
+
+def _are_antithetic(first: Call, second: Call) -> bool:
+    """`run(key, theta_pos)` and `run(key, theta_neg)`, whose difference must not be noise."""
+    differing = aligned.differing_arguments(first, second) or ()
+    texts = [[first.frame.site(each.value).text for each in pair] for pair in differing]
+    return any(_words(ours) ^ _words(theirs) in randomness.SIGN_WORDS for ours, theirs in texts)
 
 
 def _are_inverses(first: Call, second: Call) -> bool:

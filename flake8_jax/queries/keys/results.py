@@ -13,7 +13,7 @@ from flake8_jax.library.arrays import STATIC_ATTRIBUTES
 from flake8_jax.library.names import last_part
 from flake8_jax.model.frames import Call, Frame, Loop, Read, Step, Store
 from flake8_jax.model.values import NONE, Array, Member, is_jax
-from flake8_jax.queries import dataflow
+from flake8_jax.queries import dataflow, discarding
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys.consumption import is_called
 from flake8_jax.queries.single_use import NEED_NO_DATA, Use
@@ -195,7 +195,7 @@ class Results:
             if isinstance(parent, cst.Return | cst.Lambda):
                 returned.add(path)
             elif (
-                type(parent) is cst.Expr
+                (type(parent) is cst.Expr and not discarding.is_shown(frame.site(parent)))
                 or _needs_no_data(frame, parent)
                 or is_ignored(frame, parent)
             ):

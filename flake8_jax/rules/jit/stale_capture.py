@@ -52,6 +52,7 @@ class StaleCapture(Rule):
                 f"between two calls, but {keeper} keeps the first value. Pass it as an argument",
                 related=stops_of(jit, read, change, history),
                 strict=is_test(second.frame) or may_be_no_change(history),
+                cause=read.node,
             )
 
     def _compare_static_objects(self, calls: list[Call], jit: Transformed) -> None:

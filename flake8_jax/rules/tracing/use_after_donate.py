@@ -19,8 +19,8 @@ class UseAfterDonate(Rule):
         return facts.program.donates
 
     def visit_Call(self, node: cst.Call) -> None:
-        call = self.call(node)
-        for read, donation in self.facts[Donations].later_reads(call):
+        call, donations = self.call(node), self.facts[Donations]
+        for read, donation in donations.later_reads(call):
             self.report(
                 read,
                 f"`{read.brief}` was donated to `{callee_name(call)}` "
@@ -28,5 +28,5 @@ class UseAfterDonate(Rule):
                 "Use the result in its place, or do not donate it",
                 related=[Stop(call.frame.site(donation.node), "it is donated here")],
                 cause=donation.node,
-                strict=self.facts[Donations].is_a_batch(donation),
+                strict=donations.is_a_batch(donation) or donations.is_optional(donation),
             )
