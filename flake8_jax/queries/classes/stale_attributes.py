@@ -22,7 +22,7 @@ from flake8_jax.model.values import (
     parts_of,
     transforms_of,
 )
-from flake8_jax.queries import frequency
+from flake8_jax.queries import frequency, guards
 from flake8_jax.queries.classes import paths
 from flake8_jax.queries.classes.attribute_changes import AttributeChanges, Change, is_same_object
 from flake8_jax.queries.classes.call_order import CallOrder, History, JitCalls
@@ -104,7 +104,8 @@ class StaleAttributes:
             changes = self._changes.later(owner, name)
             if not changes or (cls is None and owner.traits.stateful):
                 continue
-            parts = [(read, p) for read in reads for p in paths.readings(read.frame, read.node)]
+            made = [r for r in reads if not guards.is_an_unused_default(r.frame, r.node)]
+            parts = [(read, p) for read in made for p in paths.readings(read.frame, read.node)]
             for change in changes:
                 changed = change.paths
                 seen = [(r, p) for r, p in parts if any(paths.overlaps(p.path, c) for c in changed)]

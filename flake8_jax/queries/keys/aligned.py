@@ -21,11 +21,10 @@ def is_aligned(reuse: Reuse) -> bool:
     if reuse.repeats_itself:
         is_over_arrays = reuse.label == "tree.map" or _takes_the_item(reuse)
         return is_over_arrays and _only_picks(first, surely=reuse.label != "tree.map")
-    if "jax.tree.map" in (first.call.name, second.call.name):
-        # A batch's leaves, then one more array, through the same shuffle.
-        is_one_draw = {o.node for o in first.origins} == {o.node for o in second.origins}
-        if is_one_draw and first.call.name != second.call.name and _only_picks(first, surely=True):
-            return True
+    # A batch's leaves, and one more array that goes with them.
+    is_one_a_batch = [first.call.name, second.call.name].count("jax.tree.map") == 1
+    if is_one_a_batch and all(_only_picks(use, surely=True) for use in (first, second)):
+        return True
     if first.inner or first.call.name in randomness.PAIRING_SAMPLERS:
         return _differ_in_data(first, second) and _only_picks(first, surely=False)
     return False

@@ -197,7 +197,9 @@ class Intent:
         if reuse.label == "tree.map":
             return kinds <= {Kind.UNKNOWN, Kind.SPLIT} and not aligned.draws_noise(reuse.first)
         if reuse.repeater:
-            return False
+            is_counted = reuse.label == "fori_loop" and kinds == {Kind.UNKNOWN}
+            index = next(iter(call.frame.parameters), None)
+            return is_counted and index in map(syntax.dotted, flow.own_arguments(call))
         if kinds == {Kind.UNKNOWN} and _is_told_the_step(call, reuse.loops[0]):
             return True
         tests = (self._sweeps.is_sweep, self._sweeps.is_benchmark)
