@@ -1,54 +1,69 @@
-"""Precision on published packages, by the model-labelled verdicts kept beside the pins.
+"""The share of findings that are worth acting on, by the model-labelled verdicts beside the pins.
 
-python benchmarks/accuracy.py [corpus|unseen]
+    python benchmarks/accuracy.py
+
+It fetches the projects of unseen.txt with git, and prints each finding that has no verdict yet.
 """
 
 import csv
-import random
+import json
 import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 
 import corpus
 
-SAMPLE = 40
-SEED = 0
 HERE = Path(__file__).parent
+UNCOUNTED = ("JAX0", "JAX101")  # notices, and a style that a project keeps or drops as a whole
 
-Key = tuple[str, int, str]
-
-
-def findings(folder: Path) -> dict[Key, str]:
-    layout = "--format=%(path)s\t%(row)d\t%(code)s\t%(text)s"
-    options = ["--isolated", "--select=JAX", "--disable-noqa", "--exit-zero", layout]
-    command = [sys.executable, "-m", "flake8", *options, "."]
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    rows = (row.split("\t", 3) for row in output.splitlines())
-    return {(path.removeprefix("./"), int(line), code): text for path, line, code, text in rows}
+Key = tuple[str, str, str]
 
 
-def verdicts(name: str) -> dict[Key, bool]:
-    with (HERE / f"{name}_verdicts.tsv").open() as file:
+def check_out(repository: str, commit: str) -> Path:
+    folder = corpus.CACHE / commit / Path(repository).name
+    if not folder.exists():
+        draft = folder.with_name("draft")
+        draft.mkdir(parents=True, exist_ok=True)
+        fetch = ["fetch", "--depth=1", f"https://github.com/{repository}", commit]
+        for step, *arguments in (["init"], fetch, ["checkout", commit]):
+            subprocess.run(["git", step, "--quiet", *arguments], cwd=draft, check=True)
+        draft.rename(folder)
+    return folder
+
+
+def findings(folder: Path) -> list[tuple[Key, str]]:
+    options = ["--isolated", "--disable-noqa", "--exit-zero", "--output-format=json"]
+    command = [sys.executable, "-m", "flake8_jax", "check", *options]
+    output = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+    found = []
+    for each in json.loads(output):
+        line = ":".join(str(part) for part in (each.get("cell"), each["location"]["row"]) if part)
+        path = Path(folder.name, each["filename"]).as_posix()
+        found.append(((path, line, each["code"]), each["message"]))
+    return found
+
+
+def verdicts() -> dict[Key, bool]:
+    with (HERE / "unseen_verdicts.tsv").open() as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
-    return {(row["path"], int(row["line"]), row["code"]): row["verdict"] == "real" for row in rows}
+    return {(row["path"], row["line"], row["code"]): row["verdict"] == "worth" for row in rows}
 
 
-def main(name: str = "corpus") -> None:
-    found, labels = findings(corpus.fetch(HERE / f"{name}.txt")), verdicts(name)
-    by_code = defaultdict(list)
-    for key in sorted(found):
-        by_code[key[2]].append(key)
-    real = read = 0
-    for code, keys in sorted(by_code.items()):
-        sample = random.Random(SEED).sample(keys, min(len(keys), SAMPLE))
-        for key in sorted(set(sample) - labels.keys()):
-            print("to read:", *key, found[key], sep="\t")
-        judged = [labels[key] for key in sample if key in labels]
-        print(f"{code}: {len(keys)} found, {len(judged)} read, {sum(judged)} real")
-        real, read = real + sum(judged), read + len(judged)
-    print(f"all: {len(found)} found, {read} read, {real} real")
+def main() -> None:
+    labels, found, worth = verdicts(), Counter[str](), Counter[str]()
+    for pin in (HERE / "unseen.txt").read_text().splitlines():
+        for key, message in findings(check_out(*pin.split())):
+            if (code := key[2]).startswith(UNCOUNTED):
+                continue
+            if key not in labels:
+                print("to read:", *key, message, sep="\t")
+            found[code] += 1
+            worth[code] += labels.get(key, False)
+    for code in sorted(found):
+        print(f"{code}: {worth[code]} of {found[code]}")
+    print(f"all: {worth.total()} of {found.total()}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
