@@ -146,6 +146,16 @@ def updated_by(call: Call) -> cst.BaseExpression | None:
     return None
 
 
+def remedy(frame: Frame, updated: cst.BaseExpression) -> str:
+    """Where the dropped result belongs."""
+    if type(updated) is cst.Attribute:
+        owner = frame.value(updated.value)
+        if type(owner) is Instance and owner.cls.traits.frozen:
+            name = frame.site(updated.value).brief
+            return f"`{name}` is frozen, so build a new one with the result"
+    return f"Assign the result to `{frame.site(updated).brief}`"
+
+
 def is_shown(statement: Site) -> bool:
     """Whether it is the last of a notebook's cell, which displays its value."""
     unit, module = statement.unit, statement.unit.module

@@ -38,6 +38,6 @@ class DiscardedResult(Rule):
             return
         self.report(
             node,
-            f"{cause}. Assign the result to `{self.site(updated).brief}`",
+            f"{cause}. {discarding.remedy(self.frame, updated)}",
             partial(arrays.keep_result, self.facts, self.frame, node, updated),
         )

@@ -25,7 +25,7 @@ class DiscardedUpdate(Rule):
             self.report(
                 node,
                 f"`.at[...].{call.method_name}(...)` returns a new array and leaves `{name}` as it "
-                f"was, so this does nothing. Assign the result to `{name}`",
+                f"was, so this does nothing. {discarding.remedy(self.frame, array)}",
                 partial(arrays.keep_result, self.facts, self.frame, node, array),
                 strict=discarding.is_shown(self.site(node))
                 or discarding.is_timed(self.facts, call),
