@@ -51,7 +51,7 @@ NOT_ARRAYS = (
 )
 SEVERAL_ARRAYS = words("""
     array_split broadcast_arrays diag_indices divmod dsplit eig eigh frexp histogram histogram2d
-    histogramdd hsplit ix_ lstsq meshgrid modf nonzero qr slogdet split top_k tril_indices
+    histogramdd hsplit ix_ lstsq meshgrid minmax modf nonzero qr slogdet split top_k tril_indices
     triu_indices triu_indices_from tril_indices_from diag_indices_from mask_indices
     unravel_index unstack vsplit cho_factor lu lu_factor sort_key_val
     approx_max_k approx_min_k rng_bit_generator qdwh expm_frechet schur tridiagonal polydiv

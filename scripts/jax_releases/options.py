@@ -14,6 +14,8 @@ def options(release: Release) -> dict[str, str]:
     found = {"jax_platform_name": "string"}
     for node in ast.walk(ast.parse(release.source("jax._src.config"))):
         if isinstance(node, ast.Call) and (kind := _STATE.fullmatch(ast.unparse(node.func))):
+            if kind[1] == "bool" and "default=None" in map(ast.unparse, node.keywords):
+                continue  # JAX does not look for its variable
             names = [*node.args[:1], *[each.value for each in node.keywords if each.arg == "name"]]
             found |= {str(each.value): kind[1] for each in names if isinstance(each, ast.Constant)}
     return dict(sorted(found.items()))
