@@ -37,7 +37,7 @@ SAFE = [
         "example_libraries.optimizers import",
     ),
     (
-        "def f(key: jax.random.KeyArray) -> jnp.DeviceArray: ...\nok = f",
+        "def f(key: jax.random.KeyArray) -> jnp.DeviceArray: ...\nok = f.__annotations__",
         "y: jax.Array) -> jax.Array",
     ),
     ("Key = jax.random.KeyArray | int\nok = Key", "Key = jax.Array | int"),
