@@ -80,7 +80,7 @@ SHAPES = {
     "subclasses": Shape(_file("class C{i}(C{previous}):\n" + _METHOD, "class C0:\n" + _INIT), 100),
     "assignments": Shape(
         _file("    x[{i}] = y\n", "@jax.jit\ndef f(y):\n    x = jnp.zeros(3)\n", "    return x\n"),
-        1000,
+        4000,
     ),
     "rebindings": Shape(_file(_STEP, "key = jax.random.key(0)\nx = 0.0\n"), 600),
     "branches": Shape(_file(_BRANCH, "def f(key, x, mode):\n"), 600),

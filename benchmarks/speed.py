@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py [FOLDER...]
 
-Without a folder, it measures five JAX packages of the corpus, then a package without JAX.
+Without a folder, it measures five JAX packages of the corpus, the five of untuned.txt, and then a
+package without JAX.
 """
 
 import importlib.metadata
@@ -55,6 +56,7 @@ def main() -> None:
         report("these folders", [Path(each).resolve() for each in sys.argv[1:]])
     else:
         report("JAX packages", [corpus.fetch() / name for name in JAX_PACKAGES])
+        report("untuned packages", [corpus.fetch(corpus.PINS.with_name("untuned.txt"))])
         report("without JAX", [corpus.unpack(PLAIN_PACKAGE, corpus.CACHE / "plain")])
 
 

@@ -10,7 +10,7 @@ import libcst as cst
 
 from flake8_jax.library.names import last_part
 from flake8_jax.library.transforms import LINEN_ENTRIES
-from flake8_jax.model.frames import Call, Frame, Target
+from flake8_jax.model.frames import Call, Frame, Store, Target
 from flake8_jax.model.lattice import element_of
 from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Container, External, Instance, Member, Value, options_of, unwrap
@@ -40,6 +40,7 @@ def applies_a_module(call: Call) -> bool:
 class OuterObjects:
     def __init__(self, facts: Facts, call: Call, top: Target) -> None:
         self._facts = facts
+        self._assignments: dict[tuple[Frame, str], list[Store]] = {}
         self._bound: dict[Frame, dict[str, Outer]] = {top.frame: {}}
         for name, argument in top.bound.items():
             value = call.frame.value(argument.site.node) if argument.site else argument.value
@@ -107,9 +108,10 @@ class OuterObjects:
         return None
 
     def _local(self, frame: Frame, name: str, hops: int) -> Outer | None:
-        stores = [
-            s for s in self._facts[Definitions].stores(frame, name) if type(s.node) is cst.Name
-        ]
+        if (frame, name) not in self._assignments:
+            every = self._facts[Definitions].stores(frame, name)
+            self._assignments[frame, name] = [s for s in every if type(s.node) is cst.Name]
+        stores = self._assignments[frame, name]
         if not stores:
             return self._bound[frame].get(name)
         source, part = stores[0].source, stores[0].part
