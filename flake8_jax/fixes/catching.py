@@ -17,8 +17,6 @@ def is_caught(site: Site) -> bool:
 
 
 def _catches(node: cst.CSTNode, child: cst.CSTNode) -> bool:
-    if isinstance(node, cst.Try | cst.TryStar):
-        return bool(node.handlers) and child is node.body
     items = [each.item for each in node.items] if type(node) is cst.With else []
     names = [syntax.dotted(each.func) or "" for each in items if type(each) is cst.Call]
-    return any(name.endswith("suppress") for name in names)
+    return syntax.is_tried(child, node) or any(name.endswith("suppress") for name in names)

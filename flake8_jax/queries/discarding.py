@@ -160,8 +160,10 @@ def is_shown(statement: Site) -> bool:
     """Whether it is the last of a notebook's cell, which displays its value."""
     unit, module = statement.unit, statement.unit.module
     is_top_level = len(statement.ancestors()) == 2 and unit.owner is None
+    if not is_top_level:
+        return False
     end = statement.range.end
-    if not is_top_level or module.line(end.line)[end.column :].lstrip().startswith(";"):
+    if module.line(end.line)[end.column :].lstrip().startswith(";"):
         return False
     index = bisect_right(module.units, unit.first, key=lambda each: each.first)
     # A percent script's last cell ends with the file.
@@ -174,10 +176,7 @@ def is_attempted(statement: Site) -> bool:
     """Whether it lies in a `try`, and so may be there to see if it raises."""
     ancestors = statement.ancestors()
     scope = itertools.takewhile(lambda node: type(node) is not cst.FunctionDef, ancestors)
-    return any(
-        isinstance(node, cst.Try | cst.TryStar) and node.handlers and child is node.body
-        for child, node in itertools.pairwise(scope)
-    )
+    return any(syntax.is_tried(child, node) for child, node in itertools.pairwise(scope))
 
 
 def is_timed(facts: Facts, call: Call) -> bool:

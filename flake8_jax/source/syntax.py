@@ -190,3 +190,10 @@ def updated_array(node: cst.BaseExpression) -> cst.BaseExpression | None:
             break
         found = node = indexer.value
     return found
+
+
+def is_tried(block: cst.CSTNode, parent: cst.CSTNode) -> bool:
+    """Whether it is the body of a `try` that has an `except`."""
+    if not isinstance(parent, cst.Try | cst.TryStar):
+        return False
+    return bool(parent.handlers) and block is parent.body

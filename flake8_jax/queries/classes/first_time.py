@@ -22,8 +22,10 @@ def conditions(step: Step) -> Iterator[Condition]:
     if function and type(function.node) is cst.FunctionDef:
         statements = syntax.statements(function.node.body)
         exits = {each for each in statements if type(each) is cst.If and _returns(each)}
-        around = {step.node, *step.site.ancestors()} if exits else set()
-        for statement in statements if exits else ():
+        if not exits:
+            return  # finding the ancestors is the costly part
+        around = {step.node, *step.site.ancestors()}
+        for statement in statements:
             if statement in around:
                 return
             if type(statement) is cst.If and statement in exits:

@@ -243,9 +243,8 @@ def _are_inverses(first: Call, second: Call) -> bool:
     """`rotate` and `inverse_rotate`, or `shuffle` and `unshuffle`: one undoes the other."""
     ours, theirs = name_words(first), name_words(second)
     changed = ours ^ theirs
-    if ours.isdisjoint(theirs) or changed.isdisjoint(randomness.UNDOING_WORDS):
-        return any(f"un{word}" in changed for word in changed)
-    return True
+    is_marked = bool(ours & theirs and changed & randomness.UNDOING_WORDS)
+    return is_marked or any(f"un{word}" in changed for word in changed)
 
 
 def _is_fixed(use: Use, reuse: Reuse) -> bool:
