@@ -78,8 +78,6 @@ EVALUATING_WORDS = words("eval evaluate evaluation validate validation")
 RENDERING_WORDS = words("render visualize visualise plot")
 # Not `reverse` or `decode`: a diffusion's or an autoencoder's way back needs noise of its own.
 UNDOING_WORDS = words("inverse inv invert undo")
-# What tells apart the two halves of an antithetic pair or a central difference.
-SIGN_WORDS = (words("p n"), words("pos neg"), words("positive negative"), words("plus minus"))
 CHECKING_WORDS = words("is assert check validate tabulate")
 COMPARISONS = words("allclose isclose array_equal array_equiv equal not_equal")
 SELECTIONS = words("jax.numpy.where jax.lax.select")

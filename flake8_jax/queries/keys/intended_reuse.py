@@ -79,7 +79,7 @@ class Intent:
         if first is second or reuse.repeater:
             return False
         is_run = first.name not in randomness.KEY_CONSUMERS and not kinds_of(reuse.first) & HASHED
-        if _are_inverses(first, second) or (is_run and _are_antithetic(first, second)):
+        if _are_inverses(first, second):
             return True
         is_a_branch = all(map(self._is_only_selected, (first, second)))
         if is_a_branch and self._meet(first, second, _selects):
@@ -230,13 +230,6 @@ def _is_for_shapes(use: Use) -> bool:
 
 def _words(text: str) -> set[str]:
     return set(re.split(r"[\W_]+", text.lower()))
-
-
-def _are_antithetic(first: Call, second: Call) -> bool:
-    """`run(key, theta_pos)` and `run(key, theta_neg)`, whose difference must not be noise."""
-    differing = aligned.differing_arguments(first, second) or ()
-    texts = [[first.frame.site(each.value).text for each in pair] for pair in differing]
-    return any(_words(ours) ^ _words(theirs) in randomness.SIGN_WORDS for ours, theirs in texts)
 
 
 def _are_inverses(first: Call, second: Call) -> bool:

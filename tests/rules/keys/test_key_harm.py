@@ -166,3 +166,17 @@ def test_nnx_gives_a_donated_module_new_buffers():
     """)
     assert run(text).layer.bias[...] == 3
     assert codes(text) == []
+
+
+def test_one_helper_given_one_key_in_two_top_level_statements():
+    text = program("""
+        def jitter(key, count):
+            return random.normal(key, (count,))
+
+        key = random.key(0)
+        short = jitter(key, 4)
+        long = jitter(key, 8)
+    """)
+    drawn = run(text)
+    assert (drawn.short == drawn.long[:4]).all()
+    assert codes(text) == ["JAX401"]
