@@ -1,12 +1,13 @@
 """Which files a run covers, and which of them it may write."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from flake8_jax.cli import installed
-from flake8_jax.cli.repository import Ignored
 from flake8_jax.frontend.selection import Selection
+from flake8_jax.project import installed
+from flake8_jax.project.files import ProjectFiles
+from flake8_jax.project.gitignore import Ignored
 from flake8_jax.source.opening import is_notebook
 
 _MARKDOWN = (".md", ".markdown")
@@ -53,45 +54,16 @@ class Discovery:
             self._found[path] = False
 
     def _add_folder(self, top: str) -> None:
-        real = Path(os.path.realpath(top))
-        ignored = Ignored.above(real)
+        listed = ProjectFiles(top, self._selection.excludes)
+        files = list(filter(self._checks, listed.paths))
+        if not files and installed.is_environment(top) and not os.path.samefile(top, "."):
+            listed = ProjectFiles(top, self._selection.excludes, everything=True)
+            files = list(filter(self._checks, listed.paths))
+        self.errors += listed.errors
         # Someone who works inside an ignored folder has made it their project.
-        is_protected = ignored is None and Ignored.above(Path.cwd()) is not None
-        files = list(self._walk(top, str(real), ignored or Ignored()))
-        if not files and installed.is_environment(top) and real != Path.cwd():
-            files = list(self._walk(top, str(real), None))
+        is_protected = listed.is_ignored and Ignored.above(Path.cwd()) is not None
         for path in files:
             self._found[path] = is_protected and self._found.get(path, True)
-
-    def _walk(self, top: str, real_top: str, ignored: Ignored | None) -> Iterator[str]:
-        """Without `ignored`, it goes through an environment that was asked for by name."""
-        pending = [(top, real_top, ignored)]
-        for folder, real, outer in pending:
-            inside = None if outer is None else outer.inside(real)
-            for entry in self._entries(folder):
-                is_folder = entry.is_dir(follow_symlinks=False)
-                if not (self._enters(entry) if is_folder else self._checks(entry.path)):
-                    continue
-                path = os.path.join(real, entry.name)
-                if inside is not None and (
-                    inside.covers(path, is_folder=is_folder)
-                    or (is_folder and installed.is_install_folder(path))
-                ):
-                    continue
-                if is_folder:
-                    pending.append((entry.path, path, inside))
-                else:
-                    yield entry.path
-
-    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
-        try:
-            return list(os.scandir(folder))
-        except OSError as error:
-            self.errors.append(error)
-            return []
-
-    def _enters(self, folder: os.DirEntry[str]) -> bool:
-        return folder.name != ".ipynb_checkpoints" and not self._selection.excludes(folder.path)
 
     def _checks(self, path: str) -> bool:
         if not self._selection.includes(path) or self._selection.excludes(path):

@@ -11,13 +11,15 @@ from flake8_jax.frontend.selection import Selection
 FIX = ("check", "--fix", "--unsafe-fixes")
 INSTALLED = "lib/python3.11/site-packages/package/a.py"
 TREE = "a.py b.py data/a.py data/keep.py data/deep/a.py pkg/a.py pkg/data/a.py pkg/x/made.py"
+needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 
 def found(*paths):
     return [path.removeprefix("./") for path in Discovery(paths, Selection()).files]
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@needs_git
+@pytest.mark.parametrize("has_git", [True, False])
 @pytest.mark.parametrize(
     "ignores",
     [
@@ -38,12 +40,14 @@ def found(*paths):
     ],
     ids=lambda ignores: "|".join(ignores.values()),
 )
-def test_a_folder_holds_the_files_that_git_would_add(ignores, write, monkeypatch):
+def test_a_folder_holds_the_files_that_git_would_add(ignores, has_git, write, monkeypatch):
     succeed("git", "init", "--quiet")
     for name, content in (dict.fromkeys(TREE.split(), "") | ignores).items():
         write(name, content)
     git = "git -c core.excludesFile= ls-files --others --exclude-standard *.py"
     expected = succeed(*git.split()).stdout.split()
+    if not has_git:
+        monkeypatch.setenv("PATH", "")
     assert found(".") == expected
     if inside := [name[4:] for name in expected if name.startswith("pkg/")]:
         monkeypatch.chdir("pkg")
@@ -117,3 +121,44 @@ def test_a_named_file_that_is_excluded_is_not_called_clean(cli, write):
         assert places(out) == []
         assert "a.py: not checked, because the configuration excludes it" in err
         assert "No findings" not in err
+
+
+@needs_git
+def test_a_tracked_file_is_checked_though_a_pattern_ignores_it(cli, write, folder):
+    succeed("git", "init", "--quiet")
+    write(".gitignore", "*.ipynb\nout/\n")
+    write("book.ipynb", notebook(DISCARDED))
+    write("scratch.ipynb", notebook(DISCARDED))
+    kept, made, deleted = (write(f"out/{name}.py", DISCARDED) for name in ("a", "made", "gone"))
+    succeed("git", "add", "--force", "book.ipynb", "out/a.py", "out/gone.py")
+    deleted.unlink()
+    assert found(".") == ["book.ipynb", "out/a.py"]
+    assert cli(*FIX, "out").status == 0
+    assert (kept.read_text(), made.read_text()) == (DISCARDED_FIXED, DISCARDED)
+
+
+@needs_git
+@pytest.mark.parametrize("has_outer", [True, False])
+def test_a_repository_inside_is_asked_about_its_own_files(has_outer, write, monkeypatch):
+    for root in (".", "inner") if has_outer else ("inner",):
+        succeed("git", "init", "--quiet", root)
+    write("inner/.gitignore", "*.py\n")
+    for name in ("a.py", "inner/b.py", "inner/c.py"):
+        write(name, "")
+    succeed("git", "-C", "inner", "add", "--force", "b.py")
+    monkeypatch.setenv("GIT_INDEX_FILE", "index-of-a-hook")
+    assert found(".") == ["a.py", "inner/b.py"]
+
+
+@needs_git
+def test_a_program_named_by_the_repositorys_config_is_not_run(write, folder):
+    succeed("git", "init", "--quiet")
+    write("a.py", "")
+    succeed("git", "add", "a.py")
+    monitor = write("monitor", "#!/bin/sh\ntouch ran\n")
+    monitor.chmod(0o755)
+    succeed("git", "config", "core.fsmonitor", str(monitor))
+    assert found(".") == ["a.py"]
+    assert not (folder / "ran").exists()
+    succeed("git", "ls-files")
+    assert (folder / "ran").exists()
