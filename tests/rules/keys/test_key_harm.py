@@ -179,4 +179,4 @@ def test_one_helper_given_one_key_in_two_top_level_statements():
     """)
     drawn = run(text)
     assert (drawn.short == drawn.long[:4]).all()
-    assert codes(text) == ["JAX401"]
+    assert codes(text, strict=True) == ["JAX401"]
