@@ -36,7 +36,9 @@ def complaints(text):
 def assert_sound(before, after, *, unsafe):
     compile(after, "<fixed>", "exec")
     assert fixed(after, unsafe=unsafe) == after, "a second run changed it"
-    assert not complaints(after) - complaints(before)
+    new = complaints(after) - complaints(before)
+    # A safe fix leaves an import that it has made unused.
+    assert [each for each in new if each[0] != "UnusedImport"] == []
 
 
 def assert_same(before, after, *, exactly):

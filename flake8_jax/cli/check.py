@@ -57,6 +57,12 @@ def _load_selection(args: argparse.Namespace) -> Selection | None:
         return None
     for warning in selection.warnings:
         complain(f"warning: {warning}")
+    if selection.has_unread_config and (args.fix or args.diff or args.add_noqa):
+        complain(
+            "error: nothing was changed, because a config that cannot be read may protect some "
+            "files. Mend it, or pass --config or --isolated"
+        )
+        return None
     if not selection.selects_any:
         complain(
             "error: no JAX code is selected, so nothing would be checked. Add JAX to `select` "

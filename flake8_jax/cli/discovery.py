@@ -33,6 +33,8 @@ class Discovery:
         """The files that are not the user's to change, each with the reason."""
         ignored = "git ignores its folder, so it is changed only if it is named itself"
         reasons = {path: ignored for path, is_ignored in self._found.items() if is_ignored}
+        for path in filter(self._selection.excludes_a_folder_of, self.files):
+            reasons[path] = "the configuration excludes its folder"
         for path in filter(installed.is_installed, self.files):
             reasons[path] = "it belongs to an installed package"
         return reasons

@@ -6,6 +6,7 @@ every folder on the way up, with or without Flake8-pyproject.
 
 import argparse
 import configparser
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,15 +23,15 @@ class ConfigError(Exception):
     """The options or a config file are wrong."""
 
 
-class _UnparseableError(ConfigError):
+class _UnreadableConfigError(ConfigError):
     def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"unparseable config {path}: {' '.join(cause.split())}")
+        super().__init__(f"the config {path} cannot be read: {' '.join(cause.split())}")
 
 
 class Config(NamedTuple):
     values: dict[str, Any]
     folder: Path  # where the paths in it start
-    is_found_toml: bool = False
+    has_unread: bool = False  # a file was passed over that may have had settings
 
     def as_parser(self) -> configparser.RawConfigParser:
         """The form that flake8 reads. Its values are strings, or lists from TOML."""
@@ -67,11 +68,18 @@ def _named(path: Path, warnings: list[str], *, is_toml: bool = False) -> dict[st
 
 
 def _nearest(warnings: list[str]) -> Config:
+    has_unread = False
     for folder in pyproject.folders_upward():
         table = pyproject.flake8_table(folder / pyproject.NAME, warnings)
         found = [] if table is None else [(pyproject.NAME, table)]
         for name in _INI_FILES:
-            if (values := _found_ini_section(folder / name, warnings)) is not None:
+            try:
+                values = _ini_section(folder / name, warnings)
+            except _UnreadableConfigError as error:
+                # flake8 passes over such a file too, and says so only in its log.
+                warnings.append(f"{error}. It is ignored")
+                values, has_unread = None, True
+            if values is not None:
                 found.append((name, values))
         if found:
             (winner, values), *others = found
@@ -81,29 +89,26 @@ def _nearest(warnings: list[str]) -> Config:
                 for name, lost in others
                 if "jax" in str(lost).lower()
             ]
-            return Config(values, folder, is_found_toml=table is not None)
-    return Config({}, Path.cwd())
-
-
-def _found_ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None:
-    """flake8 passes over a file that it cannot parse, and says so only in its log."""
-    try:
-        return _ini_section(path, warnings)
-    except _UnparseableError as error:
-        warnings.append(f"ignoring {error}")
-        return None
+            return Config(values, folder, has_unread)
+    return Config({}, Path.cwd(), has_unread)
 
 
 def _ini_section(path: Path, warnings: list[str]) -> dict[str, Any] | None:
+    """None if the file is missing or has no `[flake8]`."""
+    if not os.path.lexists(path) or path.is_dir():
+        return None
     parser = configparser.RawConfigParser()
     try:
-        parser.read(str(path), encoding="utf-8")
+        text = path.read_text("utf-8")
+        parser.read_string(text.removeprefix("\ufeff"), str(path))
+    except OSError as error:
+        raise _UnreadableConfigError(path, str(error.strerror)) from None
     except UnicodeDecodeError:
-        raise _UnparseableError(path, "it is not saved as UTF-8") from None
+        raise _UnreadableConfigError(path, "it is not saved as UTF-8") from None
     except configparser.ParsingError as error:
-        has_mark = "\\ufeff" in error.message
-        cause = "flake8 needs it saved without a byte-order mark" if has_mark else error.message
-        raise _UnparseableError(path, cause) from None
+        raise _UnreadableConfigError(path, error.message) from None
+    if text.startswith("\ufeff") and _SECTION in parser:
+        warnings.append(f"flake8 itself reads {path} only if it is saved without a byte-order mark")
     warnings += [
         f"[{name}] in {path} is not read. Put its settings under [flake8]"
         for name in parser.sections()

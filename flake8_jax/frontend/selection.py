@@ -6,8 +6,10 @@ flake8 has no public way to ask, so this module uses its internals.
 import argparse
 import configparser
 import logging
+import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import flake8
@@ -75,11 +77,18 @@ class Selection:
         self.settings = our_options.settings_from(self._options)
         self.reports_unused_noqa = our_options.reports_unused_noqa(self._options)
         self._guides = style_guide.StyleGuideManager(self._options, None)
-        # flake8 starts these patterns at the current folder, but reads this file only from its own.
-        if found.is_found_toml and not any(arg.startswith("--per-file-ignores") for arg in rest):
-            patterns = utils.parse_files_to_codes_mapping(self._options.per_file_ignores)
-            for guide, (pattern, _) in zip(self._guides.style_guides[1:], patterns, strict=True):
-                guide.filename = utils.normalize_path(pattern, str(found.folder))
+        self._folder = Path(os.path.abspath(found.folder))
+        # Such a file may say what must not be changed.
+        self.has_unread_config = found.has_unread
+        if not any(arg.startswith("--per-file-ignores") for arg in rest):
+            self._anchor_per_file_ignores()
+
+    def _anchor_per_file_ignores(self) -> None:
+        """flake8 starts their patterns at the current folder. Start them at the config's too."""
+        guides = self._guides.style_guides
+        for pattern, codes in utils.parse_files_to_codes_mapping(self._options.per_file_ignores):
+            anchored = utils.normalize_path(pattern, str(self._folder))
+            guides.append(guides[0].copy(filename=anchored, extend_ignore_with=codes))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # flake8's objects do not pickle, so a spawned worker reads the config again.
@@ -97,6 +106,11 @@ class Selection:
     def excludes(self, path: str) -> bool:
         patterns = [*self._options.exclude, *self._options.extend_exclude]
         return bool(utils.matches_filename(path, patterns, "%(path)s: %(whether)sexcluded", _LOG))
+
+    def excludes_a_folder_of(self, path: str) -> bool:
+        """flake8 does not ask this of a file that is named, or of the current folder."""
+        folders = Path(os.path.abspath(path)).parents
+        return any(self.excludes(str(each)) for each in folders if self._folder in each.parents)
 
     def includes(self, path: str) -> bool:
         """Whether a file met in a folder is one to check."""

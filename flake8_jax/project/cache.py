@@ -52,13 +52,14 @@ class Cache:
         with contextlib.suppress(OSError, ValueError):
             if len(body) < _FOLDER_BYTES // 2:
                 self._make_room(folder, len(body))
-                Path(draft).write_bytes(f"{digest(key + body)}\n{body}".encode())
+                with open(draft, "xb", opener=_open_privately) as file:
+                    file.write(f"{digest(key + body)}\n{body}".encode())
                 os.replace(draft, os.path.join(folder, key))
 
     def _make_room(self, folder: str, needed: int) -> None:
         if not os.path.isdir(folder):
-            os.makedirs(self._folder, mode=0o700, exist_ok=True)  # messages quote private code
-            os.makedirs(folder, exist_ok=True)
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            os.makedirs(folder, mode=0o700, exist_ok=True)
             if not (ignore := Path(self._folder, ".gitignore")).exists():
                 ignore.write_text("*\n")
         entries = []
@@ -71,6 +72,11 @@ class Cache:
             total += max(size, _BLOCK_BYTES)
             if total > _FOLDER_BYTES:
                 Path(path).unlink(missing_ok=True)
+
+
+def _open_privately(path: str, flags: int) -> int:
+    """Messages and fixes quote the user's code, and the folder may be open to others."""
+    return os.open(path, flags, 0o600)
 
 
 def _home() -> str:

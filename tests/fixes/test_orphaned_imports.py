@@ -1,4 +1,4 @@
-"""An import goes when fixes have replaced the last code that used it, and only then."""
+"""An import goes when unsafe fixes have replaced the last code that used it, and only then."""
 
 import pytest
 
@@ -71,3 +71,11 @@ def test_command_removes_what_several_fixes_orphan(tmp_path, name, is_kept):
     expected = TWO_USES.replace(" np.", " jnp.")
     expected = expected if is_kept else expected.replace("import numpy as np\n", "")
     assert path.read_bytes() == expected.replace("\n", "\r\n").encode()
+
+
+@pytest.mark.parametrize("flags", [[], ["--unsafe-fixes"]])
+def test_a_safe_fix_leaves_an_import_that_another_file_may_take(flags, cli, write):
+    text = "import jax\nimport jax.numpy as jnp\n\n\ndef f(x: jnp.DeviceArray): ...\n"
+    path = write("common.py", text)
+    assert cli("check", "--fix", *flags).status == 0
+    assert path.read_text() == text.replace("jnp.DeviceArray", "jax.Array")

@@ -1,6 +1,7 @@
 """A cached run gives what an uncached one does, whatever happens to the project or the cache."""
 
 import dataclasses
+import os
 import random
 import shutil
 import subprocess
@@ -179,3 +180,13 @@ def test_a_change_to_our_own_code_is_a_miss(write, folder, monkeypatch):
         (copy / name).write_bytes((copy / name).read_bytes() + b"\n")
         keys.add(cache.Cache().key(""))
     assert len(keys) == 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_entries_are_private_in_a_folder_that_is_open_to_others(cli, write, folder, monkeypatch):
+    (shared := folder / "cache" / "findings").mkdir(parents=True)
+    shared.chmod(0o755)
+    monkeypatch.setenv("FLAKE8_JAX_CACHE_DIR", str(shared.parent))
+    write("a.py", "import jax\njax.tree_map\n")
+    cli("check", "a.py")
+    assert {entry.stat().st_mode & 0o777 for entry in shared.glob("*/*")} == {0o600}

@@ -32,12 +32,16 @@ def settle(
 ) -> Settled[D]:
     """Fix what `check` finds. A fix that clashes with another waits for the next pass."""
     original, applied = document, 0
+    # Another file may take a name from this one, so safe fixes leave every import in place.
+    has_unsafe = False
     findings = check(document)
     for _ in range(len(findings) + _SPARE_PASSES):
         fixable = [f for f in findings if f.fix and (f.fix.safe or unsafe)]
         fixes = [finding.fix for finding in fixable if finding.fix]
         step = _advance(document, fixes) if fixes else None
-        if step is None and applied:
+        if step is not None:
+            has_unsafe |= not all(fix.safe for fix in fixes)
+        elif has_unsafe:
             step = _without_orphans(original, document, filename)
         if step is None:
             return Settled(document, applied, findings, fixable)

@@ -1,4 +1,4 @@
-"""Removes the imports that only the code which fixes replaced was using."""
+"""Removes the imports that only the code which unsafe fixes replaced was using."""
 
 import ast
 import re

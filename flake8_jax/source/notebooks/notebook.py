@@ -21,8 +21,9 @@ from flake8_jax.source.splice import Lines
 # A percent script's marker, so that rules know where a cell ends. The blank line parts it from
 # the comments that introduce the next statement.
 _CELL_END = "# %%\n\n"
-# Quoted code is matched too, so that a `line 3` inside it is left alone.
-_CITED_LINE = re.compile(r"`[^`]*`|\bline (\d+)")
+# Quoted code is matched too, so that a `line 3` inside it is left alone. So is all that follows
+# "its line", which speaks of another file.
+_CITED_LINE = re.compile(r"`[^`]*`|\bits line \d.*|\bline (\d+)")
 
 
 class Notebook(ABC):

@@ -145,3 +145,10 @@ def test_unused_noqa(cell, expected, cli, write):
     path = write("a.ipynb", notebook(SETUP, cell))
     assert cli("check", "--unused-noqa", "--fix", "--select=JAX0,JAX301,JAX504").status == 0
     assert sources(path.read_text()) == [SETUP, expected or cell]
+
+
+def test_a_line_of_a_broken_import_is_not_taken_for_the_notebooks(cli, write):
+    write("steps.py", "import jax\n\n\n\nstep = 'open\n")
+    write("book.ipynb", notebook("import jax", "from steps import step", "step(1)"))
+    out = cli("check", "book.ipynb").out
+    assert "its line 5: unterminated string literal (detected at line 5)" in out
