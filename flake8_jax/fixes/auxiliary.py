@@ -8,8 +8,8 @@ suit the gradients alone.
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError
-from flake8_jax.fixes import catching
 from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.fixes.preconditions import catching
 from flake8_jax.model.frames import Call
 from flake8_jax.model.values import Container, External, Transformed
 from flake8_jax.queries.facts import Facts
@@ -32,7 +32,7 @@ def add_has_aux(facts: Facts, made: Call, transformed: Transformed) -> Fix:
     if not calls or not all(unpacked):
         raise NoFixError(f"not every call is seen to unpack `{result.text}`")
     editor.insert(editor.range(node.args[-1].value).end, ", has_aux=True")
-    may_change = catching.risk(*(each.site for each in calls))
+    may_change = catching.CAUGHT if any(map(catching.may_be_caught, calls)) else ""
     if any(_may_unpack_gradients(call, transformed) for call in calls):
         may_change = "what the second name gets, if it was meant for a gradient"
     return editor.fix("Add has_aux=True", may_change=may_change)

@@ -1,6 +1,6 @@
 """The fix for JAX103: a tuple for a list, a frozenset for a set.
 
-It is safe if the call could only raise, and each use of the parameter treats both kinds alike.
+It is safe for a literal, if nothing catches the error and the callee treats both kinds alike.
 """
 
 from collections.abc import Iterator
@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Position, Range
-from flake8_jax.fixes import catching
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.fixes.preconditions import catching
 from flake8_jax.library.names import words
 from flake8_jax.library.objects import CONTAINER_MUTATORS, Hashing
 from flake8_jax.model import flow
 from flake8_jax.model.frames import Call, Frame, stores_to
 from flake8_jax.model.signatures import named_parameters
-from flake8_jax.model.values import Container, Either, Member, Value, parts_of
+from flake8_jax.model.values import Container, Member, Value, parts_of
 from flake8_jax.queries import concretization, liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
@@ -27,7 +27,7 @@ from flake8_jax.source.piece import Site, piece_of
 _TWINS = {"list": "tuple", "set": "frozenset"}
 _DISPLAYS = (cst.List, cst.ListComp, cst.Set, cst.SetComp)
 _MUTATORS = CONTAINER_MUTATORS | words("sort reverse discard copy")
-_ITERATING = words("len sum min max sorted enumerate zip reversed tuple list", "builtins.") | words(
+_ITERATING = words("len sum min max sorted enumerate reversed tuple list", "builtins.") | words(
     "math.prod numpy.prod jax.numpy.array jax.numpy.asarray jax.numpy.transpose"
 )
 _SHAPE_METHODS = words("reshape transpose sum mean max min")
@@ -46,19 +46,14 @@ def convert(facts: Facts, static: JitArgument) -> Fix:
         if _needs_a_list(use):
             text = Site(use.parent or use.node, use.unit).brief
             raise NoFixError(f"`{text}` would work differently with a tuple")
-    could_only_raise = changed == [node] and _is_always_a_display(frame, node)
-    could_only_raise &= _is_always_jitted(facts, static)
     is_alike = bool(callees) and all(_treats_alike(each, use) for each, use in uses)
-    return editor.fix(
-        "Pass a hashable value",
-        may_change="" if could_only_raise and is_alike else "how the function treats the argument",
-    )
-
-
-def _is_always_jitted(facts: Facts, static: JitArgument) -> bool:
-    """Without jit the call works, and so does a caller that falls back when it raises."""
-    is_optional = type(static.call.callee) is Either or "disable_jit" in facts.module.text
-    return not catching.is_caught(static.site) and not is_optional
+    if not is_alike or static.call.is_opaque:
+        editor.admit("how the function treats the argument")
+    if changed != [node] or not _is_a_literal(frame, node):
+        editor.admit("calls in which the argument is not a list or set")
+    if catching.may_be_caught(static.call):
+        editor.admit(catching.CAUGHT)
+    return editor.fix("Pass a hashable value")
 
 
 def _convert(editor: Editor, node: cst.BaseExpression, changed: list[cst.BaseExpression]) -> bool:
@@ -101,28 +96,23 @@ def _may_be_none(frame: Frame, node: cst.BaseExpression) -> bool:
     return any(isinstance(each, branching) or syntax.dotted(each) == "None" for each in sources)
 
 
-def _is_always_a_display(frame: Frame, node: cst.BaseExpression) -> bool:
-    """A parameter, or a variable set elsewhere, may hold something hashable on another day."""
+def _is_a_literal(frame: Frame, node: cst.BaseExpression) -> bool:
+    """Whether it is a list or set literal, or a variable of this scope bound once to one."""
     if type(node) is not cst.Name:
-        return isinstance(node, _DISPLAYS)
-    name = node.value
-    if frame.function and name in syntax.bound_in(frame.function.node):
+        return isinstance(node, cst.List | cst.Set)
+    name, module = node.value, frame.unit.module
+    if frame.function:
         scopes: list[cst.CSTNode] = [frame.function.node.body]
         is_shared = name in frame.parameters or name in frame.outer_names
+        is_shared |= "nonlocal" in frame.unit.words
     else:
-        module = frame.unit.module
         scopes = [s for unit in module.binders.get(name, ()) for s in piece_of(unit).statements]
-        is_enclosed = any(each.function and name in each.variables for each in frame.enclosing())
-        is_shared = is_enclosed or name in module.global_names
+        is_shared = name in module.global_names or frame.owner is not None
     binders = [each for scope in scopes for each in liveness.binders(scope, name)]
-    return bool(binders) and not is_shared and all(map(_assigns_a_display, binders))
-
-
-def _assigns_a_display(statement: cst.CSTNode) -> bool:
-    is_assignment = isinstance(statement, cst.Assign | cst.AnnAssign)
-    if not is_assignment or len(liveness.targets_of(statement)) > 1:
+    if is_shared or len(binders) != 1 or not isinstance(binders[0], cst.Assign | cst.AnnAssign):
         return False
-    return any(isinstance(child, _DISPLAYS) for child in syntax.children(statement))
+    is_whole = len(liveness.targets_of(binders[0])) == 1
+    return is_whole and isinstance(binders[0].value, cst.List | cst.Set)
 
 
 def _swap_brackets(editor: Editor, node: cst.List | cst.ListComp, opening: str) -> None:
@@ -194,4 +184,5 @@ def _treats_alike(frame: Frame, use: Site) -> bool:
 def _takes_either(call: Call, argument: cst.CSTNode) -> bool:
     if type(call.callee) is Member:
         return call.callee.name in _SHAPE_METHODS
-    return call.name in _ITERATING or concretization.is_size(call, argument)
+    is_iterated = call.name in _ITERATING and len(call.arguments.all()) == 1
+    return is_iterated or call.name == "builtins.zip" or concretization.is_size(call, argument)

@@ -17,6 +17,7 @@ from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes import sharing
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.fixes.preconditions import closed_functions
 from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import Birth, Const, Function, Partial, Transformed, unwrap
 from flake8_jax.queries import liveness
@@ -24,15 +25,14 @@ from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import Frequency, Runs
 from flake8_jax.queries.jit import hashing, invariance
-from flake8_jax.queries.jit.arguments import JitArgument, static_arguments
+from flake8_jax.queries.jit.arguments import JitArgument
 from flake8_jax.queries.jit.invariance import Invariance
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import piece_of
 
 _MOVABLE = (Const, Function, Partial, Transformed)
 _GAP = "\0"  # among lines, where blank ones belong
-_FROZEN = "results, if what the function reads changes between calls"
-_SHARED = "what other code finds under the function's name"
+_FROZEN = "results, since one function is kept and is traced only once"
 
 
 class _Scope(enum.Enum):
@@ -47,7 +47,6 @@ class _Place(NamedTuple):
     scope: _Scope
     line: int
     indent: str
-    is_proved: bool = False
 
 
 class _Binding(NamedTuple):
@@ -64,18 +63,9 @@ def argument(facts: Facts, static: JitArgument, fresh: hashing.Part) -> Fix:
         raise NoFixError("it is made as a part of another object")
     editor = _editor(facts, fresh.birth)
     wanted = static.name if static.name.isidentifier() and value is static.value else "function"
-    is_proved = _hoist(editor, fresh.birth, use.frames_reached(), wanted, wants_proof=True)
-    held = [each.value for each in static_arguments(use) if each.value is not value]
-    if type(value) is Partial:
-        held += [each.value for each in (*value.positional, *dict(value.keywords).values())]
-    made = editor.frame.calls.get(fresh.birth.node)
-    is_plain = isinstance(value, Function | Partial) and not (made and made.targets)
-    is_proved = is_proved and is_plain and use.frame is editor.frame and not use.arguments.is_open
-    if not (is_proved and invariance.only_computes(use, held)):
-        return editor.fix("Make it once", may_change=_FROZEN)
-    helpers = [each.name for each in _helpers(editor, fresh.birth.node, fresh.birth)]
-    is_private = sharing.is_only_for(editor, fresh.birth.node, helpers, use)
-    return editor.fix("Make it once", may_change="" if is_private else _SHARED)
+    _hoist(editor, fresh.birth, use.frames_reached(), wanted)
+    is_safe = closed_functions.is_safe_to_make_once(facts, static)
+    return editor.fix("Make it once", may_change="" if is_safe else _FROZEN)
 
 
 def jit(facts: Facts, wrapped: Transformed, use: Call) -> Fix:
@@ -116,10 +106,7 @@ def _name_for(editor: Editor, wanted: str, place: _Place) -> str:
     return f"_{name.lstrip('_')}"  # a class would mangle a name with two
 
 
-def _hoist(
-    editor: Editor, birth: Birth, traced: list[Frame], wanted: str, *, wants_proof: bool = False
-) -> bool:
-    """Returns whether what it reads is proved to be the same in its new place."""
+def _hoist(editor: Editor, birth: Birth, traced: list[Frame], wanted: str) -> None:
     made = birth.node
     if type(made) is cst.Decorator:
         made = editor.site(made).parent or made
@@ -128,9 +115,7 @@ def _hoist(
         raise NoFixError("its definition cannot move as a whole")
     helpers = _helpers(editor, made, birth)
     moved = {each.made: each.name for each in helpers} | {made: binding.name if binding else ""}
-    place = _place(
-        editor, Invariance(editor.facts, editor.frame, moved, traced), birth, wants_proof
-    )
+    place = _place(editor, Invariance(editor.facts, editor.frame, moved, traced), birth)
     name = _name_for(editor, wanted, place)
     lines = [line for each in helpers for line in _cut(editor, each, place)]
     if place.scope is _Scope.INSTANCE:
@@ -143,7 +128,6 @@ def _hoist(
     else:
         lines += _extract(editor, made, name)
     _put(editor, lines, place)
-    return place.is_proved
 
 
 def _helpers(editor: Editor, made: cst.CSTNode, birth: Birth) -> list[_Binding]:
@@ -183,36 +167,32 @@ def _require_unshared(
             raise NoFixError(f"the rest of the method uses `{helper.name}` too")
 
 
-def _place(editor: Editor, moved: Invariance, birth: Birth, wants_proof: bool) -> _Place:
-    """The farthest place that is proved, or else the farthest that is needed and allowed."""
-    frame = editor.frame
-    places: list[_Place] = []
-    reasons: list[NoFixError] = []
+def _place(editor: Editor, moved: Invariance, birth: Birth) -> _Place:
+    """The farthest place that is needed and allowed."""
+    frame, place = editor.frame, None
     try:
         for loop in _loops_around(editor, birth):
-            is_proved = moved.before(loop)
-            places.append(_before(editor, _Scope.LOOP, loop.node, is_proved))
-    except NoFixError as error:
-        reasons.append(error)
+            moved.before(loop)
+            place = _before(editor, _Scope.LOOP, loop.node)
+    except NoFixError:
+        if place is None:
+            raise
+        return place
     is_called_again = editor.facts[Frequency].runs(frame) > Runs.UNKNOWN
-    if frame.function and not reasons:
-        try:
-            is_proved = moved.at_module_level()
-            if (
-                is_called_again
-                or not places
-                or (is_proved and not places[-1].is_proved and wants_proof)
-            ):
-                line = editor.above_comments(invariance.top_unit(frame).first)
-                places.append(_Place(_Scope.MODULE, line, "", is_proved))
-        except NoFixError as error:
-            reasons.append(error)
-            if not places and frame.function.closure.owner:
-                moved.on_instance()
-                places.append(_before(editor, _Scope.INSTANCE, frame.function.node))
-    if not places:
-        raise reasons[0] if reasons else NoFixError("there is no place before it")
-    return max(reversed(places), key=lambda place: wants_proof and place.is_proved)
+    if place and not is_called_again:
+        return place
+    if frame.function is None:
+        raise NoFixError("there is no place before it")
+    try:
+        moved.at_module_level()
+    except NoFixError:
+        if place:
+            return place
+        if not frame.function.closure.owner:
+            raise
+        moved.on_instance()
+        return _before(editor, _Scope.INSTANCE, frame.function.node)
+    return _Place(_Scope.MODULE, editor.above_comments(invariance.top_unit(frame).first), "")
 
 
 def _loops_around(editor: Editor, birth: Birth) -> Iterator[Loop]:
@@ -237,10 +217,10 @@ def _starts_with(editor: Editor, line: cst.BaseStatement, comprehension: Loop) -
     return type(line) is cst.SimpleStatementLine and not is_decided
 
 
-def _before(editor: Editor, scope: _Scope, node: cst.CSTNode, is_proved: bool = False) -> _Place:
+def _before(editor: Editor, scope: _Scope, node: cst.CSTNode) -> _Place:
     line = editor.line_holding(node) or node
     first = editor.above_comments(editor.range(line).start.line)
-    return _Place(scope, first, editor.indent(line), is_proved)
+    return _Place(scope, first, editor.indent(line))
 
 
 def _binding(editor: Editor, made: cst.CSTNode) -> _Binding | None:

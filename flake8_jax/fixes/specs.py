@@ -7,19 +7,20 @@ each name or number then fits the function.
 import libcst as cst
 
 from flake8_jax.finding import Edit, Fix, NoFixError, Range
-from flake8_jax.fixes import catching
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, as_written, tuple_of
-from flake8_jax.model.frames import Frame
+from flake8_jax.fixes.preconditions import catching
+from flake8_jax.fixes.preconditions.closed_functions import is_literal
+from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.signatures import signature_of, spec_items
-from flake8_jax.model.values import External, Transformed, is_jax
+from flake8_jax.model.values import External, Function, Transformed, is_jax
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument
 from flake8_jax.source.piece import Site
 
 
-def rename_option(jit: Transformed, wrong: str, right: str) -> Fix:
+def rename_option(call: Call, jit: Transformed, wrong: str, right: str) -> Fix:
     site, items = _written(jit, wrong), spec_items(jit.option(wrong)) or []
     if jit.is_open or right in dict(jit.options):
         raise NoFixError(f"{right} may be given as well")
@@ -32,10 +33,10 @@ def rename_option(jit: Transformed, wrong: str, right: str) -> Fix:
         raise NoFixError("the option is not written as a keyword")
     start = argument.range.start
     edit = Edit(Range(start, start._replace(column=start.column + len(wrong))), right)
-    return Fix(f"Use {right}", (edit,), catching.risk(site))
+    return Fix(f"Use {right}", (edit,), _risk(call, jit, site))
 
 
-def split_names(jit: Transformed, option: str) -> Fix:
+def split_names(call: Call, jit: Transformed, option: str) -> Fix:
     site = _written(jit, option)
     node = site.node
     elements: list[cst.CSTNode] = []
@@ -53,7 +54,28 @@ def split_names(jit: Transformed, option: str) -> Fix:
         if string.is_parenthesized:
             listed = tuple_of(quoted)[1:-1]
         edits.append(Edit(string.range, listed))
-    return Fix("Split the names", tuple(edits), catching.risk(site))
+    return Fix("Split the names", tuple(edits), _risk(call, jit, site))
+
+
+def _risk(call: Call, jit: Transformed, spec: Site) -> str:
+    """What the fix may change: nothing, if the program can only raise."""
+    if catching.may_be_caught(call):
+        return catching.CAUGHT
+    items = spec.node.elements if type(spec.node) is cst.List else ()
+    if not all(map(is_literal, [each.value for each in items] or [spec.node])):
+        return "calls in which the spec has another value"
+    return "" if _is_always_wrapped(call, jit) else "calls that wrap another function"
+
+
+def _is_always_wrapped(call: Call, jit: Transformed) -> bool:
+    """Whether the function is written there, or named by a `def` and not by a variable."""
+    given = call.arguments.get(0, "fun")
+    if type(call.node) is cst.Decorator or not given or not given.site:
+        return type(call.node) is cst.Decorator
+    function, name = jit.function, given.site.text
+    is_parameter = any(name in each.parameters for each in call.frame.enclosing())
+    is_named = type(function) is Function and function.name == name and not is_parameter
+    return is_named or type(given.site.node) is cst.Lambda
 
 
 def make_static(facts: Facts, argument: JitArgument) -> Fix:

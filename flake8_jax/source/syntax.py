@@ -17,7 +17,8 @@ _LAYOUT_EXACT = {
 }
 _SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef)
 _ASSIGNERS = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.NamedExpr)
-_BINDERS = {*_ASSIGNERS, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.ImportAlias}
+_CAPTURES = (cst.MatchAs, cst.MatchStar)
+_BINDERS = {*_ASSIGNERS, *_CAPTURES, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.ImportAlias}
 
 Loop = cst.For | cst.While | cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
 Statement = cst.BaseStatement | cst.BaseSmallStatement
@@ -106,6 +107,8 @@ def assigned_names(root: cst.CSTNode) -> set[str]:
             continue
         if isinstance(node, cst.AsName | cst.FunctionDef | cst.ClassDef):
             leaves = targets(node.name)
+        elif isinstance(node, _CAPTURES):
+            leaves = [node.name] if node.name else []
         elif isinstance(node, _ASSIGNERS):
             leaves = targets(node.target)
         elif type(node) is cst.ImportAlias and not node.asname:

@@ -1,4 +1,4 @@
-"""Making a function once: what is proved, what is only likely, and what would go wrong.
+"""Making a function once: what is safe, what is only likely, and what would go wrong.
 
 Each program leaves its results in `out`. Real JAX runs it before and after its fix.
 """
@@ -19,11 +19,19 @@ COMMON = """
 
     out = []
 """
-PROVED = {
+CLOSED = {
     "lambda": """
         for _ in range(5):
             out.append(apply(lambda v: v * v, 3.0))
     """,
+    "called from a loop": """
+        def work(x):
+            return apply(lambda v: jnp.tanh(v), x)
+        for step in range(5):
+            out.append(work(1.0 * step))
+    """,
+}
+LIKELY = {
     "constant of the script": """
         RATE = 0.5
         for _ in range(5):
@@ -48,14 +56,6 @@ PROVED = {
                 return v + 1
             out.append(apply(partial(lambda v: inner(v)), 1.0 * step))
     """,
-    "called from a loop": """
-        def work(x):
-            return apply(lambda v: jnp.tanh(v), x)
-        for step in range(5):
-            out.append(work(1.0 * step))
-    """,
-}
-LIKELY = {
     "jit of grad": """
         for step in range(5):
             out.append(jax.jit(jax.grad(scale))(1.0 * step))
@@ -301,8 +301,8 @@ def assert_compiles_less(before, after):
     assert counts[1] <= counts[0] - 3
 
 
-@pytest.mark.parametrize("source", PROVED.values(), ids=PROVED)
-def test_a_proved_move_is_safe(source):
+@pytest.mark.parametrize("source", CLOSED.values(), ids=CLOSED)
+def test_a_closed_function_is_safe(source):
     before = program(COMMON, source)
     after = fixed(before, unsafe=False)
     assert_sound(before, after, unsafe=True)

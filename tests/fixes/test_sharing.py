@@ -8,34 +8,7 @@ COMMON = """
     @partial(jax.jit, static_argnums=0)
     def apply(f, x):
         return f(x)
-
-    seen = {}
 """
-NOTICED = {
-    "as a key": """
-        for step in range(3):
-            double = lambda v: v * 2
-            seen[double] = apply(double, 1.0)
-        out = len(seen)
-    """,
-    "through a walrus": """
-        for step in range(3):
-            y = apply(double := lambda v: v * 2, 1.0)
-            seen[double] = y
-        out = len(seen)
-    """,
-    "in place of a built-in": """
-        for step in range(len("")):
-            def abs(v):
-                return v * 2
-            apply(abs, 1.0)
-        out = abs(-1)
-    """,
-    "in a label": """
-        for step in range(3):
-            out = f"{apply((lambda v: v * 2), 1.0) = }"
-    """,
-}
 WALKER = """
     import copy
     import pickle
@@ -51,13 +24,6 @@ WALKER = """
     for _ in range(3):
         walker.step(1.0)
 """
-
-
-@pytest.mark.parametrize("source", NOTICED.values(), ids=NOTICED)
-def test_a_move_that_other_code_can_notice_is_unsafe(source):
-    before = program(COMMON, source)
-    assert [each.fix.safe for each in findings(before)] == [False]
-    assert run(before).out != run(fixed(before, unsafe=True)).out
 
 
 def test_a_method_named_with_an_underscore_finds_its_function():

@@ -12,7 +12,7 @@ import libcst as cst
 from flake8_jax.library.names import last_part, words
 from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Call, Frame, Step, Store, Yield
+from flake8_jax.model.frames import Call, Frame, Step, Store
 from flake8_jax.model.values import Array, Callable, Container, Tree, Value, is_jax
 from flake8_jax.queries import purity
 from flake8_jax.queries.definitions import Definitions
@@ -32,7 +32,6 @@ _ADVANCING = words("builtins.next heapq.heappop")
 class Changed:
     words: set[str] = field(default_factory=set)  # objects that change in place
     rebound: set[str] = field(default_factory=set)  # through `global` or `nonlocal`
-    runs_unseen_code: bool = False
 
 
 def is_immutable(value: Value) -> bool:
@@ -71,7 +70,6 @@ class Changes:
                     changed.words |= words_of(step.node)
                 elif type(step) is Call:
                     self._add_call(changed, step)
-                changed.runs_unseen_code |= type(step) is Yield
             for unit in {step.frame.unit for step in steps}:
                 changed.words |= _deleted_in(unit)
             changed.words = self.with_aliases(steps[0].frame, changed.words) if steps else set()
@@ -102,7 +100,6 @@ class Changes:
             inner, outside = self.of_steps(frame.steps), self._outside(frame)
             changed.words |= outside.words
             changed.rebound |= outside.rebound
-            changed.runs_unseen_code |= inner.runs_unseen_code or frame.is_unread
             for name in inner.words.intersection(bound):
                 site = bound[name].site
                 changed.words |= words_of(site.node if site else getattr(call.node, "func", None))
@@ -116,7 +113,6 @@ class Changes:
         is_filling = call.method_name in _FILLING
         if purity.is_pure_call(call):
             return
-        changed.runs_unseen_code |= not is_filling or call.is_opaque
         is_for_effect = type(call.site.parent) is cst.Expr or "out" in call.arguments.keywords
         if is_for_effect or call.method_name in _MUTATORS or call.name in _ADVANCING:
             if not is_immutable(call.frame.value(call.receiver)):

@@ -6,12 +6,7 @@ Tracing it once freezes all that it reads. So it may not move if the code shows 
 - an object or attribute that they use is changed in between, under any name or by any helper;
 - they read a clock, a file, an iterator or a generator of NumPy's;
 - making it can fail, and it would now be made where it was not before.
-
-The move is proved harmless only if, besides, the traced code is wholly in sight and only
-computes, making it cannot fail, and nothing that is out of sight can change what it uses.
 """
-
-from collections.abc import Iterable
 
 import libcst as cst
 
@@ -21,23 +16,16 @@ from flake8_jax.library.names import words
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Loop, stores_in
 from flake8_jax.model.values import (
-    Array,
     Callable,
     Const,
-    Container,
     External,
     Instance,
     Module,
-    Partial,
     Transformed,
-    Value,
-    is_jax,
 )
 from flake8_jax.queries import liveness, purity
-from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import captures
-from flake8_jax.queries.jit.captures import Variable
 from flake8_jax.queries.jit.changes import Changes, is_immutable
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind, Unit
@@ -67,7 +55,7 @@ _INERT = (
 
 
 class Invariance:
-    """Each place that is asked about answers whether the move is proved, or raises NoFixError."""
+    """Each method raises NoFixError if the code may not move to that place."""
 
     def __init__(
         self, facts: Facts, frame: Frame, moved: dict[cst.CSTNode, str], traced: list[Frame]
@@ -82,7 +70,6 @@ class Invariance:
         frames = [*traced, *(each for call in calls for each in call.frames_reached())]
         variables, self._objects = captures.captures_of(facts, frame, moved, frames)
         self._variables = [each for each in variables if each.name not in self._own]
-        self._data = [each for each in self._variables if not captures.is_code(each.value)]
         self._ancestors = frame.site(list(moved)[-1]).ancestors()
         for call in (*calls, *(call for each in frames for call in each.calls.values())):
             if call.name in _NEW_EACH_TIME:
@@ -95,7 +82,7 @@ class Invariance:
             ):
                 raise NoFixError(f"`{frame.site(node).brief}` may not give the same each time")
 
-    def before(self, loop: Loop) -> bool:
+    def before(self, loop: Loop) -> None:
         changed = self._changes.of_steps(loop.steps)
         rebound = self._shared(loop.assigned) | {v.name for v in self._variables} & (
             changed.rebound | loop.assigned & self._frame.outer_names
@@ -107,11 +94,6 @@ class Invariance:
         is_guarded = _has_exit(loop) or any(isinstance(each, _BYPASSES) for each in between)
         if is_guarded or not all(map(_has_a_pass, loops)):
             self._refuse_failure(self._frame.site(loop.node), is_guarded)
-        if type(loop.node) is cst.GeneratorExp or any(map(_is_chosen_code, self._variables)):
-            return False
-        if changed.runs_unseen_code or not _is_builtin_sequence(loop):
-            return not self._objects and all(map(self._is_literal, self._data))
-        return not self._objects or not changed.words
 
     def _refuse_failure(self, loop: Site, is_guarded: bool) -> None:
         """For a loop that may never get as far as making it."""
@@ -126,7 +108,7 @@ class Invariance:
                 text = self._frame.site(node).brief
                 raise NoFixError(f"`{text}` could fail where the loop does not reach it")
 
-    def at_module_level(self) -> bool:
+    def at_module_level(self) -> None:
         top = top_unit(self._frame)
         self._refuse(self._captured(), _CAPTURED)
         parts = [part for each in self._moved for part in syntax.walk(each)]
@@ -141,11 +123,9 @@ class Invariance:
             is_setting = type(node) is cst.Attribute and not is_immutable(self._frame.value(node))
             if is_setting or self._may_fail(node, builds=True):
                 raise NoFixError(f"`{self._frame.site(node).brief}` would run on import")
-        # An importer may set any variable of this module between two calls.
-        return not self._objects and not self._data and not any(map(self._may_fail, self._at_once))
 
     def on_instance(self) -> None:
-        """Made when a method first needs it, and then kept. That is never proved."""
+        """Made when a method first needs it, and then kept."""
         function, parameters = self._frame.function, list(self._frame.parameters.items())
         this = parameters[0][1] if parameters else None
         if not function or not function.closure.owner or type(this) is not Instance:
@@ -187,14 +167,6 @@ class Invariance:
         declared = [syntax.names_in(part) for part in parts if type(part) is cst.Nonlocal]
         return set().union(*map(syntax.free_names, self._moved), *declared) & local - self._own
 
-    def _is_literal(self, variable: Variable) -> bool:
-        """Whether a variable of this function is a number or string that no caller chooses."""
-        scope, name, value = variable
-        stores = self._facts[Definitions].stores(scope, name)
-        if scope is not self._frame or name in scope.parameters or not is_immutable(value):
-            return False
-        return bool(stores) and all(s.source and not syntax.names_in(s.source) for s in stores)
-
     def _is_defined(self, name: str, line: int | None = None) -> bool:
         """Whether a name is a built-in, or a global that is surely set, and set before `line`."""
         if any(f.function and name in f.variables for f in self._frame.enclosing()):
@@ -224,22 +196,6 @@ def top_unit(frame: Frame) -> Unit:
     return frame.unit.owner or frame.unit
 
 
-def only_computes(use: Call, held: Iterable[Value]) -> bool:
-    """Whether one trace can stand for all, given that the variables which it reads stay put."""
-    frames = use.frames_reached()
-    if not frames or any(each.is_pruned or each.attribute_reads for each in frames):
-        return False
-    given = [value for each in frames for value in each.parameters.values() if not is_jax(value)]
-    is_fixed = all(is_immutable(each) or type(each) is Partial for each in (*held, *given))
-    return is_fixed and purity.is_pure_call(use)
-
-
-def _is_chosen_code(variable: Variable) -> bool:
-    """A function that is a parameter: other callers may pass one that does more than compute."""
-    is_given = variable.owner is not None and variable.name in variable.owner.parameters
-    return is_given and isinstance(variable.value, Callable)
-
-
 def _only_builds(call: Call) -> bool:
     if call.name.startswith(_BUILDERS) or call.name in _WRAPPERS or purity.is_pure_call(call):
         return True
@@ -262,13 +218,6 @@ def _has_a_pass(loop: Loop) -> bool:
     is_stated = header is not None and syntax.names_in(header) <= {"range"}
     is_script = loop.steps[0].frame.function is None
     return (is_stated or is_script) and type(loop.length) is Const and bool(loop.length.value)
-
-
-def _is_builtin_sequence(loop: Loop) -> bool:
-    """Anything else runs code for each item."""
-    iterable = loop.iterable
-    is_listed = type(iterable) is Container and iterable.kind in ("range", "list", "tuple")
-    return is_listed or type(iterable) is Array or type(loop.node) is cst.While
 
 
 def _surely_binds(unit: Unit) -> bool:

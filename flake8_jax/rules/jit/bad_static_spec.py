@@ -1,17 +1,19 @@
 """JAX107: a static or donate spec does not fit the function."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import libcst as cst
 
+from flake8_jax.finding import Fix
 from flake8_jax.fixes import specs
 from flake8_jax.library.transforms import DONATED_NAMES, DONATED_NUMBERS, JIT_OPTIONS
+from flake8_jax.model.frames import Call
 from flake8_jax.model.signatures import Signature, signature_of, spec_items
 from flake8_jax.model.values import Argument, Container, Transformed, unwrap
-from flake8_jax.rules.base import Calls, FixBuilder, Rule
+from flake8_jax.rules.base import Calls, Rule
 
-_Problem = tuple[Argument, str, FixBuilder | None]
+_Problem = tuple[Argument, str, Callable[[Call], Fix] | None]
 
 
 class BadStaticSpec(Rule):
@@ -26,7 +28,8 @@ class BadStaticSpec(Rule):
             return
         for spec, problem, fix in _problems(jit):
             is_ours = spec.site and spec.site.unit.module is self.facts.module
-            self.report(spec.site if spec.site and is_ours else node, problem, fix)
+            at = spec.site if spec.site and is_ours else node
+            self.report(at, problem, partial(fix, self.call(node)) if fix else None)
 
     visit_Decorator = visit_Call
 
@@ -65,7 +68,7 @@ def _check_numbers(
     for item in spec_items(spec) or ():
         if isinstance(item, str) and names:
             message = f"{numbers} holds the name {item!r}, so {_raises(jit)}. Use {names}"
-            yield spec, message, partial(specs.rename_option, jit, numbers, names)
+            yield spec, message, partial(specs.rename_option, jit=jit, wrong=numbers, right=names)
         elif not isinstance(item, int):
             yield spec, f"{numbers} holds {item!r}, so {_raises(jit)}. Give positions", None
         elif signature and not signature.star:
@@ -86,7 +89,7 @@ def _check_names(
             message = (
                 f"{names} holds {item!r}, which is not a name, so {_raises(jit)}. Use {numbers}"
             )
-            yield spec, message, partial(specs.rename_option, jit, names, numbers)
+            yield spec, message, partial(specs.rename_option, jit=jit, wrong=names, right=numbers)
         elif signature is None or item in signature.keywords:
             continue
         elif item in signature.positional and not signature.double_star:
@@ -96,7 +99,7 @@ def _check_names(
             message = (
                 f"{names} holds the one name {item!r}, so {_raises(jit)}. Use a tuple of names"
             )
-            yield spec, message, partial(specs.split_names, jit, names)
+            yield spec, message, partial(specs.split_names, jit=jit, option=names)
         elif not signature.double_star or item == signature.star:
             message = (
                 f"{names} holds {item!r}, which is not a parameter of {_function(jit)}, so "

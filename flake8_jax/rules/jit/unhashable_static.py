@@ -6,7 +6,7 @@ import libcst as cst
 
 from flake8_jax.fixes import hashable
 from flake8_jax.library.objects import Hashing
-from flake8_jax.model.values import Array, Container, Level, Tree, Value
+from flake8_jax.model.values import Array, Container, Tree, Value
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument, static_arguments
 from flake8_jax.queries.trails import Stop
@@ -37,7 +37,7 @@ class UnhashableStatic(Rule):
                 verb = "is" if part.value is static.value else "holds"
                 message = (
                     f"{static.label} {verb} {hashing.describe(part.value)}, which cannot be "
-                    f"hashed, so the call raises. {_remedy(part.value)}"
+                    f"hashed, so the call raises. {_remedy(static, part.value)}"
                     + (" in its place" if type(part.value) is Container and verb == "holds" else "")
                 )
                 jit = static.crossing.transformed
@@ -50,13 +50,16 @@ class UnhashableStatic(Rule):
                 return
 
 
-def _remedy(value: Value) -> str:
-    if type(value) is Array:
-        if value.level > Level.CONCRETE:
-            return "Make it static in the outer transform too"
-        return "Pass a Python number or a tuple, or do not make it static"
-    if isinstance(value, Tree) or hashing.describe(value) == "a `TrainState`":
-        return "Do not make it static"
+def _remedy(static: JitArgument, value: Value) -> str:
+    if isinstance(value, Array | Tree) or hashing.describe(value) == "a `TrainState`":
+        row, jit = static.transform, static.crossing.transformed
+        option = row.names if row.names and not jit.option(row.numbers) else row.numbers
+        remedy = f"Take it out of {option}"
+        if value is not static.value:
+            return "Pass that as an argument of its own, which is not static"
+        if type(value) is Array and value.dtype not in ("key", "float"):
+            remedy += ", or pass Python numbers if it sets a shape"
+        return remedy
     if type(value) is Container:
         return f"Pass {_HASHABLE_TWINS.get(value.kind, 'a NamedTuple or a frozen dataclass')}"
     return "Use a NamedTuple or a frozen dataclass"

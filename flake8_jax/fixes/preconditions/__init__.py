@@ -1,0 +1,1 @@
+"""What a fix must know before it edits. No rule asks these questions."""
