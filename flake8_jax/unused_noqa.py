@@ -122,9 +122,7 @@ class _Importers:
         from flake8_jax.rules.registry import RULES  # needs libcst
 
         return any(
-            _could_hold(rule.code, nodes, row)
-            for rule in RULES
-            if rule.follows_imports and rule.code.startswith(prefix)
+            _could_hold(rule.code, nodes, row) for rule in RULES if rule.code.startswith(prefix)
         )
 
     @cached_property

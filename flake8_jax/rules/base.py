@@ -51,11 +51,6 @@ class Rule(cst.CSTVisitor):
     raises: ClassVar[bool] = False
     # It is a mistake only in traced code, so a finding shows the way from the transform.
     needs_tracing: ClassVar[bool] = False
-    # Also look at the imported functions that this file runs. Off for a mistake that no caller
-    # can bring about, which the module's own check therefore finds.
-    follows_imports: ClassVar[bool] = False
-    # The mistake is a habit, so all of it that one call of this file reaches is one finding.
-    merges_imported: ClassVar[bool] = False
     # A test may well do this on purpose, or at no cost, so only strict mode reports it there.
     spares_tests: ClassVar[bool] = False
     # By default a file of tests is checked only for what running it would not show.
@@ -125,8 +120,6 @@ class Rule(cst.CSTVisitor):
             calls: list[Call] = []
             if site.unit.module is not self.facts.module and not (calls := self._calls_here()):
                 return
-            if calls and self.merges_imported:
-                cause = calls[0].node
             trail = trails.to_transform(self.frame) if self.needs_tracing else []
             fixes = known.fixes if known else []
             known = Report(site, message, level, [*related, *trail], fixes, cause, calls)
@@ -149,7 +142,7 @@ class Rule(cst.CSTVisitor):
     def _calls_here(self) -> list[Call]:
         """From the checked file to the present frame, if that is in an imported module."""
         module = self.facts.module
-        if not self.follows_imports or not self.is_imported:
+        if not self.is_imported:
             return []
         chain = trails.calls_to(self.frame, lambda call: call.frame.unit.module is module)
         return chain if chain and not chain[0].is_imagined else []

@@ -25,7 +25,7 @@ def _load(code: str) -> type[Rule]:
 RULES = tuple(_load(code) for code in ROWS if code[3] in FAMILIES)
 
 _Visits = list[tuple[Rule, Callable[[Any], object]]]
-_Key = tuple[type, bool, bool, bool]
+_Key = tuple[type, bool, bool]
 
 
 def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
@@ -34,11 +34,12 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     visits: dict[_Key, _Visits] = {}
     failures = []
     for frame in (each for each in facts.frames if each.reached):
-        is_imported = frame.unit.module is not facts.module
+        if frame.unit.module is not facts.module and not frame.callers:
+            continue  # nothing in this file bears on it
         is_traced = any(each.context.tracing for each in frame.enclosing())
         for node, context in frame.reached:
             call = frame.calls.get(node) if type(node) is cst.Call else None
-            key = (type(node), is_imported, is_traced, call is not None and call.is_transforming)
+            key = (type(node), is_traced, call is not None and call.is_transforming)
             if key not in visits:
                 names = _methods(key)
                 visits[key] = [(r, getattr(r, names[type(r)])) for r in rules if type(r) in names]
@@ -66,7 +67,7 @@ def _is_wanted(rule: type[Rule], facts: Facts) -> bool:
 @cache
 def _methods(key: _Key) -> dict[type[Rule], str]:
     """Which rules visit this kind of node, and by which method."""
-    kind, is_imported, is_traced, is_transforming = key
+    kind, is_traced, is_transforming = key
     name, calls = f"visit_{kind.__name__}", Calls.OTHER
     calls |= Calls.TRACED if is_traced else calls
     calls |= Calls.TRANSFORMING if is_transforming else calls
@@ -74,6 +75,5 @@ def _methods(key: _Key) -> dict[type[Rule], str]:
         rule: name
         for rule in RULES
         if getattr(rule, name) is not getattr(Rule, name)
-        and (rule.follows_imports or not is_imported)
         and (kind is not cst.Call or rule.calls & calls)
     }

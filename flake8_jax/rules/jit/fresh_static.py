@@ -16,7 +16,6 @@ from flake8_jax.rules.base import Calls, Rule
 class FreshStatic(Rule):
     code = "JAX104"
     calls = Calls.TRANSFORMING
-    follows_imports = True
 
     def visit_Call(self, node: cst.Call) -> None:
         seen = set()

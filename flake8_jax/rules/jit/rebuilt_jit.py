@@ -17,8 +17,6 @@ from flake8_jax.rules.base import Rule
 class RebuiltJit(Rule):
     code = "JAX106"
     spares_tests = True
-    follows_imports = True
-    merges_imported = True
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)

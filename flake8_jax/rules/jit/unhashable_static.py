@@ -19,7 +19,6 @@ class UnhashableStatic(Rule):
     code = "JAX103"
     calls = Calls.TRANSFORMING
     raises = True
-    follows_imports = True
 
     def visit_Call(self, node: cst.Call) -> None:
         for static in static_arguments(self.call(node)):

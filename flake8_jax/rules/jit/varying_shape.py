@@ -13,7 +13,6 @@ from flake8_jax.rules.base import Calls, Rule
 class VaryingShape(Rule):
     code = "JAX111"
     calls = Calls.TRANSFORMING
-    follows_imports = True
     no_fix = "the function has to learn to leave out the padding"
 
     def visit_Call(self, node: cst.Call) -> None:

@@ -13,7 +13,6 @@ from flake8_jax.rules.base import Calls, Rule
 class VaryingStatic(Rule):
     code = "JAX105"
     calls = Calls.TRANSFORMING
-    follows_imports = True
     no_fix = "the function may need the value as a shape or in a branch"
 
     def visit_Call(self, node: cst.Call) -> None:

@@ -18,7 +18,6 @@ class SplitInLoop(Rule):
     code = "JAX201"
     spares_tests = True
     needs_tracing = True
-    follows_imports = True
     calls = Calls.TRACED
 
     def visit_Call(self, node: cst.Call) -> None:

@@ -15,8 +15,6 @@ class UnrolledLoop(Rule):
     code = "JAX202"
     spares_tests = True
     needs_tracing = True
-    follows_imports = True
-    merges_imported = True
 
     def visit_For(self, node: syntax.Loop) -> None:
         loop = self.frame.loops[node]

@@ -16,7 +16,6 @@ from flake8_jax.rules.base import Rule, callee_name
 class ProbabilitiesAsLogits(Rule):
     code = "JAX604"
     spares_tests = True
-    follows_imports = True
 
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)

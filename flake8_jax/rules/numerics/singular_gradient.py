@@ -47,7 +47,6 @@ _WORDS = {
 
 class SingularGradient(Rule):
     code = "JAX602"
-    follows_imports = True
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:

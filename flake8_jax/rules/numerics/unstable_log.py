@@ -18,7 +18,6 @@ _LOGS = words("log log1p", "jax.numpy.") | words("log log1p", "jax.lax.")
 class UnstableLog(Rule):
     code = "JAX603"
     spares_tests = True
-    follows_imports = True
 
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)

@@ -19,7 +19,6 @@ class WhereNanGradient(Rule):
     code = "JAX601"
     spares_tests = True
     calls = Calls.TRACED
-    follows_imports = True
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:

@@ -24,7 +24,6 @@ _CALLS |= words("setdefault update", "os.environ.")
 
 class LateConfig(Rule):
     code = "JAX902"
-    follows_imports = True
     raises = True  # one form does, and a test of that is no mistake
 
     @classmethod

@@ -12,7 +12,6 @@ _TIMERS = CLOCKS | TIMING_CALLS | DECORATORS | {LOOP_TIMER}
 
 
 class TimingRule(Rule):
-    follows_imports = True
     checks_test_files = True
 
     @classmethod

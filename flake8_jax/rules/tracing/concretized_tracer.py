@@ -38,7 +38,6 @@ class ConcretizedTracer(Rule):
     calls = Calls.TRACED
     no_fix = "the code has to do without the value, and only its author can say how"
     raises = True
-    follows_imports = True
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)

@@ -16,7 +16,6 @@ class LeakedTracer(Rule):
     spares_tests = True
     no_fix = "the function's result and all of its callers would have to change"
     needs_tracing = True
-    follows_imports = True
     calls = Calls.TRACED
     raises = True
 

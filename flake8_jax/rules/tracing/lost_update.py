@@ -39,7 +39,6 @@ _EFFECTS = {
 class LostUpdate(Rule):
     code = "JAX509"
     calls = Calls.TRANSFORMING
-    follows_imports = True
 
     def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
         call = self.call(node)

@@ -18,8 +18,6 @@ class TraceTimeEffect(Rule):
     code = "JAX505"
     no_fix = "the value has to become an argument, which changes every caller"
     needs_tracing = True
-    follows_imports = True
-    merges_imported = True
     calls = Calls.TRACED
 
     def visit_Call(self, node: cst.Call) -> None:

@@ -15,7 +15,6 @@ class TracedBranch(Rule):
     needs_tracing = True
     no_fix = "jnp.where and lax.cond run or trace both sides, which the code may not allow"
     raises = True
-    follows_imports = True
 
     def visit_If(self, node: cst.If | cst.IfExp | cst.CompIf) -> None:
         self._check(node.test, "if", _BRANCH)

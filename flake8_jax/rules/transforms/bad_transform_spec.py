@@ -19,7 +19,6 @@ class BadTransformSpec(Rule):
     no_fix = "the code does not show which side is meant to change"
     calls = Calls.TRANSFORMING
     raises = True
-    follows_imports = True
 
     def visit_Call(self, node: cst.Call | cst.Decorator) -> None:
         call = self.call(node)

@@ -13,7 +13,6 @@ class CarryMismatch(Rule):
     no_fix = "the code does not show which of the two is meant"
     calls = Calls.TRANSFORMING
     raises = True
-    follows_imports = True
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)

@@ -17,7 +17,6 @@ class NonArrayArgument(Rule):
     code = "JAX703"
     calls = Calls.TRANSFORMING
     raises = True
-    follows_imports = True
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
