@@ -38,6 +38,8 @@ def check(
             has_wrapper = any(name.rpartition(".")[2] in text for name in settings.jit_wrappers)
             if not has_wrapper and not project.reach.reaches_jax(text, str(path or "")):
                 return []
+            if fault := limits.size_fault(text):
+                return [notices.unchecked(fault)]
             key = project.cache.key(text, path, settings, fixes) if settings.use_cache else ""
             if key and (entry := project.cache.load(key)) and project.disk.confirms(entry[1]):
                 return entry[0]

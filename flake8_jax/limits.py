@@ -4,6 +4,9 @@
 MAX_DEPTH = 300
 MAX_STATEMENT_NODES = 20_000
 MAX_LINES = 100_000
+# Of a checked file's code. Python's own syntax tree takes about 1 GB at either.
+MAX_FILE_LINES = 250_000
+MAX_FILE_CHARACTERS = 8_000_000
 MAX_IMPORTED_BYTES = 2_000_000
 MAX_RECURSION = 20_000  # Python frames
 MAX_CALL_DEPTH = 60
@@ -29,6 +32,15 @@ TOO_LONG = f"it lies past line {MAX_LINES:,}"
 TOO_MANY_BYTES = f"it is larger than {MAX_IMPORTED_BYTES // 1_000_000} MB"
 # In each notice that a RecursionError causes, and in no other.
 OUT_OF_STACK = "too deeply"
+
+
+def size_fault(code: str) -> str:
+    """Why a file is too large to check, as a clause. Empty if it is not."""
+    if len(code) > MAX_FILE_CHARACTERS:
+        return f"it has more than {MAX_FILE_CHARACTERS:,} characters of code"
+    if code.count("\n") > MAX_FILE_LINES:
+        return f"it has more than {MAX_FILE_LINES:,} lines"
+    return ""
 
 
 class LimitError(Exception):

@@ -1,12 +1,14 @@
 """Past a limit the linter says so, and checks the rest. Within them it just checks."""
 
 import pytest
+from frontend_samples import notebook
 from sized_files import HEADER, PROBE, SHAPES, as_script, in_function
 
 from flake8_jax import engine, limits
 from flake8_jax.project import project
 from flake8_jax.rules.tracing import discarded_update
 from flake8_jax.settings import Settings
+from flake8_jax.source import parsing
 
 
 def check(text, path=None):
@@ -66,6 +68,33 @@ def test_code_past_the_last_line_is_skipped():
     function = f"def f():\n    {PROBE}\n"
     text = HEADER + function + "\n" * limits.MAX_LINES + function * 2
     assert [each.code for each in check(text)] == ["JAX504", "JAX001"]
+
+
+LONG = "import jax\n" + "x = 1\n" * limits.MAX_FILE_LINES
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.py", LONG, "250,000 lines"),
+        ("a.py", f"import jax\nx = [{'1, ' * 3_000_000}]\n", "8,000,000 characters of code"),
+        ("cells.py", f"# %%\n{LONG}# %%\n", "250,000 lines"),
+        ("a.ipynb", notebook(LONG, "y = 2"), "250,000 lines"),
+        ("a.md", f"```{{code-cell}}\n{LONG}```\n", "250,000 lines"),
+    ],
+    ids=["long", "wide", "percent", "ipynb", "myst"],
+)
+def test_a_huge_file_is_refused_without_being_parsed(name, content, cause, cli, write, monkeypatch):
+    monkeypatch.setattr(parsing, "ast", None)
+    monkeypatch.setattr(parsing, "compile", None, raising=False)
+    write(name, content)
+    status, out, _ = cli("check", "--fix", "--unused-noqa", name)
+    assert status == 1
+    assert out.endswith(f"JAX001 this file was not checked, because it has more than {cause}\n")
+
+
+def test_a_huge_file_without_jax_is_no_matter():
+    assert check(LONG.replace("jax", "os")) == []
 
 
 STEP = "import jax\nstep = jax.jit(lambda x, n: x, static_argnums=1)\n"

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from flake8_jax import limits
 from flake8_jax.source.document import Document, Script
-from flake8_jax.source.encoding import text_of
+from flake8_jax.source.encoding import UnreadableError, text_of
 from flake8_jax.source.parsing import syntax_error
 
 _MARKDOWN = (".md", ".myst", ".mystnb", ".mnb")
@@ -30,6 +31,8 @@ def open_document(name: str, content: bytes | str) -> Document:
         if _FRONT_MATTER_START.match(text) and _has_code_cell(text):
             return _open_myst(text)
     script = Script(text)
+    if limits.size_fault(script.code):
+        return script  # the engine refuses it, and looking for cells would parse it
     if "marimo.App(" in text and _MARIMO_APP.search(script.code) and not syntax_error(script.code):
         from flake8_jax.source.notebooks.marimo import Marimo
 
@@ -60,6 +63,8 @@ def _open_ipynb(text: str) -> Document:
 def _open_myst(text: str) -> Document:
     from flake8_jax.source.notebooks.myst import Myst
 
+    if fault := limits.size_fault(text):
+        raise UnreadableError(fault)
     return Myst(text)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from flake8_jax import limits
 from flake8_jax.finding import Edit
 from flake8_jax.source.document import Location
 from flake8_jax.source.encoding import UnreadableError, encode
@@ -64,6 +65,8 @@ def _python_cells(text: str) -> tuple[dict[int, str], dict[int, str]]:
                 cells[number] = "".join(cell.get("source"))
             except TypeError:
                 raise UnreadableError(f"the `source` of cell {number} is not text") from None
+    if fault := limits.size_fault("\n".join(cells.values())):
+        raise UnreadableError(fault)
     return cells, tags
 
 
