@@ -1,6 +1,7 @@
 """What makes random keys, what consumes them, and randomness that JAX cannot trace."""
 
 from flake8_jax.library.names import words
+from flake8_jax.library.samplers import SOURCES
 
 SPLIT = "jax.random.split"
 FOLD_IN = "jax.random.fold_in"
@@ -10,15 +11,7 @@ KEY_MAKERS = (
     | words("fold_in clone wrap_key_data split", "jax.random.")
     | {"haiku.next_rng_key", "numpyro.prng_key"}
 )
-SAMPLERS = words(
-    """
-    ball bernoulli beta binomial bits categorical cauchy chisquare choice dirichlet
-    double_sided_maxwell exponential f gamma generalized_normal geometric gumbel laplace loggamma
-    logistic lognormal maxwell multinomial multivariate_normal normal orthogonal pareto permutation
-    poisson rademacher randint rayleigh t triangular truncated_normal uniform wald weibull_min
-    """,
-    "jax.random.",
-)
+SAMPLERS = frozenset(n for n in SOURCES if n.startswith("jax.random.") and "(" not in n)
 # `getattr(jax.random, name)`: whichever it is, it takes a key first.
 ANY_SAMPLER = "jax.random.<sampler>"
 # One key on two arrays of one length picks the same rows of both, which is often the point.
@@ -28,21 +21,12 @@ INDEX_SAMPLERS = PAIRING_SAMPLERS | {"jax.random.randint"}
 DECISION_SAMPLERS = words("bernoulli uniform", "jax.random.")
 
 # Written as `factory()` for what calling `factory` returns.
-INITIALIZERS = frozenset(
-    f"jax.nn.initializers.{name}()"
-    for name in words("""
-        normal uniform truncated_normal orthogonal variance_scaling glorot_normal glorot_uniform
-        xavier_normal xavier_uniform he_normal he_uniform kaiming_normal kaiming_uniform
-        lecun_normal lecun_uniform
-    """)
-)
+INITIALIZERS = frozenset(name for name in SOURCES if name.endswith("()"))
 DISTRIBUTIONS = words(
     "Normal Uniform Bernoulli Beta Categorical Dirichlet Exponential Gamma MultivariateNormal",
     "numpyro.distributions.",
 )
-KEYED_LAYERS = words(
-    "Linear MLP Conv1d Conv2d Conv3d Embedding GRUCell LSTMCell MultiheadAttention", "equinox.nn."
-)
+KEYED_LAYERS = frozenset(name for name in SOURCES if name.startswith("equinox."))
 
 # Where each consumer takes its key: a position, if it has one, and a keyword.
 KEY_CONSUMERS: dict[str, tuple[int | None, str]] = {

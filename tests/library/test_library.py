@@ -116,7 +116,8 @@ def test_samplers_are_the_functions_that_take_a_key_first():
 def test_initializer_draws_from_its_key(name):
     options = (1.0, "fan_in", "normal") if "variance_scaling" in name else ()
     initializer = real(name)(*options)
-    assert not jnp.array_equal(initializer(KEY, (3, 3)), initializer(jax.random.key(1), (3, 3)))
+    one, other = (initializer(key, (1, 3, 3)) for key in jax.random.split(KEY))
+    assert not jnp.array_equal(one, other)
 
 
 @pytest.mark.parametrize("name", sorted(randomness.KEYED_LAYERS))
