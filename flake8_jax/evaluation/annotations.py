@@ -10,12 +10,12 @@ from flake8_jax.library import arrays
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import UNKNOWN, Array, External, Instance, Library, Scalar, Tree, Value
-from flake8_jax.semantics import tracers
+from flake8_jax.semantics import dtypes, tracers
 from flake8_jax.source import syntax
 
 _DECLARED: dict[str, Value] = {
     **dict.fromkeys(arrays.ARRAY_TYPES, Array(library=Library.DECLARED)),
-    **dict.fromkeys(arrays.KEY_TYPES, Array(library=Library.DECLARED, dtype="key")),
+    **dict.fromkeys(arrays.KEY_TYPES, Array(library=Library.DECLARED, dtype=dtypes.KEY)),
     **{f"builtins.{kind.__name__}": Scalar(kind) for kind in (bool, int, float, str)},
     "numpy.ndarray": Array(library=Library.NUMPY),
 }

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import libcst as cst
-
 from flake8_jax.evaluation.annotations import Annotations
 from flake8_jax.evaluation.instances import Instances
 from flake8_jax.evaluation.names import Names
@@ -13,6 +11,7 @@ from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Context
 from flake8_jax.model.lattice import join_all, overridable, reborn, widen
 from flake8_jax.model.values import (
+    ANY_SHAPE,
     NONE,
     UNKNOWN,
     Argument,
@@ -40,8 +39,7 @@ from flake8_jax.model.values import (
     is_indexer,
     is_jax,
 )
-from flake8_jax.semantics import methods, operators, tracers
-from flake8_jax.semantics.operators import SHAPE
+from flake8_jax.semantics import dtypes, methods, operators, shapes, tracers
 from flake8_jax.source.outline import Outline
 
 
@@ -79,7 +77,7 @@ class Attributes:
         if type(owner) is Function and owner.has_own_derivative and name in ("defjvp", "defvjp"):
             return Member(owner, name)
         if name == "shape":
-            return SHAPE
+            return shapes.as_tuple(ANY_SHAPE)
         if name == "ndim":
             return Scalar(int)
         if type(owner) is Descriptor and name in ("setter", "deleter"):
@@ -145,11 +143,13 @@ class Attributes:
 
 def of_array(owner: Array | Tree, name: str, context: Context) -> Value:
     if name == "shape":
-        return SHAPE
+        return shapes.as_tuple(shapes.shape_of(owner))
     if name in arrays.STATIC_ATTRIBUTES:
         return UNKNOWN if type(owner) is Tree else Scalar(None if name == "dtype" else int)
     if name in arrays.ARRAY_ATTRIBUTES and (type(owner) is Array or name == "T"):
-        return operators.unary(cst.Plus, owner, context)
+        shape = shapes.shape_of(owner)
+        shape = shapes.transposed(shape) if name == "T" else ANY_SHAPE if name == "mT" else shape
+        return operators.array_result([owner], context, dtypes.of(owner), shape)
     if type(owner) is Tree and name in methods.REPLACING:
         return Member(owner, name)
     is_method = name in arrays.ARRAY_METHODS or name in arrays.CONCRETIZING_METHODS

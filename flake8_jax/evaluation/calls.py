@@ -5,6 +5,7 @@ from flake8_jax.evaluation.runner import Runner
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Role, Target
 from flake8_jax.model.lattice import join_all, reborn, widen
+from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, signature_of
 from flake8_jax.model.values import (
     UNKNOWN,
@@ -58,16 +59,18 @@ class Calls:
             return self.invoke(call, Method(method, callee), arguments, context)
         if type(callee) is Either:
             return join_all([self.invoke(call, o, arguments, context) for o in callee.options])
-        call.is_opaque = True
+        call.lost_sight = LostSight.UNKNOWN_CALLEE
         return _of_unseen_model(call, callee, arguments) if context.tracing else UNKNOWN
 
     def _function(
         self, call: Call, function: Function, arguments: Arguments, context: Context
     ) -> Value:
-        is_abstract = is_left_to_subclasses(function, arguments.value(0))
-        entered = None if is_abstract else self._runner.enter(function, arguments, context)
-        if entered is None:
-            call.is_opaque = True
+        if is_left_to_subclasses(function, arguments.value(0)):
+            call.lost_sight = LostSight.ABSTRACT_METHOD
+            return UNKNOWN
+        entered = self._runner.enter(function, arguments, context)
+        if isinstance(entered, LostSight):
+            call.lost_sight = entered
             return UNKNOWN
         frame, bound = entered
         frame.callers.append(call)

@@ -13,6 +13,7 @@ from flake8_jax.library import objects
 from flake8_jax.model.classes import Class, Definition, Field, Object
 from flake8_jax.model.frames import Call, Context, Frame, Store, stores_in
 from flake8_jax.model.lattice import join_all, overridable
+from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, given
 from flake8_jax.model.values import UNKNOWN, Argument, Instance, Value, truth
 from flake8_jax.source import syntax
@@ -75,7 +76,7 @@ class Instances:
         if constructor:
             self._runner.call(call, constructor, arguments.after(receiver), context)
         elif not cls.traits.fields and not cls.is_fully_known:
-            call.is_opaque = True
+            call.lost_sight = LostSight.UNKNOWN_BASE
         later = ["__post_init__"] + ["setup"] * cls.inherits(objects.LINEN_MODULE)
         for method in filter(None, map(cls.lookup, later)):
             self._runner.call(call, method, given(receiver.value), context)

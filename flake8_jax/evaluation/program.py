@@ -20,6 +20,7 @@ from flake8_jax.limits import MAX_CALL_DEPTH, MAX_UNRELATED_DEPTH
 from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.frames import Call, Context, Frame, Role
 from flake8_jax.model.lattice import overridable, reborn
+from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, declared_signature, given, named_parameters
 from flake8_jax.model.values import (
     ANY_OR_DEFAULT,
@@ -31,6 +32,7 @@ from flake8_jax.model.values import (
     Transformed,
     Tree,
     Value,
+    is_key,
     level_of,
     unwrap,
 )
@@ -192,21 +194,21 @@ class Program:
             return None
         arguments = Arguments([Argument(this)] if this else [], {}, is_open=True)
         entered = self.afresh(self.enter, function, arguments, Context())
-        return entered[0] if entered else None
+        return None if isinstance(entered, LostSight) else entered[0]
 
     def enter(
         self, function: Function, arguments: Arguments, context: Context
-    ) -> tuple[Frame, dict[str, Argument]] | None:
+    ) -> tuple[Frame, dict[str, Argument]] | LostSight:
         node = function.node
         is_imported = function.closure.unit.module is not self.module
         if node in self._running:
-            return None
+            return LostSight.RECURSION
         if is_imported and not self._matters(function, arguments, context):
-            return None
+            return LostSight.UNRELATED_IMPORT
         if self._depth >= MAX_CALL_DEPTH:
             if not is_imported:
                 self.too_deep = self.too_deep or function.closure.site(node)
-            return None
+            return LostSight.TOO_DEEP
         bound = declared_signature(node).bind(arguments)
         parameters = self._parameters(function, bound, arguments.is_open)
         context = Context(context.tracing, context.expects_error)
@@ -214,7 +216,7 @@ class Program:
         if frame and is_new:
             self.runs.setdefault(node, []).append(frame)
             self._run_function(frame, node, is_imported)
-        return (frame, bound) if frame else None
+        return (frame, bound) if frame else LostSight.TOO_MANY_RUNS
 
     def _matters(self, function: Function, arguments: Arguments, context: Context) -> bool:
         """Of another module's code, only what can bear on this file is followed."""
@@ -235,7 +237,7 @@ class Program:
         # A trace that begins in another module is that module's to check.
         is_near = self._imported_depth < MAX_UNRELATED_DEPTH
         is_near &= context.tracing is None or context.tracing.is_ours
-        return is_near or any(getattr(value, "dtype", None) == "key" for value in values)
+        return is_near or any(map(is_key, values))
 
     def _is_ours(self, value: Value) -> bool:
         value = unwrap(value)

@@ -8,6 +8,7 @@ import libcst as cst
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Context, Frame
+from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import Argument, Function, Instance, Value
 from flake8_jax.project.project import Project
@@ -48,5 +49,5 @@ class Runner(Evaluator, Protocol):
 
     def enter(
         self, function: Function, arguments: Arguments, context: Context
-    ) -> tuple[Frame, dict[str, Argument]] | None:
-        """The frame for a call, made now or remembered; None if it is not followed."""
+    ) -> tuple[Frame, dict[str, Argument]] | LostSight:
+        """The frame for a call, made now or remembered, or why the call is not followed."""

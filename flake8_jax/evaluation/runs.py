@@ -8,7 +8,7 @@ import libcst as cst
 from flake8_jax import limits
 from flake8_jax.model.frames import Context, Frame
 from flake8_jax.model.lattice import widen
-from flake8_jax.model.values import Array, Const, Container, Function, Instance, Value
+from flake8_jax.model.values import Array, Const, Container, DType, Function, Instance, Value
 
 # Later calls are told less, so that they are likelier to be alike.
 _WITH_NUMBERS = 6
@@ -28,12 +28,7 @@ class Runs:
         """A frame, unless a limit is reached, and whether it has yet to be run."""
         node, is_traced = function.node, context.tracing is not None
         earlier = self._runs.setdefault((node, function.closure, is_traced), [])
-        stages = (
-            (0, None),
-            (1, _shapeless),
-            (_WITH_NUMBERS, _numberless),
-            (_WITH_CONSTANTS, _vague),
-        )
+        stages = ((0, None), (_WITH_NUMBERS, _numberless), (_WITH_CONSTANTS, _vague))
         for least, forget in stages:
             if len(earlier) < least:
                 break
@@ -52,19 +47,11 @@ class Runs:
         return frame, True
 
 
-def _shapeless(value: Value) -> Value:
-    if type(value) is Array and value.shape:
-        return replace(value, shape=None)
-    if type(value) is Container and value.items:
-        return replace(value, items=tuple(map(_shapeless, value.items)))
-    return value
-
-
 def _numberless(value: Value) -> Value:
     """Flags and names choose branches, so they stay; forgetting them would open dead ones."""
     if type(value) is Array:
-        kind = value.dtype if value.dtype != "float" else None
-        return Array(value.level, value.library, kind, active=value.active)
+        kind = value.dtype.kind if value.dtype.kind != "float" else None
+        return Array(value.level, value.library, DType(kind), active=value.active)
     if type(value) is Container and value.kind == "tuple" and value.items:
         return replace(value, items=tuple(map(_numberless, value.items)))
     return value if type(value) is Const and value.kind not in (int, float) else widen(value)

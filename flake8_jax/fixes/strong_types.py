@@ -19,10 +19,12 @@ def give_dtype(facts: Facts, first: Term, returned: Array) -> Fix:
         raise NoFixError("its first value is written elsewhere")
     if first.frame.function is None and first.frame.owner:
         raise NoFixError("an array as a default would be made on import")
-    if returned.dtype_name:
-        dtype = naming.spelling(editor, f"jax.numpy.{returned.dtype_name}", node)
-    elif returned.dtype in ("int", "float") and naming.is_builtin(editor, returned.dtype, node):
-        dtype = returned.dtype  # JAX's default width, with or without x64
+    if returned.dtype.name:
+        dtype = naming.spelling(editor, f"jax.numpy.{returned.dtype.name}", node)
+    elif returned.dtype.kind in ("int", "float") and naming.is_builtin(
+        editor, returned.dtype.kind, node
+    ):
+        dtype = returned.dtype.kind  # JAX's default width, with or without x64
     else:
         raise NoFixError("the dtype that comes back is not known")
     if type(node) is cst.Call and call and call.name in _TAKING_A_DTYPE:

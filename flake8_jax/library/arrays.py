@@ -76,7 +76,7 @@ DTYPE_POSITIONS = {
 # Where `shape` is, for a function that makes an array of that shape.
 SHAPE_POSITIONS = {
     **dict.fromkeys(words("zeros ones empty full"), 0),
-    **dict.fromkeys(words("normal uniform gumbel randint"), 1),
+    **dict.fromkeys(words("normal uniform gumbel randint reshape broadcast_to"), 1),
 }
 
 STATIC_ATTRIBUTES = words("shape ndim dtype size itemsize nbytes weak_type")

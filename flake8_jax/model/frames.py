@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from flake8_jax.library.transforms import ControlFlow
+from flake8_jax.model.sight import LostSight
 from flake8_jax.model.values import UNKNOWN, Argument, Birth, Function, Instance, Transformed, Value
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Unit
@@ -211,7 +212,7 @@ class Call(Step):
         self.targets: list[Target] = []
         self.crossings: list[Crossing] = []
         self.control_flow: tuple[ControlFlow, list[Value]] | None = None
-        self.is_opaque = False  # it runs code that cannot be seen
+        self.lost_sight: LostSight | None = None  # why some code that it runs was not followed
         self.is_ahead_of_time = False  # `.lower(...)`, which traces but does not run
         self.has_setup = False  # a timeit call that runs a function first
 
@@ -225,6 +226,11 @@ class Call(Step):
     def birth(self) -> Birth:
         """That of what it returns."""
         return Birth(self.frame, self.context.loop, self.node)
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it runs code that cannot be seen, and that has no library's name either."""
+        return self.lost_sight is not None and self.lost_sight is not LostSight.OUTSIDE_LIBRARY
 
     @property
     def is_imagined(self) -> bool:

@@ -10,7 +10,7 @@ from flake8_jax.limits import MAX_OPTIONS, MAX_PARTS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import (
-    FEW,
+    AXIS,
     NONE,
     UNKNOWN,
     Array,
@@ -21,6 +21,7 @@ from flake8_jax.model.values import (
     Const,
     Container,
     Descriptor,
+    DType,
     Either,
     External,
     Function,
@@ -29,6 +30,7 @@ from flake8_jax.model.values import (
     Method,
     Partial,
     Scalar,
+    Shape,
     Transformed,
     Tree,
     Value,
@@ -39,7 +41,6 @@ from flake8_jax.model.values import (
 )
 
 _Fact = TypeVar("_Fact")
-_LONG = 16
 
 
 def join(a: Value, b: Value) -> Value:
@@ -79,13 +80,19 @@ def _join_arrays(a: Array, b: Array) -> Value:
     return Array(
         min(a.level, b.level),
         a.library if a.library is b.library else Library.DECLARED,
-        _shared(a.dtype, b.dtype),
-        _shared(a.length, b.length),
-        _shared(a.shape, b.shape),
+        DType(
+            _shared(a.dtype.kind, b.dtype.kind),
+            _shared(a.dtype.weak, b.dtype.weak),
+            _shared(a.dtype.name, b.dtype.name),
+        ),
+        _join_shapes(a.shape, b.shape),
         a.active and b.active,
-        _shared(a.weak, b.weak),
-        _shared(a.dtype_name, b.dtype_name),
     )
+
+
+def _join_shapes(a: Shape, b: Shape) -> Shape:
+    sizes = [x if x == y else AXIS for x, y in zip(a.sizes, b.sizes, strict=False)]
+    return Shape(tuple(sizes), a.is_whole and a.rank == b.rank)
 
 
 def _join_containers(a: Container, b: Container) -> Value:
@@ -145,21 +152,21 @@ def widen(value: Value) -> Value:
     if type(value) is Container and value.kind != "range":
         if value.kind == "tuple" and value.items:
             return Container("tuple", tuple(map(widen, value.items)))
-        element, length = widen(element_of(value)), usual_length(value)
+        element, length = widen(element_of(value)), shown_length(value)
         return Container(value.kind, element=element, length=length, depth=value.depth)
     return value
 
 
-def usual_length(container: Container) -> Value:
-    """The length of a long list, which later changes are unlikely to make short."""
+def shown_length(container: Container) -> Value:
+    """The length that the code shows, which is no longer sure. An empty one is yet to be filled."""
     length = integer(container.length) if container.items is None else len(container.items)
-    is_long = container.kind in ("list", "tuple") and length is not None and length > _LONG
-    return Scalar(int, usual=length) if is_long else UNKNOWN
+    return Scalar(int, usual=length) if length and container.kind in ("list", "tuple") else UNKNOWN
 
 
 def as_setting(value: Value) -> Value:
-    """An entry of a configuration, whose number is still the usual one if it can be changed."""
-    return Scalar(int, usual=integer(value)) if (integer(value) or 0) > FEW else widen(value)
+    """A value that other code may have changed. A number stays the one that the code shows."""
+    number = integer(value)
+    return widen(value) if number is None else Scalar(int, usual=number)
 
 
 def overridable(default: Value) -> Value:

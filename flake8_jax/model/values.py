@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
+from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.transforms import Transform
 from flake8_jax.source.piece import Site
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 # A static argument that takes no more values than this is a flag, not a counter.
 FEW = 4
-Shape = tuple[int | None, ...]
 
 
 class Level(enum.IntEnum):
@@ -83,24 +83,57 @@ class Scalar(Value):
     kind: type | None = None
     varies: Variation | None = None
     is_axis: bool = False  # the length of an array's axis
-    usual: int | None = None  # a parameter's default
+    usual: int | None = None  # the number that the code shows, though it may not always hold
+
+
+class DType(NamedTuple):
+    """What is known of an array's dtype. A part that is not known is None."""
+
+    kind: str | None = None  # "bool", "int", "float" (complex too) or "key"
+    weak: bool | None = None  # whether it is weakly typed, as Python's numbers are
+    name: str | None = None  # such as "bfloat16", when the code states it
+
+
+class Shape(NamedTuple):
+    """The sizes of an array's first axes: a `Const` where one is sure, and else a `Scalar`."""
+
+    sizes: tuple[Value, ...] = ()
+    is_whole: bool = False  # there are no more axes
+
+    @property
+    def rank(self) -> int | None:
+        return len(self.sizes) if self.is_whole else None
+
+    @property
+    def numbers(self) -> tuple[int | None, ...] | None:
+        """The size of each axis where it is sure, or None if the rank is not known."""
+        if not self.is_whole:
+            return None
+        return tuple([integer(size) if type(size) is Const else None for size in self.sizes])
+
+
+ANY_DTYPE = DType()
+ANY_SHAPE = Shape()
+NO_AXES = Shape((), is_whole=True)
 
 
 @dataclass(slots=True, unsafe_hash=True)
 class Array(Value):
     level: Level = Level.CONCRETE
     library: Library = Library.JAX
-    dtype: str | None = None  # its kind: "bool", "int", "float" (complex too) or "key"
-    length: Value | None = None  # of the first axis, when the code states it
-    shape: Shape | None = None  # when the code states the number of axes
+    dtype: DType = ANY_DTYPE
+    shape: Shape = ANY_SHAPE
     active: bool = False  # it depends on an argument that reverse-mode differentiation is taken of
-    weak: bool | None = None  # whether it is weakly typed, as Python's numbers are
-    dtype_name: str | None = None  # such as "bfloat16", when the code states it
     is_range: bool = False  # NumPy's evenly spaced numbers
 
     @property
     def is_scalar(self) -> bool:
-        return self.shape == ()
+        return self.shape == NO_AXES
+
+    @property
+    def length(self) -> Value | None:
+        """The size of the first axis, if the array is known to have one."""
+        return self.shape.sizes[0] if self.shape.sizes else None
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -121,6 +154,7 @@ class Container(Value):
     length: Value = UNKNOWN
     depth: int | None = None  # how many traces were running when it was made
     birth: Birth | None = None
+    leading: tuple[Value, ...] = ()  # its first items, when `items` is not known
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -239,6 +273,7 @@ class Either(Value):
 
 NONE = Const(None)
 BOOL = Scalar(bool)
+AXIS = Scalar(int, is_axis=True)
 Callable = Function | Method | Partial | Transformed
 Born = Callable | External | Instance | Member | Container
 
@@ -285,6 +320,16 @@ def is_plain(value: Value) -> bool:
     return isinstance(value, Const | Scalar | Clock)
 
 
+def is_key(value: Value) -> bool:
+    """Whether this is a random key, or an array of them."""
+    return type(value) is Array and value.dtype.kind == "key"
+
+
+def is_ref(value: Value) -> bool:
+    """Whether this is a mutable array, or a pytree of them."""
+    return type(value) is External and value.name.removesuffix("()") in REF_MAKERS
+
+
 def is_indexer(value: Value) -> bool:
     """`x.at[i]`, whose methods update an array."""
     return type(value) is Member and value.name == "at[]"
@@ -299,7 +344,7 @@ def is_number(value: Value) -> bool:
 
 
 def integer(value: Value | None) -> int | None:
-    """The value of an integer constant, or of a parameter that defaults to one."""
+    """An integer constant, or the number that a default, a setting or a caller shows."""
     if type(value) is Const and type(value.value) is int:
         return value.value
     return value.usual if type(value) is Scalar else None

@@ -117,7 +117,7 @@ def in_subscript(frame: Frame, node: cst.Subscript) -> Concretization | None:
         elif type(part) is cst.Index and _hides(index := frame.value(part.value), Level.ABSTRACT):
             if _is_host_sequence(owner) and type(index) is not Container:
                 return Concretization(Need.HOST_INDEX, part.value)
-            is_mask = type(index) is Array and index.dtype == "bool" and not index.is_scalar
+            is_mask = type(index) is Array and index.dtype.kind == "bool" and not index.is_scalar
             if is_mask and is_array:
                 return Concretization(Need.MASK, part.value)
     return None

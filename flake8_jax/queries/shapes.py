@@ -6,7 +6,7 @@ from flake8_jax.semantics import shapes
 
 def shapes_differ(one: Value, other: Value) -> bool:
     """False unless the code states both, in the axis where they differ."""
-    ours, theirs = shapes.of(one), shapes.of(other)
+    ours, theirs = shapes.numbers(one), shapes.numbers(other)
     if ours is None or theirs is None:
         return False
     sizes = zip(ours, theirs, strict=False)

@@ -25,6 +25,7 @@ from flake8_jax.queries.concretization import Need
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test, sets_up
 from flake8_jax.queries.origins import Term
+from flake8_jax.semantics import dtypes
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS
 from flake8_jax.source.piece import Site
@@ -40,7 +41,7 @@ def sizes_in_call(call: Call) -> list[cst.CSTNode]:
     """The arguments that hold a JAX array where a Python number is needed."""
     if call.method_name in ("item", "tolist") and call.receiver:
         value = call.frame.value(call.receiver)
-        return [call.receiver] if is_jax(value) and getattr(value, "dtype", None) != "float" else []
+        return [call.receiver] if is_jax(value) and dtypes.of(value).kind != "float" else []
     given = [
         each
         for need, arguments, _ in concretization.needs(call)
@@ -211,7 +212,7 @@ def _indices(frame: Frame) -> Iterator[Value]:
 
 
 def _is_mask(index: Value) -> bool:
-    return type(index) is Array and index.dtype == "bool" and not index.is_scalar
+    return type(index) is Array and index.dtype.kind == "bool" and not index.is_scalar
 
 
 def _may_be_array(value: Value) -> bool:

@@ -9,11 +9,16 @@ from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
+    ANY_DTYPE,
+    ANY_SHAPE,
+    AXIS,
+    NO_AXES,
     NONE,
     UNKNOWN,
     Array,
     Const,
     Container,
+    DType,
     External,
     Library,
     Scalar,
@@ -26,10 +31,8 @@ from flake8_jax.model.values import (
     level_of,
 )
 from flake8_jax.semantics import dtypes, iteration, operators, shapes, tracers
-from flake8_jax.semantics.dtypes import DType
 from flake8_jax.semantics.registry import handles
 
-_FILLED = ("zeros", "ones", "empty", "full")
 _CONVERTING = ("array", "asarray")
 
 
@@ -52,14 +55,15 @@ def of_jax(
     function = last_part(name)
     if name in randomness.KEY_MAKERS:
         result = operators.computed(arguments.values(), context, dtypes.KEY)
-        count = arguments.value(1, "num") if len(arguments.all()) > 1 else Const(2)
         if function == "split":
-            result.length = count if count is not UNKNOWN else Scalar(int)
+            count = arguments.value(1, "num") if len(arguments.all()) > 1 else Const(2)
+            # A key of the old kind has an axis of its own, so the rank is not known.
+            result.shape = Shape(shapes.stated(count).sizes or (AXIS,))
         return result
     if function == "asarray" and not is_plain(first) and len(arguments.all()) == 1:
         # An array that is already on the device comes back as it is, even under jit.
-        same = Array(level_of(first), shape=shapes.of(first), active=is_active(first))
-        return dtypes.apply(same, dtypes.of(first))
+        dtype, shape = dtypes.of(first), shapes.shape_of(first)
+        return Array(level_of(first), Library.JAX, dtype, shape, is_active(first))
     result = of_function(function, arguments, context)
     if function == "asarray" and not is_plain(first):
         result.level = min(result.level, level_of(first))
@@ -70,8 +74,6 @@ def of_jax(
     if name in arrays.LAYERS:
         trains = context.tracing is not None and context.tracing.trains
         result.active |= trains or is_active(call.frame.value(call.receiver))
-        return result
-    result.length = _stated_length(function, arguments)
     return result
 
 
@@ -81,27 +83,58 @@ def of_function(function: str, arguments: Arguments, context: Context) -> Array:
     result = operators.computed(values, context, _dtype(function, arguments))
     if function in table.PIECEWISE_CONSTANT:
         tracers.cut_gradient(result)
-    result.shape = _shape_of(function, arguments)
+    result.shape = result_shape(function, arguments)
     return result
 
 
-def _shape_of(function: str, arguments: Arguments) -> Shape | None:
+def result_shape(function: str, arguments: Arguments) -> Shape:
+    """The shape that a function of JAX or NumPy gives, by its last name."""
+    first = arguments.value(0)
+    shape, count = shapes.shape_of(first), len(arguments.all())
     if arguments.is_open:
-        return None
+        return ANY_SHAPE
     if function in arrays.REDUCTIONS:
-        return () if len(arguments.all()) == 1 else None
+        return _reduced(function, shape, arguments)
+    if function == "reshape" and count > 2 and not arguments.keywords:
+        return shapes.stated(Container("tuple", tuple(arguments.values()[1:])))
     if function in arrays.SHAPE_POSITIONS:
         stated = arguments.get(arrays.SHAPE_POSITIONS[function], "shape")
-        return shapes.stated(stated.value) if stated else () if len(arguments.all()) == 1 else None
-    if (
-        function in (*_CONVERTING, "astype")
-        or function in table.KINDS
-        or function in arrays.SAME_SHAPE
-    ):
-        return shapes.of(arguments.value(0))
+        is_single = count == 1 and function in ("normal", "uniform", "gumbel")
+        return shapes.stated(stated.value) if stated else NO_AXES if is_single else ANY_SHAPE
+    if function in (*_CONVERTING, "astype") or function in table.KINDS:
+        return ANY_SHAPE if "ndmin" in arguments.keywords else shape
+    if function in arrays.SAME_SHAPE:
+        return ANY_SHAPE if arguments.keywords.keys() & {"shape", "axis"} else shape
     if function in arrays.ELEMENTWISE and function != "select" and not arguments.keywords:
         return shapes.broadcast(arguments.values())
-    return None
+    match function:
+        case "stack" if count == 1:
+            return shape
+        case "dot" | "matmul":
+            return shapes.product(shape, shapes.shape_of(arguments.value(1)))
+        case "arange":
+            bounds = [each.value for each in arguments.positional]
+            is_placed = arguments.keywords.keys() <= {"dtype"}
+            size = iteration.span(bounds) if is_placed else AXIS
+            return Shape((shapes.as_size(bounds[0] if len(bounds) == count == 1 else size),), True)
+        case "linspace":
+            size = arguments.value(2, "num") if arguments.get(2, "num") else Const(50)
+            ends = shapes.broadcast([first, arguments.value(1, "stop")])
+            return ANY_SHAPE if "axis" in arguments.keywords else shapes.stacked(size, ends)
+        case "eye" | "identity":
+            columns = arguments.get(1, "M") if function == "eye" else None
+            return shapes.stated(Container("tuple", (first, columns.value if columns else first)))
+    return ANY_SHAPE
+
+
+def _reduced(function: str, shape: Shape, arguments: Arguments) -> Shape:
+    count, axis = len(arguments.all()), arguments.value(1, "axis")
+    if count == 1:
+        return NO_AXES if function != "trace" or shape.rank in (None, 2) else ANY_SHAPE
+    is_along_axis = count == 2 and function not in ("norm", "vdot", "trace")
+    if is_along_axis and type(axis) is Const and type(axis.value) is int:
+        return shapes.without_axis(axis.value, shape)
+    return ANY_SHAPE
 
 
 def _dtype(function: str, arguments: Arguments) -> DType:
@@ -112,7 +145,7 @@ def _dtype(function: str, arguments: Arguments) -> DType:
     if stated and stated.value != NONE:
         return dtypes.named(stated.value)
     if arguments.is_open:
-        return dtypes.ANY
+        return ANY_DTYPE
     if function in table.KINDS:
         return dtypes.named(Const(function))
     if function in table.INTEGER_RESULTS:
@@ -134,27 +167,14 @@ def _dtype(function: str, arguments: Arguments) -> DType:
         return dtypes.of(arguments.value(1, "fill_value"))
     if function == "arange":
         return DType(dtypes.promoted(arguments.values()).kind, False)
-    return dtypes.ANY
-
-
-def _stated_length(function: str, arguments: Arguments) -> Value | None:
-    first = arguments.value(0)
-    if function in _FILLED or (function == "arange" and len(arguments.positional) == 1):
-        size = first.items[0] if type(first) is Container and first.items else first
-    elif function == "linspace":
-        size = arguments.value(2, "num")
-    elif function in (*_CONVERTING, "stack") and type(first) is Container:
-        size = iteration.length_of(first)
-    elif function == "eye":
-        size = first
-    else:
-        return None
-    return size if isinstance(size, Const | Scalar) else Scalar(int)
+    return ANY_DTYPE
 
 
 @handles("jax.numpy.shape", "numpy.shape")
-def _shape_function(*_: object) -> Value:
-    return operators.SHAPE
+def _shape_function(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    return shapes.as_tuple(shapes.shape_of(arguments.value(0)))
 
 
 @handles("numpy.*")
@@ -171,17 +191,19 @@ def _of_numpy(
     if name in arrays.NUMPY_ARRAY_MAKERS:
         if External("builtins.object") in arguments.values():
             return UNKNOWN
-        length, is_range = _stated_length(name, arguments), name in arrays.NUMPY_RANGES
-        made = Array(library=Library.NUMPY, length=length, is_range=is_range)
-        made.shape = shapes.stated(first) if name in _FILLED else None
         stated = arguments.get(arrays.DTYPE_POSITIONS.get(name), "dtype")
-        return dtypes.apply(made, dtypes.named(stated.value)) if stated else made
+        return Array(
+            library=Library.NUMPY,
+            dtype=dtypes.named(stated.value) if stated else ANY_DTYPE,
+            shape=result_shape(name, arguments),
+            is_range=name in arrays.NUMPY_RANGES,
+        )
     if name in arrays.ELEMENTWISE and type(first) is Array:
         return Array(library=Library.NUMPY)
     if name.startswith("random.") and ("size" in arguments.keywords or name.endswith("randn")):
         sizes = Container("tuple", tuple(arguments.values()))
         shape = shapes.stated(arguments.value(None, "size") if arguments.keywords else sizes)
-        made = Array(library=Library.NUMPY, shape=None if arguments.is_open else shape)
+        made = Array(library=Library.NUMPY, shape=ANY_SHAPE if arguments.is_open else shape)
         return made if arguments.all() or arguments.is_open else Scalar(float)
     is_on_numbers = bool(arguments.all()) and all(map(is_number, arguments.values()))
     return Scalar() if name in arrays.ELEMENTWISE and is_on_numbers else UNKNOWN

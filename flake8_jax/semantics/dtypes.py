@@ -1,24 +1,24 @@
 """The dtypes of results, by JAX's rules of promotion."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from flake8_jax.library.dtypes import KINDS, PYTHON_KINDS
 from flake8_jax.library.names import last_part
-from flake8_jax.model.values import Array, Const, Container, External, Scalar, Value, parts_of
+from flake8_jax.model.values import (
+    ANY_DTYPE,
+    Array,
+    Const,
+    Container,
+    DType,
+    External,
+    Scalar,
+    Value,
+    parts_of,
+)
 
 _RANKS = {"bool": 0, "int": 1, "float": 2}
 
 
-class DType(NamedTuple):
-    """What is known of one; see `Array`."""
-
-    kind: str | None = None
-    weak: bool | None = None
-    name: str | None = None
-
-
-ANY = DType()
 BOOLEAN = DType("bool", None, "bool")
 INTEGER = DType("int", False)
 FLOATING = DType("float", False)
@@ -27,20 +27,20 @@ KEY = DType("key")
 
 def of(value: Value) -> DType:
     if type(value) is Array:
-        return DType(value.dtype, value.weak, value.dtype_name)
+        return value.dtype
     if type(value) is Const or type(value) is Scalar:
         kind = PYTHON_KINDS.get(value.kind)
-        return DType(kind, kind != "bool", kind if kind == "bool" else None) if kind else ANY
+        return DType(kind, kind != "bool", kind if kind == "bool" else None) if kind else ANY_DTYPE
     if type(value) is Container and value.kind in ("list", "tuple") and value.items != ():
         return promoted(parts_of(value))._replace(weak=False)
-    return ANY
+    return ANY_DTYPE
 
 
 def named(value: Value) -> DType:
     """What a `dtype=` argument asks for."""
     name = last_part(value.name) if type(value) is External else getattr(value, "value", None)
     if not isinstance(name, str) or name not in KINDS:
-        return DType(weak=False) if type(value) is not Const else ANY
+        return DType(weak=False) if type(value) is not Const else ANY_DTYPE
     if KINDS[name] == "bool":
         return BOOLEAN
     # Wider types depend on jax_enable_x64.
@@ -54,11 +54,11 @@ def promoted(operands: Sequence[Value]) -> DType:
     ranks = [_RANKS.get(each.kind or "", -1) for each in known]
     highest = max(ranks, default=-1)
     if -1 in ranks and highest < _RANKS["float"]:
-        return ANY
+        return ANY_DTYPE
     leaders = [each for each, rank in zip(known, ranks, strict=True) if rank == highest]
     names = {each.name for each in leaders if not each.weak}
     if not leaders:
-        return ANY
+        return ANY_DTYPE
     if any(each.weak is False for each in leaders):
         is_sure = len(names) == 1 and -1 not in ranks
         return DType(leaders[0].kind, False, names.pop() if is_sure else None)
@@ -68,9 +68,3 @@ def promoted(operands: Sequence[Value]) -> DType:
 def floating(dtype: DType) -> DType:
     """After a function that makes floats of integers."""
     return dtype if dtype.kind == "float" else DType("float", dtype.weak if dtype.kind else None)
-
-
-def apply(array: Array, dtype: DType) -> Array:
-    """Completes an array that has just been made."""
-    array.dtype, array.weak, array.dtype_name = dtype
-    return array

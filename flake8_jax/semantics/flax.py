@@ -13,6 +13,7 @@ from flake8_jax.model.values import (
     Array,
     Const,
     Container,
+    DType,
     External,
     Function,
     Instance,
@@ -79,7 +80,7 @@ def next_state(
 ) -> Value:
     """`apply_gradients`, whose other keywords replace fields."""
     level = operators.computed(arguments.values(), context).level
-    step = Array(level, dtype="int") if level else UNKNOWN
+    step = Array(level, dtype=DType("int")) if level else UNKNOWN
     changes = {name: each.value for name, each in arguments.keywords.items() if name != "grads"}
     changes |= {"step": step, "params": Tree(level), "opt_state": Tree(level)}
     return trees.with_fields(evaluator, call, state, changes, context)

@@ -1,10 +1,12 @@
 """What iterating over an abstract value, or unpacking it, gives."""
 
+import sys
 from dataclasses import replace
 
 from flake8_jax.model.frames import Context, Loop
 from flake8_jax.model.lattice import element_of, widen
 from flake8_jax.model.values import (
+    AXIS,
     FEW,
     UNKNOWN,
     Array,
@@ -17,14 +19,14 @@ from flake8_jax.model.values import (
     Variation,
     integer,
 )
-from flake8_jax.semantics.operators import AXIS, row_of
+from flake8_jax.semantics.operators import row_of
 
 _COUNTER = Scalar(int, usual=0)  # an item of a range, until a loop makes it vary
 
 
 def length_of(value: Value) -> Value:
     if type(value) is Array:
-        return value.length or AXIS
+        return Scalar(int, is_axis=True, usual=integer(value.length))
     if type(value) is Container:
         return value.length if value.items is None else Const(len(value.items))
     return UNKNOWN
@@ -45,6 +47,19 @@ def item_of(value: Value, context: Context) -> Value:
     if type(value) is Container and value.kind != "dict":
         return element_of(value) if value.items is None else widen(element_of(value))
     return UNKNOWN
+
+
+def span(bounds: list[Value]) -> Value:
+    """The length of `range(*bounds)`."""
+    numbers = [number for number in map(integer, bounds) if number is not None]
+    is_axis = len(bounds) < 3 and any(type(b) is Scalar and b.is_axis for b in bounds)
+    is_valid = 0 < len(numbers) == len(bounds) <= 3 and numbers[2:] != [0]
+    if not is_valid or max(map(abs, numbers)) > sys.maxsize // 4:
+        return AXIS if is_axis else UNKNOWN
+    count = len(range(*numbers))
+    if all(type(bound) is Const for bound in bounds):
+        return Const(count)
+    return Scalar(int, is_axis=is_axis, usual=count)
 
 
 def counting(length: Value) -> Container:
@@ -74,5 +89,7 @@ def unpack(value: Value, stars: list[bool], context: Context) -> list[Value]:
             head, tail = stars.index(True), len(value.items) - stars[::-1].index(True)
             rest = Container("list", value.items[head:tail])
             return [*value.items[:head], rest, *value.items[tail:]]
+    if type(value) is Container and len(value.leading) == len(stars) and not any(stars):
+        return list(value.leading)
     item = value if type(value) is Tree else item_of(value, context)
     return [Container("list", element=item) if star else item for star in stars]

@@ -1,6 +1,7 @@
 """`lax.scan`, `cond` and their kin, which trace the functions they are given."""
 
 from dataclasses import replace
+from functools import partial
 
 from flake8_jax.library.transforms import CONTROL_FLOW, Traces, Transform
 from flake8_jax.model.evaluator import Evaluator
@@ -8,11 +9,13 @@ from flake8_jax.model.frames import Call, Context, Role
 from flake8_jax.model.lattice import join_all
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
+    NO_AXES,
     NONE,
     UNKNOWN,
     Argument,
     Array,
     Container,
+    DType,
     External,
     Function,
     Instance,
@@ -20,12 +23,13 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     is_active,
+    is_key,
     parts_of,
 )
-from flake8_jax.semantics import operators, tracers, transforms
+from flake8_jax.semantics import operators, shapes, tracers, transforms
 from flake8_jax.semantics.registry import handles
 
-_INDEX = Argument(Array(Level.ABSTRACT, dtype="int", shape=()))
+_INDEX = Argument(Array(Level.ABSTRACT, dtype=DType("int"), shape=NO_AXES))
 
 
 @handles(CONTROL_FLOW)
@@ -39,12 +43,18 @@ def _control_flow(
 
     def traced(argument: Argument) -> Argument:
         is_sliced = "xs" in row.parameters and argument is named("xs")
-        value = tracers.traced(argument.value, Level.ABSTRACT, keeps_shape=not is_sliced)
+        reshape = partial(shapes.without_axis, 0) if is_sliced else shapes.same
+        value = tracers.traced(argument.value, Level.ABSTRACT, reshape=reshape)
         return Argument(value, argument.site)
 
     def run(function: Value, role: Role, *operands: Argument) -> Value:
         own = Arguments([traced(each) for each in operands], {}, arguments.is_open)
         return evaluator.call(call, function, own, inner, role)
+
+    def stacked(output: Value) -> Value:
+        length = arguments.get(3, "length")
+        size = length.value if length else shapes.first_size([named("xs").value])
+        return tracers.returned(output, Level.ABSTRACT, reshape=partial(shapes.stacked, size))
 
     as_transform = Transform(row.label, Traces.NON_STATIC, stages=True, compiles=True)
     inner = transforms.inside(evaluator, call, as_transform, context)
@@ -60,9 +70,9 @@ def _control_flow(
         step = run(functions[0], Role.LOOP_BODY, named("init"), named("xs"))
         items = step.items if type(step) is Container and step.items else ()
         carry, output = items if len(items) == 2 else (UNKNOWN, UNKNOWN)
-        result = Container("tuple", (_carried(named("init").value, carry), output))
+        result = Container("tuple", (_carried(named("init").value, carry), stacked(output)))
     elif row.label == "map":
-        result = run(functions[0], Role.LOOP_BODY, named("xs"))
+        result = stacked(run(functions[0], Role.LOOP_BODY, named("xs")))
     elif row.label == "fori_loop":
         carry = run(functions[0], Role.LOOP_BODY, _INDEX, named("init_val"))
         result = _carried(named("init_val").value, carry)
@@ -74,7 +84,8 @@ def _control_flow(
         operands = arguments.positional[len(row.parameters) :]
         operands += [each for name, each in arguments.keywords.items() if name == "operand"]
         result = join_all([run(function, Role.BRANCH, *operands) for function in functions])
-    return tracers.returned(result, operators.computed(arguments.values(), context).level)
+    level = operators.computed(arguments.values(), context).level
+    return tracers.returned(result, level, reshape=shapes.same)
 
 
 def _carried(first: Value, later: Value) -> Value:
@@ -86,8 +97,8 @@ def _carried(first: Value, later: Value) -> Value:
             return replace(first, items=tuple(map(_carried, first.items, later.items)))
     elif type(first) is Instance and type(later) is Instance and first.cls is later.cls:
         return replace(first, active=first.active or later.active)
-    array = tracers.traced(first, Level.ABSTRACT, active=is_active(later))
+    array = tracers.traced(first, Level.ABSTRACT, active=is_active(later), reshape=shapes.same)
     # JAX promotes a weakly typed carry to what the body makes of it.
-    if type(array) is Array and array.weak is not False and array.dtype != "key":
-        return replace(array, dtype=getattr(later, "dtype", None), weak=None)
+    if type(array) is Array and array.dtype.weak is not False and not is_key(array):
+        return replace(array, dtype=DType(later.dtype.kind if type(later) is Array else None))
     return array

@@ -8,14 +8,17 @@ from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import element_of, join, widen
+from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
+    ANY_SHAPE,
     NONE,
     UNKNOWN,
     Argument,
     Array,
     Callable,
     Container,
+    DType,
     Either,
     External,
     Function,
@@ -55,7 +58,7 @@ def invoke(
         result = operators.computed(
             [owner.owner, *arguments.values()], context, dtypes.of(owner.owner)._replace(weak=None)
         )
-        result.shape = shapes.of(owner.owner) if name != "get" else None
+        result.shape = shapes.shape_of(owner.owner) if name != "get" else ANY_SHAPE
         return result
     if type(owner) is Container:
         return _of_container(call, owner, name, arguments)
@@ -74,7 +77,7 @@ def invoke(
         evaluator.call(call, owner, arguments, context)
         call.is_ahead_of_time = True
         return External(LOWERED if name == "lower" else "jax.stages.Traced()")
-    call.is_opaque = True
+    call.lost_sight = LostSight.UNKNOWN_CALLEE
     return UNKNOWN
 
 
@@ -94,7 +97,7 @@ def _of_array(
         return UNKNOWN if is_number else Array(library=Library.NUMPY)
     result = array_calls.of_function(name, arguments.after(Argument(owner)), context)
     if type(owner) is Array and owner.library is Library.DECLARED:
-        return Array(library=Library.DECLARED, dtype=result.dtype)
+        return Array(library=Library.DECLARED, dtype=DType(result.dtype.kind))
     return result
 
 

@@ -7,17 +7,20 @@ from typing import Any
 
 import libcst as cst
 
-from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import as_setting, element_of, widen
 from flake8_jax.model.values import (
+    ANY_DTYPE,
+    ANY_SHAPE,
     BOOL,
+    NO_AXES,
     NONE,
     UNKNOWN,
     Array,
     Clock,
     Const,
     Container,
+    DType,
     External,
     Instance,
     Level,
@@ -31,17 +34,15 @@ from flake8_jax.model.values import (
     is_active,
     is_jax,
     is_number,
+    is_ref,
     is_text,
     level_of,
 )
 from flake8_jax.semantics import dtypes, shapes, tracers
 from flake8_jax.semantics.containers import container, with_item
-from flake8_jax.semantics.dtypes import DType
 
 SLICE = External("builtins.slice()")
 ELLIPSIS = External("builtins.Ellipsis")
-AXIS = Scalar(int, is_axis=True)
-SHAPE = Container("tuple", element=AXIS)
 
 _FOLDED: dict[type, Callable[[Any, Any], object]] = {
     cst.Add: python.add,
@@ -64,23 +65,22 @@ _KEEPS_VARYING = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
 _BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
 
 
-def computed(operands: list[Value], context: Context, dtype: DType = dtypes.ANY) -> Array:
+def computed(operands: list[Value], context: Context, dtype: DType = ANY_DTYPE) -> Array:
     """The result of a JAX operation."""
     tracing = context.tracing
     if tracing and tracing.staged:
         level = Level.ABSTRACT
     else:
         level = max(map(level_of, operands), default=Level.CONCRETE)
-    kind, weak, name = dtype
     active = tracing is not None and any(map(is_active, operands))
-    made = Array(level, Library.JAX, kind, None, None, active, weak, name)
-    if kind is not None and kind != "float":
+    made = Array(level, Library.JAX, dtype, ANY_SHAPE, active)
+    if dtype.kind not in (None, "float"):
         tracers.cut_gradient(made)
     return made
 
 
 def array_result(
-    operands: list[Value], context: Context, dtype: DType = dtypes.ANY, shape: Shape | None = None
+    operands: list[Value], context: Context, dtype: DType = ANY_DTYPE, shape: Shape = ANY_SHAPE
 ) -> Value:
     """The result of an operator, which NumPy or JAX may have handled."""
     libraries = {each.library if type(each) is Array else type(each) for each in operands}
@@ -89,17 +89,15 @@ def array_result(
         made.shape = shape
         return made
     if Library.DECLARED in libraries:
-        return Array(library=Library.DECLARED, dtype=dtype.kind)
+        return Array(library=Library.DECLARED, dtype=DType(dtype.kind))
     if libraries <= {Library.NUMPY, Const, Scalar}:
-        return Array(library=Library.NUMPY, dtype=dtype.kind)
+        return Array(library=Library.NUMPY, dtype=DType(dtype.kind), shape=shape)
     return UNKNOWN
 
 
 def row_of(array: Array, context: Context) -> Value:
     """What one index, or iteration, gives."""
-    return array_result(
-        [array], context, dtypes.of(array), array.shape[1:] if array.shape else None
-    )
+    return array_result([array], context, dtypes.of(array), shapes.without_axis(0, array.shape))
 
 
 def is_duration(operator: type, left: Value, right: Value) -> bool:
@@ -133,11 +131,12 @@ def _array_arithmetic(operator: type, operands: list[Value], context: Context) -
     elif operator is cst.Power and dtype.weak:
         dtype = dtype._replace(weak=None)
     elif dtype.kind == "bool" and operator not in _BITWISE:
-        dtype = dtypes.ANY
+        dtype = ANY_DTYPE
     if operator is not cst.MatrixMultiply:
         return array_result(operands, context, dtype, shapes.broadcast(operands))
     # The product of two NumPy vectors is a number.
-    product = array_result(operands, context, dtype)
+    shape = shapes.product(*map(shapes.shape_of, operands))
+    product = array_result(operands, context, dtype, shape)
     return product if is_jax(product) else UNKNOWN
 
 
@@ -193,7 +192,7 @@ def unary(operator: type, value: Value, context: Context) -> Value:
     if isinstance(value, Const | Scalar):
         return Scalar(value.kind, getattr(value, "varies", None))
     if isinstance(value, Array | Tree):
-        return array_result([value], context, dtypes.of(value), shapes.of(value))
+        return array_result([value], context, dtypes.of(value), shapes.shape_of(value))
     return UNKNOWN
 
 
@@ -232,11 +231,11 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
     if type(owner) is Array:
         if owner.library is Library.NUMPY:
             return Array(library=Library.NUMPY) if SLICE in indices else UNKNOWN
-        if shapes.of(index) == () and getattr(index, "dtype", None) != "bool":
+        if shapes.shape_of(index) == NO_AXES and dtypes.of(index).kind != "bool":
             return row_of(owner, context)
         return array_result([owner], context, dtypes.of(owner))
-    if type(owner) is External and owner.name.removesuffix("()") in REF_MAKERS:
-        return computed([], context)
+    if is_ref(owner):
+        return owner if is_text(index) else computed([], context)
     if type(owner) is Tree:
         return computed([owner], context) if len(indices) > 1 and SLICE in indices else owner
     if type(owner) is Member and owner.name == "at" and is_jax(owner.owner):
@@ -245,6 +244,10 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
         return UNKNOWN
     if index is SLICE and owner.kind != "dict":
         return Container(owner.kind, element=widen(element_of(owner)))
+    if owner.leading and type(index) is Const and type(index.value) is int:
+        is_whole = integer(owner.length) == len(owner.leading)
+        if (-len(owner.leading) if is_whole else 0) <= index.value < len(owner.leading):
+            return owner.leading[index.value]
     if owner.items is not None and type(index) is Const:
         if owner.keys is not None:
             known = dict(zip(owner.keys, owner.items, strict=True))

@@ -8,7 +8,7 @@ from flake8_jax.library import randomness
 from flake8_jax.library.names import is_jax
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
-from flake8_jax.model.lattice import join_all, usual_length
+from flake8_jax.model.lattice import join_all, shown_length
 from flake8_jax.model.signatures import Arguments, declared_signature
 from flake8_jax.model.values import (
     BOOL,
@@ -60,10 +60,10 @@ def _builtin(
             return Scalar(
                 int,
                 _growth(call),
-                usual=integer(usual_length(first)) if type(first) is Container else None,
+                usual=integer(shown_length(first)) if type(first) is Container else None,
             )
         case "range":
-            return _range(values) if not arguments.is_open else iteration.counting(UNKNOWN)
+            return iteration.counting(UNKNOWN if arguments.is_open else iteration.span(values))
         case "enumerate":
             return _zipped([iteration.counting(UNKNOWN), first], [first], context)
         case "zip" if not arguments.is_open:
@@ -122,7 +122,7 @@ def _progress_bar(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value | None:
     if callee.name.endswith(".trange"):
-        return _range([each.value for each in arguments.positional])
+        return iteration.counting(iteration.span([each.value for each in arguments.positional]))
     is_wrapping = callee.name.endswith(".tqdm") and type(arguments.value(0)) in (Container, Array)
     return arguments.value(0) if is_wrapping else None
 
@@ -177,21 +177,6 @@ def _collection(kind: str, arguments: Arguments, context: Context) -> Value:
         return Container(kind, source.items, depth=depth)
     item, length = iteration.item_of(source, context), iteration.length_of(source)
     return Container(kind, element=item, length=length, depth=depth)
-
-
-def _range(bounds: list[Value]) -> Value:
-    numbers = [number for number in map(integer, bounds) if number is not None]
-    if (
-        0 < len(numbers) == len(bounds) <= 3
-        and numbers[2:] != [0]
-        and max(map(abs, numbers)) < 1e15
-    ):
-        span = range(*numbers)
-        if any(type(bound) is Scalar for bound in bounds):
-            return iteration.counting(Scalar(int, usual=len(span)))
-        return iteration.counting(Const(len(span)))
-    is_axis = len(bounds) < 3 and any(type(b) is Scalar and b.is_axis for b in bounds)
-    return iteration.counting(operators.AXIS if is_axis else UNKNOWN)
 
 
 def _zipped(parts: list[Value], measured: list[Value], context: Context) -> Value:

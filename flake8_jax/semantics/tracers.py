@@ -1,13 +1,14 @@
 """What a value turns into on its way into and out of a trace."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.objects import STATIC_FIELDS, TRAIN_STATE_MADE
 from flake8_jax.library.transforms import PYTREE_PARTIAL
 from flake8_jax.model.frames import Context
-from flake8_jax.model.lattice import join_all, usual_length
+from flake8_jax.model.lattice import join_all, shown_length
 from flake8_jax.model.values import (
+    NO_AXES,
     NONE,
     UNKNOWN,
     Argument,
@@ -18,15 +19,19 @@ from flake8_jax.model.values import (
     External,
     Instance,
     Level,
+    Library,
     Member,
     Partial,
     Scalar,
+    Shape,
     Tree,
     Value,
     is_active,
+    is_ref,
 )
-from flake8_jax.semantics import dtypes
+from flake8_jax.semantics import dtypes, shapes
 
+Reshape = Callable[[Shape], Shape]
 _PYTREES = ("tuple", "list", "dict")
 
 
@@ -36,22 +41,21 @@ def traced(
     *,
     only_arrays: bool = False,
     active: bool = False,
-    keeps_shape: bool = False,
+    reshape: Reshape = shapes.forgotten,
 ) -> Value:
-    """Each leaf becomes an array of the given level."""
+    """Each leaf becomes an array of the given level, whose shape passes through `reshape`."""
 
     def inner(part: Value) -> Value:
-        return traced(part, level, only_arrays=only_arrays, active=active, keeps_shape=keeps_shape)
+        return traced(part, level, only_arrays=only_arrays, active=active, reshape=reshape)
 
     if type(value) is Array:
-        is_active = (active and value.dtype in (None, "float")) or value.active
-        shape = value.shape if keeps_shape else None
-        return dtypes.apply(Array(level, shape=shape, active=is_active), dtypes.of(value))
+        is_active = (active and value.dtype.kind in (None, "float")) or value.active
+        return Array(level, Library.JAX, value.dtype, reshape(value.shape), is_active)
     if type(value) is Tree:
         return Tree(level, active or value.active, value.has_leaves)
     if type(value) is Container and value.kind in _PYTREES:
         if value.items is None:
-            return Container(value.kind, element=inner(value.element), length=usual_length(value))
+            return Container(value.kind, element=inner(value.element), length=shown_length(value))
         return Container(value.kind, tuple(map(inner, value.items)), keys=value.keys)
     if type(value) is Instance:
         # An object that gets through must be a pytree, however it was registered.
@@ -73,18 +77,16 @@ def traced(
     if isinstance(value, Const | Scalar):
         if value.kind is str:
             return UNKNOWN
-        return dtypes.apply(
-            Array(level, shape=() if keeps_shape else None, active=active), dtypes.of(value)
-        )
+        return Array(level, Library.JAX, dtypes.of(value), reshape(NO_AXES), active)
     if type(value) is External:
-        return value if value.name.removesuffix("()") in REF_MAKERS else UNKNOWN
+        return value if is_ref(value) else UNKNOWN
     return Tree(level, active) if value is UNKNOWN or type(value) is Member else value
 
 
-def returned(value: Value, level: Level, *, keeps_shape: bool = False) -> Value:
+def returned(value: Value, level: Level, *, reshape: Reshape = shapes.forgotten) -> Value:
     """What the caller of a transformed function receives."""
     is_opaque = type(value) is External and value.name != TRAIN_STATE_MADE
-    return Tree(level) if is_opaque else traced(value, level, keeps_shape=keeps_shape)
+    return Tree(level) if is_opaque else traced(value, level, reshape=reshape)
 
 
 def rebuilt(value: Value) -> Value:

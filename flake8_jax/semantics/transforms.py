@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from flake8_jax.library import transforms as table
 from flake8_jax.library.transforms import Traces, Transform
 from flake8_jax.limits import MAX_TRANSFORMS
@@ -33,11 +35,12 @@ from flake8_jax.model.values import (
     Transformed,
     Tree,
     Value,
+    integer,
     level_of,
     transforms_of,
     truth,
 )
-from flake8_jax.semantics import operators, tracers
+from flake8_jax.semantics import operators, shapes, tracers
 from flake8_jax.semantics.registry import handles
 
 _MAX_TRACE_DEPTH = 3
@@ -111,15 +114,25 @@ def invoke(
         return _derivatives(transformed, result, Tree(outer.level, outer.active))
     if row.traces is Traces.REFS:
         return Tree(outer.level, outer.active)
+    reshape = _shape_outside(transformed, arguments)
     if row.traces in (Traces.ARRAYS, Traces.UNKNOWN) and result is not UNKNOWN:
-        result = tracers.traced(result, outer.level, only_arrays=True)
+        result = tracers.traced(result, outer.level, only_arrays=True, reshape=reshape)
     else:
-        result = tracers.returned(result, outer.level, keeps_shape=_keeps_shapes(row))
+        result = tracers.returned(result, outer.level, reshape=reshape)
     return Container("tuple", (UNKNOWN, result)) if row.label == "checkify" else result
 
 
 def _keeps_shapes(row: Transform) -> bool:
-    return row.traces is not Traces.MAPPED and "pmap" not in row.label
+    return row.traces not in (Traces.MAPPED, Traces.UNKNOWN) and "pmap" not in row.label
+
+
+def _shape_outside(transformed: Transformed, arguments: Arguments) -> tracers.Reshape:
+    """What becomes of the shape of a result on its way out of a transform."""
+    if _keeps_shapes(transformed.transform):
+        return shapes.same
+    if transformed.transform.label != "vmap" or transformed.options or transformed.is_open:
+        return shapes.forgotten
+    return partial(shapes.stacked, shapes.first_size(arguments.values()))
 
 
 def _donated(transformed: Transformed, arguments: Arguments) -> list[Argument]:
@@ -185,10 +198,13 @@ def _traced_arguments(
     def name_of(key: int | str) -> str:
         return (signature and signature.name_of(key)) or str(key)
 
+    reshape = shapes.same if _keeps_shapes(row) else shapes.forgotten
     maps_arrays = row.label == "filter_vmap" and not transformed.options and not transformed.is_open
     if row.traces is Traces.ARRAYS or maps_arrays:
         static.update({name_of(key): each for key, each in arguments.items() if row.compiles})
-        return arguments.map(lambda _, v: tracers.traced(v, Level.ABSTRACT, only_arrays=True))
+        return arguments.map(
+            lambda _, v: tracers.traced(v, Level.ABSTRACT, only_arrays=True, reshape=reshape)
+        )
     if row.traces is Traces.NON_STATIC:
         keys = static_keys(transformed, arguments)
         if keys is None:
@@ -204,7 +220,7 @@ def _traced_arguments(
             is_module = row.lifts_modules and (key == 0 or type(value) is Instance)
             if is_module and row.label.startswith("nn."):
                 return value
-            return tracers.traced(value, Level.ABSTRACT, keeps_shape=_keeps_shapes(row))
+            return tracers.traced(value, Level.ABSTRACT, reshape=reshape)
 
         return arguments.map(trace)
     if row.traces is Traces.MAPPED:
@@ -218,7 +234,7 @@ def _traced_arguments(
                 return value
             is_filtered = row.keeps_methods and type(value) in (Instance, Container)
             return tracers.traced(
-                value, level, only_arrays=is_filtered, active=row.is_reverse, keeps_shape=True
+                value, level, only_arrays=is_filtered, active=row.is_reverse, reshape=shapes.same
             )
 
         return arguments.map(differentiate)
@@ -252,6 +268,9 @@ def _mapped(transformed: Transformed, arguments: Arguments) -> Arguments:
             return tracers.rebuilt(value)
         is_carry = type(axis) is External and axis.name == "flax.nnx.Carry"
         is_mapped = (type(axis) is Const or is_carry) and not is_unread
-        return tracers.traced(value, Level.ABSTRACT) if is_mapped else UNKNOWN
+        reshape: tracers.Reshape = shapes.forgotten
+        if row.label == "vmap" and (number := integer(axis)) is not None:
+            reshape = partial(shapes.without_axis, number)
+        return tracers.traced(value, Level.ABSTRACT, reshape=reshape) if is_mapped else UNKNOWN
 
     return arguments.map(map_over)

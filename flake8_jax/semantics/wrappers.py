@@ -10,6 +10,7 @@ from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import join_all
+from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
     UNKNOWN,
@@ -135,5 +136,5 @@ def _dispatch(
         chosen = [function for kind, function in overloads if type(kind) is Class]
     if not overloads:
         chosen = [callee.arguments[0]]
-    call.name, call.is_opaque = "", not chosen
+    call.name, call.lost_sight = "", None if chosen else LostSight.UNKNOWN_OVERLOAD
     return join_all([evaluator.call(call, function, arguments, context) for function in chosen])

@@ -20,6 +20,7 @@ from flake8_jax.model.values import (
     Scalar,
     Transformed,
     Tree,
+    integer,
 )
 from flake8_jax.project.project import Project
 from flake8_jax.queries.facts import Facts
@@ -42,9 +43,9 @@ def shown(value):
             )
         case Array():
             kind = "numpy" if value.library is Library.NUMPY else "array"
-            shape = value.shape is not None and str(list(value.shape))
-            dtype = value.dtype_name or value.dtype
-            return words(traced, active, value.weak and "weak", dtype, kind, shape)
+            shape = value.shape.is_whole and str(list(map(integer, value.shape.sizes)))
+            dtype = value.dtype.name or value.dtype.kind
+            return words(traced, active, value.dtype.weak and "weak", dtype, kind, shape)
         case Tree():
             return words(traced, active, "tree")
         case Container(items=None):

@@ -7,18 +7,21 @@ from hypothesis import strategies as st
 from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.lattice import join
 from flake8_jax.model.values import (
+    AXIS,
     NONE,
     UNKNOWN,
     Array,
     Clock,
     Const,
     Container,
+    DType,
     External,
     Function,
     Instance,
     Level,
     Library,
     Scalar,
+    Shape,
     Tree,
 )
 
@@ -36,12 +39,11 @@ arrays = st.builds(
     Array,
     level=levels,
     library=among(*Library),
-    dtype=among(None, "int", "float"),
-    length=among(None, Const(2)),
-    shape=among(None, (), (2,)),
+    dtype=st.builds(
+        DType, among(None, "int", "float"), among(None, True, False), among(None, "float32")
+    ),
+    shape=st.builds(Shape, among((), (Const(2),), (Const(3),), (Const(2), AXIS)), flags),
     active=flags,
-    weak=among(None, True, False),
-    dtype_name=among(None, "float32"),
     is_range=flags,
 )
 kinds = [

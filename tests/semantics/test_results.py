@@ -95,7 +95,7 @@ def disagreements(expressions):
             is_key = jnp.issubdtype(result.dtype, jax.dtypes.prng_key) or "PRNGKey" in expression
             kind = "key" if is_key else kind_of(result.dtype)
             actual = (kind, getattr(result, "weak_type", None), result.dtype.name, result.shape)
-            stated = (value.dtype, value.weak, value.dtype_name, value.shape)
+            stated = (*value.dtype, value.shape.numbers)
             if any(a not in (None, b) for a, b in zip(stated, actual, strict=True)):
                 yield expression, stated, actual
 

@@ -26,7 +26,7 @@ def retraces(first: Call, second: Call) -> bool:
 def _differ_in_shape(a: Value, b: Value) -> bool:
     if type(a) is Container and type(b) is Container and a.items and b.items:
         return len(a.items) != len(b.items) or any(map(_differ_in_shape, a.items, b.items))
-    ours, theirs = shapes.of(a), shapes.of(b)
+    ours, theirs = shapes.numbers(a), shapes.numbers(b)
     if ours is None or theirs is None:
         return False
     return len(ours) != len(theirs) or any(

@@ -98,7 +98,7 @@ def _is_fixed(frame: Frame, bound: cst.BaseExpression, loop: Loop) -> bool:
 def _is_changing_mask(facts: Facts, frame: Frame, index: cst.BaseExpression, loop: Loop) -> bool:
     home, test = facts[Definitions].source(frame, index)
     value = frame.value(index)
-    is_mask = type(value) is Array and value.dtype == "bool" and not value.is_scalar
+    is_mask = type(value) is Array and value.dtype.kind == "bool" and not value.is_scalar
     if type(test) is cst.Comparison and not is_number(home.value(test)):
         is_mask = not isinstance(test.comparisons[0].operator, cst.In | cst.Is | cst.IsNot)
     if frame is not loop.steps[0].frame:

@@ -71,7 +71,7 @@ def is_key_value(value: Value) -> bool:
     if type(value) is Container:
         parts = parts_of(value)
         return bool(parts) and all(map(is_key_value, parts))
-    return type(value) is Array and value.dtype == "key"
+    return type(value) is Array and value.dtype.kind == "key"
 
 
 def name_words(call: Call) -> set[str]:
@@ -235,7 +235,7 @@ def _folds_a_small_number(call: Call) -> bool:
     if type(value) is Const:
         return type(value.value) is int and 0 <= value.value < 16
     if type(value) is not Scalar or value.kind is not int:
-        return type(value) is Array and value.dtype == "int" and value.is_scalar
+        return type(value) is Array and value.dtype.kind == "int" and value.is_scalar
     return bool(
         value.varies
         or (loop and data and data.site and syntax.dotted(data.site.node) in loop.assigned)

@@ -35,10 +35,10 @@ def may_change(entry: Value, end: Value) -> bool:
         return not is_alike or any(map(may_change, entry.items, end.items))
     if entry == NONE or is_text(entry) or (type(entry) is Array and type(end) is Container):
         return True
-    before, after, shape = dtypes.of(entry), dtypes.of(end), shapes.of(entry)
-    if shapes_differ(entry, end) or (shape == () and shapes.of(end) != ()):
+    before, after, shape = dtypes.of(entry), dtypes.of(end), shapes.numbers(entry)
+    if shapes_differ(entry, end) or (shape == () and shapes.numbers(end) != ()):
         return True
-    if shape and 1 in shape and shapes.of(end) != shape:
+    if shape and 1 in shape and shapes.numbers(end) != shape:
         return True
     # lax itself promotes a weak type, such as a Python number's.
     is_narrow = before.kind in ("int", "bool") or before.name not in _USUAL_TYPES

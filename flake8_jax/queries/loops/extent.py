@@ -29,7 +29,7 @@ class Axis(NamedTuple):
 
     @property
     def length(self) -> int | None:
-        shape, number = shapes.of(self.array), self.number
+        shape, number = shapes.numbers(self.array), self.number
         is_stated = shape and number is not None and -len(shape) <= number < len(shape)
         return shape[number] if shape and number is not None and is_stated else None
 
@@ -128,7 +128,7 @@ class Extents:
         if call and call.name == "builtins.len":
             return Axis(call.arguments.value(0), 0)
         if type(value) is not Scalar:
-            return Axis(value, 0) if shapes.of(value) else None
+            return Axis(value, 0) if shapes.numbers(value) else None
         shape, number = None, None
         if type(node) is cst.Subscript:
             shape, number = node.value, integer(frame.value(syntax.sole_index(node)))

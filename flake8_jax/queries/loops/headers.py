@@ -52,7 +52,6 @@ def _are_equally_long(frame: Frame, rows: tuple[cst.BaseExpression, ...]) -> boo
     """Unless they are visibly not: their stated lengths differ, or one is a slice."""
     values = [frame.value(each) for each in rows]
     lengths = {integer(getattr(each, "length", None)) for each in values}
-    lengths |= {shape[0] for each in values if (shape := getattr(each, "shape", None))}
     return len(lengths - {None}) <= 1 and not any(type(each) is cst.Subscript for each in rows)
 
 

@@ -220,7 +220,7 @@ def _is_a_loss(store: Store) -> bool:
 
 def _total(frame: Frame, loop: Loop, node: cst.For, name: str) -> Output | None:
     """A number that the loop does nothing with but add arrays to."""
-    if shapes.of(loop.entry.get(name, UNKNOWN)) != ():
+    if shapes.numbers(loop.entry.get(name, UNKNOWN)) != ():
         return None
     terms = {each: _term(each, name) for each in liveness.binders(node.body, name)}
     parts = {each: term for each, term in terms.items() if term and is_jax(frame.value(term))}

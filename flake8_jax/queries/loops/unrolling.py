@@ -18,6 +18,7 @@ from flake8_jax.model.values import (
     Variation,
     integer,
     is_jax,
+    is_key,
     is_number,
     is_plain,
     is_text,
@@ -220,7 +221,7 @@ def cannot_be_rolled(loop: Loop) -> bool:
     if is_text(item) or getattr(loop.iterable, "kind", "").startswith("dict"):
         return True
     for name, before in loop.entry.items():
-        if shapes.of(before) and shapes_differ(before, loop.exit.get(name, before)):
+        if shapes.numbers(before) and shapes_differ(before, loop.exit.get(name, before)):
             return True
     return Use.STATIC in items.uses(loop)
 
@@ -275,7 +276,7 @@ def hands_out_keys(loop: Loop, call: Call) -> bool:
 
 
 def _is_no_key(value: Value) -> bool:
-    return getattr(value, "dtype", None) != "key" and type(value) is not Container
+    return not is_key(value) and type(value) is not Container
 
 
 def only_collects_keys(loop: Loop) -> bool:

@@ -12,6 +12,7 @@ from flake8_jax.queries.numerics import formulas
 from flake8_jax.queries.numerics.formulas import Formula, formula, number
 from flake8_jax.queries.numerics.gradients import carries_gradient
 from flake8_jax.queries.origins import Term
+from flake8_jax.semantics import shapes
 
 _LARGEST_EPSILON = 1e-2
 _Axes = frozenset[object]
@@ -86,7 +87,7 @@ def _is_euclidean(made: Formula) -> bool:
     if order is None or order.value in (NONE, Const("fro")):
         return True
     # Of a matrix, that is the spectral norm.
-    shape = getattr(made.arguments.value(0), "shape", None)
+    shape = shapes.numbers(made.arguments.value(0))
     return order.value == Const(2) and len(axes or shape or ()) == 1
 
 

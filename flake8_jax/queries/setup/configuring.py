@@ -148,7 +148,7 @@ def _is_narrow(facts: Facts, unit: Unit, name: str) -> bool:
         value: Value | None = facts.program.names.resolve(module, imported)
     else:
         value = facts.program.run_unit(unit).variables.get(name)
-    is_float = type(value) is Array and value.library is Library.JAX and value.dtype == "float"
+    is_float = type(value) is Array and value.library is Library.JAX and value.dtype.kind == "float"
     return is_float and getattr(value, "dtype_name", None) not in _NARROW
 
 

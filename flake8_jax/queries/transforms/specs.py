@@ -164,7 +164,7 @@ def _holds_integer(value: Value) -> bool:
     if type(value) is Container:
         return any(map(_holds_integer, value.items or ()))
     if type(value) is Array:
-        return value.dtype in ("int", "bool")
+        return value.dtype.kind in ("int", "bool")
     return type(value) is Const and value.kind in (int, bool)
 
 

@@ -32,7 +32,7 @@ class WeakTypedState(Rule):
                 is_weak = (
                     isinstance(leaf.first, Array | Const | Scalar) and dtypes.of(leaf.first).weak
                 )
-                is_strong = type(leaf.returned) is Array and leaf.returned.weak is False
+                is_strong = type(leaf.returned) is Array and leaf.returned.dtype.weak is False
                 if carry and is_weak and is_strong and self._is_made_again(carry):
                     self._report(carry, leaf)
 
