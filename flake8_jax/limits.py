@@ -25,6 +25,32 @@ MAX_SEARCH = 600  # steps back to an assignment, which keeps a long function lin
 MAX_OPTIONS = 16  # functions or classes that one value may be
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to
 
+# What `profile` reports. These count compiles and equations, which a busy machine leaves alone.
+MIN_COMPILES = {  # of one function at one line, by what changed between them
+    "function": 3,  # a second one is often a warm-up
+    "object": 3,
+    "value": 4,  # a flag has two values, and a mode three
+    "shape": 8,  # a last batch, or a few buckets, is healthy
+    "structure": 4,
+    "dtype": 4,
+    "weak type": 2,  # it changes only once, and is never meant
+    "unknown": 4,
+}
+MIN_UNROLLED_PASSES = 32  # more than most models have layers
+MIN_UNROLLED = ((MIN_UNROLLED_PASSES, 100), (10, 2000))  # passes and equations that slow XLA
+MIN_SPLIT_PASSES = 10  # each split lowers to a whole hash function
+MIN_EAGER_SECONDS = 0.3  # of CPU time: 30 samples, enough to trust a share
+MIN_EAGER_SHARE = 0.25  # of the run's CPU time, imports aside
+MIN_SHOWN_SECONDS = 0.1  # a cheaper entry is folded into one line of the text
+MIN_SHOWN_SHARE = 0.05  # of the run; likewise
+MAX_CHANGES_SHOWN = 3  # in one cause, to keep it to a line or two
+# What watching may cost.
+SAMPLE_SECONDS = 0.01
+SAMPLES_PER_RATE = 2000  # then the interval grows, so a day's run keeps under 200,000 samples
+MAX_SNAPSHOT_FACTS = 20_000  # about 5,000 arrays of one call
+MAX_SNAPSHOT_DEPTH = 6  # into a static value, which may hold a cycle
+MAX_PENDING_SPANS = 100_000  # traces that no compile has followed
+
 TOO_DEEP = f"it nests or chains more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"it has more than {MAX_STATEMENT_NODES:,} parts"
 TOO_MANY_CALLS = f"it is more than {MAX_CALL_DEPTH} calls deep"

@@ -1,6 +1,7 @@
 """The command line's grammar."""
 
 import argparse
+import sys
 from typing import Any
 
 from flake8_jax.plugin.options import OPTIONS
@@ -45,12 +46,20 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "check", help="check files and notebooks", usage="%(prog)s [options] [PATH ...]"
     )
     _add_check_options(check)
+    profile = commands.add_parser(
+        "profile",
+        help="run a program, and say why it compiles and where it runs without jit",
+        usage="%(prog)s [options] (SCRIPT | -m MODULE) [ARG ...]",
+    )
+    _add_profile_options(profile)
     rule = commands.add_parser("rule", help="explain a rule, or list them all")
     rule.add_argument("rule", nargs="?", metavar="RULE", help="a code or a name")
     server = commands.add_parser("server", help="run the language server on stdin and stdout")
     # Some editors pass this to every server.
     server.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)
 
+    if argv[:1] == ["profile"]:
+        return _parse_profile(profile, argv[1:])
     if argv[:1] != ["check"]:
         return parser.parse_args(argv)
     # Paths may stand on both sides of an option, which a subcommand does not allow by itself.
@@ -93,6 +102,29 @@ def _add_check_options(check: argparse.ArgumentParser) -> None:
         shared.add_argument(
             *flags.split(), action=_ForFlake8, nargs=None if value else 0, metavar=value, help=text
         )
+
+
+def _add_profile_options(profile: argparse.ArgumentParser) -> None:
+    profile.add_argument(
+        "program", nargs=argparse.REMAINDER, metavar="SCRIPT", help="and then its own arguments"
+    )
+    profile.add_argument("-m", dest="is_module", action="store_true", help="run a module instead")
+    profile.add_argument("--seconds", type=float, metavar="N", help="stop it after this long")
+    profile.add_argument("--output-format", choices=("text", "json"), default="text")
+    profile.add_argument("--output", metavar="FILE", help="write the report here, not to stderr")
+
+
+def _parse_profile(profile: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
+    args = profile.parse_args(argv)
+    if args.program[:1] == ["--"]:
+        del args.program[0]
+    if not args.program:
+        profile.error("name a script, or a module after -m")
+    if args.seconds is not None and not 0 < args.seconds < 2**31:
+        profile.error("--seconds needs a positive number")
+    if args.seconds and sys.platform == "win32":
+        profile.error("--seconds needs a Unix timer; stop the program with Ctrl-C instead")
+    return args
 
 
 def _conflict(args: argparse.Namespace) -> str | None:

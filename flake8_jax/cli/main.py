@@ -14,13 +14,19 @@ _PIPE_CLOSED = 141
 
 
 def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    if words[:1] == ["profile"]:
+        # The program gets the interpreter as it is, with none of the settings below.
+        from flake8_jax.cli.profile import profile
+
+        return profile(arguments.parse(words))
     if argv is None:
         collector.tune()  # the process is our own, and not a caller's
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not end the run.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        status = _dispatch(words)
         # Here rather than at exit, where a closed pipe would print a traceback.
         if not sys.stdout.closed:
             sys.stdout.flush()

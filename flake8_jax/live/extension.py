@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -14,6 +15,7 @@ from flake8_jax.cli.terminal import printable
 from flake8_jax.finding import Finding
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import ConfigError, Selection
+from flake8_jax.live import profile_magic
 from flake8_jax.live.history import History, Run
 from flake8_jax.project.project import Project
 from flake8_jax.source.notebooks.notebook import CellList
@@ -29,12 +31,14 @@ def load(shell: Any) -> None:
     checker = _loaded[shell] = Checker(shell)
     shell.events.register("pre_run_cell", checker.before_cell)
     shell.events.register("post_run_cell", checker.after_cell)
+    shell.register_magic_function(partial(profile_magic.run_cell, shell), "cell", "jax_profile")
 
 
 def unload(shell: Any) -> None:
     if checker := _loaded.pop(shell, None):
         shell.events.unregister("pre_run_cell", checker.before_cell)
         shell.events.unregister("post_run_cell", checker.after_cell)
+        del shell.magics_manager.magics["cell"]["jax_profile"]
 
 
 class Checker:

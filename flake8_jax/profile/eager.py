@@ -72,7 +72,9 @@ class Sampler:
     def _sample(self, seconds: float, process_seconds: float) -> None:
         now = time.perf_counter()
         frames = list(frames_from(sys._current_frames().get(self._watched)))
-        inner = list(itertools.takewhile(lambda f: not self._code.owns(f.f_code.co_filename), frames))
+        inner = list(
+            itertools.takewhile(lambda f: not self._code.owns(f.f_code.co_filename), frames)
+        )
         if len(inner) == len(frames) or any(f.f_code.co_name == "<module>" for f in inner):
             return
         self._process_seconds += process_seconds
@@ -85,7 +87,9 @@ class Sampler:
         """Whether it is in a call such as `jnp.sin(x)`, which runs with no frame of its own."""
         code, offset = key = frame.f_code, frame.f_lasti
         if key not in self._jax_calls:
-            _, row, _, column = next(itertools.islice(code.co_positions(), max(offset, 0) // 2, None))
+            _, row, _, column = next(
+                itertools.islice(code.co_positions(), max(offset, 0) // 2, None)
+            )
             calls = (
                 ast.unparse(node.func).split(".")
                 for node in self._code.nodes_around(Line(code.co_filename, row or 0))

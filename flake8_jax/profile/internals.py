@@ -23,7 +23,15 @@ _OPERATIONS = tuple(
     )
 )
 # These move data or wait for it, which jit would not spare.
-_TRANSFERS = {"array", "asarray", "device_put", "device_get", "block_until_ready", "_value", "_item"}
+_TRANSFERS = {
+    "array",
+    "asarray",
+    "device_put",
+    "device_get",
+    "block_until_ready",
+    "_value",
+    "_item",
+}
 # A module, a function in it, and the variables that are read from that function's frames.
 _EXPECTED = (
     ("jax._src.pjit", "cache_miss", {"fun", "jit_info", "args", "kwargs"}),

@@ -112,7 +112,9 @@ class Snapshots:
         if is_scalar and call.traces_scalars:
             yield from _array(path, jax.typeof(type(value)()))
             return
-        if isinstance(value, (jax.Array, sys.modules["numpy"].ndarray, sys.modules["numpy"].number)):
+        if isinstance(
+            value, (jax.Array, sys.modules["numpy"].ndarray, sys.modules["numpy"].number)
+        ):
             yield from _array(path, jax.typeof(value))
             return
         # One level at a time, so that each node's static part gets the node's path.

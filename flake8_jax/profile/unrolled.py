@@ -116,7 +116,9 @@ def _long_loops(operations: list[_Operation], depth: int, total: int) -> Iterato
             remedy += ", and get all the keys from one `jax.random.split(key, n)`"
             rules = ("JAX201", "JAX202")
         related = {each.line for each in passes}
-        yield Entry("unrolled-loop", loop.line, count, equations / total, cause, remedy, rules, related)
+        yield Entry(
+            "unrolled-loop", loop.line, count, equations / total, cause, remedy, rules, related
+        )
 
 
 def _passes(operations: list[_Operation]) -> Counter[Loop]:
