@@ -77,7 +77,9 @@ class Editor(_Window):
         return await self.published()
 
     async def published(self):
-        await self._wait()
+        self.client.diagnostics.pop(self.id.uri, None)
+        while self.id.uri not in self.client.diagnostics:  # others may come first
+            await self._wait()
         return [diagnostic.code for diagnostic in self.diagnostics]
 
     @property
@@ -137,6 +139,11 @@ class NotebookEditor(_Window):
             [types.TextDocumentContentChangePartial(top, text)],
         )
         return await self._change(text_content=[content])
+
+    async def tag(self, index, *tags):
+        metadata = {"metadata": {"tags": list(tags)}}
+        cell = types.NotebookCell(types.NotebookCellKind.Code, self.uris[index], metadata)
+        return await self._change(data=[cell])
 
     async def _change(self, **changes):
         self.version += 1

@@ -55,7 +55,9 @@ class Buffer:
         """By the URI of the file or cell."""
         found = defaultdict(list)
         for finding in self._findings:
-            found[self._location(finding.range).uri].append(self._diagnostic(finding))
+            span, cell = self.document.locate(finding.range)
+            if not self.texts[cell].is_deleted(span.start.line):
+                found[self.texts[cell].uri].append(self._diagnostic(finding))
         return found
 
     def _findings_at(self, uri: str, span: types.Range) -> list[Finding]:
@@ -114,6 +116,8 @@ class Buffer:
         by_uri = defaultdict(list)
         for (span, cell), new in changes:
             text = self.texts[cell]
+            if text.successor:
+                return None
             by_uri[text.uri].append(types.TextEdit(text.range(span), new))
         return types.WorkspaceEdit(changes=dict(by_uri))
 
@@ -126,12 +130,13 @@ class Buffer:
 
         with suppress(UnwritableError):
             settled = settle(self.document, check, unsafe=False, filename=self.name)
-            changes = {
-                self.texts[cell].uri: [self.texts[cell].edit_to(source)]
+            changed = [
+                (self.texts[cell], source)
                 for cell, source in settled.document.sources.items()
                 if source != self.document.sources[cell]
-            }
-            if changes:
+            ]
+            if changed and not any(text.successor for text, _ in changed):
+                changes = {text.uri: [text.edit_to(source)] for text, source in changed}
                 return types.WorkspaceEdit(changes=changes)
         return None
 
@@ -150,7 +155,7 @@ class Buffer:
             location = self._location(related.range)
         else:
             content = self.project.text_of(str(related.path)) or ""
-            text = replace(next(iter(self.texts.values())), content=content)
+            text = replace(next(iter(self.texts.values())), content=content, successor=None)
             location = types.Location(related.path.as_uri(), text.range(related.range))
         return types.DiagnosticRelatedInformation(location, self.document.reword(related.message))
 

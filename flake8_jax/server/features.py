@@ -10,6 +10,12 @@ from flake8_jax.server.session import Session
 _FIX_ALL = "source.fixAll.flake8-jax"
 # What VS Code asks for when it saves a notebook: once, and not for each cell.
 _FIX_NOTEBOOK = f"notebook.{_FIX_ALL}"
+# Modules, the configuration, and every kind of file that can pin JAX or Python.
+_WATCHED = (
+    *CONFIG_FILES,
+    *(f"*.{suffix}" for suffix in ("py", "toml", "lock", "txt", "in", "yml", "yaml")),
+    *(".gitignore", ".python-version", "Dockerfile", "Pipfile"),
+)
 
 server = Session()
 
@@ -26,7 +32,7 @@ def _capability(path: str) -> Any:
 def watch_files(_: types.InitializedParams) -> None:
     watching = "workspace.did_change_watched_files.dynamic_registration"
     if _capability(watching):
-        watchers = [types.FileSystemWatcher(f"**/{name}") for name in ("*.py", *CONFIG_FILES)]
+        watchers = [types.FileSystemWatcher(f"**/{name}") for name in _WATCHED]
         registration = types.Registration(
             "flake8-jax-files",
             types.WORKSPACE_DID_CHANGE_WATCHED_FILES,
@@ -64,6 +70,7 @@ def change_notebook(params: types.DidChangeNotebookDocumentParams) -> None:
         # A cell whose language changes is closed and opened in one step.
         server.close(cells.structure.did_close or ())
         server.open(cells.structure.did_open or (), uri)
+    if cells.structure or cells.data:  # a cell's tags are in its data
         server.recheck(uri)
     for content in cells.text_content or ():
         server.change(content.document, content.changes)
@@ -79,7 +86,7 @@ def close_notebook(params: types.DidCloseNotebookDocumentParams) -> None:
 @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
 @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
 def recheck_all(_: types.DidChangeWatchedFilesParams) -> None:
-    """What changed on disk may be the configuration, or a module that any open file imports."""
+    """What changed on disk may be the configuration, a pin, or a module of any open file."""
     server.recheck_all()
 
 

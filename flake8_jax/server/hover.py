@@ -1,39 +1,44 @@
-"""What a hover shows: the rule's page, headed by what can be done about this finding."""
+"""What a hover shows beside the editor's own copy of the message: the rule, and its fix."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from lsprotocol import types
 from markdown_it import MarkdownIt
 
+from flake8_jax.catalog import NAMES
 from flake8_jax.finding import Finding
 from flake8_jax.frontend import pages
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&!~$]")
+_MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
 
 
 def describe(findings: Iterable[Finding], kind: types.MarkupKind) -> types.MarkupContent:
-    text = "\n\n---\n\n".join(map(_page, {each.code: each for each in findings}.values()))
+    paragraphs = []
     is_plain = kind == types.MarkupKind.PlainText
-    return types.MarkupContent(kind, "\n\n".join(_paragraphs(text)) if is_plain else text)
+    for code, finding in {each.code: each for each in findings}.items():
+        title, remedy = f"{NAMES[code]} ({code})", _remedy(finding)
+        paragraphs += [
+            f"{title if is_plain else f'**{title}**'}: {pages.summary(code)}",
+            remedy if is_plain else _inert(remedy),
+            f"More: `flake8-jax rule {code}`",
+        ]
+    return types.MarkupContent(kind, "\n\n".join(paragraphs))
 
 
-def _page(finding: Finding) -> str:
-    title, _, rest = pages.page(finding.code).partition("\n")
+def _remedy(finding: Finding) -> str:
     if (fix := finding.fix) is None:
-        remedy = f"No automatic fix: {finding.no_fix}."
-    elif fix.safe:
-        remedy = f"Fix: {fix.title}."
-    else:
-        remedy = f"Unsafe fix: {fix.title}. It may change {fix.may_change}."
-    # It may quote the checked code, which must not be taken for markup.
-    escaped = _MARKUP.sub(r"\\\g<0>", remedy)
-    return f"{title}\n\n{escaped}\n{rest}"
+        return f"No automatic fix: {finding.no_fix}."
+    if fix.safe:
+        return f"Fix: {fix.title}."
+    return f"Unsafe fix: {fix.title}. It may change {fix.may_change}."
 
 
-def _paragraphs(markdown: str) -> Iterator[str]:
-    for token in MarkdownIt("commonmark").parse(markdown):
-        if token.children:
-            yield "".join("\n" if t.type == "softbreak" else t.content for t in token.children)
-        elif token.content:
-            yield token.content.rstrip()
+def _inert(sentence: str) -> str:
+    """The sentence as Markdown. It is fenced if the code that it quotes would act as markup."""
+    sentence = " ".join(sentence.split())
+    tokens = _MARKDOWN.parseInline(sentence)[0].children or ()
+    if all(token.type in ("text", "code_inline") for token in tokens):
+        return sentence
+    fence = "```" + max(re.findall("`+", sentence), key=len, default="")
+    return f"{fence}text\n{sentence}\n{fence}"

@@ -1,8 +1,8 @@
 """What the editor has open, and when it is checked."""
 
-import asyncio
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from lsprotocol import types
@@ -11,18 +11,18 @@ from pygls.uris import to_fs_path
 
 from flake8_jax import notices
 from flake8_jax.project.project import Project
+from flake8_jax.server.agenda import Agenda
 from flake8_jax.server.buffer import Buffer
 from flake8_jax.server.folders import Folders, root_and_path
 from flake8_jax.server.texts import Text
 from flake8_jax.source.document import Document, Script
 from flake8_jax.source.encoding import UnreadableError
 from flake8_jax.source.notebooks.metadata import is_python
-from flake8_jax.source.notebooks.notebook import CellList
+from flake8_jax.source.notebooks.notebook import CellList, Notebook
 from flake8_jax.source.opening import open_document
+from flake8_jax.source.parsing import syntax_error
 from flake8_jax.version import __version__
 
-# Long enough to read the keystrokes that queued up during a check, and to check only the last.
-_PAUSE_SECONDS = 0.003
 _PYTHON_CELLS = types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python")])
 
 
@@ -43,10 +43,12 @@ class Session(LanguageServer):
         self._folders = Folders(self._warn)
         self._project = Project()
         self._texts: dict[str, Text] = {}
+        # The latest version of each that parsed.
+        self._parsed: dict[str, Text] = {}
         self._notebook_of: dict[str, str] = {}
         self._buffers: dict[str, Buffer | None] = {}
         self._published: dict[str, set[str]] = {}
-        self._due: set[str] = set()
+        self._agenda = Agenda(self._publish)
 
     def open(self, items: Iterable[types.TextDocumentItem], notebook: str | None = None) -> None:
         codec = self.workspace.position_codec
@@ -69,18 +71,17 @@ class Session(LanguageServer):
         for document in documents:
             self.recheck(document.uri)
             self._texts.pop(document.uri, None)
+            self._parsed.pop(document.uri, None)
             self._notebook_of.pop(document.uri, None)
 
     def recheck(self, uri: str) -> None:
         uri = self._notebook_of.get(uri, uri)
         self._buffers.pop(uri, None)
-        if uri not in self._due:
-            self._due.add(uri)
-            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._publish, uri)
+        self._agenda.add([uri])
 
     def recheck_all(self) -> None:
-        for uri in self._texts:
-            self.recheck(uri)
+        self._buffers.clear()
+        self._agenda.add((), self._published)
 
     def buffer(self, uri: str) -> Buffer | None:
         """The file, or the cell's notebook, as it is now. None if it is closed or excluded."""
@@ -90,7 +91,6 @@ class Session(LanguageServer):
         return self._buffers.get(uri)
 
     def _publish(self, uri: str) -> None:
-        self._due.discard(uri)
         buffer = self.buffer(uri)
         found = buffer.diagnostics() if buffer else {}
         texts = {text.uri: text.version for text in self._texts_of(uri).values()}
@@ -125,11 +125,26 @@ class Session(LanguageServer):
         name = str(path or "stdin")
         try:
             document, refusal = self._document(uri, name, texts), None
+            if stand_ins := self._stand_ins(document, texts):
+                texts = texts | stand_ins
+                document = self._document(uri, name, texts)
         except UnreadableError as error:
             document, refusal = Script(""), notices.unchecked(error)
         if not document.sources.keys() <= texts.keys():
             return None  # a notebook's JSON, opened as text, has no cells to show findings in
         return Buffer(document, texts, name, selection, self._project, refusal)
+
+    def _stand_ins(
+        self, document: Document, texts: dict[int | None, Text]
+    ) -> dict[int | None, Text]:
+        """For each text that an edit has left half typed, its last version that parsed."""
+        broken = _broken_sources(document)
+        self._parsed |= {text.uri: text for key, text in texts.items() if key not in broken}
+        return {
+            key: replace(self._parsed[text.uri], successor=text)
+            for key, text in texts.items()
+            if key in broken and text.uri in self._parsed
+        }
 
     def _document(self, uri: str, name: str, texts: dict[int | None, Text]) -> Document:
         if notebook := self.workspace.get_notebook_document(notebook_uri=uri):
@@ -145,6 +160,12 @@ class Session(LanguageServer):
         self.window_show_message(
             types.ShowMessageParams(types.MessageType.Warning, f"flake8-jax: {message}")
         )
+
+
+def _broken_sources(document: Document) -> set[int | None]:
+    if isinstance(document, Notebook):
+        return {cell.number for cell in document.cells if cell.error}
+    return {None} if syntax_error(document.code) else set()
 
 
 def _path(uri: str) -> Path | None:

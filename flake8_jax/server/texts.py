@@ -4,6 +4,7 @@ Not pygls's own copy and conversions, whose lines also break at form feeds and U
 """
 
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +15,8 @@ from flake8_jax.finding import Position, Range
 from flake8_jax.source.splice import Lines
 
 _BOM = "\ufeff"
+# Some line numbers of a text, and those of the lines that took their place.
+_Block = tuple[range, range]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Text:
     codec: PositionCodec
     version: int | None = None
     language: str = "python"
+    # What the editor shows now, if that does not parse and this earlier version stands in for it.
+    successor: "Text | None" = None
 
     @cached_property
     def lines(self) -> Lines:
@@ -47,7 +52,32 @@ class Text:
         return lines.offset(Position(position.line + 1, column))
 
     def range(self, span: Range) -> types.Range:
+        """Where the editor shows this part of the text."""
+        if self.successor:
+            start, end = (Position(self._line_now(line), column) for line, column in span)
+            return self.successor.range(Range(start, max(start, end)))
         return types.Range(self._position(span.start), self._position(span.end))
+
+    def is_deleted(self, line: int) -> bool:
+        return bool(self.successor) and not self._block_of(line)[1]
+
+    def _line_now(self, line: int) -> int:
+        old, new = self._block_of(line)
+        return max(new.start, min(new.start + line - old.start, new.stop - 1))
+
+    def _block_of(self, line: int) -> _Block:
+        return next((block for block in self._blocks if line in block[0]), self._blocks[-1])
+
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        old, new = (
+            [text.lines.line(number + 1) for number in range(len(text.lines))]
+            for text in (self, self.successor or self)
+        )
+        return [
+            (range(first + 1, last + 1), range(new_first + 1, new_last + 1))
+            for _, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes()
+        ]
 
     def _position(self, position: Position) -> types.Position:
         line, column = self.lines.position(self.lines.offset(position))

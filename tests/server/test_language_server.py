@@ -1,6 +1,9 @@
+import asyncio
 import json
+import re
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 from frontend_samples import (
@@ -18,7 +21,11 @@ from frontend_samples import (
     with_commands_on_path,
 )
 from lsprotocol import types
+from markdown_it import MarkdownIt
 from real_editor import Editor, NotebookEditor, client_fixture
+
+from flake8_jax import notices
+from flake8_jax.server import hover
 
 in_loop = pytest.mark.asyncio
 client = client_fixture()
@@ -58,12 +65,59 @@ async def test_ranges_use_the_negotiated_encoding(encoding, column, editor, fold
 async def test_diagnostics_follow_the_buffer(editor, folder):
     await editor.start(folder)
     assert await editor.type(CLEAN) == []
-    assert await editor.type(DISCARDED[:-3]) == ["JAX001"]
+    assert await editor.type(DISCARDED[:-3]) == []
     assert await editor.actions(3) == []
     assert await editor.type(DISCARDED) == ["JAX504"]
     editor.client.text_document_did_close(types.DidCloseTextDocumentParams(editor.id))
     assert await editor.published() == []
     assert await editor.actions(3) == []
+
+
+@in_loop
+async def test_findings_stay_with_their_lines_while_one_is_half_typed(editor, folder):
+    await editor.start(folder)
+    await editor.type(UNSYNCED)
+    (before,) = editor.diagnostics
+    assert await editor.type(f"y = f(\n\n{UNSYNCED}if y") == ["JAX301"]
+    start = editor.diagnostics[0].range.start
+    assert start == types.Position(before.range.start.line + 2, before.range.start.character)
+    # An edit that was worked out for the older text could land anywhere.
+    assert await editor.actions(start.line) == []
+    assert await editor.actions(0, only=[types.CodeActionKind.SourceFixAll]) == []
+    assert await editor.type(f"{UNSYNCED.rstrip()} +\n") == ["JAX301"]
+    assert editor.diagnostics[0].range == before.range
+    assert await editor.type("y = f(\n" + UNSYNCED.partition("    return")[0]) == []
+
+
+@in_loop
+async def test_a_file_that_has_never_parsed_says_so(editor, folder):
+    await editor.start(folder)
+    assert await editor.type(DISCARDED[:-3]) == await editor.type(DISCARDED[:-2]) == ["JAX001"]
+
+
+@in_loop
+@pytest.mark.parametrize(
+    ("name", "pin"),
+    [
+        ("requirements.txt", "jax=={}\n"),
+        ("uv.lock", '[[package]]\nname = "jax"\nversion = "{}"\n'),
+    ],
+)
+async def test_a_changed_pin_is_noticed(name, pin, editor, folder, write):
+    registered = asyncio.get_running_loop().create_future()
+
+    @editor.client.feature(types.CLIENT_REGISTER_CAPABILITY)
+    def register(params):
+        registered.set_result(params.registrations[0].register_options["watchers"])
+
+    write("pyproject.toml", "")
+    path = write(name, pin.format("0.4.20"))
+    watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
+    able = types.WorkspaceClientCapabilities(did_change_watched_files=watching)
+    await editor.start(folder, workspace=able)
+    assert any(path.match(each["globPattern"]) for each in await asyncio.wait_for(registered, 60))
+    assert await editor.type("import jax\njax.tree_map(abs, [1])\n") == []
+    assert await editor.notice(write(name, pin.format("0.7.0"))) == ["JAX901"]
 
 
 @in_loop
@@ -80,7 +134,10 @@ async def test_quick_fixes_and_hover(editor, folder):
 
     hover = editor.client.text_document_hover_async
     page = await hover(types.HoverParams(editor.id, types.Position(3, 2)))
-    assert page.contents.value.startswith("# discarded-update (JAX504)")
+    title, remedy, _ = page.contents.value.split("\n\n")
+    assert title.startswith("**discarded-update (JAX504)**: ")
+    assert remedy.startswith("Unsafe fix: ")
+    assert "\\" not in page.contents.value
     assert await hover(types.HoverParams(editor.id, types.Position(0, 2))) is None
 
 
@@ -161,10 +218,16 @@ async def test_a_finding_without_a_fix_says_why(editor, folder, write, cli):
     at = types.HoverParams(editor.id, editor.diagnostics[0].range.start)
     page = (await editor.client.text_document_hover_async(at)).contents
     assert page.kind == types.MarkupKind.PlainText
-    assert page.value.startswith(
-        f"traced-branch (JAX501)\n\nNo automatic fix: {expected['no_fix']}"
-    )
-    assert "```" not in page.value
+    assert page.value.startswith("traced-branch (JAX501): ")
+    assert f"\nNo automatic fix: {expected['no_fix']}" in page.value
+
+
+@pytest.mark.parametrize("quoted", ["`a_b[*c]`", "`'`![a](b)`'`", "`'`<img src=a>\n\n# ```'`"])
+def test_code_that_a_hover_quotes_stays_text(quoted):
+    finding = replace(notices.notice(""), no_fix=f"it needs {quoted}")
+    shown = hover.describe([finding], types.MarkupKind.Markdown).value
+    assert "\\" not in shown
+    assert set(re.findall(r"<(\w+)", MarkdownIt().render(shown))) <= {"p", "strong", "code", "pre"}
 
 
 @in_loop
@@ -211,6 +274,16 @@ async def test_findings_follow_a_notebooks_changes(client, folder):
     assert not client.diagnostics[reported]
     assert await book.splice(2, 0, "f(") == {2: ["JAX001"]}
     assert await book.close() == {}
+
+
+@in_loop
+async def test_a_half_typed_cell_and_a_changed_tag(client, folder):
+    book = NotebookEditor(client, folder / "a.ipynb")
+    await book.start(folder)
+    assert await book.open(CLEAN, "x[0] = 1") == {1: ["JAX503"]}
+    assert await book.insert_text(0, "y = (\n") == {1: ["JAX503"]}
+    assert await book.tag(1, "raises-exception") == {}
+    assert await book.tag(1) == {1: ["JAX503"]}
 
 
 @in_loop
