@@ -22,6 +22,8 @@ from flake8_jax.source.notebooks.notebook import CellList
 
 # The kernel does not know its notebook's name. This one finds imports in the current folder.
 _NAME = "notebook.ipynb"
+# The one rule that is about what earlier versions of a cell left behind.
+_STALE_CAPTURE = "JAX109"
 
 _loaded: dict[Any, "Checker"] = {}
 
@@ -49,6 +51,9 @@ class Checker:
         self._history = History()
         self._path = os.path.abspath(_NAME)
         self._running: tuple[object, Run] | None = None
+        # Ids, so that no array is kept alive.
+        self._ids_before_run: dict[str, int] = {}
+        self._stale_shown: set[tuple[frozenset[Run], str]] = set()
         # The cells that ran before this, and the one that loads it.
         for number, source in enumerate(shell.history_manager.input_hist_raw[1:], 1):
             self._history.add(number, source)
@@ -64,57 +69,98 @@ class Checker:
             number = len(self._shell.history_manager.input_hist_raw)
             run = self._history.add(number, info.raw_cell, getattr(info, "cell_id", None))
             self._running = info, run
-            _say(*self._report(run))
+            self._ids_before_run = self._ids() if run.uses_run else {}
+            self._look_around()
+            written, ran = self._history.as_written(run), self._history.as_run(run)
+            found = self._lint(written)
+            _say(*self._mistakes(run, written, found))
+            found = found if ran.code == written.code else self._lint(ran)
+            _say(*self._stale_calls(run, ran, found))
         except Exception as error:
             _say(f"flake8-jax raised {type(error).__name__}. Please report this bug, with the cell")
 
     def after_cell(self, result: Any) -> None:
         """There is no result if an asynchronous cell was interrupted."""
-        if self._running and (result is None or result.info is self._running[0]):
-            self._running[1].is_outdated = result is None or not result.success
-            self._running = None
+        if not self._running or not (result is None or result.info is self._running[0]):
+            return
+        run, self._running = self._running[1], None
+        run.is_outdated = result is None or not result.success
+        # A training loop that is stopped by hand has compiled its step.
+        is_interrupted = result is None or isinstance(result.error_in_exec, KeyboardInterrupt)
+        run.has_failed = run.is_outdated and not is_interrupted
+        if run.uses_run:
+            changed = self._ids().items() - self._ids_before_run.items()
+            names = {name for name, _ in changed if name in self._ids_before_run}
+            self._history.record_run_magic(run, set(filter(str.isidentifier, names)))
 
-    def _report(self, run: Run) -> Iterator[str]:
-        context = self._history.context(run)
-        notebook = CellList(context)
+    def _ids(self) -> dict[str, int]:
+        return {name: id(value) for name, value in self._shell.user_ns.items()}
+
+    def _look_around(self) -> None:
         self._project.refresh()
         self._assume_running_jax()
         with suppress(FileNotFoundError):  # a cell may have deleted the current folder
             self._path = os.path.abspath(_NAME)
-        found = lint(notebook, self._path, self._selection, fixes=False, project=self._project)
+
+    def _lint(self, notebook: CellList) -> list[Finding]:
+        return lint(notebook, self._path, self._selection, fixes=False, project=self._project)
+
+    def _mistakes(self, run: Run, notebook: CellList, found: list[Finding]) -> Iterator[str]:
+        """What the cell brings about, in code that the user can still see."""
         # IPython itself says that a cell does not parse, and the context is not the whole session.
-        unsure = {"JAX001", "JAX003"}
-        if any(context.get(each.number) != each.source for each in self._history.other_users(run)):
+        unsure = {"JAX001", "JAX003", _STALE_CAPTURE}
+        if not all(_holds(notebook, each) for each in self._history.other_users(run)):
             unsure.add("JAX302")  # a cell that was left out may have been the warm-up
-        new = [f for f in found if f.code not in unsure and self._is_news(f, notebook, run)]
-        for finding in new:
-            owner, (line, column), text = self._place(finding, notebook)
-            owner.shown.add((finding.code, text))
-            message = notebook.reword(finding.message)
-            yield f"cell {owner.number}:{line}:{column + 1}: {finding.code} {message}"
-            yield f"    {text}"
+        new = []
+        for finding in found:
+            if finding.code not in unsure:
+                runs, key = self._runs(finding, notebook), (finding.code, _line(finding, notebook))
+                is_current = run in runs and not any(each.is_outdated for each in runs)
+                if is_current and key not in runs[0].shown:
+                    new.append((runs[0], key))
+                    yield from _describe(finding, notebook)
+        for owner, key in new:
+            owner.shown.add(key)
 
-    def _is_news(self, finding: Finding, notebook: CellList, run: Run) -> bool:
-        """Whether the cell brings it about, from code that the user can still see."""
-        owner, _, text = self._place(finding, notebook)
-        if (finding.code, text) in owner.shown:
-            return False
-        related = (notebook.locate(each.range) for each in finding.related if each.path is None)
-        others = {self._history.runs[location.cell or 0] for location in related}
-        involved = {owner, *others}
-        return run in involved and not any(each.is_outdated for each in involved)
+    def _stale_calls(self, run: Run, notebook: CellList, found: list[Finding]) -> Iterator[str]:
+        """JAX109, by the order in which the cells really ran."""
+        for finding in found:
+            runs = self._runs(finding, notebook) if finding.code == _STALE_CAPTURE else []
+            # What `%run` or a cell that was left out assigned may equal the old value.
+            is_sure = all(_holds(notebook, each) and not each.uses_run for each in runs[1:])
+            if run in runs and is_sure:
+                run.is_stale = True
+                key = frozenset(runs) - {run}, _line(finding, notebook)
+                if key not in self._stale_shown:
+                    self._stale_shown.add(key)
+                    yield from _describe(finding, notebook)
+                    yield "    After jax.clear_caches(), the next call uses the new value"
 
-    def _place(self, finding: Finding, notebook: CellList) -> tuple[Run, tuple[int, int], str]:
-        location = notebook.locate(finding.range)
-        start = location.range.start
-        text = notebook.lines_at(location).line(start.line).strip()
-        return self._history.runs[location.cell or 0], start, text
+    def _runs(self, finding: Finding, notebook: CellList) -> list[Run]:
+        """The run that holds the finding, and then those of its related places."""
+        spans = [finding.range, *(each.range for each in finding.related if each.path is None)]
+        return [self._history.runs[notebook.locate(span).cell or 0] for span in spans]
 
     def _assume_running_jax(self) -> None:
         """Whatever the project pins, the cell runs on the kernel's own release."""
         settings = self._selection.settings
         if settings.jax_version is None and (version := _installed_jax()):
             self._selection.settings = replace(settings, jax_version=version)
+
+
+def _holds(notebook: CellList, run: Run) -> bool:
+    return notebook.sources.get(run.number) == run.source
+
+
+def _line(finding: Finding, notebook: CellList) -> str:
+    location = notebook.locate(finding.range)
+    return notebook.lines_at(location).line(location.range.start.line).strip()
+
+
+def _describe(finding: Finding, notebook: CellList) -> Iterator[str]:
+    ((line, column), _), cell = notebook.locate(finding.range)
+    yield f"cell {cell}:{line}:{column + 1}: {finding.code} {notebook.reword(finding.message)}"
+    yield f"    {_line(finding, notebook)}"
 
 
 def _installed_jax() -> tuple[int, ...] | None:

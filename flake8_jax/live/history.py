@@ -2,13 +2,15 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from heapq import merge
 from itertools import chain
 
+from flake8_jax.library.state import CLEAR_CACHES
 from flake8_jax.source.notebooks.cell import Cell
+from flake8_jax.source.notebooks.notebook import CellList
 from flake8_jax.source.notebooks.variables import Variables, forgetting
 
 _LIKENESS = 0.8
@@ -26,8 +28,13 @@ class Run:
     source: str
     cell_id: str | None
     variables: Variables
+    uses_run: bool
     # It failed, or the same cell has run again: its values may live on, but its text is gone.
     is_outdated: bool = False
+    # It raised, so there is no telling how much of it ran.
+    has_failed: bool = False
+    # It was found to call a function that was compiled with an old value.
+    is_stale: bool = False
     # What was shown for this cell, in any of its runs.
     shown: set[tuple[str, str]] = field(default_factory=set)
 
@@ -56,10 +63,13 @@ class History:
         self.runs: dict[int, Run] = {}
         self._binders: dict[str, list[int]] = defaultdict(list)
         self._readers: dict[str, list[int]] = defaultdict(list)
+        self._cache_clearers: list[int] = []
+        self._bound_by_run: dict[int | None, Set[str]] = {}
 
     def add(self, number: int, source: str, cell_id: str | None = None) -> Run:
         number = max(number, next(reversed(self.runs), 0) + 1)
-        run = Run(number, source, cell_id, Cell.of_source(source, number).variables)
+        cell = Cell.of_source(source, number)
+        run = Run(number, source, cell_id, cell.variables, cell.uses_run)
         for earlier in self.runs.values():
             if run.repeats(earlier, is_recent=number - earlier.number <= _RECENT_RUNS):
                 earlier.is_outdated = True
@@ -69,11 +79,34 @@ class History:
             self._binders[name].append(number)
         for name in run.variables.free:
             self._readers[name].append(number)
+        if CLEAR_CACHES.rpartition(".")[2] in source:
+            self._cache_clearers.append(number)
         return run
 
-    def context(self, newest: Run) -> dict[int, str]:
-        """A notebook that ends in this run, so small that checking it takes no noticeable time."""
-        chosen = self._chosen(newest)
+    def record_run_magic(self, newest: Run, names: Set[str]) -> None:
+        """Take note of the variables that the newest cell turned out to bind through `%run`."""
+        self._bound_by_run[newest.number] = names
+        for name in names - newest.variables.bound:
+            newest.variables.bound.add(name)
+            self._binders[name].append(newest.number)
+
+    def as_written(self, newest: Run) -> CellList:
+        """The cells that bear on this run, with only the latest version of each where possible."""
+        current = (run for run in self.other_users(newest) if not run.is_outdated)
+        return self._notebook(self._chosen(newest, current))
+
+    def as_run(self, newest: Run) -> CellList:
+        """The runs that bear on this one, earlier versions included: jit remembers those.
+
+        Stale calls are left out once found, since a rule reports only the first that it sees.
+        """
+        needed = self._chosen(newest, ())
+        names = {name for run in needed for name in run.variables.free if self._is_variable(name)}
+        mentions = [index[name] for index in (self._readers, self._binders) for name in names]
+        runs = self._latest_first([*mentions, self._cache_clearers])
+        return self._notebook(self._chosen(newest, runs, lambda r: r.has_failed or r.is_stale))
+
+    def _notebook(self, chosen: Set[Run]) -> CellList:
         mentioned = {name for run in chosen for name in run.variables.free}
         sources = {}
         rebound: set[str] = set()
@@ -85,16 +118,19 @@ class History:
                 # It stands in for the cells that were left out.
                 sources[number - 1], rebound = forgetting(rebound), set()
             sources[number] = run.source
-        return sources
+        return CellList(sources, bound_by_run=self._bound_by_run)
 
-    def _chosen(self, newest: Run) -> Set[Run]:
-        """What it is made of, then the latest cells that used the same, and what those need."""
+    def _chosen(
+        self, newest: Run, others: Iterable[Run], is_left_out: Callable[[Run], bool] | None = None
+    ) -> Set[Run]:
+        """This run and then the others, each with what it needs, while checking stays quick."""
         chosen = set()
         room = _MAX_LINES + newest.size
-        current = (run for run in self.other_users(newest) if not run.is_outdated)
-        for first in chain([newest], current):
+        for first in chain([newest], others):
             queue = [first]
             for run in queue:
+                if is_left_out and is_left_out(run):
+                    continue
                 # However little room is left, code means nothing without its imports.
                 if run not in chosen and (room > 0 or run.variables.imported):
                     chosen.add(run)
@@ -117,8 +153,10 @@ class History:
         names = {name for name in newest.variables.free if self._is_variable(name)}
         readers = {number for name in names for number in self._readers[name]}
         names.update(*(self.runs[number].variables.assigned for number in readers))
-        latest_first = merge(*(reversed(self._readers[name]) for name in names), reverse=True)
-        return (self.runs[number] for number in latest_first)
+        return self._latest_first(self._readers[name] for name in names)
+
+    def _latest_first(self, numbers: Iterable[list[int]]) -> Iterator[Run]:
+        return (self.runs[number] for number in merge(*map(reversed, numbers), reverse=True))
 
     def _is_variable(self, name: str) -> bool:
         binders = self._binders.get(name)

@@ -12,6 +12,9 @@ SETUP = "import jax\nimport jax.numpy as jnp\nx = jnp.ones(3)\nkey = jax.random.
 DRAW, REUSE = "a = jax.random.normal(key)", "b = a + jax.random.uniform(key)\nprint(b)"
 TIMED = "%time y = jnp.sin(x)"
 BRANCH = "def f(v):\n    return v if v.sum() > 0 else -v"
+LOSS = "def loss(v):\n    return v.sum()"
+STEP = "@jax.jit\ndef step(v):\n    return lr * loss(v)"
+CALL = "print(step(x))"
 
 
 def findings(text):
@@ -54,6 +57,82 @@ def test_in_a_jupyter_kernel():
         assert run("1 + 1") == "2"
         run("%unload_ext flake8_jax")
         assert findings(run("%time z = jnp.cos(x)")) == []
+
+
+def test_an_edited_cell_under_a_jitted_function_in_a_jupyter_kernel(write):
+    with kernel() as run:
+
+        def call():
+            """The codes that are shown, and what JAX computes."""
+            shown = run(CALL, "call")
+            return [place[-6:] for place in findings(shown)], shown.splitlines()[-1]
+
+        run(f"%load_ext flake8_jax\n{SETUP}", "setup")
+        for source, cell_id in [("lr = 1", "lr"), (LOSS, "loss"), (STEP, "step")]:
+            run(source, cell_id)
+        assert call() == ([], "3.0")
+        assert run("lr = 2", "lr") == ""
+        assert call() == (["JAX109"], "3.0")
+        assert call() == ([], "3.0")
+        run(STEP, "step")
+        assert call() == ([], "6.0")
+
+        run(LOSS.replace("sum", "max"), "loss")
+        assert call() == (["JAX109"], "6.0")
+        run("jax.clear_caches()", "clear")
+        assert call() == ([], "2.0")
+        run("lr = 3", "lr")
+        assert call() == (["JAX109"], "2.0")
+
+        write("keys.py", "import jax\nkey = jax.random.key(1)\n")
+        run(DRAW, "draw")
+        run("%run keys.py", "run")
+        assert findings(run(REUSE, "reuse")) == []
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [CALL, "lr = 2", CALL],
+        [CALL, "lr = 2", "y = step(x)"],
+        [CALL, f"lr = 2\n{CALL}"],
+        ["x = step(x) + x", "lr = 2", "x = step(x) + x"],
+        [f"{CALL}\nimport signal\nsignal.raise_signal(signal.SIGINT)", "lr = 2", CALL],
+        [CALL, *(f"other{n} = {n}" for n in range(90)), "lr = 2", CALL],
+        ["lr = [1]", STEP.replace("lr", "lr[0]"), CALL, "lr[0] = 2", CALL],
+    ],
+    ids=range(7),
+)
+def test_a_stale_call_without_cell_ids(cells, run):
+    assert [place[-6:] for place in run("lr = 1", LOSS, STEP, *cells)] == ["JAX109"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["lr = 2", CALL],
+        [CALL, "lr = 1", LOSS, CALL],
+        ["lr = 2", CALL, "lr = 2", CALL],
+        [CALL, "lr = 2", STEP, CALL],
+        [CALL, "lr = 2", f"{STEP}\noops", CALL],
+        [CALL, "lr = 2", "step.clear_cache()", CALL],
+        [CALL, "lr = 2", "jax.clear_caches()", CALL],
+        [CALL, "lr = oops", CALL],
+        [f"oops\n{CALL}", "lr = 2", CALL],
+        [CALL, "%run same.py", CALL],
+    ],
+    ids=range(10),
+)
+def test_a_call_that_is_not_stale(cells, run, write):
+    write("same.py", "lr = 1.0\n")
+    assert [place for cell in ["lr = 1", LOSS, STEP, *cells] for place in run(cell)] == []
+
+
+def test_run_forgets_only_what_it_bound(run, write):
+    write("keys.py", "import jax\nkey = jax.random.key(1)\n")
+    write("other.py", "other = 1\n")
+    assert run(DRAW, f"%run keys.py\n{REUSE}") == []
+    assert run("key = jax.random.key(2)", DRAW, "%run other.py", REUSE) == ["8:1:9: JAX401"]
 
 
 def test_a_finding_shows_once(run):
@@ -140,7 +219,7 @@ def test_a_broken_configuration_is_named_and_the_defaults_used(shell, write, cap
 
 def test_a_fault_of_ours_does_not_stop_the_cell(shell, monkeypatch, capsys):
     shell.run_cell("%load_ext flake8_jax")
-    monkeypatch.setattr(History, "context", None)
+    monkeypatch.setattr(History, "as_written", None)
     assert shell.run_cell("1 + 1", store_history=True).result == 2
     assert "flake8-jax raised TypeError" in capsys.readouterr().err
 
@@ -150,6 +229,6 @@ def test_the_work_for_a_cell_does_not_grow_with_the_session():
     history.add(1, SETUP)
     for number in range(2, 601):
         run = history.add(number, f"x = jnp.sin(x)\ny{number} = x + {number}", f"cell-{number}")
-        sizes.append(len(history.context(run)))
-    assert sizes[-1] == sizes[200] < 100
-    assert history.context(run)[1] == SETUP
+        sizes.append(len(history.as_written(run).cells) + len(history.as_run(run).cells))
+    assert sizes[-1] == sizes[200] < 200
+    assert history.as_written(run).sources[1] == SETUP

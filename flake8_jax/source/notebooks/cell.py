@@ -3,7 +3,7 @@
 import keyword
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cached_property
 from itertools import accumulate, groupby
 from typing import NamedTuple, Self
@@ -13,7 +13,7 @@ from flake8_jax.source.notebooks import magics
 from flake8_jax.source.notebooks.excerpt import Excerpt
 from flake8_jax.source.notebooks.magics import Fragment, Origin
 from flake8_jax.source.notebooks.scanning import takes_a_comment
-from flake8_jax.source.notebooks.variables import Variables, variables
+from flake8_jax.source.notebooks.variables import Variables, forgetting, variables
 from flake8_jax.source.parsing import syntax_error
 from flake8_jax.source.splice import Lines, with_lf
 
@@ -56,6 +56,20 @@ class Cell:
     @cached_property
     def variables(self) -> Variables:
         return variables(self.code)
+
+    @property
+    def uses_run(self) -> bool:
+        return any(fragment.is_run for fragment in self._fragments)
+
+    def forget_at_run(self, names: Set[str]) -> None:
+        """Make each `%run` forget these variables, and those that the cell has assigned by then."""
+        fragments = list(self._fragments)
+        for index, fragment in enumerate(fragments):
+            if fragment.is_run:
+                own = variables(self.code[: self._starts[index]]).assigned
+                if forgotten := forgetting(own | names):
+                    fragments[index] = fragment._replace(text=f"{fragment.text}; {forgotten}")
+        self._take(fragments)
 
     def _commented_out(self, bad_line: int) -> list[Fragment]:
         """Only the line in error, as a comment: somewhere to report, and to find a noqa."""

@@ -31,6 +31,8 @@ class Fragment(NamedTuple):
     origin: Origin
     # `%timeit` runs its code inside a function, so what that code binds is local.
     in_timeit: bool = False
+    # It stands for `%run`, which can bind any variable.
+    is_run: bool = False
 
 
 _CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?P<magic>%%.*)\n")
@@ -171,6 +173,8 @@ def _binding(cell: Excerpt, line: LogicalLine) -> str:
 
 def _line_magic(magic: _Magic, indent: str, binding: str) -> list[Fragment]:
     statement = magic.statement
+    if magic.name == "run":
+        return [magic.generated(binding or "pass")._replace(is_run=True)]
     if not magic.runs_a_statement:
         forgotten = forgetting(variables(statement.text.strip()).assigned)
         return [magic.generated(_joined(binding, forgotten) or "pass")]

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import accumulate
 from typing import Self
 
@@ -25,14 +25,21 @@ _CELL_END = "# %%\n\n"
 # "its line", which speaks of another file.
 _CITED_LINE = re.compile(r"`[^`]*`|\bits line \d.*|\bline (\d+)")
 
+_NamesByCell = Mapping[int | None, Set[str]]
+
 
 class Notebook(ABC):
     """A `Document` of cells, in the order in which they run."""
 
     sources: Mapping[int | None, str]
 
-    def __init__(self, cells: Iterable[Cell]) -> None:
+    def __init__(self, cells: Iterable[Cell], bound_by_run: _NamesByCell | None = None) -> None:
+        """Unless `bound_by_run` tells what a cell's `%run` bound, it may have bound anything."""
         self.cells = list(cells)
+        for index, cell in enumerate(self.cells):
+            if cell.uses_run:
+                earlier = {name for each in self.cells[:index] for name in each.variables.assigned}
+                cell.forget_at_run((bound_by_run or {}).get(cell.number, earlier))
         parts = [cell.code + _CELL_END for cell in self.cells]
         self.code = "".join(parts)
         self._lines = Lines(self.code)
@@ -165,9 +172,15 @@ def _within(home: Lines, edit: Edit) -> Edit:
 class CellList(Notebook):
     """Each cell is a text of its own, as in Jupyter."""
 
-    def __init__(self, sources: Mapping[int, str], tags: Mapping[int, str] | None = None) -> None:
+    def __init__(
+        self,
+        sources: Mapping[int, str],
+        tags: Mapping[int, str] | None = None,
+        bound_by_run: _NamesByCell | None = None,
+    ) -> None:
         self._tags = tags or {}
-        super().__init__(Cell.of_source(sources[n], n, self._tags.get(n, "")) for n in sources)
+        cells = (Cell.of_source(sources[n], n, self._tags.get(n, "")) for n in sources)
+        super().__init__(cells, bound_by_run)
         self.sources = dict(sources.items())
 
     def _with(self, edits: Mapping[int | None, list[Edit]]) -> Self:
