@@ -1,9 +1,12 @@
 """`flake8-jax rule`: the manual's rule pages, offline."""
 
 import difflib
+import os
+import shutil
 import sys
+import textwrap
 
-from flake8_jax.catalog import NAMES
+from flake8_jax.catalog import NAMES, ROWS
 from flake8_jax.cli.terminal import Paint, complain
 from flake8_jax.frontend import pages
 
@@ -11,9 +14,7 @@ from flake8_jax.frontend import pages
 def explain(rule: str | None) -> int:
     paint = Paint(sys.stdout)
     if rule is None:
-        longest = max(map(len, NAMES.values()))
-        for code, name in NAMES.items():
-            print(paint(code, "bold"), paint(name.ljust(longest), "cyan"), pages.summary(code))
+        _list_rules(paint)
         return 0
 
     codes = {code.lower(): code for code in NAMES} | {name: code for code, name in NAMES.items()}
@@ -29,3 +30,22 @@ def explain(rule: str | None) -> int:
         in_example ^= line.startswith("```")
         print(paint(line, "bold", "cyan") if line.startswith("#") and not in_example else line)
     return 0
+
+
+def _list_rules(paint: Paint) -> None:
+    """One line each. A summary is cut short to fit a terminal, and is whole in a pipe."""
+    longest = max(map(len, NAMES.values()))
+    has_width = sys.stdout.isatty() or "COLUMNS" in os.environ
+    room = shutil.get_terminal_size().columns - len("JAX000  strict fix ") - longest
+    for code, row in ROWS.items():
+        summary = pages.summary(code)
+        if has_width:
+            summary = textwrap.shorten(summary, room, placeholder="...") if room > 3 else ""
+        columns = (
+            paint(code, "bold"),
+            paint(row.name.ljust(longest), "cyan"),
+            paint("strict", "yellow") if row.is_strict else " " * len("strict"),
+            paint("fix", "green") if pages.has_fix(code) else " " * len("fix"),
+            summary,
+        )
+        print(" ".join(columns).rstrip())

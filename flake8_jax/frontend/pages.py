@@ -20,3 +20,9 @@ def page(code: str) -> str:
 def summary(code: str) -> str:
     """The sentence under the page's title."""
     return " ".join(page(code).split("\n\n")[1].split())
+
+
+def has_fix(code: str) -> bool:
+    """Whether the page describes a fix."""
+    section = page(code).partition("\n## Fix\n\n")[2]
+    return bool(section) and not section.startswith("There is no automatic fix")
