@@ -22,6 +22,7 @@ MAX_PARTS = 2000  # of one value
 MAX_TRANSFORMS = 24  # around one function
 MAX_FORMULA_DEPTH = 12  # operations between a `where`, norm or root and what it guards
 MAX_SEARCH = 600  # steps back to an assignment, which keeps a long function linear
+MAX_NODES_FOLLOWED = 2000  # by one question about origins or uses, to keep a long function linear
 MAX_OPTIONS = 16  # functions or classes that one value may be
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to
 

@@ -34,21 +34,22 @@ def evaluate(program: Program, units: Set[Unit]) -> list[tuple[Unit, Exception]]
     agenda = _Agenda(program, units)
     chosen = [unit for unit in program.module.units if unit in units]
     frames = [agenda.attempt(unit, partial(program.run_unit, unit)) for unit in chosen]
-    script = [frame for frame in frames if frame and frame.unit.kind is Kind.STATEMENT]
+    script = [frame for frame in frames if frame and frame.steps]
     _join_into_one_flow(script)
     agenda.work()
     return agenda.failures
 
 
 def _join_into_one_flow(script: list[Frame]) -> None:
+    """Give a script's statements, which are evaluated one by one, one control-flow graph."""
     steps: list[Step] = []
     tails: list[Step] = []
-    for frame in filter(lambda frame: frame.steps, script):
+    for frame in script:
         frame.steps[0].before += tuple(tails)
         for step in frame.steps:
             step.index = len(steps)
             steps.append(step)
-        frame.steps, tails = steps, frame.exits
+        frame.steps, frame.script, tails = steps, script, frame.exits or tails
 
 
 class _Agenda:

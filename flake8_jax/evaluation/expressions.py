@@ -66,6 +66,7 @@ class Expressions(Targets):
     def test(self, node: cst.BaseExpression) -> bool | None:
         """Evaluate an expression whose truth Python needs."""
         value = self.evaluate(node)
+        self.frame.tested[node] = self.frame.steps[-1]
         self._force(node, value)
         decided = truth(value)
         if decided is None:
@@ -187,13 +188,15 @@ class Expressions(Targets):
                 keywords[node.keyword.value] = Argument(value, Site(node.value, self.frame.unit))
             elif node.star == "**":
                 if type(value) is Container and items is not None and value.keys is not None:
-                    keywords.update(zip(map(str, value.keys), map(Argument, items), strict=True))
+                    for key, item in zip(map(str, value.keys), items, strict=True):
+                        keywords[key] = Argument(item, unpacked=(node.value, key))
                 else:
                     is_open = True
             elif lost_count or (node.star and items is None):
                 is_open = lost_count = True
             elif node.star:
-                positional += map(Argument, items or ())
+                for index, item in enumerate(items or ()):
+                    positional.append(Argument(item, unpacked=(node.value, index)))
             else:
                 positional.append(Argument(value, Site(node.value, self.frame.unit)))
         return Arguments(positional, keywords, is_open)
@@ -302,7 +305,8 @@ class Expressions(Targets):
         clause = clauses[0]
         iterable = self.evaluate(clause.iter)
         loop = self.new_loop(node, syntax.names_in(clause.target))
-        loop.iterable, loop.length = iterable, iteration.length_of(iterable)
+        loop.header, loop.iterable = clause.iter, iterable
+        loop.length = iteration.length_of(iterable)
 
         def produce() -> None:
             if clauses[1:]:
@@ -314,7 +318,7 @@ class Expressions(Targets):
                 self.evaluate(node.elt)
 
         def one_pass() -> None:
-            self.assign(clause.target, iteration.loop_item(loop, self.context))
+            self.assign(clause.target, iteration.loop_item(loop, self.context), whole=loop)
             for condition in clause.ifs:
                 self.reach(condition)
                 self.test(condition.test)

@@ -71,6 +71,7 @@ class Program:
         self.derivative_rules: dict[cst.CSTNode, list[Value]] = {}
         self.too_deep: Site | None = None  # the first function that was past the limit on calls
         self.library_calls: set[str] = set()
+        self._by_unit: dict[Unit, list[Frame]] = {}
         self._all_classes: list[Class] = []
         self._statement_frames: dict[object, Frame] = {}
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
@@ -154,7 +155,8 @@ class Program:
     def run_unit(self, unit: Unit, owner: Class | None = None) -> Frame:
         frame = self._statement_frames.get((unit, owner))
         if frame is None:
-            frame = Frame(unit, Context(), owner=owner, parent=owner.frame if owner else None)
+            parent = owner.frame if owner else None
+            frame = Frame(unit, Context(), owner=owner, parent=parent, by_unit=self._by_unit)
             if self._nesting > MAX_CALL_DEPTH:
                 frame.is_unread = True
                 return frame
@@ -247,7 +249,7 @@ class Program:
 
     def release(self) -> None:
         """Break the reference cycles, so that syntax trees go now and not in a collection."""
-        for frame in self.frames:
+        for frame in (frame for frames in self._by_unit.values() for frame in frames):
             for loop in frame.loops.values():
                 loop.steps[0].before = ()
                 loop.steps.clear()

@@ -14,9 +14,20 @@ from flake8_jax.evaluation.calls import Calls
 from flake8_jax.evaluation.indirection import Injection, Registries
 from flake8_jax.evaluation.names import Names
 from flake8_jax.evaluation.runner import Runner
-from flake8_jax.model.frames import Context, Frame, Guard, Loop, Step, Steps, Store
+from flake8_jax.model.frames import Context, Frame, Guard, Loop, Merge, Step, Steps, Store
 from flake8_jax.model.lattice import join, join_all, widen
-from flake8_jax.model.values import UNKNOWN, Birth, Const, Container, Scalar, Value, Variation
+from flake8_jax.model.values import (
+    UNKNOWN,
+    Array,
+    Birth,
+    Const,
+    Container,
+    Scalar,
+    Value,
+    Variation,
+    is_number,
+    level_of,
+)
 from flake8_jax.source import syntax
 
 _Step = TypeVar("_Step", bound=Step)
@@ -51,6 +62,7 @@ class State:
         # For each open branch, what the variables it has set held before. Copying all variables
         # instead would make long functions quadratic.
         self._undo: list[dict[str, Value | None]] = []
+        self._is_second_pass = False  # inner loops then run once, which keeps nests quadratic
         self.step(Step, frame.function.node if frame.function else _START)
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
@@ -68,12 +80,19 @@ class State:
     def add(self, step: _Step) -> _Step:
         steps = self.frame.steps
         step.index, step.before, self.tails = len(steps), self.tails, (step,)
+        step.evaluated = len(self.frame.values)
         steps.append(step)
         loop = self.context.loop
         while loop:
             loop.steps.append(step)
             loop = loop.outer
         return step
+
+    def merge(self, start: Step, tails: Steps) -> None:
+        """Go on from those paths through a branch or loop that have not ended."""
+        self.tails = tails
+        if tails:
+            self.add(Merge(start.node, self.frame, self.context)).start = start
 
     def load(self, name: str) -> Value:
         value = self.variables.get(name) or self.settled.get(name)
@@ -102,25 +121,37 @@ class State:
         start, outer = self.tails, self.context
         tails: Steps = ()
         outcomes: list[dict[str, Value]] = []
+        guards: list[Guard] = []
+        not_raising: list[Guard] = []
         for index, (test, run) in enumerate(arms):
-            self.tails = start
-            guard = Guard(node, index, test, outer.guard)
+            self.tails, self.context, jumps = start, outer, self._jumps()
+            guard = self.add(Guard(node, self.frame, outer))
+            guard.arm, guard.test = index, test
+            guards.append(guard)
             self.context = Context(outer.tracing, outer.expects_error, outer.loop, guard)
             self._undo.append({})
             run()
             outcome = self._roll_back()
+            guard.size = len(self.frame.steps) - 1 - guard.index
+            if self.tails or self._jumps() > jumps:
+                not_raising.append(guard)
             if self.tails:
                 tails += self.tails
                 outcomes.append(outcome)
             else:
                 self.frame.abandoned.update(outcome)
-        self.context, self.tails = outer, tails
-        if len(tails) > 1:
-            self.step(Step, node)
+        if len(not_raising) == 1:
+            not_raising[0].is_check = True
+        self.context = outer
+        self.merge(guards[0], tails)
         for name in dict.fromkeys([name for outcome in outcomes for name in outcome]):
             before = self.variables.get(name) or self._earlier(name)
             candidates = [outcome.get(name, before) for outcome in outcomes]
             self.bind(name, join_all([each for each in candidates if each is not None]))
+
+    def _jumps(self) -> int:
+        """How many paths have ended so far, other than by raising."""
+        return len(self.frame.exits) + len(self.breaks) + len(self.continues)
 
     def _roll_back(self) -> dict[str, Value]:
         undo = self._undo.pop()
@@ -163,7 +194,7 @@ class State:
         entry = {name: self.variables.get(name) for name in loop.assigned}
         with self.changed(self.context._replace(loop=loop)):
             head = self.step(Step, loop.node)
-            body()
+            self._passes(loop, body)
         ends = self.tails + self.continues
         head.before += ends
         for name in sorted(loop.assigned):
@@ -171,8 +202,35 @@ class State:
                 before, loop.exit[name] = entry[name], after
                 self.bind(name, widen(after if ends or not before else join(before, after)))
         breaks, (self.breaks, self.continues) = self.breaks, jumps
-        self.tails = () if endless else ends or (head,)
+        self.merge(head, () if endless else ends or (head,))
         return breaks
+
+    def _passes(self, loop: Loop, body: Callable[[], object]) -> None:
+        """Run the first pass, or in its place the second if the first makes a variable traced."""
+        may_rise = self.context.tracing and not self._is_second_pass and loop.length != Const(1)
+        concrete = [name for name, v in loop.entry.items() if _is_concrete(v)] if may_rise else []
+        if not concrete:
+            body()
+            return
+        mark, tails, returned = self.frame.mark(), self.tails, len(self.returned)
+        self._undo.append({})
+        body()
+        goes_round, outcome = self.tails or self.continues, self._roll_back()
+        risen = [name for name in concrete if level_of(outcome.get(name, UNKNOWN))]
+        is_repeated = bool(risen and goes_round)
+        for name in risen if is_repeated else outcome:
+            self.bind(name, outcome[name])
+        if is_repeated:
+            self.frame.rewind(mark, loop)
+            del self.returned[returned:]
+            self.tails, self.breaks, self.continues = tails, (), ()
+            self._is_second_pass = True
+            body()
+            self._is_second_pass = False
+
+
+def _is_concrete(value: Value) -> bool:
+    return (is_number(value) or type(value) is Array) and not level_of(value)
 
 
 _START = cst.Pass()

@@ -13,7 +13,7 @@ from flake8_jax.evaluation.state import Arm
 from flake8_jax.library.names import last_part, words
 from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.model.classes import Class, Definition
-from flake8_jax.model.frames import Block, Read, Return, Step, Steps
+from flake8_jax.model.frames import Block, Loop, Read, Return, Step, Steps
 from flake8_jax.model.lattice import join_all, widen
 from flake8_jax.model.signatures import given
 from flake8_jax.model.values import NONE, UNKNOWN, Container, External, Function, Instance, Value
@@ -24,13 +24,6 @@ from flake8_jax.source.statements import Import, plain_import
 
 # A handler for one of these shows that the author expects what JAX raises.
 _JAX_ERRORS = words("Exception BaseException TypeError ValueError RuntimeError IndexError")
-_OPERATORS = {
-    getattr(cst, f"{name}Assign"): getattr(cst, name)
-    for name in words("""
-        Add Subtract Multiply MatrixMultiply Divide Modulo BitAnd BitOr BitXor LeftShift RightShift
-        Power FloorDivide
-    """)
-}
 
 
 class Statements(Expressions):
@@ -90,8 +83,8 @@ class Statements(Expressions):
 
     def _augmented(self, node: cst.AugAssign) -> None:
         before, change = self._read(node.target), self._read(node.value)
-        value = self.operate(node, _OPERATORS[type(node.operator)], before, change)
-        self.assign(node.target, value)
+        value = self.operate(node, syntax.operator_of(node), before, change)
+        self.assign(node.target, value, whole=node)
         self.frame.values[node.target] = before
         self.reach(node)
 
@@ -167,13 +160,13 @@ class Statements(Expressions):
     def _for(self, node: cst.For) -> None:
         iterable = self._read(node.iter)
         loop = self.new_loop(node, self.runner.assigned_names(node))
-        loop.iterable, loop.length = iterable, iteration.length_of(iterable)
+        loop.header, loop.iterable, loop.length = node.iter, iterable, iteration.length_of(iterable)
 
         def one_pass() -> None:
-            self.assign(node.target, iteration.loop_item(loop, self.context))
+            self.assign(node.target, iteration.loop_item(loop, self.context), whole=loop)
             self.block(node.body)
 
-        self._leave_loop(node, self.loop(loop, one_pass))
+        self._leave_loop(node, loop, self.loop(loop, one_pass))
 
     def _while(self, node: cst.While) -> None:
         loop = self.new_loop(node, self.runner.assigned_names(node))
@@ -186,12 +179,13 @@ class Statements(Expressions):
                 self.evaluate(node.test)  # the body may have made it traced
 
         endless = syntax.dotted(node.test) == "True"
-        self._leave_loop(node, self.loop(loop, one_pass, endless=endless))
+        self._leave_loop(node, loop, self.loop(loop, one_pass, endless=endless))
 
-    def _leave_loop(self, node: cst.For | cst.While, breaks: Steps) -> None:
+    def _leave_loop(self, node: cst.For | cst.While, loop: Loop, breaks: Steps) -> None:
         self.reach(node)
         self._clause_after(node.orelse)
-        self.tails = self.tails + breaks
+        if breaks:
+            self.merge(loop.head, self.tails + breaks)
 
     def _try(self, node: cst.Try | cst.TryStar) -> None:
         start = self.tails
@@ -235,7 +229,7 @@ class Statements(Expressions):
                 context = context._replace(tracing=None)
             if item.asname:
                 is_itself = type(manager) is Instance or type(manager) is External
-                self.assign(item.asname.name, manager if is_itself else UNKNOWN)
+                self.assign(item.asname.name, manager if is_itself else UNKNOWN, whole=item.item)
         start = opening = self.step(Step, node)
         with self.changed(context):
             self.block(node.body)
@@ -270,7 +264,7 @@ class Statements(Expressions):
         for decorator in reversed(node.decorators):
             callee = self.evaluate(decorator.decorator)
             value = self.call(decorator, callee, given(value)).result
-        self.assign(node.name, value)
+        self.assign(node.name, value, whole=node.decorators[0] if node.decorators else node)
 
     def _class(self, node: cst.ClassDef) -> None:
         bases = [self.evaluate(_unsubscripted(base.value)) for base in node.bases]
@@ -291,7 +285,7 @@ class Statements(Expressions):
             if type(callee) is Function:  # it may put the class in a registry
                 call = self.runner.imagined_call(self.frame, decorator)
                 self.calls.invoke(call, callee, given(cls), self.context)
-        self.assign(node.name, cls)
+        self.assign(node.name, cls, whole=node)
         self.reach(node)
 
 

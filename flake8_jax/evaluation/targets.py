@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from flake8_jax.evaluation.state import State
-from flake8_jax.model.frames import Store
+from flake8_jax.model.frames import Loop, Store
 from flake8_jax.model.lattice import as_setting, join, reborn, widen
 from flake8_jax.model.values import BOOL, UNKNOWN, Container, Instance, Scalar, Value, integer
 from flake8_jax.semantics import containers, iteration, operators
@@ -15,28 +15,40 @@ from flake8_jax.semantics import containers, iteration, operators
 
 class Targets(State):
     def assign(
-        self, target: cst.BaseExpression, value: Value, source: cst.BaseExpression | None = None
+        self,
+        target: cst.BaseExpression,
+        value: Value,
+        source: cst.BaseExpression | None = None,
+        whole: cst.CSTNode | Loop | None = None,
+        path: tuple[int | slice, ...] = (),
     ) -> None:
+        """`value` is the part at `path` of `whole`, which is an expression or a loop's item."""
+        whole = whole or source
+        store = None
         if type(target) is cst.Name:
             self.bind(target.value, value)
             if source and (value is UNKNOWN or (type(value) is Scalar and value == BOOL)):
                 self.flags[target.value] = source
             if target.value in self.frame.outer_names:
                 self.names.rebind(self.frame, target.value)
-            self.store(target, value, source)
+            store = self.store(target, value, source)
         elif type(target) is cst.Tuple or type(target) is cst.List:
-            self._unpack(target.elements, value, source)
+            self._unpack(target.elements, value, source, whole, path)
         elif type(target) is cst.Attribute:
             owner = self.evaluate(target.value)
-            self.store(target, value, source).owner = owner
+            store = self.store(target, value, source)
+            store.owner = owner
             self._set_attribute(target, owner, value)
         elif type(target) is cst.Subscript:
             owner = self.evaluate(target.value)
             key = self.indices(target)[0]
-            self.store(target, value, source).owner = owner
+            store = self.store(target, value, source)
+            store.owner = owner
             if name := self.registry_name(target.value, owner):
                 self.registries.add(self.frame.unit.module, name, key, value)
             self.refill(target.value, owner, value, key if len(target.slice) == 1 else UNKNOWN)
+        if store:
+            store.whole, store.path = whole, path
         self.frame.values.setdefault(target, value)
 
     def _set_attribute(self, target: cst.Attribute, owner: Value, value: Value) -> None:
@@ -57,14 +69,19 @@ class Targets(State):
         return node.value if type(node) is cst.Name and is_empty and is_outer else None
 
     def _unpack(
-        self, elements: Sequence[cst.BaseElement], value: Value, source: cst.BaseExpression | None
+        self,
+        elements: Sequence[cst.BaseElement],
+        value: Value,
+        source: cst.BaseExpression | None,
+        whole: cst.CSTNode | Loop | None,
+        path: tuple[int | slice, ...],
     ) -> None:
         stars = [type(each) is cst.StarredElement for each in elements]
         paired = type(source) is cst.Tuple and len(source.elements) == len(stars) and not any(stars)
         parts = iteration.unpack(value, stars, self.context)
         for index, element in enumerate(elements):
             own = source.elements[index].value if paired and type(source) is cst.Tuple else None
-            self.assign(element.value, parts[index], own)
+            self.assign(element.value, parts[index], own, whole, (*path, _position(stars, index)))
             store = self.frame.steps[-1]
             if type(store) is Store and store.node is element.value and not own and not any(stars):
                 store.source, store.part = source, index
@@ -92,6 +109,13 @@ class Targets(State):
                     self.evaluate(bound)
                 found.append(operators.SLICE)
         return found
+
+
+def _position(stars: list[bool], index: int) -> int | slice:
+    """The index or slice of the whole that one target of `a, *b, c = whole` is given."""
+    if stars[index]:
+        return slice(index, index + 1 - len(stars) or None)
+    return index - len(stars) if any(stars[:index]) else index
 
 
 def _forgetful(value: Value) -> Value:

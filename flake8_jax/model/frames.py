@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import libcst as cst
 
@@ -40,32 +40,23 @@ class Loop:
     outer: Loop | None
     guard: Guard | None
     assigned: set[str]
+    header: cst.BaseExpression | None = None  # what it iterates over; None for `while`
     iterable: Value = UNKNOWN
     length: Value = UNKNOWN
     steps: list[Step] = field(default_factory=list)  # those of inner loops too
     entry: dict[str, Value] = field(default_factory=dict)  # what it assigns, before the first pass
     exit: dict[str, Value] = field(default_factory=dict)  # and after it
 
+    @property
+    def head(self) -> Step:
+        """The step at which each pass starts."""
+        return self.steps[0]
+
     def chain(self) -> Iterator[Loop]:
         loop: Loop | None = self
         while loop:
             yield loop
             loop = loop.outer
-
-
-class Guard(NamedTuple):
-    """Being in one arm of a branch."""
-
-    branch: cst.CSTNode
-    arm: int
-    test: cst.BaseExpression | None
-    outer: Guard | None
-
-    def chain(self) -> Iterator[Guard]:
-        guard: Guard | None = self
-        while guard:
-            yield guard
-            guard = guard.outer
 
 
 class Context(NamedTuple):
@@ -91,15 +82,16 @@ class Context(NamedTuple):
 
 
 class Step:
-    """A node of a frame's control-flow graph. A bare step is where paths meet."""
+    """A point in a frame's control-flow graph. `before` holds the steps that lead to it."""
 
-    __slots__ = ("before", "context", "frame", "index", "node")
+    __slots__ = ("before", "context", "evaluated", "frame", "index", "node")
 
     def __init__(self, node: cst.CSTNode, frame: Frame, context: Context) -> None:
         self.node = node
         self.frame = frame
         self.context = context
         self.index = -1
+        self.evaluated = 0  # how many of the frame's expressions had a value by then
         self.before: Steps = ()
 
     @property
@@ -108,6 +100,36 @@ class Step:
 
 
 Steps = tuple[Step, ...]
+
+
+class Guard(Step):
+    """The start of one arm of a branch. The steps in the arm have it in their context."""
+
+    arm = 0
+    test: cst.BaseExpression | None = None
+    size = 0  # how many steps the arm holds
+    is_check = False  # every other arm raises
+
+    @property
+    def branch(self) -> cst.CSTNode:
+        return self.node
+
+    def chain(self) -> Iterator[Guard]:
+        """This arm, and each one around it."""
+        guard: Guard | None = self
+        while guard:
+            yield guard
+            guard = guard.context.guard
+
+    def holds(self, step: Step) -> bool:
+        """Whether a step of the same flow lies in this arm."""
+        return self.index <= step.index <= self.index + self.size
+
+
+class Merge(Step):
+    """The paths through a branch or a loop meet again."""
+
+    start: Step  # the first step of that branch or loop
 
 
 class Read(Step):
@@ -138,6 +160,8 @@ class Store(Step):
     """This target is assigned, or changed in place."""
 
     value: Value = UNKNOWN
+    whole: cst.CSTNode | Loop | None = None  # the expression assigned, or the loop that gives items
+    path: tuple[int | slice, ...] = ()  # the part of that which is unpacked into the target
     source: cst.BaseExpression | None = None  # the expression assigned
     part: int | None = None  # or the position in `source` that is unpacked into the target
     owner: Value = UNKNOWN  # the object whose attribute or item is stored
@@ -280,12 +304,20 @@ class Frame:
         function: Function | None = None,
         owner: Class | None = None,
         parent: Frame | None = None,
+        by_unit: dict[Unit, list[Frame]] | None = None,
     ) -> None:
         self.unit = unit
         self.context = context
         self.function = function
         self.owner = owner  # the class whose body this is
         self.parent = function.closure if function else parent
+        # Every frame of the evaluation. All of them share this one dict.
+        self.by_unit: dict[Unit, list[Frame]] = (
+            self.parent.by_unit if self.parent else {} if by_unit is None else by_unit
+        )
+        self.by_unit.setdefault(unit, []).append(self)
+        self.script: Sequence[Frame] = ()  # the checked file's top-level frames, if it is one
+        self.memo: dict[object, Any] = {}  # for `dataflow.memo`
         self.parameters: dict[str, Value] = {}
         self.variables: dict[str, Value] = {}
         self.abandoned: dict[str, Value] = {}  # bound on paths that ended; closures still see them
@@ -295,6 +327,7 @@ class Frame:
         self.reached: list[tuple[cst.CSTNode, Context]] = []
         self.steps: list[Step] = []  # a script's statements end up sharing one list
         self.exits: list[Step] = []
+        self.tested: dict[cst.CSTNode, Step] = {}  # Python needs its truth, after that step
         self.calls: dict[cst.CSTNode, Call] = {}
         self.loops: dict[cst.CSTNode, Loop] = {}
         self.functions: list[Function] = []  # those that it defines
@@ -313,6 +346,38 @@ class Frame:
 
     def site(self, node: cst.CSTNode) -> Site:
         return Site(node, self.unit)
+
+    def mark(self) -> list[int]:
+        """How much has been recorded, for `rewind`."""
+        return [len(record) for record in self._records()]
+
+    def rewind(self, mark: list[int], loop: Loop) -> None:
+        """Forget what was recorded since a mark, which was made in `loop`."""
+        dropped = self.steps[mark[0] :]
+        for each in loop.chain():
+            del each.steps[len(each.steps) - len(dropped) :]
+        for call in (step for step in dropped if type(step) is Call):
+            for target in call.targets:
+                target.frame.callers = [each for each in target.frame.callers if each is not call]
+        for record, size in zip(self._records(), mark, strict=True):
+            while len(record) > size:
+                record.popitem() if isinstance(record, dict) else record.pop()
+
+    def _records(self) -> list[list[Any] | dict[Any, Any]]:
+        return [
+            self.steps,
+            self.exits,
+            self.values,
+            self.tested,
+            self.reached,
+            self.calls,
+            self.loops,
+            self.functions,
+            self.durations,
+            self.annotated,
+            self.blocks,
+            self.attribute_reads,
+        ]
 
     def enclosing(self) -> Iterator[Frame]:
         """This frame, and those of the code around it."""

@@ -50,8 +50,8 @@ class Arguments:
 
     def map(self, change: Callable[[int | str, Value], Value]) -> "Arguments":
         """New values for the same arguments; `change` gets each one's position or keyword."""
-        positional = [Argument(change(i, a.value), a.site) for i, a in enumerate(self.positional)]
-        keywords = {k: Argument(change(k, a.value), a.site) for k, a in self.keywords.items()}
+        positional = [a.with_value(change(i, a.value)) for i, a in enumerate(self.positional)]
+        keywords = {k: a.with_value(change(k, a.value)) for k, a in self.keywords.items()}
         return Arguments(positional, keywords, self.is_open)
 
     def items(self) -> Iterator[tuple[int | str, Argument]]:
@@ -102,18 +102,20 @@ class Signature(NamedTuple):
     def bind(self, arguments: Arguments) -> dict[str, Argument]:
         bound = dict(zip(self.positional, arguments.positional, strict=False))
         named = self.keywords
-        extra = {}
+        extra: dict[int | str, Argument] = {}
         for name, argument in arguments.keywords.items():
             if name in named:
                 bound[name] = argument
             else:
-                extra[name] = argument.value
+                extra[name] = argument
         if self.star:
-            rest = tuple([each.value for each in arguments.positional[len(self.positional) :]])
-            bound[self.star] = Argument(Container("tuple", None if arguments.is_open else rest))
+            rest = arguments.positional[len(self.positional) :]
+            items = None if arguments.is_open else tuple([each.value for each in rest])
+            bound[self.star] = Argument(Container("tuple", items), packed=dict(enumerate(rest)))
         if self.double_star:
-            packed = Container("dict", tuple(extra.values()), keys=tuple(extra))
-            bound[self.double_star] = Argument(Container("dict") if arguments.is_open else packed)
+            known = Container("dict", tuple([e.value for e in extra.values()]), keys=tuple(extra))
+            value = Container("dict") if arguments.is_open else known
+            bound[self.double_star] = Argument(value, packed=extra)
         return bound
 
 

@@ -57,6 +57,13 @@ class Variation(NamedTuple):
 class Argument:
     value: Value
     site: Site | None = None
+    # For one that `*` or `**` gave: the starred expression, and its position or key in that.
+    unpacked: tuple[cst.CSTNode, int | str] | None = field(default=None, compare=False)
+    # For `*args` or `**kwargs`: the arguments that it collects.
+    packed: dict[int | str, Argument] | None = field(default=None, compare=False)
+
+    def with_value(self, value: Value) -> Argument:
+        return Argument(value, self.site, self.unpacked)
 
 
 class Value:

@@ -28,7 +28,8 @@ def is_an_unused_default(frame: Frame, node: cst.CSTNode) -> bool:
     """`self.params` in `if params is None: params = self.params`, where a caller gives some."""
     for part, whole in itertools.pairwise([node, *frame.site(node).ancestors()]):
         if isinstance(whole, cst.If | cst.IfExp) and part is not whole.test:
-            guard = Guard(whole, int(part is not whole.body), whole.test, None)
+            guard = Guard(whole, frame, frame.context)
+            guard.arm, guard.test = int(part is not whole.body), whole.test
             name = syntax.dotted(getattr(whole.test, "left", None))
             if _asks_if_given(guard) and name in _passed_flags(frame, guard):
                 return frame.parameters[name] != NONE

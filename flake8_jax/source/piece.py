@@ -97,8 +97,10 @@ class Piece:
         return type(node) is cst.GeneratorExp
 
     def _ends_arguments(self, node: cst.CSTNode, where: Range) -> bool:
-        """Whether the parentheses around a sole argument are the call's, or the class's."""
+        """Whether the parentheses around a sole argument are the call's, class's or def's."""
         argument = self.parents.get(node)
+        if type(argument) is cst.Param:
+            return node is argument.name
         owner = self.parents[argument] if type(argument) is cst.Arg else None
         if type(owner) is cst.ClassDef:
             return self.layout.after(where.end)[0] == ":"

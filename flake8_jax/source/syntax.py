@@ -150,6 +150,12 @@ def is_stub(function: cst.FunctionDef | cst.Lambda) -> bool:
     )
 
 
+def operator_of(node: cst.AugAssign) -> type:
+    """`cst.Add` for `+=`, and so on."""
+    operator: type = getattr(cst, type(node.operator).__name__.removesuffix("Assign"))
+    return operator
+
+
 def sole_index(node: cst.Subscript) -> cst.BaseExpression | None:
     """The `i` of `x[i]`; None for slices and several indices."""
     first = node.slice[0].slice

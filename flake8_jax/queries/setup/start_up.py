@@ -113,10 +113,10 @@ class StartUp:
 def sure_calls(frame: Frame, context: Context | None = None) -> Iterator[Call]:
     """Those that run whenever the frame does, or whenever its code in `context` does."""
     context = context or Context()
-    arms = {guard[:2] for guard in context.guard.chain()} if context.guard else set()
+    arms = set(context.guard.chain()) if context.guard else set()
     for call in frame.calls.values():
         guard, loop = call.context.guard, call.context.loop
-        is_sure = (guard is None or guard[:2] in arms) and (loop is None or context.within(loop))
+        is_sure = (guard is None or guard in arms) and (loop is None or context.within(loop))
         if is_sure and not call.context.tracing:
             yield call
 

@@ -181,6 +181,9 @@ class Expressions:
 
     def _parameter(self, node: ast.arg, default: ast.expr | None = None) -> cst.Param:
         name, annotation = make.Name(node.arg), self.annotation(node.annotation)
+        line, column = node.lineno, node.col_offset
+        self.made.append(name)
+        self.spans.append((line, column, line, column + len(node.arg.encode())))
         return make.Param(name, annotation, default=self.optional(default))
 
     def _named(self, node: ast.NamedExpr) -> cst.NamedExpr:

@@ -1,0 +1,1 @@
+"""Where values come from and go, and when code runs. Nothing here knows a rule."""

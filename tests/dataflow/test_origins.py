@@ -1,0 +1,130 @@
+"""Where `reveal`'s argument comes from."""
+
+import pytest
+from graphs import Program, shown
+
+from flake8_jax.dataflow import calls, origins
+
+ORIGINS = {
+    "alias": ("def f(a):\n b = a\n c = b\n reveal(c)", ["a"]),
+    "rebound": ("def f(a):\n a = a + 1\n reveal(a)", ["a + 1"]),
+    "augmented": ("def f(a):\n a += 1\n reveal(a)", ["a += 1"]),
+    "branches": ("def f(a, b):\n if a: b = g()\n reveal(b)", ["g()", "b"]),
+    "early exit": ("def f(a, b):\n if a:\n  b = g()\n  return\n reveal(b)", ["b"]),
+    "other arm": ("def f(a, b):\n if a: b = g()\n else: reveal(b)", ["b"]),
+    "conditional": ("def f(a, b): reveal(g() if a else b)", ["g()", "b"]),
+    "or": ("def f(a): reveal(a or g())", ["g()", "a"]),
+    "pruned": ("def f(a): reveal(g() if True else a)", ["g()"]),
+    "walrus": ("def f():\n if (n := g()): reveal(n)", ["g()"]),
+    "unpacked": ("def f(k):\n a, (b, c) = split(k)\n reveal(c)", ["split(k).1.1"]),
+    "starred": ("def f(k):\n a, *rest = split(k, 4)\n reveal(rest[1])", ["split(k, 4).2"]),
+    "swap": ("def f(a, b):\n a, b = b, a\n reveal(a)", ["b"]),
+    "tuple": ("def f(a, b):\n t = (a, b)\n reveal(t[-1])", ["b"]),
+    "dict": ("def f(a, b): reveal({**a, 'k': b}['j'], {**a, 'k': b}['k'])", ["a.j"]),
+    "stored item": ("def f(a):\n d = {}\n d['k'] = a\n reveal(d['k'])", ["a"]),
+    "stored attribute": ("def f(s, a):\n t = s\n t.k = a\n reveal(s.k)", ["a"]),
+    "other object": ("def f(s, t, a):\n t.k = a\n reveal(s.k)", ["s.k"]),
+    "stored on one path": ("def f(s, a):\n if a: s.k = a\n reveal(s.k)", ["a", "s.k"]),
+    "replace": ("def f(s, a): reveal(s.replace(k=a).k)", ["a"]),
+    "not replaced": ("def f(s, a): reveal(dataclasses.replace(s, k=a).j)", ["s.j"]),
+    "named tuple": (
+        "class P(NamedTuple):\n x: int\n y: int\ndef f(a, b):\n u, v = P(a, y=b)\n reveal(v)",
+        ["b"],
+    ),
+    "loop": ("def f(a):\n for _ in r:\n  reveal(a)\n  a = g(a)", ["a", "g(a)"]),
+    "break": ("def f(a):\n for x in r:\n  if x:\n   a = g()\n   break\n reveal(a)", ["g()", "a"]),
+    "field in a loop": ("def f(s):\n for _ in r:\n  reveal(s.k)\n  s.k = g()", ["s.k", "g()"]),
+    "zip": ("def f(a, b):\n for i, (x, y) in enumerate(zip(a, b)): reveal(y)", ["ITEM(b)"]),
+    "comprehension": ("def f(x):\n [x for x in r]\n reveal(x)", ["x"]),
+    "helper": ("def h(p): return p[0], 1\ndef f(a): reveal(h((a, 2))[0])", ["a"]),
+    "two returns": (
+        "def h(p):\n if p: return g()\n return p\ndef f(a): reveal(h(a))",
+        ["g()", "a"],
+    ),
+    "filled by a helper": (
+        "def h(p):\n d = {}\n d['k'] = p\n return d\ndef f(a): reveal(h(a)['k'])",
+        ["a"],
+    ),
+    "changed by a helper": (
+        "def h(s): s.k = g()\ndef f(s):\n h(s)\n reveal(s.k)",
+        ["CHANGED(s.k)"],
+    ),
+    "forwarded": (
+        "def h(p, q): return q\ndef w(*a, **k): return h(*a, **k)\ndef f(a): reveal(w(1, q=a))",
+        ["a"],
+    ),
+    "callers": ("def h(p): reveal(p)\nh(g())\nh(k())", ["g()", "k()"]),
+    "closure": ("def f():\n a = g()\n h = lambda: reveal(a)\n a = k()\n h()", ["k()"]),
+    "closure never called": ("def f():\n a = g()\n return lambda: reveal(a)", ["g()"]),
+    "global": ("A = g()\ndef f(): reveal(A)", ["g()"]),
+    "script": ("a = g()\nif u:\n a = k()\ndef f(): pass\nreveal(a)", ["k()", "g()"]),
+    "constructor": (
+        "class C:\n def __init__(s, p): s.k = p\ndef f(a): reveal(C(a).k)",
+        ["a"],
+    ),
+    "attribute": ("class C:\n def __init__(s): s.k = g()\n def m(s): reveal(s.k)", ["g()"]),
+    "jit": ("def f(a): reveal(jax.jit(lambda p: p)(a))", ["a"]),
+    "vmap": ("def f(a): reveal(jax.vmap(lambda p: p)(a))", ["STACK(ITEM(a))"]),
+    "unmapped": ("def f(a, b): jax.vmap(lambda p, q: reveal(q), (0, None))(a, b)", ["b"]),
+    "scan's items": ("def f(a, b): lax.scan(lambda c, x: reveal(x[1]), 0, (a, b))", ["ITEM(b)"]),
+    "scan's idle carry": (
+        "def f(a, b):\n def body(c, _):\n  k, x = c\n  return (k, x + 1), None\n"
+        " reveal(lax.scan(body, (a, b), None)[0][0])",
+        ["a"],
+    ),
+    "scan's carry": (
+        "def f(a):\n def body(c, _):\n  reveal(c)\n  return c + 1, None\n lax.scan(body, a, None)",
+        ["a", "c + 1"],
+    ),
+    "cond": ("def f(a, b): reveal(lax.cond(u, lambda: a, lambda: b))", ["a", "b"]),
+}
+
+
+@pytest.mark.parametrize(("text", "expected"), ORIGINS.values(), ids=ORIGINS)
+def test_origins(text, expected):
+    node = Program(text).revealed()[0]
+    assert sorted(map(shown, origins.origins(node))) == sorted(expected)
+
+
+SAME = {
+    "field": ("def f(s): reveal(s.k, s.k)", True),
+    "index": ("def f(a, i): reveal(a[i + 1], a[i + 1])", True),
+    "other index": ("def f(a, i): reveal(a[i], a[i + 1])", False),
+    "other slice": ("def f(a, i): reveal(a[i:], a[:i])", False),
+    "two calls": ("def f(a): reveal(g(a), g(a))", False),
+    "constants": ("def f():\n n = 3\n reveal(n, 3)", True),
+    "getter": ("def h(s): return s.k\ndef f(s): reveal(h(s), s.k)", True),
+    "advanced by a method": (
+        "class C:\n def take(s):\n  k = s.k\n  s.k = g(k)\n  return k\n"
+        " def m(s): reveal(s.take(), s.take())",
+        False,
+    ),
+    "advanced global": (
+        "def take():\n global K\n k = K\n K = g(k)\n return k\nK = g()\nreveal(take(), take())",
+        False,
+    ),
+    "appended to": ("def f():\n a = b = [1]\n a.append(2)\n reveal(a, b)", False),
+}
+
+
+@pytest.mark.parametrize(("text", "expected"), SAME.values(), ids=SAME)
+def test_same(text, expected):
+    assert origins.same(*Program(text).revealed()) is expected
+
+
+def test_derivation_goes_through_helpers_but_not_through_shapes():
+    program = Program("def h(p): return jnp.exp(p)\ndef f(a, b): reveal(h(a) * b.shape[0])")
+    found = {shown(each) for each in origins.derivation(program.revealed()[0])}
+    assert {"jnp.exp(p)", "a", "b.shape"} <= found and "b" not in found
+
+
+def test_each_call_sees_its_own_arguments():
+    program = Program("def h(s): return normal(s.k)\ndef f(a, b): h(a), h(b)")
+    views = calls.in_callers(program.node("normal(s.k)"))
+    assert [shown(each.input(0, "key")) for each in views] == ["a.k", "b.k"]
+
+
+def test_captures_are_the_values_where_a_function_is_defined():
+    program = Program("def f(a):\n b = g()\n reveal(lambda x: x + a + b)")
+    found = calls.captures(program.revealed()[0])
+    assert {name: shown(node) for name, node in found.items()} == {"a": "a", "b": "g()"}
