@@ -1,8 +1,7 @@
 """Replaces a removed name or keyword with its successor.
 
-It is safe when the successor is the same thing, and exists in every release that the project allows
-and that had the old name. Arguments must keep their order, unless reading them can have no effect.
-`x.at[i]` needs a JAX array. A class with a wider successor must be used in annotations alone.
+It is safe only when the successor is the same function in every release that the project allows and
+that had the old name, and the arguments keep their order.
 """
 
 import re
@@ -14,20 +13,19 @@ from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.removals import Fit, version_of
 from flake8_jax.model.frames import Context, Frame
-from flake8_jax.model.values import Array, Library
-from flake8_jax.project.pins import Target
+from flake8_jax.project.pins.targets import Target
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import bound_by
 from flake8_jax.queries.setup.removed_uses import RemovedUses, Use
 from flake8_jax.source import syntax
-from flake8_jax.source.piece import Site, piece_of
+from flake8_jax.source.piece import Site
 
 # Without a lower pin, a project is taken to support every release that has `jax.Array` on.
 _ASSUMED_FLOOR = (0, 4, 1)
 _SHORT_TREE_NAMES = (0, 4, 25)
 _TREE_FUNCTION = re.compile(r"jax\.tree_util\.tree_(map|leaves|(un)?flatten|structure|transpose)")
 _SUCCESSOR = re.compile(r"(-?)([\w.]+)(?:\((.*)\))?")  # a sign, a name, an added argument
-_TYPE_FORMS = (cst.Index, cst.SubscriptElement, cst.Subscript, cst.BinaryOperation, cst.Element)
+_WIDER = "which values match it in `isinstance` or `singledispatch`, since `jax.Array` is wider"
 _INDEXERS = ("jax.ops.index", "jax.numpy.index_exp", "jax.numpy.s_", "numpy.index_exp", "numpy.s_")
 
 
@@ -47,18 +45,11 @@ def advice(use: Use, target: Target) -> str:
     return f"`{name}`"
 
 
-def role_of(use: Use) -> str:
-    """What a class that has a wider successor is used as; empty for any other use."""
-    if use.row.fit not in (Fit.TYPE, Fit.ANNOTATION):
-        return ""
-    sites = [use.site]
-    if type(use.site.node) is cst.ImportAlias:
-        name, units = bound_by(use.site.node), use.site.unit.module.all_units()
-        mentions = [
-            (n, u) for u in units if name in u.words for n in piece_of(u).variables.get(name, ())
-        ]
-        sites = [site for each in mentions if not _is_in_import(site := Site(*each))]
-    return "annotation" if all(map(_is_annotation, sites)) else "value"
+def is_type_test(use: Use) -> bool:
+    """Whether a class of keys is given to `isinstance`, where its successor would not serve."""
+    calls = (each for each in use.site.ancestors() if type(each) is cst.Call)
+    is_tested = any(syntax.dotted(each.func) in ("isinstance", "issubclass") for each in calls)
+    return use.row.fit is Fit.ANNOTATION and is_tested
 
 
 def fix(facts: Facts, use: Use) -> Fix:
@@ -72,13 +63,13 @@ def fix(facts: Facts, use: Use) -> Fix:
         return _with_at(editor, use)
     if row.needs and version_of(row.needs) > target.release:
         raise NoFixError(f"its successor needs JAX {row.needs}")
-    may_change = row.differs
-    if role_of(use) == "value":
-        if row.fit is Fit.ANNOTATION:
-            raise NoFixError("every array is a `jax.Array`, so a test for that cannot tell keys")
-        may_change = "which values count as instances, since tracers now do"
-    if row.needs and version_of(row.needs) > (target.floor or _ASSUMED_FLOOR):
-        may_change = may_change or f"whether it runs on JAX before {row.needs}"
+    if is_type_test(use):
+        raise NoFixError("every array is a `jax.Array`, so a test for that cannot tell keys")
+    may_change = _WIDER if row.fit in (Fit.TYPE, Fit.ANNOTATION) else row.differs
+    if not may_change and row.needs and version_of(row.needs) > (target.floor or _ASSUMED_FLOOR):
+        may_change = (
+            f"what it does before JAX {row.needs}, where the successor is missing or differs"
+        )
     successor = _successor(use, target)
     if isinstance(use.site.node, cst.ImportAlias | cst.ImportFrom):
         _in_import(editor, use, successor + use.name.removeprefix(row.name))
@@ -93,32 +84,6 @@ def _successor(use: Use, target: Target) -> str:
     if short and target.floor >= _SHORT_TREE_NAMES and not is_imported:
         return f"jax.tree.{short[1]}"
     return use.row.successor
-
-
-def _is_in_import(site: Site) -> bool:
-    return any(isinstance(each, cst.Import | cst.ImportFrom) for each in site.ancestors())
-
-
-def _is_annotation(site: Site) -> bool:
-    ancestors = site.ancestors()
-    if any(type(each) is cst.Annotation for each in ancestors):
-        return True
-    # An alias such as `Key = Union[KeyArray, int]`, unless the file tests for it.
-    holder = next(each for each in ancestors if not isinstance(each, (*_TYPE_FORMS, cst.List)))
-    if type(holder) is not cst.Assign and type(holder) is not cst.AnnAssign:
-        return False
-    units = site.unit.module.all_units()
-    aliases = syntax.assigned_names(holder)
-    tests = [
-        u for u in units if aliases & u.words and u.words & {"isinstance", "issubclass", "type"}
-    ]
-    mentions = [
-        Site(n, u) for u in tests for a in aliases for n in piece_of(u).variables.get(a, ())
-    ]
-    return bool(aliases) and all(
-        any(isinstance(n, cst.Annotation | cst.AssignTarget) for n in each.ancestors())
-        for each in mentions
-    )
 
 
 def _in_expression(editor: Editor, use: Use, successor: str) -> None:
@@ -234,14 +199,8 @@ def _by_position(editor: Editor, use: Use) -> Fix:
     for place, text in zip(named.values(), texts, strict=True):
         editor.replace(editor.site(place).range, text)
     is_reordered = [*moved, *others] != list(named.values())
-    has_effects = any(map(_may_have_effect, named.values()))
-    may_change = "the order in which the arguments run" if is_reordered and has_effects else ""
+    may_change = "the order in which the arguments run" if is_reordered else ""
     return editor.fix("Pass the arguments by position", may_change=may_change)
-
-
-def _may_have_effect(node: cst.CSTNode) -> bool:
-    kinds = (cst.Call, cst.NamedExpr, cst.Await, cst.Yield)
-    return any(isinstance(each, kinds) for each in syntax.walk(node))
 
 
 def _with_at(editor: Editor, use: Use) -> Fix:
@@ -258,19 +217,5 @@ def _with_at(editor: Editor, use: Use) -> Fix:
         key = after.strip()[1:-1]
     start = Range(editor.site(call).range.start, editor.range(value).start)
     editor.replace(start, f"{editor.operand(array)}.at[{key}].{use.row.successor}(")
-    values = [
-        frame.values[array]
-        for frame in editor.facts[_frames_of_calls].get(call, ())
-        if array in frame.values
-    ]
-    is_sure = values and all(type(each) is Array and each.library is Library.JAX for each in values)
-    may_change = "" if is_sure else "whether it runs, if the array is not a JAX array"
+    may_change = "whether it runs, if the array is not a JAX array"
     return editor.fix(f"Use `.at[...].{use.row.successor}(...)`", may_change=may_change)
-
-
-def _frames_of_calls(facts: Facts) -> dict[cst.CSTNode, list[Frame]]:
-    found: dict[cst.CSTNode, list[Frame]] = {}
-    for frame in facts.frames:
-        for node in frame.calls:
-            found.setdefault(node, []).append(frame)
-    return found

@@ -2,6 +2,9 @@
 
 from flake8_jax.library.names import words
 
+# What a command such as `!pip install jax==0.4.30` installs is assigned to this name.
+INSTALLED = "__installed__"
+INSTALL = r"\b(?:pip3?|conda|mamba|uv)[ \t]+(?:-\S+[ \t]+)*(?:install|add)\b"
 TIMING_MAGICS = words("time timeit")
 # The magics that run their statement or their body as Python, and a pattern for their options.
 RUNNING_MAGICS = {

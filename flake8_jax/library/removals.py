@@ -1,4 +1,4 @@
-"""The names and keywords that JAX has removed. scripts/jax_releases writes the table."""
+"""The names, keywords and options that JAX has removed. scripts/jax_releases writes the table."""
 
 import enum
 from functools import cache
@@ -22,12 +22,12 @@ class Fit(enum.StrEnum):
 
 
 class Removal(NamedTuple):
-    name: str  # `jax.tree_map`, or `jax.numpy.clip(a_min=)`
+    name: str  # `jax.tree_map`, `jax.numpy.clip(a_min=)` or `jax.config.update("jax_array")`
     gone: str  # the first release without it
     back: str = ""  # the release that has it again
     fit: Fit = Fit.ADVICE
     successor: str = ""
-    needs: str = ""  # the successor's first release, if the name is older than that
+    needs: str = ""  # the first release in which the successor serves, if the name is older
     module: str = ""  # what to import for the successor, if `import jax` is not enough
     differs: str = ""
 
@@ -38,14 +38,18 @@ class Removal(NamedTuple):
 
 class Table:
     def __init__(self) -> None:
-        title, _, *lines = Path(__file__).with_suffix(".tsv").read_text("utf-8").splitlines()
-        self.releases = title.partition(" JAX ")[2].split()  # the oldest first
+        releases = dict(line.split("\t") for line in _lines_of("releases.tsv"))
+        self.releases = list(releases)  # the oldest first
+        self.oldest_pythons = {version_of(each): version_of(releases[each]) for each in releases}
         self._lines: dict[str, list[str]] = {}
         self.keywords: dict[str, list[str]] = {}  # the removed ones of each function
-        for line in lines:
+        self.options: set[str] = set()  # of `jax.config`
+        for line in _lines_of("removals.tsv"):
             name = line[: line.index("\t")]
             self._lines.setdefault(name, []).append(line)
-            if name.endswith("=)"):
+            if name.endswith('")'):
+                self.options.add(name.split('"')[1])
+            elif name.endswith("=)"):
                 function, _, keyword = name.removesuffix("=)").partition("(")
                 self.keywords.setdefault(function, []).append(keyword)
         self.names = self._lines.keys()
@@ -61,5 +65,19 @@ def table() -> Table:
     return Table()
 
 
+def option_row(option: str) -> str:
+    """The name of the row for an option of `jax.config`."""
+    return f'jax.config.update("{option}")'
+
+
+def _lines_of(name: str) -> list[str]:
+    """Without the title and the names of the columns."""
+    return Path(__file__).with_name(name).read_text("utf-8").splitlines()[2:]
+
+
 def version_of(text: str) -> Version:
     return tuple(map(int, text.split(".")))
+
+
+def spelled(version: Version) -> str:
+    return ".".join(map(str, version))

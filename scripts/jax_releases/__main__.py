@@ -1,9 +1,9 @@
-"""Write flake8_jax/library/removals.tsv and jax_config.tsv. Run it when JAX makes a release.
+"""Write flake8_jax/library/{releases,removals,jax_config}.tsv. Run it when JAX makes a release.
 
     cd scripts && python -m jax_releases FOLDER
 
 It needs a Python that the newest JAX supports, and uv. Each release is unpacked once into FOLDER,
-without its dependencies, and read as text.
+without its dependencies, and read as text. Then check the result with `jax_releases.verify`.
 """
 
 import re
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from flake8_jax import library
 from flake8_jax.library.removals import Removal, version_of
-from jax_releases.options import options
+from jax_releases import options
 from jax_releases.release import Release
 from jax_releases.removals import History
 
@@ -43,10 +43,13 @@ def _write(name: str, source: str, rows: Iterable[Iterable[str]]) -> None:
 
 def main(folder: Path) -> None:
     releases = [_unpacked(version, folder / version) for version in _versions()]
-    versions = [release.version for release in releases]
-    rows = History(releases).removals()
-    _write("removals.tsv", " ".join(versions), [Removal._fields, *rows])
-    _write("jax_config.tsv", versions[-1], [("name", "type"), *options(releases[-1]).items()])
+    newest = releases[-1]
+    span = f"{releases[0].version} to {newest.version}"
+    pythons = [(release.version, release.oldest_python) for release in releases]
+    _write("releases.tsv", span, [("release", "oldest_python"), *pythons])
+    _write("removals.tsv", span, [Removal._fields, *History(releases).removals()])
+    read = options.read_on_import(newest)
+    _write("jax_config.tsv", newest.version, [("name", "type"), *read.items()])
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ class Module:
     deprecations: dict[str, str] = field(default_factory=dict)  # each name's warning
     deprecated: dict[str, Binding] = field(default_factory=dict)  # those that only warn
     is_broken: bool = False  # importing it raises
+    is_hooked: bool = False  # it has a `__getattr__` of its own
     is_facade: bool = False  # it offers all that it imports
 
 
@@ -47,6 +48,7 @@ def read(source: str, name: str, is_package: bool) -> Module:
     module.is_facade = is_package or not defines
     _run(module, body)
     module.bindings = module.deprecated | module.bindings
+    module.is_hooked = "__getattr__" in module.bindings and "_deprecations" not in source
     return module
 
 
@@ -72,6 +74,13 @@ def _run(module: Module, body: list[ast.stmt]) -> None:
                 _deprecate(module, table)
             case ast.Assign(_, ast.Call(ast.Attribute(_, "attach"), [_, ast.List(lazy)])):
                 module.bindings |= {ast.literal_eval(each): Binding() for each in lazy}
+            case ast.Assign([ast.Subscript(ast.Attribute(_, "modules"), ast.Constant(key))], value):
+                if key == module.name:  # it puts another module in its own place
+                    module.stars.append(_meaning(module, value).target)
+            case ast.Assign([ast.Name(name)], ast.Call(wrapper, [ast.Name(wrapped)])) if (
+                name == wrapped and _TRANSPARENT.match(ast.unparse(wrapper))
+            ):
+                pass
             case ast.Assign(targets, value):
                 _assign(module, targets, value)
             case ast.AnnAssign(target, _, ast.expr() as value):
@@ -123,6 +132,8 @@ def _deprecate(module: Module, table: ast.Dict) -> None:
                 module.deprecations[name] = ast.unparse(message)
                 if ast.unparse(value) != "None":
                     module.deprecated[name] = _meaning(module, value)
+            case None, ast.Attribute(other, "_deprecations"):
+                module.stars.append(_meaning(module, other).target)
             case _:
                 module.stars.append("")  # built by code, so any name may be in it
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 
 from jax_releases.reading import Binding, Module, Signature, read
@@ -15,28 +16,35 @@ class Release:
 
     def __init__(self, version: str, folder: Path) -> None:
         self.version = version
+        self._folder = folder
+        self._starred: dict[str, dict[str, Binding]] = {}
         self._modules: dict[str, Module] = {}
-        self._files: dict[str, Path] = {}
+        self.files: dict[str, Path] = {}
         for path in sorted((folder / "jax").rglob("*.py")):
             parts = path.relative_to(folder).with_suffix("").parts
-            self._files[".".join(parts).removesuffix(".__init__")] = path
-        self._packages = {name.rpartition(".")[0] for name in self._files} - {""}
+            self.files[".".join(parts).removesuffix(".__init__")] = path
+        self._packages = {name.rpartition(".")[0] for name in self.files} - {""}
+
+    @cached_property
+    def oldest_python(self) -> str:
+        (installed,) = metadata.distributions(name="jax", path=[str(self._folder)])
+        return installed.metadata["Requires-Python"].removeprefix(">=")
 
     def source(self, name: str) -> str:
-        return self._files[name].read_text("utf-8") if name in self._files else ""
+        return self.files[name].read_text("utf-8") if name in self.files else ""
 
     def module(self, name: str) -> Module | None:
         """None if importing it fails."""
-        if name not in self._files and name not in self._packages:
+        if name not in self.files and name not in self._packages:
             return None
         if name not in self._modules:
-            is_package = name in self._packages or self._files[name].stem == "__init__"
+            is_package = name in self._packages or self.files[name].stem == "__init__"
             self._modules[name] = read(self.source(name), name, is_package)
         return None if self._modules[name].is_broken else self._modules[name]
 
     @cached_property
     def public_modules(self) -> set[str]:
-        names = {*self._files, *self._packages}
+        names = {*self.files, *self._packages}
         return {name for name in names if not _NOT_PUBLIC.search(name) and self.module(name)}
 
     @cached_property
@@ -91,17 +99,17 @@ class Release:
         module = self.module(name)
         if module is None or not module.stars:
             return module.bindings if module else {}
-        starred = {
-            each: Binding(f"{source}.{each}", binding.is_offered and module.is_facade)
-            for source in module.stars
-            for each, binding in self._bindings(source).items()
-        }
-        return starred | module.bindings
+        if name not in self._starred:
+            self._starred[name] = {
+                each: Binding(f"{source}.{each}", binding.is_offered and module.is_facade)
+                for source in module.stars
+                for each, binding in self._bindings(source).items()
+            } | module.bindings
+        return self._starred[name]
 
     def _is_open(self, name: str) -> bool:
         """Whether it gets names in a way that cannot be read."""
         module = self.module(name)
         if module is None:
             return True
-        is_hooked = "__getattr__" in module.bindings and "_deprecations" not in self.source(name)
-        return is_hooked or any(map(self._is_open, module.stars))
+        return module.is_hooked or any(map(self._is_open, module.stars))

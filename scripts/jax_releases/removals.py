@@ -7,12 +7,14 @@ from functools import cache
 from pathlib import Path
 
 from flake8_jax.library.names import last_part
-from flake8_jax.library.removals import Fit, Removal
+from flake8_jax.library.removals import Fit, Removal, option_row
+from jax_releases import options
 from jax_releases.release import Release
 
 _KNOWN = tomllib.loads(Path(__file__).with_name("successors.toml").read_text("utf-8"))
 # Signatures here change with every release, and few users call them by keyword.
 _UNSTABLE = re.compile(r"jax\.(experimental|extend|interpreters|core|lib|pallas|api_util)\b")
+_STABLE = ("jax.experimental.pjit.pjit", "jax.experimental.shard_map.shard_map")
 _DOTTED = re.compile(r"\bjax(?:\.\w+)+")
 
 
@@ -25,7 +27,11 @@ class History:
         names = sorted(set().union(*[release.offered for release in self._releases]))
         rows = [row for name in names for row in (*self._of_name(name), *self._of_keywords(name))]
         spans = {row[:3]: row for row in rows if row.fit is not Fit.IMPORT}
-        return [row for row in rows if not _goes_with_its_module(row, spans)]
+        rows = [row for row in rows if not _goes_with_its_module(row, spans)]
+        for name, (gone, advice) in _KNOWN["jaxlib"].items():
+            rows.append(Removal(name, gone, successor=advice))
+        settable = sorted(set().union(*map(options.defined, self._releases)))
+        return rows + [row for option in settable for row in self._of_option(option)]
 
     def _gaps(self, first: int, works: Callable[[Release], bool]) -> Iterator[tuple[int, str, str]]:
         """For each run of releases that lack something: the last to have it, its start and end."""
@@ -47,13 +53,25 @@ class History:
             for _, gone, back in self._gaps(first, lambda release: bool(release.module(name))):
                 yield Removal(name, gone, back, Fit.IMPORT, advice)
 
+    def _of_option(self, option: str) -> Iterator[Removal]:
+        def has(release: Release) -> bool:
+            return option in options.defined(release)
+
+        name = option_row(option)
+        for _, gone, back in self._gaps(list(map(has, self._releases)).index(True), has):
+            yield Removal(name, gone, back, successor=_KNOWN["advice"].get(name, ""))
+
     def _of_keywords(self, name: str) -> Iterator[Removal]:
-        if _UNSTABLE.match(name):
+        if not has_keyword_rows(name):
             return
         signatures = {r: r.signature(name) if name in r.offered else None for r in self._releases}
         for keyword in sorted({k for s in signatures.values() if s for k in s.keywords}):
-            takes = {r: s is None or keyword in s.keywords for r, s in signatures.items()}
-            first = next(i for i, (r, s) in enumerate(signatures.items()) if s and takes[r])
+            # Where the signature cannot be read, the keyword is taken to be as it was.
+            takes, is_taken = {}, False
+            for release, signature in signatures.items():
+                is_taken = keyword in signature.keywords if signature else is_taken
+                takes[release] = is_taken
+            first = list(takes.values()).index(True)
             for last, gone, back in self._gaps(first, takes.__getitem__):
                 row = Removal(f"{name}({keyword}=)", gone, back)
                 now = signatures[self._releases[last + 1]]
@@ -74,14 +92,22 @@ class History:
         elif not successor:
             return row._replace(successor=self._named_in_warning(name, last))
         elif not fit and _UNSTABLE.match(name) and last_part(name) != last_part(successor):
-            return row._replace(
-                successor=f"`{successor}`"
-            )  # it may have been aliased on its way out
+            # It may have been aliased on its way out.
+            return row._replace(successor=f"`{successor}`")
         target = _DOTTED.findall(successor)[0]
-        lacking = [i for i, release in enumerate(self._releases) if not release.has(target)]
-        needs = self._releases[lacking[-1] + 1].version if lacking and lacking[-1] >= first else ""
+
+        def serves(release: Release) -> bool:
+            is_compared = release.has(name) and not is_listed_by_hand(name)
+            differs = is_compared and release.origin(name) != release.origin(target)
+            return release.has(target) and not differs
+
+        lacking = [i for i, each in enumerate(self._releases) if i >= first and not serves(each)]
+        since = self._releases[lacking[-1] + 1 if lacking else first :]
+        if not since:
+            return row._replace(successor=f"`{successor}`")
         module = target if self._newest.module(target) else target.rpartition(".")[0]
-        module = "" if all(r.is_loaded_with_jax(module) for r in self._releases[last:]) else module
+        module = "" if all(each.is_loaded_with_jax(module) for each in since) else module
+        needs = since[0].version if lacking else ""
         return Removal(*row[:3], fit or Fit.SAME, successor, needs, module, differs)
 
     def _same_object(self, name: str, last: int) -> str:
@@ -106,6 +132,15 @@ class History:
         owner, _, last = name.rpartition(".")
         module = self._newest.module(owner)
         return name in self._newest.offered and not (module and last in module.deprecations)
+
+
+def has_keyword_rows(name: str) -> bool:
+    return name in _STABLE or not _UNSTABLE.match(name)
+
+
+def is_listed_by_hand(name: str) -> bool:
+    """Whether successors.toml vouches for the successor, so that it need not be the same object."""
+    return name in _KNOWN["forwards"]["names"] or any(name in _KNOWN.get(fit, ()) for fit in Fit)
 
 
 @cache

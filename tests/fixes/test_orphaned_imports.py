@@ -75,7 +75,8 @@ def test_command_removes_what_several_fixes_orphan(tmp_path, name, is_kept):
 
 @pytest.mark.parametrize("flags", [[], ["--unsafe-fixes"]])
 def test_a_safe_fix_leaves_an_import_that_another_file_may_take(flags, cli, write):
-    text = "import jax\nimport jax.numpy as jnp\n\n\ndef f(x: jnp.DeviceArray): ...\n"
+    text = "import jax\nfrom jax import ad_checkpoint\n\nf = ad_checkpoint.remat(abs)\n"
     path = write("common.py", text)
+    write("requirements.txt", "jax>=0.9\n")
     assert cli("check", "--fix", *flags).status == 0
-    assert path.read_text() == text.replace("jnp.DeviceArray", "jax.Array")
+    assert path.read_text() == text.replace("ad_checkpoint.remat", "jax.checkpoint")

@@ -18,7 +18,8 @@ OPTIONAL = re.compile(r"jax2tf|serialization|mosaic|pallas|sparse|collect_profil
 
 
 def find(name):
-    found, parts = jax, name.split(".")
+    parts = name.split(".")
+    found = importlib.import_module(parts[0])
     for count, part in enumerate(parts[1:], 2):
         try:
             found = getattr(found, part)
@@ -50,12 +51,20 @@ def test_no_removed_module_can_be_imported():
 
 
 def test_no_removed_keyword_is_taken():
-    keywords = [row.name.removesuffix("=)").split("(") for row in GONE if "(" in row.name]
+    keywords = [row.name.removesuffix("=)").split("(") for row in GONE if "=)" in row.name]
     assert ["jax.numpy.clip", "a_min"] in keywords
     for function, keyword in keywords:
         if works(function):
             with pytest.raises(TypeError, match=keyword):
                 find(function)(**{keyword: 1})
+
+
+def test_no_removed_option_can_be_set():
+    options = [row.name.split('"')[1] for row in GONE if '"' in row.name]
+    assert "jax_eager_pmap" in options
+    for option in options:
+        with pytest.raises(AttributeError, match=option):
+            jax.config.update(option, True)
 
 
 def test_every_successor_works():

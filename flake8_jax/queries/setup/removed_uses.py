@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.library.removals import Fit, Removal, table
+from flake8_jax.library import jax_config
+from flake8_jax.library.removals import Fit, Removal, option_row, table
 from flake8_jax.model.values import External
-from flake8_jax.project import pins
+from flake8_jax.project.pins.targets import Target, jax_target
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.setup.imported_names import ImportedNames, full_name
+from flake8_jax.queries.setup.imported_names import ImportedNames, full_name, string_of
 from flake8_jax.queries.setup.patches import Patches
 from flake8_jax.queries.setup.version_guards import VersionGuards
 from flake8_jax.source import syntax
@@ -22,9 +23,13 @@ from flake8_jax.source.statements import Import
 
 
 class Use(NamedTuple):
-    site: Site  # a chain of attributes, a part of an import, or a keyword argument
+    site: Site  # a chain of attributes, a part of an import, a keyword, or a `config.update`
     name: str  # in full. In an import it may go on past the row's name
     row: Removal
+
+    @property
+    def is_option(self) -> bool:
+        return type(self.site.node) is cst.Call
 
 
 class RemovedUses:
@@ -39,11 +44,11 @@ class RemovedUses:
         outer = (each for each in chains if each.partition(".")[0] in roots)
         self._chains = list(filter(self._has_removed_word, outer))
         self.names = ImportedNames(module, dict(self._passed_on()))
-        self._guards = VersionGuards(module, self.names, facts.project)
+        self.guards = VersionGuards(module, self.names, facts.project)
 
     @cached_property
-    def target(self) -> pins.Target:
-        return pins.target_of(self._facts.module, self._facts.settings, self._facts.project)
+    def target(self) -> Target:
+        return jax_target(self._facts.module, self._facts.settings, self._facts.project)
 
     def suspects(self) -> list[Unit]:
         """The units whose text allows for a use. Most files have none."""
@@ -61,8 +66,12 @@ class RemovedUses:
             for unit, chains in self._units
             if not named.isdisjoint(chains)
             or any(keywords[chain].search(unit.text) for chain in keywords.keys() & chains)
+            or self._names_a_removed_option(unit)
             or (unit.imports and self._imports_listed(unit))
         ]
+
+    def _names_a_removed_option(self, unit: Unit) -> bool:
+        return not self._table.options.isdisjoint(unit.chains)
 
     def _chains_of(self, unit: Unit) -> frozenset[str]:
         """A line break or a parenthesis may part `jnp` from `.clip`."""
@@ -97,13 +106,21 @@ class RemovedUses:
                 if use := self._unless_excused(Use(Site(argument, call.unit), name, row)):
                     yield use
 
+    def of_option(self, call: Site, first: cst.BaseExpression) -> Use | None:
+        """For the first argument of `jax.config.update`."""
+        rows = self._gone(option_row(string_of(first)))
+        function = Site(getattr(call.node, "func", call.node), call.unit)
+        if not rows or self.names.name_of(function) not in jax_config.CONFIG_UPDATES:
+            return None
+        return self._unless_excused(Use(call, "jax.config.update", rows[0]))
+
     def _gone(self, name: str) -> list[Removal]:
         return [row for row in self._table.rows(name) if row.holds_in(self.target.release)]
 
     def _unless_excused(self, use: Use) -> Use | None:
         if self._is_jax_itself or self._is_never_evaluated(use.site):
             return None
-        if self._guards.protect(use.site):
+        if self.guards.protect(use.site):
             return None
         return None if any(map(self._facts[Patches].restore, _prefixes(use.name))) else use
 
@@ -136,7 +153,7 @@ class RemovedUses:
         return any(row.fit is not Fit.IMPORT for row in rows)
 
     def _imports_listed(self, unit: Unit) -> bool:
-        names = [*map(full_name, unit.imports), *[c for c in unit.chains if c.startswith("jax.")]]
+        names = [*map(full_name, unit.imports), *[c for c in unit.chains if c.startswith("jax")]]
         return any(prefix in self._table.names for name in names for prefix in _prefixes(name))
 
     def _passed_on(self) -> Iterator[tuple[Import, str]]:
@@ -152,5 +169,5 @@ class RemovedUses:
 
 def _prefixes(name: str) -> list[str]:
     """`jax.a` and `jax.a.b`, for `jax.a.b`."""
-    parts = name.split(".") if name.startswith("jax.") else []
+    parts = name.split(".") if name.startswith(("jax.", "jaxlib.")) else []
     return [".".join(parts[:length]) for length in range(2, len(parts) + 1)]

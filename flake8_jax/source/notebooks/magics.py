@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from flake8_jax.library.ipython import AUTOMAGICS, RUNNING_MAGICS, TIMING_MAGICS
+from flake8_jax.library.ipython import AUTOMAGICS, INSTALL, INSTALLED, RUNNING_MAGICS, TIMING_MAGICS
 from flake8_jax.source.notebooks.excerpt import Excerpt
 from flake8_jax.source.notebooks.scanning import LogicalLine, comments, logical_lines
 from flake8_jax.source.notebooks.variables import forgetting, variables
@@ -42,6 +42,8 @@ _OPTIONS = {
     name: re.compile(rf"(?:(?:\s|\\\n)+(?:{options}|--)(?!\S))*(?:\s|\\\n)*")
     for name, options in RUNNING_MAGICS.items()
 }
+_INSTALL = re.compile(rf"^[^#\n]*?{INSTALL}((?:\\\n|[^#\n])*)", re.MULTILINE)
+_PINNED = re.compile(r"(?:jax|flax)\S*? ?[<>=~]")
 _PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:)(?: |$)", re.MULTILINE)
 _ANY_PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:|\.{3,}:|\.\.\.)(?: |$)|")
 _NOQA_LINE = re.compile(r"[ \t]*# noqa.*", re.IGNORECASE)
@@ -58,6 +60,7 @@ class _Magic:
         name = _NAME.match(text, start)
         assert name
         self.name = name[1]
+        self.text = text[start:end]
         options = _OPTIONS[self.name].match(text, name.end(), end) if self.runs else None
         first = (options or name).end()
         comment = next((each.start() for each in comments(text, first, end)), end)
@@ -123,7 +126,9 @@ def _prompt_width(line: str) -> int:
 def _cell_magic(magic: _Magic, body: Excerpt, is_timed: bool) -> list[Fragment]:
     newline = magic.generated("\n")
     if not magic.runs:
-        return [magic.generated(forgetting(variables(body.text).assigned)), newline]
+        forgotten = forgetting(variables(body.text).assigned)
+        installed = _installing(body.text) if magic.name in ("bash", "sh", "shell") else ""
+        return [magic.generated(_joined(forgotten, installed)), newline]
     for_setup, for_stop = magic.generated(""), magic.comment
     if magic.name not in TIMING_MAGICS or _OTHER_CODES.search(magic.comment.text):
         for_setup, for_stop = for_stop, for_setup
@@ -177,7 +182,7 @@ def _line_magic(magic: _Magic, indent: str, binding: str) -> list[Fragment]:
         return [magic.generated(binding or "pass")._replace(is_run=True)]
     if not magic.runs_a_statement:
         forgotten = forgetting(variables(statement.text.strip()).assigned)
-        return [magic.generated(_joined(binding, forgotten) or "pass")]
+        return [magic.generated(_joined(binding, forgotten, _installing(magic.text)) or "pass")]
     # A loop or `with` cannot follow a semicolon.
     gap = f"\n{indent}" if syntax_error(f"pass; {statement.text}") else "; "
     if magic.name in TIMING_MAGICS:
@@ -187,6 +192,12 @@ def _line_magic(magic: _Magic, indent: str, binding: str) -> list[Fragment]:
     use = "" if syntax_error(f"({statement.text})") else "__result__ = "
     after = magic.generated(binding and gap + binding)
     return [magic.generated(use), statement, after, magic.comment]
+
+
+def _installing(commands: str) -> str:
+    """A statement that keeps what shell commands install, if they pin JAX or Flax."""
+    packages = " ".join(_INSTALL.findall(commands)).replace("\\\n", " ").replace("'", '"')
+    return f"{INSTALLED} = {packages!r}" if _PINNED.search(packages) else ""
 
 
 def _joined(*statements: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_jax.library.ipython import RUNNING_MAGICS
+from flake8_jax.library.ipython import INSTALL, RUNNING_MAGICS
 from flake8_jax.source.document import Script
 from flake8_jax.source.notebooks.cell import Cell
 from flake8_jax.source.notebooks.excerpt import Excerpt, Row
@@ -18,7 +18,9 @@ _MARKER = re.compile(r"#[ \t]*%%+(?P<options>[ \t].*)?\n(?!(?:[ \t]*(?:#.*)?\n)*
 _NOT_PYTHON = re.compile(r"\[(?:markdown|md|raw)\]|\b(?:language|active)=")
 _COMMENTED_MAGIC = re.compile(r"[ \t]*(?P<mark># ?)(?:\w+[ \t]*=[ \t]*)?(?:%%?|!)[a-zA-Z]")
 # What makes a notebook differ from the same text read as a script.
-_MATTERS = re.compile(rf"%(?:{'|'.join(RUNNING_MAGICS)})\b|raises-exception|skip-execution")
+_MATTERS = re.compile(
+    rf"%(?:{'|'.join(RUNNING_MAGICS)})\b|raises-exception|skip-execution|{INSTALL}.*(?:jax|flax)"
+)
 _COMMENT_MARK = re.compile(r"[ \t]*(?P<mark># ?)")
 
 

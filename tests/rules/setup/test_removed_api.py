@@ -7,6 +7,7 @@ from fixing import assert_sound, findings, fixed
 from real_jax import run
 
 from flake8_jax.engine import check
+from flake8_jax.library.removals import version_of
 from flake8_jax.settings import Settings
 
 HEADER = "import jax\nimport jax.numpy as jnp\n\nx = jnp.array([1.0, 2.0, 3.0])\n"
@@ -36,19 +37,15 @@ SAFE = [
         "from jax.experimental.optimizers import sgd\nok = sgd",
         "example_libraries.optimizers import",
     ),
-    (
-        "def f(key: jax.random.KeyArray) -> jnp.DeviceArray: ...\nok = f.__annotations__",
-        "y: jax.Array) -> jax.Array",
-    ),
-    ("Key = jax.random.KeyArray | int\nok = Key", "Key = jax.Array | int"),
-    ("from jax.random import KeyArray\ndef ok(key: KeyArray): ...", "import Array as KeyArray"),
-    ("ok = jax.ops.index_update(x, jax.ops.index[1:], 0).sum() == 1", "x.at[1:].set(0)"),
-    ("ok = jax.ops.index_add(x + 1, (0,), 1)[0] == 3", "(x + 1).at[(0,)].add(1)"),
 ]
 UNSAFE = [
-    ("ok = jnp.trapz(x) == 4", "jnp.trapezoid(x)", "before 0.4.26"),
+    ("def ok(key: jax.random.KeyArray): ...", "key: jax.Array", "singledispatch"),
+    ("from jax.random import KeyArray\nok = KeyArray", "import Array as KeyArray", "wider"),
+    ("ok = jax.ops.index_update(x, jax.ops.index[1:], 0).sum() == 1", "x.at[1:].set(0)", "JAX"),
+    ("ok = jax.ops.index_add(x + 1, (0,), 1)[0] == 3", "(x + 1).at[(0,)].add(1)", "JAX array"),
+    ("ok = jnp.trapz(x) == 4", "jnp.trapezoid(x)", "before JAX 0.4.26"),
     ("ok = jnp.in1d(x, x).all()", "jnp.isin(x, x)", "shape"),
-    ("ok = isinstance(x, jnp.DeviceArray)", "isinstance(x, jax.Array)", "tracers"),
+    ("ok = isinstance(x, jnp.DeviceArray)", "isinstance(x, jax.Array)", "wider"),
     ("ok = jax.random.shuffle(jax.random.key(0), x).sum()", "x, independent=True)", "order"),
     ("ok = jnp.clip(x, a_max=int('2'), a_min=int('1')).sum()", "int('1'), int('2')", "order"),
     (
@@ -60,8 +57,7 @@ UNSAFE = [
 ]
 DECLINED = [
     "isinstance(x, jax.random.KeyArray)",
-    "Key = jax.random.KeyArray\nisinstance(x, Key)",
-    "from jax.random import KeyArray\nisinstance(x, KeyArray)",
+    'jax.config.update("jax_eager_pmap", True)',
     "y = jnp.clip(*[x], a_min=0)",
     "y = jnp.clip(x, min=0, a_max=1)",
     "y = jnp.clip(x, 0, a_min=1)",
@@ -89,7 +85,8 @@ def test_safe_fix(code, written):
 @pytest.mark.parametrize(("code", "written", "may_change"), UNSAFE)
 def test_unsafe_fix(code, written, may_change):
     assert_mended(code, written, unsafe=True)
-    assert all(may_change in each.fix.may_change for each in findings(f"{HEADER}{code}\n"))
+    assert may_change in findings(f"{HEADER}{code}\n")[0].fix.may_change
+    assert fixed(f"{HEADER}{code}\n", unsafe=False) == f"{HEADER}{code}\n"
 
 
 @pytest.mark.parametrize("code", DECLINED)
@@ -102,9 +99,7 @@ def test_no_fix(code):
 
 def test_the_import_that_a_fix_needs_is_added():
     text = "import jax.numpy as jnp\n\n\ndef f(x: jnp.DeviceArray):\n    return jnp.sum(x)\n"
-    assert fixed(text, unsafe=False) == "import jax\n" + text.replace(
-        "jnp.DeviceArray", "jax.Array"
-    )
+    assert fixed(text, unsafe=True) == "import jax\n" + text.replace("jnp.DeviceArray", "jax.Array")
 
 
 def test_all_uses_of_a_name_are_one_finding_with_one_fix():
@@ -183,3 +178,39 @@ def test_patches_guards_and_imports_in_other_modules(write, files, count):
 )
 def test_quiet(code):
     assert findings(textwrap.dedent(code) + "\n") == []
+
+
+@pytest.mark.parametrize(
+    ("code", "last_with", "first_without"),
+    [
+        ("from jax.experimental import pallas as pl\npl.load", "0.8.3", "0.12.2"),
+        ("import jax\njax.jit(abs, in_axis_resources=None)", "0.4.3", "0.12.2"),
+        ("from jax.experimental.array_api import floor", "0.4.35", "0.5.0"),
+        ("import jax\nfrom jaxlib.xla_extension import Device", "0.6.0", "0.6.1"),
+        ("from jax import config\nconfig.update('jax_eager_pmap', True)", "0.5.3", "0.6.0"),
+    ],
+)
+def test_a_name_is_reported_only_where_it_is_gone(code, last_with, first_without):
+    settings = [Settings(jax_version=version_of(each)) for each in (last_with, first_without)]
+    assert [len(check(f"{code}\n", None, each)) for each in settings] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("code", "floor", "is_safe"),
+    [
+        ("from jax.experimental.array_api import floor", "0.4.23", False),
+        ("from jax.experimental.pallas import tpu\ntpu.ANY", "0.6.2", False),
+        ("from jax.experimental.pallas import tpu\ntpu.ANY", "0.7.2", True),
+    ],
+)
+def test_a_fix_is_safe_only_where_the_successor_is_the_same(write, code, floor, is_safe):
+    write("requirements.txt", f"jax>={floor}\n")
+    text = f"import jax\n{code}\n"
+    assert [each.fix.safe for each in findings(text, write("a.py", text))] == [is_safe]
+
+
+def test_a_module_is_imported_if_some_release_needs_that(write):
+    write("requirements.txt", "jax>=0.4.30\n")
+    text = "import jax\njax.experimental.export.Exported\n"
+    after = fixed(text, unsafe=False, path=write("a.py", text))
+    assert after == "import jax\nimport jax.export\njax.export.Exported\n"
