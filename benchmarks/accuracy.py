@@ -24,7 +24,7 @@ from tables import Row
 LABELS = Path(__file__).with_name("labels")
 # How many lines a finding may be from a bug's line, since a mistake and its fix span several.
 SLACK = {"census": 5, "fixed_bugs": 20}
-COUNTED = ("worth", "harmless", "false", "unread")
+COUNTED = ("worth", "harmless", "false")
 UNCOUNTED_CODES = ("JAX0", "JAX101")  # notices, and a style that a project keeps or drops whole
 
 
@@ -79,15 +79,16 @@ def report_verdicts(options: argparse.Namespace) -> None:
 
 
 def print_precision(by_code: dict[str, Counter[str]]) -> None:
-    """A finding that has no verdict counts against the linter until it is read."""
     pooled = sum(by_code.values(), Counter[str]())
-    columns = (*COUNTED, "uncounted")
+    columns = (*COUNTED, "unread", "uncounted")
     print("code", *columns, sep="\t")
     for code, counts in [*sorted(by_code.items()), ("all", pooled)]:
         print(code, *(counts[column] for column in columns), sep="\t")
     others = pooled - by_code.get("JAX901", Counter())
     for title, counts in (("worth acting on", pooled), ("the same without JAX901", others)):
-        print(f"{title}:", share(counts["worth"], sum(counts[column] for column in COUNTED)))
+        worth, read = counts["worth"], sum(counts[column] for column in COUNTED)
+        at_least = share(worth, read + counts["unread"])
+        print(f"{title}: {share(worth, read)} that were read, at least {at_least} in all")
 
 
 def finds_bug(finding: Finding, row: Row, slack: int) -> bool:

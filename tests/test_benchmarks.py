@@ -92,14 +92,14 @@ def test_an_update_keeps_other_codes_and_quotes_no_source(bench):
     assert bench.run("changes.py", "--select=JAX5") == (0, unchanged)
 
 
-def test_an_unread_finding_counts_against_precision(bench):
+def test_precision_is_given_with_and_without_unread_findings(bench):
     bench.fill(
         "labels/verdicts.tsv",
         (bench.commit, "main.py", "7", "JAX504", "worth", "the update is lost"),
         (bench.commit, "main.py", "13", "JAX501", "worth", "not reported"),
     )
     _, output = bench.run("accuracy.py", "--table=verdicts")
-    assert "\nworth acting on: 1 of 2 (50%)" in output
+    assert "\nworth acting on: 1 of 1 (100%) that were read, at least 1 of 2 (50%)" in output
     assert "still reported: 1 of 2 (50%)" in output
 
 
