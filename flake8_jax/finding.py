@@ -37,6 +37,7 @@ class Fix:
     may_change: str = ""
     # Each name that it brings in, with the first line of its function; 0 for a global.
     coined: tuple[tuple[str, int], ...] = ()
+    path: Path | None = None  # of the file that it was built for
 
     @property
     def safe(self) -> bool:
@@ -73,3 +74,10 @@ class Finding:
     # When fixes are asked for, a finding has one, or else a clause that says why it has none.
     fix: Fix | None = None
     no_fix: str = ""
+    # On a finding at a call, if checking the file that holds the mistake would show it there.
+    elsewhere: "Elsewhere | None" = None
+
+
+class Elsewhere(NamedTuple):
+    path: Path
+    finding: Finding  # as that file has it

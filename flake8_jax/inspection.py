@@ -1,15 +1,20 @@
-"""Runs the analysis and the rules over a module, and turns their reports into findings."""
+"""Runs the evaluation and the rules over a module, and turns their reports into its analysis."""
 
 import bisect
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
+
+import libcst as cst
 
 from flake8_jax import limits, notices
+from flake8_jax.analysis import Analysis, CallSite, Coverage, Mistake
 from flake8_jax.finding import Edit, Finding, Fix, NoFixError, Related
 from flake8_jax.library import timing
 from flake8_jax.project.project import Project
+from flake8_jax.queries import trails
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules import registry
@@ -20,32 +25,35 @@ from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.piece import Site
 
 
-def inspect(module: Outline, settings: Settings, project: Project, fixes: bool) -> set[Finding]:
-    units = _units_to_check(module, settings)
+def inspect(module: Outline, settings: Settings, project: Project) -> Analysis:
+    units = units_to_check(module, settings)
     facts = Facts(module, units, settings, project)
     rules, failures = registry.run(facts)
     failures += [("the analysis", unit, error) for unit, error in facts.failures]
-    findings = set(_skipped(facts, units))
-    groups = [(rule, group) for rule in rules for group in _merged(facts, rule)]
-    wanted = itertools.count()
-    for rule, group in sorted(groups, key=lambda each: _place(each[1][0]).range):
-        finding = _finding(rule, group)
-        is_wanted = fixes and not _is_silenced(settings, rule.code, _place(group[0]))
-        if is_wanted and (settings.most_fixes is None or next(wanted) < settings.most_fixes):
+    groups = [(rule.code, group) for rule in rules for group in _merged(facts, rule)]
+    mistakes, wanted, most = [], itertools.count(), settings.most_fixes
+    for code, group in sorted(groups, key=lambda each: (_order(each[1][0]), each[0])):
+        mistake = _mistake(facts, code, group)
+        finding = mistake.finding
+        if mistake.wants_fix and (most is None or next(wanted) < most):
             try:
                 finding = replace(finding, fix=_fix_for_all(group))
             except NoFixError as error:
                 finding = replace(finding, no_fix=str(error))
             except Exception as error:
-                failures.append((f"the fix for {rule.code}", group[0].site.unit, error))
-        findings.add(finding)
+                failures.append((f"the fix for {code}", group[0].site.unit, error))
+                finding = replace(finding, no_fix="flake8-jax failed to build it")
+        mistakes.append(mistake._replace(finding=finding))
+    found = list(_skipped(facts, units))
     for what, unit, cause in failures:
-        findings.add(notices.failure(what, unit.first if unit.module is module else 1, cause))
+        found.append(notices.failure(what, unit.first if unit.module is module else 1, cause))
+    coverage = _coverage(facts, mistakes)
     facts.release()
-    return findings
+    mistakes += map(Mistake, dict.fromkeys(found))
+    return Analysis(tuple(mistakes), coverage, registry.selected_codes(settings))
 
 
-def _units_to_check(module: Outline, settings: Settings) -> set[Unit]:
+def units_to_check(module: Outline, settings: Settings) -> set[Unit]:
     """In a file of tests, most code cannot hold a mistake that a default run reports there."""
     units = {unit for unit in module.all_units() if unit.kind is not Kind.IMPORT}
     if settings.strict or not module.is_test:
@@ -56,72 +64,82 @@ def _units_to_check(module: Outline, settings: Settings) -> set[Unit]:
     return updating | {unit.owner for unit in updating if unit.owner}
 
 
-def _place(report: Report) -> Site:
-    return report.entry.site if report.entry else report.site
+def _order(report: Report) -> tuple[object, ...]:
+    """The analysed file's own reports come first."""
+    return str(report.site.unit.module.path) if report.calls else "", report.site.range
 
 
-def _is_silenced(settings: Settings, code: str, site: Site) -> bool:
-    return not settings.disable_noqa and site.unit.module.noqa.silences(site.range.start.line, code)
+def _path(facts: Facts, site: Site) -> Path | None:
+    return None if site.unit.module is facts.module else site.unit.module.path
+
+
+def _has_noqa(facts: Facts, code: str, site: Site) -> bool:
+    noqa = None if facts.settings.disable_noqa else site.unit.module.noqa
+    return noqa is not None and noqa.silences(site.range.start.line, code)
+
+
+def _has_noqa_on_a_call(facts: Facts, code: str, report: Report) -> bool:
+    return any(_has_noqa(facts, code, site) for site in report.calls)
 
 
 def _merged(facts: Facts, rule: Rule) -> list[list[Report]]:
     """The reports of each finding. One that a noqa silences stands alone, and hides no other."""
     groups: dict[object, list[Report]] = {}
-    for report in sorted(rule.reports.values(), key=lambda report: _place(report).range):
-        if report.entry and _belongs_elsewhere(facts, rule.code, report):
-            continue
-        is_alone = facts.settings.strict or report.cause is None
-        if is_alone or _is_silenced(facts.settings, rule.code, _place(report)):
+    for report in sorted(rule.reports.values(), key=_order):
+        if (
+            facts.settings.strict
+            or report.cause is None
+            or _has_noqa(facts, rule.code, report.site)
+            or _has_noqa_on_a_call(facts, rule.code, report)
+        ):
             groups[report.site] = [report]
         else:
-            groups.setdefault((report.cause,), []).append(report)
+            groups.setdefault((report.cause, report.site.unit.module), []).append(report)
     return list(groups.values())
 
 
-def _belongs_elsewhere(facts: Facts, code: str, report: Report) -> bool:
-    """Whether an imported mistake is silenced, or found by checking a module on the way to it."""
-    site = report.site
-    if _is_silenced(facts.settings, code, site):
-        return True
-    on_the_way = [call.frame.unit.module for call in report.calls[1:]]
-    for module in dict.fromkeys([site.unit.module, *on_the_way]):
-        work = partial(_own_findings, module, facts)
-        for own in facts.project.own_findings(module, facts.settings, work):
-            path, where, _ = own.related[0] if own.related else (None, None, "")
-            if own.code == code and (path, where) == (site.unit.module.path, site.range):
-                return True
-    return False
-
-
-def _own_findings(module: Outline, importer: Facts) -> list[Finding]:
-    """Each has one related place, which is that of the mistake itself."""
-    units = _units_to_check(module, importer.settings)
-    facts = Facts(module, units, importer.settings, importer.project)
-    rules, failures = registry.run(facts)
-    found = [
-        Finding(rule.code, level, site.range, "", (Related(site.unit.module.path, site.range, ""),))
-        for rule in rules
-        for site, _, level, *_ in rule.reports.values()
-    ]
-    errors = [error for _, _, error in failures] + [error for _, error in facts.failures]
-    facts.release()
-    return found + [notices.failure("the analysis", 1, error) for error in errors]
-
-
-def _finding(rule: Rule, group: list[Report]) -> Finding:
+def _mistake(facts: Facts, code: str, group: list[Report]) -> Mistake:
     first, *others = group
-    site, message, stops = _place(first), first.message, list(first.related)
-    if first.entry:
-        message = f"in {rule.line(first.site)}, {message}"
-        stops.insert(0, Stop(first.site, "the mistake is here"))
-    stops += [Stop(other.site, "the same mistake is here too") for other in others]
-    checked = rule.facts.module
+    site = first.site
+    stops = [*first.related, *[Stop(each.site, "the same mistake is here too") for each in others]]
+    if first.calls and all(stop.site.unit.module is not facts.module for stop in stops):
+        stops.append(Stop(first.calls[0], "it is reached from here"))
     related = {
-        (place.node, module): Related(None if module is checked else module.path, place.range, text)
+        place: Related(_path(facts, place), place.range, text)
         for place, text in reversed(stops)
-        if place != site and (module := place.unit.module)
+        if place != site
     }
-    return Finding(rule.code, first.level, site.range, message, tuple(reversed(related.values())))
+    return Mistake(
+        Finding(code, first.level, site.range, first.message, tuple(reversed(related.values()))),
+        _path(facts, site),
+        tuple(each.site.range for each in others),
+        tuple(CallSite(_path(facts, call), call.range) for call in first.calls),
+        _has_noqa(facts, code, site),
+        _has_noqa_on_a_call(facts, code, first),
+        site.unit.first if first.rests_on_callers else 0,
+    )
+
+
+def _coverage(facts: Facts, mistakes: list[Mistake]) -> dict[Path | None, Coverage]:
+    """For each file in which something ran, or a mistake or a call to one lies."""
+    called: dict[Path | None, set[int]] = defaultdict(set)
+    traced: dict[Path | None, set[Site]] = defaultdict(set)
+    for frame in facts.frames:
+        node = frame.function.node if frame.function else None
+        if type(node) is cst.FunctionDef:
+            name = frame.site(node.name)
+            if frame.context.tracing:
+                traced[_path(facts, name)].add(name)
+            if trails.is_given_arguments(frame):
+                called[_path(facts, name)].add(frame.unit.first)
+    paths = [*called, *traced]
+    paths += [path for each in mistakes for path in (each.path, *dict(each.calls))]
+    return {
+        path: Coverage(
+            frozenset(called[path]), frozenset(name.range.start.line for name in traced[path])
+        )
+        for path in dict.fromkeys(paths)
+    }
 
 
 def _fix_for_all(group: list[Report]) -> Fix:
@@ -151,8 +169,6 @@ def _neighbours(edits: list[Edit], edit: Edit) -> list[Edit]:
 
 def _fix(report: Report) -> Fix:
     """A fix is offered only if it is right for every way in which the code is reached."""
-    if report.entry:
-        raise NoFixError("the code to change is in another file")
     if report.site.is_quoted:
         raise NoFixError("the code to change is inside a string")
     built = set()
@@ -160,6 +176,8 @@ def _fix(report: Report) -> Fix:
         if isinstance(build, str):
             raise NoFixError(build)
         built.add(build())
+    if any(fix.path != report.site.unit.module.path for fix in built):
+        raise NoFixError("the code to change is in another file")
     if len({fix.edits for fix in built}) > 1:
         raise NoFixError("its callers would each need a different change")
     return max(built, key=lambda fix: (fix.may_change, fix.title))

@@ -52,6 +52,13 @@ MAX_SNAPSHOT_FACTS = 20_000  # about 5,000 arrays of one call
 MAX_SNAPSHOT_DEPTH = 6  # into a static value, which may hold a cycle
 MAX_PENDING_SPANS = 100_000  # traces that no compile has followed
 
+# Past one of these, some importers of a file are not analysed for its sake, and a warning says so.
+# What they bring about in it is then reported at their own calls.
+MAX_PROJECT_FILES = 5000  # modules and notebooks; a first scan of so many takes a few seconds
+MAX_PROJECT_FOLDERS = 5000
+MAX_IMPORTERS = 500  # of one file, which keeps a run over a whole project linear
+MAX_IMPORTER_CHARACTERS = 2_000_000  # of all of them: some 50,000 lines, or ten seconds
+
 TOO_DEEP = f"it nests or chains more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"it has more than {MAX_STATEMENT_NODES:,} parts"
 TOO_MANY_CALLS = f"it is more than {MAX_CALL_DEPTH} calls deep"

@@ -12,6 +12,8 @@ class Settings:
     traced: tuple[str, ...] = ()
     jax_version: tuple[int, ...] | None = None
     disable_noqa: bool = False
+    exclude: tuple[str, ...] = ()  # flake8's patterns. What they match is no importer
+    codes: frozenset[str] | None = None  # of the rules to run; None for all
     most_fixes: int | None = None  # in one file; later findings get neither a fix nor a reason
     # On only in the front ends. It never changes a finding.
     use_cache: bool = False

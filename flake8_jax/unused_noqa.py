@@ -1,17 +1,13 @@
 """JAX003: a `# noqa` for a JAX code that silences nothing.
 
-A code is in use if any mode would report it on its line, whatever is selected. A file's findings
-never depend on its importers, so a code also stays where an importer could bring it about.
+A code is in use if any mode would report it on its line, whatever is selected, or if its line
+calls code in another file that has the mistake. Here a file's tests count among its importers.
 """
 
-import ast
-import builtins
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from flake8_jax import engine
@@ -19,7 +15,7 @@ from flake8_jax.catalog import ROWS
 from flake8_jax.finding import Edit, Finding, Fix, Position, Range
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
-from flake8_jax.source import comments, parsing
+from flake8_jax.source import comments
 from flake8_jax.source.comments import Row
 from flake8_jax.source.splice import Lines
 
@@ -27,9 +23,6 @@ CODE = "JAX003"
 
 _NAMES_OUR_CODE = re.compile(r"# (?i:noqa):.*\bJAX[0-9]")
 _OURS = re.compile(r"JAX[0-9]+")
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_LOOPS = (ast.For, ast.While, *_COMPREHENSIONS)
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
 def check(
@@ -38,16 +31,21 @@ def check(
     """`found` is what the run itself finds in `text`, before noqa and selection."""
     if not _NAMES_OUR_CODE.search(text):
         return []
-    widest = replace(settings, strict=True, disable_noqa=True, most_fixes=None)
-    possible = [*found, *engine.check(text, path, widest, project=project)]
-    if any(finding.code in ("JAX001", "JAX002") for finding in possible):
-        return []  # the code that was not checked may need any of them
+    widest = replace(settings, strict=True, disable_noqa=True, codes=None)
+    places = [(finding.code, finding.range) for finding in found]
+    for mode in dict.fromkeys([replace(widest, strict=settings.strict), widest]):
+        with engine.surveying(text, path, mode, project, tests=True) as survey:
+            places += survey.places_that_silence()
+        if survey.importers.warning:
+            return []  # an importer that was not analysed may need any of them
+    if any(code in ("JAX001", "JAX002") for code, _ in places):
+        return []  # and so may code that was not checked
     rows = comments.rows(text)
     reported = defaultdict(set)
-    for finding in possible:
-        reported[rows.get(finding.range.start.line)].add(finding.code)
+    for code, place in places:
+        reported[rows.get(place.start.line)].add(code)
 
-    lines, importers = Lines(text), _Importers(text, path)
+    lines = Lines(text)
     findings = []
     for row in dict.fromkeys(rows.values()):
         noqa = row.noqa(lines)
@@ -59,7 +57,6 @@ def check(
             for code in listed
             if _OURS.fullmatch(code[0])
             and not any(each.startswith(code[0]) for each in (*reported[row], CODE))
-            and not importers.may_need(code[0], row)
         ]
         if unused and not any(CODE.startswith(code[0]) for code in listed):
             findings.append(_finding(lines, row, noqa, listed, unused))
@@ -105,56 +102,3 @@ def _removal(lines: Lines, row: Row, start: int, end: int) -> Edit:
 
 def _range(lines: Lines, start: int, end: int) -> Range:
     return Range(lines.position(start), lines.position(end))
-
-
-class _Importers:
-    """What another module could bring about here, by how it calls a function and with what."""
-
-    def __init__(self, text: str, path: Path | None) -> None:
-        self._text = text
-        self._can_be_imported = path is not None and path.suffix == ".py"
-
-    def may_need(self, prefix: str, row: Row) -> bool:
-        lines = range(row.first, row.last + 1) if self._can_be_imported else ()
-        nodes = [node for line in lines for node in self._nodes.get(line, ())]
-        if not any(isinstance(node, _SCOPES) for node in nodes):
-            return False
-        from flake8_jax.rules.registry import RULES  # needs libcst
-
-        return any(
-            _could_hold(rule.code, nodes, row) for rule in RULES if rule.code.startswith(prefix)
-        )
-
-    @cached_property
-    def _nodes(self) -> dict[int, list[ast.AST]]:
-        """The nodes on or around each line."""
-        found: dict[int, list[ast.AST]] = defaultdict(list)
-        with suppress(*parsing.REFUSALS):
-            for node in ast.walk(parsing.parse(self._text)):
-                if isinstance(node, ast.stmt | ast.expr):
-                    first = min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
-                    for line in range(first, (node.end_lineno or first) + 1):
-                        found[line].append(node)
-        return found
-
-
-def _could_hold(code: str, nodes: list[ast.AST], row: Row) -> bool:
-    """False only where the line lacks the very thing that the rule is about."""
-    if code == "JAX501":
-        return any(_asks_for_truth(node, row) for node in nodes)
-    if code == "JAX202":
-        return any(isinstance(node, _LOOPS) for node in nodes)
-    if code in ("JAX201", "JAX502", "JAX505"):
-        return any(isinstance(node, ast.Call | ast.Subscript | ast.AugAssign) for node in nodes)
-    return True
-
-
-def _asks_for_truth(node: ast.AST, row: Row) -> bool:
-    match node:
-        case ast.If() | ast.While() | ast.Assert():
-            return row.first <= (node.test.end_lineno or row.first)
-        case ast.Call(func=ast.Name(id=name)):
-            return hasattr(builtins, name)
-        case ast.UnaryOp(op=ast.Not()):
-            return True
-    return isinstance(node, (ast.Match, ast.IfExp, ast.BoolOp, ast.Compare, *_COMPREHENSIONS))

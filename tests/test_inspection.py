@@ -52,19 +52,6 @@ def test_each_mistake_in_an_imported_module_is_a_finding_at_the_call(tmp_path):
     assert {f.no_fix for f in found} == {"the code to change is in another file"}
 
 
-@pytest.mark.parametrize(("strict", "places"), [(False, [[3, 4]]), (True, [[3], [4]])])
-def test_an_imported_habit_is_one_finding_at_the_call(tmp_path, strict, places):
-    helpers = """\
-        import numpy as np
-        def outer(x):
-            x = x + np.random.normal()
-            return x * np.random.uniform()
-    """
-    found = lint(tmp_path, {"main.py": MAIN, "helpers.py": helpers}, strict=strict)
-    assert {f.code for f in found} == {"JAX505"}
-    assert [[line for _, line, text in trail(f) if "mistake" in text] for f in found] == places
-
-
 @pytest.mark.parametrize(("disable_noqa", "lines"), [(False, [7]), (True, [5, 7])])
 def test_a_noqa_on_the_imported_line_silences_it(tmp_path, disable_noqa, lines):
     files = {"main.py": MAIN, "helpers.py": HELPERS.format(first="  # noqa: JAX501")}
@@ -193,8 +180,8 @@ def test_a_chain_of_calls_that_is_given_up_says_so():
 def test_the_order_of_the_rules_changes_nothing(path, monkeypatch):
     text = without_markers(path.read_text("utf-8"))
     before = check(text, None, Settings(strict=True), fixes=True)
-    shuffled = random.Random(path.name).sample(registry.RULES, len(registry.RULES))
-    monkeypatch.setattr(registry, "RULES", tuple(shuffled))
+    shuffled = random.Random(path.name).sample(registry.CODES, len(registry.CODES))
+    monkeypatch.setattr(registry, "CODES", tuple(shuffled))
     assert check(text, None, Settings(strict=True), fixes=True) == before
     assert all(f.fix or f.no_fix for f in before if not f.code.startswith("JAX0"))
     assert all(f.level == "note" for f in before if ROWS[f.code].is_strict)

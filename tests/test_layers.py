@@ -6,11 +6,14 @@ import sys
 import pytest
 
 from flake8_jax.catalog import NAMES
-from flake8_jax.rules.registry import RULES
+from flake8_jax.rules import registry
 
 
 def test_every_code_has_one_rule_in_a_file_of_its_name():
-    files = {rule.code: rule.__module__.rpartition(".")[2].replace("_", "-") for rule in RULES}
+    files = {
+        rule.code: rule.__module__.rpartition(".")[2].replace("_", "-")
+        for rule in map(registry.load, registry.CODES)
+    }
     assert files == {code: name for code, name in NAMES.items() if not code.startswith("JAX0")}
 
 

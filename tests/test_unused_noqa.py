@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import pytest
 from frontend_samples import (
     CLEAN,
@@ -8,15 +5,11 @@ from frontend_samples import (
     JITS_HELPER,
     NOTEBOOKS,
     REUSED,
-    ROOT,
     codes,
     notebook,
     places,
     recipe,
 )
-
-from flake8_jax.source import comments
-from flake8_jax.unused_noqa import _could_hold, _Importers
 
 CHECK = ("check", "--unused-noqa")
 UPDATE = "x.at[0].set(1)"
@@ -85,18 +78,6 @@ def test_a_comment_stays_for_an_importers_finding(cli, write):
     write("helper.py", HELPER.replace("> 0:", "> 0:  # noqa: JAX501"))
     assert codes(cli("check", "--disable-noqa").out) == ["JAX501"]
     assert cli(*CHECK).status == cli(*CHECK, "helper.py").status == 0
-
-
-def test_no_line_that_a_rule_reports_is_thought_unable_to_hold_its_mistake():
-    marked = 0
-    for path in (ROOT / "tests/fixtures/rules").glob("*.py"):
-        text = path.read_text("utf-8")
-        rows, nodes = comments.rows(text), _Importers(text, Path("a.py"))._nodes
-        for number, line in enumerate(text.split("\n"), 1):
-            for code in re.findall(r"# (?:expect|strict): (JAX\d+)", line):
-                marked += 1
-                assert _could_hold(code, nodes[number], rows[number]), f"{path.name}: {line}"
-    assert marked > 100
 
 
 def test_nothing_imports_a_notebook(cli, write):

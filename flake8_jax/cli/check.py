@@ -1,6 +1,7 @@
 """`flake8-jax check`: find the files, run the job, write the changes, print what is left."""
 
 import argparse
+import os
 import sys
 from contextlib import closing
 from typing import TextIO
@@ -10,7 +11,7 @@ from flake8_jax.cli.discovery import Discovery
 from flake8_jax.cli.formats import forges, machine, sarif, text
 from flake8_jax.cli.formats.summary import summarize
 from flake8_jax.cli.job import Action, Job, Offers, Outcome
-from flake8_jax.cli.report import Report
+from flake8_jax.cli.report import Report, in_order
 from flake8_jax.cli.terminal import Paint, Progress, complain
 from flake8_jax.frontend.selection import ConfigError, Selection
 from flake8_jax.project.project import Project
@@ -80,7 +81,8 @@ def _plan(args: argparse.Namespace, selection: Selection) -> Job:
     if action is Action.FIX or args.statistics or _format(args) in ("full", "json", "sarif"):
         offers = Offers.SHOWN
     else:
-        offers = Offers.COUNTED if _has_summary(args) and not args.add_noqa else Offers.NONE
+        # Built even where they are not shown, so that every format can use the same cache.
+        offers = Offers.NONE if args.add_noqa else Offers.COUNTED
     return Job(selection, Project(), action, args.unsafe_fixes, offers, protected={})
 
 
@@ -112,6 +114,7 @@ def _check_paths(job: Job, args: argparse.Namespace) -> tuple[list[Outcome], lis
         _warn_excluded(path)
     if job.action is not Action.REPORT:
         job = job._replace(protected=found.protected())
+    job = job._replace(covered=frozenset(map(os.path.abspath, found.files)))
     outcomes = _check_files(job, found.files, args)
     if not args.diff and any(outcome.rewrite for outcome in outcomes):
         _write(job, outcomes, args)
@@ -164,9 +167,11 @@ def _print(outcomes: list[Outcome], args: argparse.Namespace, stream: TextIO) ->
             if outcome.rewrite:
                 print_diff(outcome.path, outcome.rewrite, paint)
     else:
-        reports = [report for outcome in outcomes for report in outcome.reports]
+        reports = in_order(report for outcome in outcomes for report in outcome.reports)
         stream.write(_render(reports, args, paint))
     stream.flush()
+    for limit in dict.fromkeys(outcome.limit for outcome in outcomes if outcome.limit):
+        complain(f"warning: {limit}")
     for outcome in outcomes:
         for warning in outcome.warnings:
             complain(f"warning: {outcome.path}: {warning}")

@@ -6,11 +6,12 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from flake8_jax import notices
+from flake8_jax import engine, notices
 from flake8_jax.cli.report import Placer, Report, whole_file
 from flake8_jax.finding import Finding
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection
+from flake8_jax.plugin.options import path_of
 from flake8_jax.project.project import Project
 from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnreadableError, UnwritableError
@@ -51,6 +52,9 @@ class Outcome:
     rewrite: Rewrite | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    traced: int = 0  # how many of its functions were checked as traced
+    # Why some of its importers were not analysed, if the run does not make up for that.
+    limit: str = ""
 
 
 class Job(NamedTuple):
@@ -61,6 +65,7 @@ class Job(NamedTuple):
     offers: Offers
     # The files that are only reported on, each with the reason.
     protected: Mapping[str, str]
+    covered: frozenset[str] = frozenset()  # the absolute path of each file of the run
 
     def run(self, path: str, data: bytes | None = None) -> Outcome:
         try:
@@ -104,6 +109,7 @@ class Job(NamedTuple):
             fixes=offers is not Offers.NONE,
             project=self.project,
             most_fixes=_MOST_COUNTED_FIXES if offers is Offers.COUNTED else None,
+            covers=lambda other: str(other) in self.covered,
         )
 
     def _fix(self, document: Document, outcome: Outcome) -> tuple[Document, int, list[Finding]]:
@@ -144,16 +150,26 @@ class Job(NamedTuple):
         self, findings: list[Finding], document: Document, data: bytes, outcome: Outcome
     ) -> Outcome:
         placer = Placer(outcome.path, document, data, self.project.text_of)
-        reports = sorted(
-            map(placer.report, findings),
-            key=lambda report: (report.place.location.cell, report.place.location.range.start),
-        )
+        reports = [placer.report(each) for each in findings if not each.elsewhere]
         if reason := self.protected.get(outcome.path):
             if any(report.fix or self.action is Action.ADD_NOQA for report in reports):
                 outcome.warnings.append(f"not changed: {reason}")
             reports = [report._replace(fix=None, no_fix=reason) for report in reports]
+        for path, finding in (each.elsewhere for each in findings if each.elsewhere):
+            report = placer.other_file(path).report(finding)
+            outside = "the run does not cover this file" if finding.fix else report.no_fix
+            reports.append(report._replace(fix=None, no_fix=outside, is_from_an_importer=True))
         outcome.reports = reports
+        if self.selection.selects_any_in(outcome.path):
+            self._describe_sight(document, outcome)
         return outcome
+
+    def _describe_sight(self, document: Document, outcome: Outcome) -> None:
+        path, settings = path_of(outcome.path), self.selection.settings
+        with engine.surveying(document.code, path, settings, self.project) as survey:
+            outcome.traced = len(survey.traced)
+        if survey.importers.unsearched or not self.covered.issuperset(survey.importers.skipped):
+            outcome.limit = survey.importers.warning
 
 
 def _places(findings: list[Finding]) -> set[tuple[str, object]]:

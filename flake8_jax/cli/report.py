@@ -1,13 +1,13 @@
 """A finding as the output formats need it: placed in its file, with its source lines."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from flake8_jax.finding import Finding, Position, Range, Related, Severity
-from flake8_jax.source.document import Change, Document, Location
+from flake8_jax.source.document import Change, Document, Location, Script
 from flake8_jax.source.splice import Lines
 
 _EXCERPT_LINES = 3
@@ -51,6 +51,23 @@ class Report(NamedTuple):
     related: tuple[RelatedPlace, ...] = ()
     fix: Offer | None = None
     no_fix: str = ""
+    is_from_an_importer: bool = False  # its own file is not part of the run
+
+
+def in_order(reports: Iterable[Report]) -> list[Report]:
+    """By file and place. A mistake that several files bring about in another is listed once."""
+    kept, seen = [], set()
+    for report in sorted(reports, key=lambda each: each.is_from_an_importer):
+        mistake = (os.path.abspath(report.place.path), report.place.location, report.code)
+        if not report.is_from_an_importer or mistake not in seen:
+            seen.add(mistake)
+            kept.append(report)
+    return sorted(kept, key=_position)
+
+
+def _position(report: Report) -> tuple[str, int, Position]:
+    place = report.place
+    return place.path, place.location.cell or 0, place.location.range.start
 
 
 def whole_file(path: str, notice: Finding) -> Report:
@@ -84,6 +101,10 @@ class Placer:
             offer,
             self._document.reword(finding.no_fix),
         )
+
+    def other_file(self, path: Path) -> "Placer":
+        """For the findings of a module that this file imports."""
+        return Placer(self._name(path), Script(self._text_of(str(path)) or ""), b"", self._text_of)
 
     def _place(self, span: Range) -> Place:
         location = self._document.locate(span)

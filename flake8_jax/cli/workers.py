@@ -4,10 +4,11 @@ import os
 import signal
 import threading
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from flake8_jax import collector
 from flake8_jax.cli.job import Job, Outcome
+from flake8_jax.project.project import Project
 
 # A worker must import libcst before it helps, which takes about as long as checking this much.
 _BYTES_PER_WORKER = 200_000
@@ -20,6 +21,18 @@ _job: Job
 def run(job: Job, paths: Sequence[str]) -> Generator[Outcome, None, None]:
     """One outcome for each path, in no particular order."""
     workers = min(job.selection.jobs or _worthwhile_workers(paths), len(paths))
+    with ExitStack() as stack:
+        if workers > 1 and not job.selection.settings.use_cache:
+            import tempfile
+
+            # Without a folder to share, each worker would analyse the same importers.
+            with suppress(OSError):
+                scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="flake8-jax-"))
+                job = job._replace(project=Project(scratch))
+        yield from _run(job, paths, workers)
+
+
+def _run(job: Job, paths: Sequence[str], workers: int) -> Iterator[Outcome]:
     waiting = dict.fromkeys(paths)
 
     def finish(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:

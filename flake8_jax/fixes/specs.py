@@ -33,7 +33,7 @@ def rename_option(call: Call, jit: Transformed, wrong: str, right: str) -> Fix:
         raise NoFixError("the option is not written as a keyword")
     start = argument.range.start
     edit = Edit(Range(start, start._replace(column=start.column + len(wrong))), right)
-    return Fix(f"Use {right}", (edit,), _risk(call, jit, site))
+    return Fix(f"Use {right}", (edit,), _risk(call, jit, site), path=site.unit.module.path)
 
 
 def split_names(call: Call, jit: Transformed, option: str) -> Fix:
@@ -54,7 +54,7 @@ def split_names(call: Call, jit: Transformed, option: str) -> Fix:
         if string.is_parenthesized:
             listed = tuple_of(quoted)[1:-1]
         edits.append(Edit(string.range, listed))
-    return Fix("Split the names", tuple(edits), _risk(call, jit, site))
+    return Fix("Split the names", tuple(edits), _risk(call, jit, site), path=site.unit.module.path)
 
 
 def _risk(call: Call, jit: Transformed, spec: Site) -> str:

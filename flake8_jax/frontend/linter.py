@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from flake8_jax.engine import Covers, no_other_file
 from flake8_jax.finding import Finding
 from flake8_jax.frontend.selection import Selection
 from flake8_jax.plugin.checking import findings_in
@@ -17,15 +18,29 @@ def lint(
     fixes: bool,
     project: Project,
     most_fixes: int | None = None,
+    covers: Covers = no_other_file,
 ) -> list[Finding]:
     if not selection.selects_any_in(name):
         return []
     settings = replace(selection.settings, most_fixes=most_fixes)
     found = findings_in(
-        document, name, settings, project, fixes=fixes, unused=selection.reports_unused_noqa
+        document,
+        name,
+        settings,
+        project,
+        fixes=fixes,
+        unused=selection.reports_unused_noqa,
+        covers=covers,
     )
+    found = [each for each in found if not _is_ignored_elsewhere(each, selection)]
     reported = selection.reported(found, name, document.code)
     return [_as_offered(finding, document) for finding in reported]
+
+
+def _is_ignored_elsewhere(finding: Finding, selection: Selection) -> bool:
+    """Whether `per-file-ignores` hides it in the file that holds the mistake."""
+    there = finding.elsewhere
+    return there is not None and not selection.reported([there.finding], str(there.path), "")
 
 
 def _as_offered(finding: Finding, document: Document) -> Finding:

@@ -2,11 +2,17 @@
 
 import argparse
 import ast
+import os
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from flake8 import style_guide, utils
 
 from flake8_jax import engine, notices, unused_noqa
 from flake8_jax.finding import Finding, Position
 from flake8_jax.plugin.options import path_of, reports_unused_noqa, settings_from
+from flake8_jax.project.extent import is_excluded
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 from flake8_jax.source.document import Document, Script
@@ -43,10 +49,13 @@ def findings_in(
     unused: bool,
     fixes: bool = False,
     tree: ast.Module | None = None,
+    covers: engine.Covers = engine.no_other_file,
 ) -> list[Finding]:
     """Before noqa and selection. Every front end starts from these."""
     code, path = document.code, path_of(name)
-    found = engine.check(code, path, settings, project=project, tree=tree, fixes=fixes)
+    found = engine.check(
+        code, path, settings, project=project, tree=tree, fixes=fixes, covers=covers
+    )
     found = [*document.skipped, *found]
     if unused:
         found += unused_noqa.check(code, path, settings, project, found)
@@ -71,10 +80,29 @@ def check(
         _RUNS.project_for(filename, options.filenames),
         unused=reports_unused_noqa(options),
         tree=tree if is_script else None,
+        covers=partial(_is_covered, options),
     )
     # A cell magic takes its noqa on the line below, where flake8 does not look.
     noqa = Noqa("" if is_script or options.disable_noqa else document.code)
     for finding in found:
+        if finding.elsewhere and _is_ignored(options, finding.elsewhere.path, finding.code):
+            continue
         if not noqa.silences(finding.range.start.line, finding.code):
             start = document.locate(finding.range).range.start
             yield start, f"{finding.code} {document.reword(finding.message)}"
+
+
+def _is_covered(options: argparse.Namespace, path: Path) -> bool:
+    """Whether flake8's run checks a file."""
+    exclude = [*options.exclude, *options.extend_exclude]
+    for named in map(Path, map(os.path.abspath, options.filenames or [os.curdir])):
+        is_met = named in path.parents and utils.fnmatch(str(path), options.filename)
+        if (named == path or is_met) and not is_excluded(str(path), str(named.parent), exclude):
+            return True
+    return False
+
+
+def _is_ignored(options: argparse.Namespace, path: Path, code: str) -> bool:
+    """Whether `per-file-ignores` would hide a code in another file."""
+    guide = style_guide.StyleGuideManager(options, None).style_guide_for(str(path))
+    return guide.should_report_error(code) is not style_guide.Decision.Selected

@@ -105,6 +105,8 @@ def settings_from(options: argparse.Namespace) -> Settings:
         traced=tuple(map(_traced, options.jax_traced)),
         jax_version=_version(str(options.jax_version)) if options.jax_version else None,
         disable_noqa=options.disable_noqa,
+        exclude=(*options.exclude, *options.extend_exclude),
+        codes=frozenset(selected_codes(options)),
         use_cache=not _switch(options, "no-cache"),
     )
 

@@ -1,8 +1,7 @@
-"""Findings kept on disk from one run to the next.
+"""Plain data kept on disk, for the next run and for the other processes of this one.
 
-An entry is a file, named by a digest of the text, its path, the settings, Python's version and our
-own source. It holds a checksum, then JSON: the findings, and what the check asked of the disk.
-It counts only while the disk gives the same answers. Any trouble is a miss.
+An entry is a file, named by a digest of its key, Python's version and our own source. It holds a
+checksum, then JSON. Any trouble is a miss.
 """
 
 import contextlib
@@ -11,57 +10,80 @@ import json
 import os
 import re
 import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from flake8_jax.finding import Edit, Finding, Fix, Position, Range, Related, Severity
-from flake8_jax.project.disk import Answers, digest
+from flake8_jax.project.disk import digest
 
 # Entries are spread over 256 folders, so a writer keeps the whole in bounds by looking at one.
 _FOLDER_BYTES = 512 * 1024
 _BLOCK_BYTES = 4096  # the least that a file takes up
 _OURS = re.compile(r"[0-9a-f]{32}(\.[0-9a-f]+)?")
+# How long to wait for another process, which may have been suspended, before doing its work.
+_PATIENCE_SECONDS = 30
+_PAUSE_SECONDS = 0.005
+
+
+class BusyError(Exception):
+    """Another process is making the entry."""
 
 
 class Cache:
-    def __init__(self) -> None:
-        self._folder = os.path.join(_home(), "findings")
+    def __init__(self, home: str = "") -> None:
+        self._folder = os.path.join(home or _home(), "findings")
         self._code = _digest_of_code()
 
-    def key(self, text: str, *conditions: object) -> str:
-        return digest(f"{self._code} {sys.version} {conditions!r}\n{text}")
-
-    def load(self, key: str) -> tuple[list[Finding], Answers] | None:
+    def load(self, key: str) -> Any:
+        """None if there is no sound entry."""
+        name = self._name(key)
         try:
-            with open(os.path.join(self._folder, key[:2], key), "rb") as file:
+            with open(os.path.join(self._folder, name[:2], name), "rb") as file:
                 checksum, _, body = file.read(_FOLDER_BYTES).decode().partition("\n")
-            if checksum != digest(key + body):
-                return None
-            findings, answers = json.loads(body)
-            asked = {(kind, path, name): answer for kind, path, name, answer in answers}
-            return [_finding(*each) for each in findings], asked
-        except (OSError, ValueError, TypeError):
+            return json.loads(body) if checksum == digest(name + body) else None
+        except (OSError, ValueError):
             return None
 
-    def store(self, key: str, findings: list[Finding], answers: Answers) -> None:
-        rows = [(*question, answer) for question, answer in answers.items()]
-        body = json.dumps([findings, rows], default=_plain, separators=(",", ":"))
-        folder = os.path.join(self._folder, key[:2])
+    def store(self, key: str, data: object) -> None:
+        name = self._name(key)
+        body = json.dumps(data, default=_plain, separators=(",", ":"))
+        folder = os.path.join(self._folder, name[:2])
         # Renamed when whole, so that a parallel run reads one entry or the other.
-        draft = os.path.join(folder, f"{key}.{os.urandom(4).hex()}")
+        draft = os.path.join(folder, f"{name}.{os.urandom(4).hex()}")
         with contextlib.suppress(OSError, ValueError):
             if len(body) < _FOLDER_BYTES // 2:
                 self._make_room(folder, len(body))
                 with open(draft, "xb", opener=_open_privately) as file:
-                    file.write(f"{digest(key + body)}\n{body}".encode())
-                os.replace(draft, os.path.join(folder, key))
+                    file.write(f"{digest(name + body)}\n{body}".encode())
+                os.replace(draft, os.path.join(folder, name))
+
+    @contextlib.contextmanager
+    def claim(self, key: str, *, waits: bool) -> Iterator[None]:
+        """Keep other processes from making an entry meanwhile, where files can be locked.
+
+        Unless it `waits`, raises BusyError if one is making it.
+        """
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError, ValueError, ImportError):
+                self._make_folder()
+                path = os.path.join(self._folder, "claims")
+                file = stack.enter_context(open(path, "ab", opener=_open_privately))
+                _lock(file.fileno(), int(self._name(key)[:7], 16), waits)
+            yield
+
+    def _name(self, key: str) -> str:
+        return digest(f"{self._code} {sys.version} {key}")
+
+    def _make_folder(self) -> None:
+        if not (ignore := Path(self._folder, ".gitignore")).exists():
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            ignore.write_text("*\n")
 
     def _make_room(self, folder: str, needed: int) -> None:
         if not os.path.isdir(folder):
-            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            self._make_folder()
             os.makedirs(folder, mode=0o700, exist_ok=True)
-            if not (ignore := Path(self._folder, ".gitignore")).exists():
-                ignore.write_text("*\n")
         entries = []
         for entry in list(os.scandir(folder)):
             with contextlib.suppress(FileNotFoundError):  # a parallel run got there first
@@ -72,6 +94,21 @@ class Cache:
             total += max(size, _BLOCK_BYTES)
             if total > _FOLDER_BYTES:
                 Path(path).unlink(missing_ok=True)
+
+
+def _lock(descriptor: int, byte: int, waits: bool) -> None:
+    """One byte of one file stands for each entry. The lock ends with the process."""
+    import fcntl  # Windows has none, and some work is done twice there
+
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+            return
+        except (BlockingIOError, PermissionError):
+            if not waits:
+                raise BusyError from None
+        time.sleep(_PAUSE_SECONDS)
 
 
 def _open_privately(path: str, flags: int) -> int:
@@ -98,24 +135,7 @@ def _digest_of_code() -> str:
     return total.hexdigest()
 
 
-def _plain(value: Finding | Fix | Path) -> object:
+def _plain(value: object) -> object:
+    if isinstance(value, frozenset):
+        return sorted(value)
     return str(value) if isinstance(value, Path) else list(vars(value).values())
-
-
-def _finding(
-    code: str, level: str, where: Any, message: str, related: Any, fix: Any, *rest: Any
-) -> Finding:
-    places = tuple(Related(path and Path(path), _range(at), said) for path, at, said in related)
-    return Finding(code, Severity(level), _range(where), message, places, fix and _fix(*fix), *rest)
-
-
-def _fix(title: str, edits: Any, *rest: Any) -> Fix:
-    return Fix(title, tuple(Edit(_range(at), text) for at, text in edits), *_frozen(rest))
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
-
-
-def _range(where: Any) -> Range:
-    return Range(Position(*where[0]), Position(*where[1]))

@@ -37,16 +37,45 @@ class Disk:
     def __init__(self) -> None:
         self.locator = Locator()
         self.characters_read = 0
+        self.stand_ins: dict[str, str] = {}  # unsaved texts, by the path of their file
         self._files: dict[str, File] = {}
+        self._stamps: dict[str, tuple[int, ...]] = {}  # of each file, when it was read
         self._answers: Answers = {}
         self._recorded: Answers = {}
 
     def file(self, path: str) -> File:
-        """Unrecorded: ask for its "text" too if a finding may rest on it."""
+        """Unrecorded: then ask for its "text" too, if a finding may rest on it."""
         if path not in self._files:
-            self._files[path] = _read(path)
-            self.characters_read += len(self._files[path].text) if path.endswith(".py") else 0
+            file = self._files[path] = self.read(path)
+            self.characters_read += len(file.text) if path.endswith(".py") else 0
+            if self._stamps.get(path) != file.stamp:
+                self._answers.pop(("text", path, ""), None)
+            self._stamps[path] = file.stamp
         return self._files[path]
+
+    def read(self, path: str) -> File:
+        """Neither recorded nor kept."""
+        if path not in self.stand_ins:
+            return self._files.get(path) or _read(path)
+        is_too_large = len(self.stand_ins[path]) > limits.MAX_IMPORTED_BYTES
+        return File(self.stand_ins[path], limits.TOO_MANY_BYTES * is_too_large, self.stamp(path))
+
+    def stamp(self, path: str) -> tuple[int, ...]:
+        """It changes when the text does. Empty unless there is a regular file."""
+        return (hash(self.stand_ins[path]),) if path in self.stand_ins else _stamp(path)
+
+    def stand_in(self, path: str, text: str | None) -> None:
+        """Take a text for a file's content. With None, read the file again."""
+        if text is None:
+            del self.stand_ins[path]
+        else:
+            self.stand_ins[path] = text
+        self._forget(path)
+
+    def release(self) -> None:
+        """Let go of the texts. Their digests stay, so no file is read just to confirm an answer."""
+        self._files.clear()
+        self.characters_read = 0
 
     def ask(self, kind: str, path: str, name: str = "") -> str:
         question = (kind, path, name)
@@ -73,11 +102,16 @@ class Disk:
     def refresh(self) -> list[str]:
         """Forget what may have changed. Returns the files that have."""
         self.locator = Locator()
-        self._answers.clear()
-        changed = [path for path, file in self._files.items() if file.stamp != _stamp(path)]
+        changed = [path for path, stamp in self._stamps.items() if stamp != self.stamp(path)]
         for path in changed:
-            del self._files[path]
+            self._forget(path)
+        self._answers = {asked: said for asked, said in self._answers.items() if asked[0] == "text"}
         return changed
+
+    def _forget(self, path: str) -> None:
+        self._files.pop(path, None)
+        self._stamps.pop(path, None)
+        self._answers.pop(("text", path, ""), None)
 
     def _answer(self, question: Question) -> str:
         if question not in self._answers:

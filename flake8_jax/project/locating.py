@@ -6,8 +6,10 @@ Paths are strings here, and "" is nothing: `pathlib` would cost more than the re
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from flake8_jax import limits
+from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
 
 PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _INIT = "__init__.py"
@@ -18,6 +20,15 @@ def upward(folder: str) -> Iterator[str]:
     yield folder
     while (parent := os.path.dirname(folder)) != folder:
         yield (folder := parent)
+
+
+def is_tabled(name: str, importer: Path) -> bool:
+    """The tables stand for a library. Its own files still read the modules they leave out."""
+    library = name.partition(".")[0]
+    if name in ALIASES or library not in KNOWN_LIBRARIES:
+        return name in ALIASES
+    is_internal = "._" in name or (library != "jax" and name not in TABLED_MODULES)
+    return not is_internal or library not in importer.parts
 
 
 class Locator:

@@ -2,21 +2,26 @@
 
 import ast
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from flake8_jax import limits, notices
+from flake8_jax.analysis import Analysis
 from flake8_jax.finding import Finding
-from flake8_jax.library.names import ALIASES, KNOWN_LIBRARIES, TABLED_MODULES
+from flake8_jax.project.analyses import Analyses
 from flake8_jax.project.cache import Cache
 from flake8_jax.project.disk import Answers, Disk
-from flake8_jax.project.locating import PROJECT_MARKERS, upward
+from flake8_jax.project.importers import Index
+from flake8_jax.project.locating import PROJECT_MARKERS, is_tabled, upward
 from flake8_jax.project.reach import Reach
 from flake8_jax.settings import Settings
 from flake8_jax.source import outlining, parsing
+from flake8_jax.source.document import Document, Script
+from flake8_jax.source.encoding import UnreadableError
+from flake8_jax.source.opening import open_document
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.statements import Import
 
@@ -31,15 +36,15 @@ _MAX_REMEMBERED = 1000
 class Project:
     """A front end owns one, and uses it in one thread. Modules are read, never imported."""
 
-    def __init__(self) -> None:
-        self.forget()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Project, ()  # a worker process starts with an empty one
-
-    def forget(self) -> None:
+    def __init__(self, scratch: str = "") -> None:
+        """`scratch` is a folder that the processes of one run share in place of the cache."""
+        self._scratch = scratch
         self.disk = Disk()
         self.reach = Reach(self.disk)
+        self.index = Index(self.disk, self.code_of)
+        self.analyses = Analyses(self.disk)
+        self._unchanged: dict[Settings, dict[str, Analysis]] = {}
+        self._notebooks: dict[str, tuple[tuple[int, ...], str]] = {}  # a stamp, and the code
         self._path = cache(Path)  # making one, and its hash, are slow
         self._ran_out_of_stack = False
         self._outlines: dict[str, Outline | str] = {}  # a string says why there is none
@@ -47,20 +52,88 @@ class Project:
         self._parsed: dict[Outline, bool] = {}
         self._remembered: dict[Hashable, tuple[Any, Answers]] = {}
 
-    def refresh(self) -> None:
-        """Notice what has changed on disk. Until then, each file is taken to be as it was read."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Project, (self._scratch,)  # a worker process starts with an empty one
+
+    def release(self) -> None:
+        """Let go of texts, outlines and what was worked out from them."""
+        self.disk.release()
+        self._ran_out_of_stack = False
+        for kept in (self._outlines, self._parsed, self._remembered, self._notebooks):
+            kept.clear()
+
+    def refresh(self, unsaved: Mapping[str, str] | None = None) -> None:
+        """Notice what has changed on disk. Until then, each file is taken to be as it was read.
+
+        `unsaved` gives the code that stands in for some files from now on, by absolute path.
+        """
+        self.disk.stand_ins = dict(unsaved or {})
         for path in self.disk.refresh():
             self._outlines.pop(path, None)
         self.reach = Reach(self.disk)
+        self.index.refresh()
+        self._unchanged.clear()
+
+    @contextmanager
+    def standing_in(self, path: Path | None, text: str) -> Iterator[None]:
+        """Meanwhile, a module's importers see this text in place of its file."""
+        name = str(path)
+        if not name.endswith(".py") or self.disk.file(name).text == text:
+            yield
+            return
+        before = self.disk.stand_ins.get(name)
+        self._stand_in(name, text)
+        try:
+            yield
+        finally:
+            self._stand_in(name, before)
+
+    def _stand_in(self, path: str, text: str | None) -> None:
+        self.disk.stand_in(path, text)
+        self._outlines.pop(path, None)
+        self.reach.notice(path)
+        self.index.notice(path)
+        self._unchanged.clear()
+
+    def while_unchanged(self, settings: Settings) -> dict[str, Analysis]:
+        """A table for analyses by path, which is emptied when any file may have changed."""
+        return self._unchanged.setdefault(settings, {})
+
+    def related(self, path: str, settings: Settings) -> set[str]:
+        """The files whose findings an edit of this one may change."""
+        found = self.index.importers(path, settings.exclude, self.cache_for(settings), tests=True)
+        return {*found.paths, *self.index.imported_by([path, *found.paths])} - {path}
+
+    def cache_for(self, settings: Settings) -> Cache | None:
+        return self._cache if settings.use_cache or self._scratch else None
 
     @cached_property
-    def cache(self) -> Cache:
-        return Cache()
+    def _cache(self) -> Cache:
+        return Cache(self._scratch)
+
+    def document_of(self, path: str) -> Document:
+        """A script or notebook of the project. It is empty if it cannot be read."""
+        file = self.disk.read(path)
+        if path in self.disk.stand_ins:
+            return Script(file.text)
+        try:
+            return open_document(path, "" if file.fault else file.text)
+        except UnreadableError:
+            return Script("")
+
+    def code_of(self, path: str) -> str:
+        """What the engine checks of a script or notebook."""
+        if path.endswith(".py"):
+            return self.document_of(path).code
+        stamp = self.disk.stamp(path)
+        if path not in self._notebooks or self._notebooks[path][0] != stamp:
+            self._notebooks[path] = stamp, self.document_of(path).code
+        return self._notebooks[path][1]
 
     def origin(self, importer: Path | None, imported: Import) -> Path | str | None:
         """A module of the project, the name of an outside one, or None if it is missing."""
         name = imported.module
-        if importer is None or (not imported.level and _is_tabled(name, importer)):
+        if importer is None or (not imported.level and is_tabled(name, importer)):
             return None if imported.level else name
         found = self.disk.ask("module", os.path.dirname(importer), "." * imported.level + name)
         return self._path(found) if found else None if imported.level else name
@@ -86,8 +159,8 @@ class Project:
 
     def text_of(self, path: str) -> str | None:
         """None for a file that is missing, undecodable or too large."""
-        self.disk.ask("text", path)
         file = self.disk.file(path)
+        self.disk.ask("text", path)
         return None if file.fault else file.text
 
     def outline_of(self, path: Path) -> Outline | None:
@@ -133,14 +206,6 @@ class Project:
         answer: _Answer = known[0]
         return answer
 
-    def own_findings(
-        self, module: Outline, settings: Settings, work: Callable[[], Sequence[Finding]]
-    ) -> Sequence[Finding]:
-        """What `work` finds in an imported module, once for all of its importers."""
-        findings = self.remembered((module.path, module.text, settings), work)
-        self._ran_out_of_stack = self.needs_more_stack(findings)
-        return findings
-
     def needs_more_stack(self, findings: Iterable[Finding]) -> bool:
         """Whether the recursion limit cut short these findings, or something that is kept."""
         return self._ran_out_of_stack or any(
@@ -163,7 +228,7 @@ class Project:
                 elif not keeps_trees:
                     module.tree = None
             if is_full or self._ran_out_of_stack:
-                self.forget()
+                self.release()
 
     def _using(self, module: Outline, *, is_imported: bool) -> Outline:
         self._parsed[module] = self._parsed.pop(module, False) or is_imported
@@ -174,12 +239,3 @@ def _refusal(error: Exception) -> str:
     if isinstance(error, SyntaxError):
         return f"{notices.PYTHON} cannot parse its line {error.lineno or 1}: {error.msg}"
     return str(error) if isinstance(error, ValueError) else f"it nests {limits.OUT_OF_STACK}"
-
-
-def _is_tabled(name: str, importer: Path) -> bool:
-    """The tables stand for a library. Its own files still read the modules they leave out."""
-    library = name.partition(".")[0]
-    if name in ALIASES or library not in KNOWN_LIBRARIES:
-        return name in ALIASES
-    is_internal = "._" in name or (library != "jax" and name not in TABLED_MODULES)
-    return not is_internal or library not in importer.parts

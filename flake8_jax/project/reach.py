@@ -1,17 +1,11 @@
 """Whether a file has anything to do with JAX. It is asked of every file, so it parses nothing."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from flake8_jax.library.names import MENTIONS_JAX
+from flake8_jax.project import scanning
 from flake8_jax.project.disk import Disk
-
-# Deliberately loose: it only decides whether a file deserves a real look.
-_IMPORT = re.compile(
-    r"(?:\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[\s\\]+)?import\b[ \t]*(\([^)]*\)|(?:\\\n|[^\n;])*)"
-)
-_DOTTED = re.compile(r"[^\W\d][\w.]*")
 
 
 class Reach:
@@ -19,6 +13,12 @@ class Reach:
         self._disk = disk
         self._verdicts: dict[str, bool] = {}
         self._imported: dict[str, list[str] | None] = {}
+
+    def notice(self, path: str) -> None:
+        """One file's text has changed."""
+        if path in self._imported:
+            del self._imported[path]
+            self._verdicts.clear()
 
     def reaches_jax(self, text: str, path: str) -> bool:
         """Whether the text imports a JAX library, or a module that does, however indirectly."""
@@ -52,16 +52,10 @@ class Reach:
     def imported_files(self, text: str, importer: str) -> Iterator[str]:
         """Every module that the text may import, and the packages that those lie in."""
         ask, folder = self._disk.ask, os.path.dirname(importer)
-        for start in (word.start() for word in re.finditer("import", text)):
-            line = max(text.rfind("\n", 0, start), start - 200, 0)
-            match = _IMPORT.search(text, line, start + 5000)
-            if not match:
-                continue
-            dots, module, names = match.groups()
-            for name in _DOTTED.findall(names) or [""]:
-                parts = [part for part in f"{module or ''}.{name}".split(".") if part]
-                found = ask("module", folder, dots or parts.pop(0)) if dots or parts else ""
-                while found:
-                    if found.endswith(".py"):
-                        yield found
-                    found = ask("submodule", found, parts.pop(0)) if parts else ""
+        for dotted in dict.fromkeys(each.dotted for each in scanning.imports_in(text)):
+            start, names = scanning.split(dotted)
+            found = ask("module", folder, start) if start else ""
+            while found:
+                if found.endswith(".py"):
+                    yield found
+                found = ask("submodule", found, names.pop(0)) if names else ""

@@ -28,6 +28,23 @@ def calls_to(frame: Frame, is_start: Callable[[Call], bool]) -> list[Call]:
     return []
 
 
+def site_of(call: Call) -> Site:
+    """Where a call is written. For an imagined one, the transform or class that stands for it."""
+    if not call.is_imagined:
+        return call.site
+    frame = call.frame
+    for crossing in call.crossings:
+        if crossing.transformed.site.unit.module is frame.unit.module:
+            return crossing.transformed.site
+    return frame.site(frame.owner.node.name) if frame.owner else call.site
+
+
+def is_given_arguments(frame: Frame) -> bool:
+    """Whether a caller in sight supplies the arguments of the outermost function around a frame."""
+    functions = [each for each in frame.enclosing() if each.function]
+    return bool(functions and functions[-1].parameters and functions[-1].real_callers)
+
+
 def to_transform(frame: Frame) -> list[Stop]:
     """Why code is traced: where that starts, then each call on the way."""
     traced = next((each for each in frame.enclosing() if each.context.tracing), None)
@@ -42,7 +59,7 @@ def to_transform(frame: Frame) -> list[Stop]:
         return []
     transforms = [each.transformed for each in chain[0].crossings]
     named = (each.site for each in transforms if each.transform.label == tracing.label)
-    start = Stop(next(named, chain[0].site), f"{tracing.label} traces it from here")
+    start = Stop(next(named, site_of(chain[0])), f"{tracing.label} traces it from here")
     return [start, *[Stop(call.site, f"{_callee(call)} is called here") for call in chain[1:]]]
 
 

@@ -34,11 +34,9 @@ class Report(NamedTuple):
     related: list[Stop]
     fixes: list[FixBuilder | str]  # one for each frame that reports it; a string says why not
     cause: Hashable
-    calls: list[Call]  # for a site in an imported module, the way there from the checked file
-
-    @property
-    def entry(self) -> Call | None:
-        return self.calls[0] if self.calls else None
+    # For a site in another module: the calls outside it that lead there from the analysed file.
+    calls: list[Site]
+    rests_on_callers: bool  # other arguments might not give the mistake
 
 
 class Rule(cst.CSTVisitor):
@@ -117,12 +115,14 @@ class Rule(cst.CSTVisitor):
         level = Severity.NOTE if strict else level or ROWS[self.code].level
         known = self.reports.get(site.node)
         if known is None or (known.level is Severity.NOTE and level is not Severity.NOTE):
-            calls: list[Call] = []
-            if site.unit.module is not self.facts.module and not (calls := self._calls_here()):
+            stops, calls = list(related), []
+            is_elsewhere = site.unit.module is not self.facts.module
+            if is_elsewhere and not (calls := self._way_to(site, stops)):
                 return
             trail = trails.to_transform(self.frame) if self.needs_tracing else []
             fixes = known.fixes if known else []
-            known = Report(site, message, level, [*related, *trail], fixes, cause, calls)
+            rests = is_elsewhere or trails.is_given_arguments(self.frame)
+            known = Report(site, message, level, [*stops, *trail], fixes, cause, calls, rests)
             self.reports[site.node] = known
         known.fixes.append(fix or self.no_fix)
 
@@ -144,8 +144,14 @@ class Rule(cst.CSTVisitor):
         module = self.facts.module
         if not self.is_imported:
             return []
-        chain = trails.calls_to(self.frame, lambda call: call.frame.unit.module is module)
-        return chain if chain and not chain[0].is_imagined else []
+        return trails.calls_to(self.frame, lambda call: call.frame.unit.module is module)
+
+    def _way_to(self, site: Site, stops: list[Stop]) -> list[Site]:
+        """Empty if nothing in the analysed file is seen to bring the mistake about."""
+        if chain := self._calls_here():
+            sites = map(trails.site_of, chain)
+            return [each for each in sites if each.unit.module is not site.unit.module]
+        return [each.site for each in stops if each.site.unit.module is self.facts.module][:1]
 
 
 def callee_name(call: Call) -> str:

@@ -11,10 +11,14 @@ from flake8_jax.catalog import FAMILIES, ROWS
 from flake8_jax.model.frames import Context, Frame
 from flake8_jax.queries.facts import Facts
 from flake8_jax.rules.base import Calls, Rule
+from flake8_jax.settings import Settings
 from flake8_jax.source.outline import Unit
 
+CODES = tuple(code for code in ROWS if code[3] in FAMILIES)
 
-def _load(code: str) -> type[Rule]:
+
+@cache
+def load(code: str) -> type[Rule]:
     """A rule's file and class are named after it."""
     words = ROWS[code].name.split("-")
     module = importlib.import_module(f"{__package__}.{FAMILIES[code[3]]}.{'_'.join(words)}")
@@ -22,15 +26,14 @@ def _load(code: str) -> type[Rule]:
     return rule
 
 
-RULES = tuple(_load(code) for code in ROWS if code[3] in FAMILIES)
-
 _Visits = list[tuple[Rule, Callable[[Any], object]]]
 _Key = tuple[type, bool, bool]
 
 
 def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     """Returns the rules with their reports, and each failure with its rule's code."""
-    rules = [kind(facts) for kind in RULES if _is_wanted(kind, facts) and kind.applies(facts)]
+    kinds = map(load, _codes_to_run(facts.settings))
+    rules = [kind(facts) for kind in kinds if _is_wanted(kind, facts) and kind.applies(facts)]
     visits: dict[_Key, _Visits] = {}
     failures = []
     for frame in (each for each in facts.frames if each.reached):
@@ -41,8 +44,8 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
             call = frame.calls.get(node) if type(node) is cst.Call else None
             key = (type(node), is_traced, call is not None and call.is_transforming)
             if key not in visits:
-                names = _methods(key)
-                visits[key] = [(r, getattr(r, names[type(r)])) for r in rules if type(r) in names]
+                names = [(rule, _method(type(rule), key)) for rule in rules]
+                visits[key] = [(rule, getattr(rule, name)) for rule, name in names if name]
             for rule, visit in visits[key]:
                 rule.frame, rule.context = frame, context
                 try:
@@ -59,21 +62,27 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     return rules, failures
 
 
+def selected_codes(settings: Settings) -> frozenset[str]:
+    return frozenset(ROWS) if settings.codes is None else settings.codes
+
+
+def _codes_to_run(settings: Settings) -> list[str]:
+    """A rule that does not run is not even imported."""
+    selected = selected_codes(settings)
+    codes = [code for code in CODES if code in selected]
+    return [code for code in codes if settings.strict or not ROWS[code].is_strict]
+
+
 def _is_wanted(rule: type[Rule], facts: Facts) -> bool:
-    is_spared = facts.module.is_test and not rule.checks_test_files
-    return facts.settings.strict or not (ROWS[rule.code].is_strict or is_spared)
+    return facts.settings.strict or rule.checks_test_files or not facts.module.is_test
 
 
 @cache
-def _methods(key: _Key) -> dict[type[Rule], str]:
-    """Which rules visit this kind of node, and by which method."""
+def _method(rule: type[Rule], key: _Key) -> str:
+    """The name of the method by which a rule visits this kind of node. Empty if it does not."""
     kind, is_traced, is_transforming = key
     name, calls = f"visit_{kind.__name__}", Calls.OTHER
     calls |= Calls.TRACED if is_traced else calls
     calls |= Calls.TRANSFORMING if is_transforming else calls
-    return {
-        rule: name
-        for rule in RULES
-        if getattr(rule, name) is not getattr(Rule, name)
-        and (kind is not cst.Call or rule.calls & calls)
-    }
+    is_defined = getattr(rule, name) is not getattr(Rule, name)
+    return name if is_defined and (kind is not cst.Call or rule.calls & calls) else ""

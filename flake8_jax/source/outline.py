@@ -16,7 +16,7 @@ from flake8_jax.source.noqa import Noqa
 from flake8_jax.source.statements import Import
 
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "setup"})
-_ONLY_NAMES = "".join(c if c.isalnum() or c in "._" else " " for c in map(chr, range(128)))
+ONLY_NAMES = "".join(c if c.isalnum() or c in "._" else " " for c in map(chr, range(128)))
 # A `#` in a string has a quote after it on its line, or else hides only text.
 _COMMENT = re.compile(r"""#[^\n'"{}]*(?=\n)""")
 _TEST = re.compile(r"\bdef test|\b(pytest|unittest|absltest|TestCase)\b")
@@ -62,7 +62,7 @@ class Unit:
         """Every name or `dotted.name` that the unit could mention."""
         before = self.module.text_of(self.first, self.docstring[0] - 1)
         after = self.module.text_of(self.docstring[1] + 1, self.last)
-        return frozenset(_COMMENT.sub("", before + after).translate(_ONLY_NAMES).split())
+        return frozenset(_COMMENT.sub("", before + after).translate(ONLY_NAMES).split())
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from flake8_jax import engine, inspection
-from flake8_jax.project import cache
+from flake8_jax.project import cache, importers
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 
@@ -27,11 +27,22 @@ VERSIONS = {
         "import jax\nfrom kit.branch import pick\njax.jit(pick)(1.0)\n",
         MISTAKE,
     ],
-    "other.py": ["import jax, kit.branch\njax.jit(kit.branch.pick)(1.0)\n", MISTAKE],
+    "other.py": [
+        "import jax, kit.branch\njax.jit(kit.branch.pick)(1.0)\n",
+        "import jax, kit.branch\njax.jit(kit.branch.pick)(1.0)  # noqa: JAX501\n",
+        "import jax, kit.branch\njax.jit(kit.branch.pick, static_argnums=0)(1.0)\n",
+        "import jax, kit\njax.jit(kit.pick)(1.0)\n",
+        MISTAKE,
+    ],
     "steps.py": [STATIC, STATIC.replace("=1", "=0"), "def step(:\n", "from kit import step\n"],
     "steps/__init__.py": [STATIC, ""],
     "src/steps.py": [STATIC],
-    "kit/__init__.py": ["", "from .inner import step\n", "from steps import *\n"],
+    "kit/__init__.py": [
+        "",
+        "from .inner import step\n",
+        "from .branch import pick\n",
+        "from steps import *\n",
+    ],
     "kit/inner.py": [STATIC, "step = print\n"],
     "kit/branch.py": [
         BRANCH.format(""),
@@ -67,14 +78,16 @@ def check(path, settings=CACHED, project=None):
 
 
 def entries(home):
-    return sorted(home.glob("findings/*/*"))
+    """Those of analyses. The index of imports has its own, once the files are old enough."""
+    return sorted(path for path in home.glob("findings/*/*") if b"JAX" in path.read_bytes())
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_cached_equals_uncached_through_random_edits(folder, write, analysed, seed):
+@pytest.mark.parametrize("seed", range(4))
+def test_cached_equals_uncached_through_random_edits(folder, write, analysed, monkeypatch, seed):
+    monkeypatch.setattr(importers, "_SETTLED_NANOSECONDS", 0)  # so that the index is cached too
     choose = random.Random(seed)
     write(".git/HEAD", "")
-    lasting, codes, hits = Project(), set(), 0
+    lasting, codes, hits, from_importers = Project(), set(), 0, 0
     for step in range(40):
         for name in choose.sample(sorted(VERSIONS), 1 if step else 7):
             if choose.random() < 0.25:
@@ -84,16 +97,21 @@ def test_cached_equals_uncached_through_random_edits(folder, write, analysed, se
         paths = sorted(folder.rglob("*.py"))
         choose.shuffle(paths)
         settings = Settings(strict=choose.random() < 0.2)
-        run = Project()
+        run, needed, missed = Project(), set(), set()
         lasting.refresh()
         for path in paths:
+            analysed.clear()
             expected = check(path, settings)
+            needed.update(analysed)
             assert check(path, settings, lasting) == expected
             analysed.clear()
             assert check(path, dataclasses.replace(settings, use_cache=True), run) == expected
-            hits += bool(expected and not analysed)
+            missed.update(analysed)
             codes.update(each.code for each in expected)
-    assert hits > 10 and len(codes) > 1
+            if path.name == "branch.py":
+                from_importers += any(at.path for each in expected for at in each.related)
+        hits += len(needed - missed)
+    assert hits > 10 and len(codes) > 1 and from_importers
 
 
 def test_a_hit_keeps_trails_fixes_and_reasons(write, analysed):
@@ -142,13 +160,14 @@ def test_a_folder_that_cannot_be_written_is_no_error(write, monkeypatch):
     assert check(path) == check(path, Settings())
 
 
-def test_its_size_is_bounded_and_it_deletes_only_its_own(home):
+def test_its_size_is_bounded_and_it_deletes_only_its_own(home, monkeypatch):
+    monkeypatch.setattr(cache.Cache, "_name", lambda self, key: key)
     store, keys = cache.Cache(), [f"{number:032x}" for number in range(300)]
-    store.store(keys[0], [], {})
+    store.store(keys[0], [1])
     foreign = home / "findings" / "00" / "notes.txt"
     foreign.write_text("")
     for key in keys:
-        store.store(key, [], {})
+        store.store(key, ["JAX"])
     assert len(entries(home)) <= 129
     assert foreign.exists() and store.load(keys[-1]) and not store.load(keys[0])
 
@@ -175,10 +194,10 @@ def test_parallel_runs_leave_one_entry_and_a_hit_needs_no_libcst(write, home):
 def test_a_change_to_our_own_code_is_a_miss(write, folder, monkeypatch):
     copy = shutil.copytree(Path(engine.__file__).parent, folder / "flake8_jax")
     monkeypatch.setattr(cache, "__file__", str(copy / "project" / "cache.py"))
-    keys = {cache.Cache().key("")}
+    keys = {cache.Cache()._name("")}
     for name in ("limits.py", "library/removals.tsv"):
         (copy / name).write_bytes((copy / name).read_bytes() + b"\n")
-        keys.add(cache.Cache().key(""))
+        keys.add(cache.Cache()._name(""))
     assert len(keys) == 3
 
 

@@ -33,7 +33,8 @@ def project(request, tmp_path):
 
 
 def lint(path, **settings):
-    return check(path.read_text("utf-8"), path, Settings(**settings))
+    """As in a run over the whole project."""
+    return check(path.read_text("utf-8"), path, Settings(**settings), covers=lambda other: True)
 
 
 def flake8(folder, *arguments, stdin=None):
@@ -72,8 +73,12 @@ def test_one_file_stdin_and_the_whole_tree_agree(project):
 
     for name in marked:
         text = (root / name).read_text("utf-8")
-        assert flake8(root, name) == {name: tree[name]}
-        assert flake8(root, f"--stdin-display-name={name}", "-", stdin=text) == {name: tree[name]}
+        alone = flake8(root, name)
+        assert flake8(root, f"--stdin-display-name={name}", "-", stdin=text) == alone
+        # Alone, it also shows at its calls the mistakes that it brings about in other files.
+        assert [row for row in alone[name] if row in tree[name] or row[3][:3] != "in "] == tree[
+            name
+        ]
 
 
 def test_the_working_directory_changes_no_finding(project):

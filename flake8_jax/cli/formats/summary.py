@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from flake8_jax.cli.job import Outcome
+from flake8_jax.cli.report import in_order
 from flake8_jax.cli.terminal import Paint, plural
 
 
@@ -11,7 +12,7 @@ def summarize(outcomes: Sequence[Outcome], args: argparse.Namespace, paint: Pain
     if not outcomes:
         return "No Python files or notebooks to check."
     rewrites = [outcome.rewrite for outcome in outcomes if outcome.rewrite]
-    reports = [report for outcome in outcomes for report in outcome.reports]
+    reports = in_order(report for outcome in outcomes for report in outcome.reports)
     unchanged = "Nothing to change. " if args.diff else ""
     if not rewrites and not reports:
         return paint(f"{unchanged}No findings in {plural(len(outcomes), 'file')}.", "green")
@@ -23,7 +24,7 @@ def summarize(outcomes: Sequence[Outcome], args: argparse.Namespace, paint: Pain
         result = f"{planned if args.diff else done} {count} in {plural(len(rewrites), 'file')}"
         sentences = [paint(f"{result}; {left}.", "bold")]
     else:
-        files = plural(sum(bool(outcome.reports) for outcome in outcomes), "file")
+        files = plural(len({report.place.path for report in reports}), "file")
         sentences = [paint(f"{unchanged}{plural(len(reports), 'finding')} in {files}.", "bold")]
 
     offers = [report.fix.safe for report in reports if report.fix]

@@ -44,7 +44,7 @@ class Editor:
             merged[edit.range] = merged.get(edit.range, "") + edit.text
         edits = tuple(Edit(*each) for each in sorted(merged.items()))
         may_change = ", and ".join(filter(None, [may_change, *self._risks]))
-        return Fix(title, edits, may_change, tuple(self.coined.items()))
+        return Fix(title, edits, may_change, tuple(self.coined.items()), self.module.path)
 
     def admit(self, risk: str) -> None:
         """One more thing that the fix may change, which makes it unsafe."""
@@ -140,6 +140,8 @@ class Editor:
         return bool(previous) and not previous.endswith(":")
 
     def replace(self, where: cst.CSTNode | Range, text: str) -> None:
+        if self.frame.unit.module is not self.module:
+            raise NoFixError("it would change two files")
         span = where if isinstance(where, Range) else self.range(where)
         before = self.module.line(span.start.line)[: span.start.column]
         after = self.module.line(span.end.line)[span.end.column :]

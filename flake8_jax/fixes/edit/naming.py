@@ -4,7 +4,8 @@ import itertools
 import re
 import sys
 from bisect import bisect_left
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 import libcst as cst
 
@@ -31,8 +32,7 @@ _DELETION = re.compile(r"\bdel\b(.*)")
 class _Imports:
     """A module's top-level imports, without those that are local to a `%%timeit` cell."""
 
-    def __init__(self, facts: Facts) -> None:
-        module = facts.module
+    def __init__(self, module: Outline) -> None:
         self.units = [
             unit
             for unit in module.units
@@ -55,6 +55,14 @@ class _Imports:
 @lru_cache(maxsize=8)
 def _words(holder: Unit | Outline) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", holder.text))
+
+
+def _imports_by_module(facts: Facts) -> Callable[[Outline], _Imports]:
+    return cache(_Imports)
+
+
+def _imports_of(editor: Editor) -> _Imports:
+    return editor.facts[_imports_by_module](editor.module)
 
 
 def fresh(editor: Editor, *wanted: str, everywhere: bool = False) -> str:
@@ -108,7 +116,7 @@ def existing_spelling(editor: Editor, wanted: str, at: cst.CSTNode) -> str | Non
 
 def _is_taken(editor: Editor, name: str, meaning: str, at: cst.CSTNode) -> bool:
     """The same import, further down or in another function, does not take the name."""
-    module, imports = editor.module, editor.facts[_Imports]
+    module, imports = editor.module, _imports_of(editor)
     others = {".".join(filter(None, (i.module, i.attribute))) for i in module.imports.get(name, ())}
     return (
         name in imports.rebound
@@ -126,7 +134,7 @@ def _scope_of(editor: Editor, name: str, at: cst.CSTNode) -> cst.CSTNode | None:
 
 
 def _meaning(editor: Editor, name: str, at: cst.CSTNode) -> Value:
-    imports, scope = editor.facts[_Imports], _scope_of(editor, name, at)
+    imports, scope = _imports_of(editor), _scope_of(editor, name, at)
     is_certain = _only_imports(scope, name) if scope else name not in imports.rebound
     if not is_certain or name in imports.deleted:
         return UNKNOWN
@@ -163,7 +171,7 @@ def _is_bound_in_timeit(module: Outline, name: str, line: int) -> bool:
 
 
 def _import(editor: Editor, statement: str, package: str, at: cst.CSTNode) -> None:
-    module, imports, first = editor.module, editor.facts[_Imports], editor.frame.unit.first
+    module, imports, first = editor.module, _imports_of(editor), editor.frame.unit.first
     count = bisect_left(imports.units, first, key=lambda unit: unit.last)
     is_optional = imports.has_jax and not (imports.of_family and imports.of_family.last < first)
     top = next((unit for unit in imports.units if _packages(unit) != {"__future__"}), None)
