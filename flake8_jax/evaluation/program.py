@@ -295,11 +295,14 @@ class Program:
             found[name] = value
         return found | {name: each.value for name, each in bound.items() if name not in found}
 
+    def run_default(self, node: cst.BaseExpression, closure: Frame) -> Frame:
+        """A frame of its own for a default, which Python evaluates along with the definition."""
+        frame = Frame(closure.unit, Context(), parent=closure)
+        frame.result = Statements(self._parts, frame).evaluate(node)
+        return frame
+
     def _default(self, node: cst.BaseExpression, closure: Frame) -> Value:
         if (node, closure) not in self._defaults:
             self._defaults[node, closure] = UNKNOWN
-            scratch = Frame(closure.unit, Context(), parent=closure)
-            self._defaults[node, closure] = reborn(
-                Statements(self._parts, scratch).evaluate(node), None
-            )
+            self._defaults[node, closure] = reborn(self.run_default(node, closure).result, None)
         return self._defaults[node, closure]
