@@ -8,6 +8,7 @@ from functools import cached_property
 
 from lsprotocol import types
 
+from flake8_jax.engine import Covers
 from flake8_jax.finding import Edit, Finding, Range, Related, Severity
 from flake8_jax.fixes.edit.apply import settle
 from flake8_jax.frontend import noqa
@@ -34,13 +35,22 @@ class Buffer:
     name: str
     selection: Selection
     project: Project
+    # Whether a mistake that lies in another file is shown there, and so not at the call here.
+    covers: Covers
     # Why the document is empty, if the text could not be read.
     refusal: Finding | None = None
 
     def _lint(self, document: Document, *, fixes: bool) -> list[Finding]:
         if self.refusal:
             return self.selection.reported([self.refusal], self.name, "")
-        return lint(document, self.name, self.selection, fixes=fixes, project=self.project)
+        return lint(
+            document,
+            self.name,
+            self.selection,
+            fixes=fixes,
+            project=self.project,
+            covers=self.covers,
+        )
 
     @cached_property
     def _findings(self) -> list[Finding]:

@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from flake8_jax import notices
+from flake8_jax import engine, notices
 from flake8_jax.project.project import Project
 from flake8_jax.server.agenda import Agenda
 from flake8_jax.server.buffer import Buffer
@@ -47,6 +47,8 @@ class Session(LanguageServer):
         self._parsed: dict[str, Text] = {}
         self._notebook_of: dict[str, str] = {}
         self._buffers: dict[str, Buffer | None] = {}
+        # By URI, the path and the code of each open module, which other files see in its place.
+        self._modules: dict[str, tuple[str, str]] = {}
         self._published: dict[str, set[str]] = {}
         self._agenda = Agenda(self._publish)
 
@@ -73,6 +75,8 @@ class Session(LanguageServer):
             self._texts.pop(document.uri, None)
             self._parsed.pop(document.uri, None)
             self._notebook_of.pop(document.uri, None)
+            if self._modules.pop(document.uri, None):
+                self.recheck_all()
 
     def recheck(self, uri: str) -> None:
         uri = self._notebook_of.get(uri, uri)
@@ -121,7 +125,6 @@ class Session(LanguageServer):
         selection = self._folders.selection(root, path)
         if selection is None:
             return None
-        self._project.refresh()
         name = str(path or "stdin")
         try:
             document, refusal = self._document(uri, name, texts), None
@@ -132,7 +135,22 @@ class Session(LanguageServer):
             document, refusal = Script(""), notices.unchecked(error)
         if not document.sources.keys() <= texts.keys():
             return None  # a notebook's JSON, opened as text, has no cells to show findings in
-        return Buffer(document, texts, name, selection, self._project, refusal)
+        is_module = isinstance(document, Script) and name.endswith(".py")
+        self._share(uri, (name, document.code) if is_module else None)
+        covers = self._is_open_module if is_module else engine.no_other_file
+        return Buffer(document, texts, name, selection, self._project, covers, refusal)
+
+    def _share(self, uri: str, module: tuple[str, str] | None) -> None:
+        """Let the other files see this one's unsaved code, and check them again if it is new."""
+        if self._modules.pop(uri, None) != module:
+            self._buffers.clear()
+            self._agenda.add((), self._published.keys() - {uri})
+        if module:
+            self._modules[uri] = module
+        self._project.refresh(dict(self._modules.values()))
+
+    def _is_open_module(self, path: Path) -> bool:
+        return any(name == str(path) for name, _ in self._modules.values())
 
     def _stand_ins(
         self, document: Document, texts: dict[int | None, Text]

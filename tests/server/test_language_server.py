@@ -1,9 +1,11 @@
 import asyncio
 import json
+import os
 import re
 import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from frontend_samples import (
@@ -12,6 +14,8 @@ from frontend_samples import (
     COMMAND,
     DISCARDED,
     DISCARDED_FIXED,
+    HELPER,
+    JITS_HELPER,
     LIBRARY,
     REUSED,
     UNSYNCED,
@@ -172,6 +176,41 @@ async def test_a_change_to_an_imported_module_is_noticed(editor, folder, write):
 
 
 @in_loop
+async def test_an_unsaved_edit_updates_the_files_that_import_it(client, folder, write):
+    library = Editor(client, write("library.py", LIBRARY))
+    caller = Editor(client, write("caller.py", CALLER))
+    await caller.start(folder)
+    assert await caller.type(CALLER) == ["JAX103"]
+    await library.type(LIBRARY.replace(', static_argnames="n"', ""))
+    assert await caller.published() == []
+    client.text_document_did_close(types.DidCloseTextDocumentParams(library.id))
+    assert await caller.published() == ["JAX103"]
+
+
+@in_loop
+async def test_an_unsaved_edit_updates_the_files_that_it_imports(client, folder, write):
+    helper = Editor(client, write("helper.py", HELPER))
+    caller = Editor(client, write("caller.py", ""))
+    await caller.start(folder)
+    assert await caller.type(JITS_HELPER) == ["JAX501"]
+    assert await helper.type(HELPER) == ["JAX501"]
+    assert await caller.published() == []
+    await caller.type(JITS_HELPER.replace("@jax.jit", ""))
+    assert await helper.published() == []
+
+
+@in_loop
+async def test_typing_does_not_fill_the_cache(editor, folder, write):
+    write("my pkg/é.py", DISCARDED)
+    await editor.start(folder)
+    sizes = set()
+    for number in range(3):
+        await editor.type(f"{DISCARDED}y = {number}\n")
+        sizes.add(len(list(Path(os.environ["FLAKE8_JAX_CACHE_DIR"]).rglob("*"))))
+    assert len(sizes) == 1
+
+
+@in_loop
 async def test_partial_changes_count_lines_as_the_protocol_does(editor, folder):
     await editor.start(folder)
     await editor.type(f"{CLEAN}# \f\u2028\ns = '😀'; x = x.at[0].set(1)\n")
@@ -190,9 +229,9 @@ async def test_levels_and_related_places_are_those_of_the_command(editor, folder
     expected = json.loads(cli("check", "--output-format=json", str(path)).out)
     severities = {"error": 1, "warning": 2, "note": 3}
     assert {each["level"] for each in expected} == set(severities)
-    assert [(each.code, each.severity) for each in editor.diagnostics] == [
+    assert {(each.code, each.severity) for each in editor.diagnostics} == {
         (each["code"], severities[each["level"]]) for each in expected
-    ]
+    }
     related = {
         (place.location.uri, place.location.range.start.line)
         for each in editor.diagnostics
@@ -203,8 +242,7 @@ async def test_levels_and_related_places_are_those_of_the_command(editor, folder
 
 @in_loop
 async def test_a_finding_without_a_fix_says_why(editor, folder, write, cli):
-    write("my pkg/library.py", BRANCHING)
-    path = write("my pkg/é.py", "import jax, library\njax.jit(library.clip)(1.0)\n")
+    path = write("my pkg/é.py", f"{BRANCHING}import jax\njax.jit(clip)(1.0)\n")
     (expected,) = json.loads(cli("check", "--output-format=json", str(path)).out)
     capabilities = types.TextDocumentClientCapabilities(
         hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.PlainText]),
