@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flake8_jax.finding import Finding, Position, Range, Related, Severity
+from flake8_jax.plugin.citing import message_with_paths, path_beside
 from flake8_jax.source.document import Change, Document, Location, Script
 from flake8_jax.source.splice import Lines
 
@@ -95,7 +96,7 @@ class Placer:
         return Report(
             finding.code,
             finding.level,
-            self._document.reword(finding.message),
+            self._document.reword(message_with_paths(finding, self._path)),
             self._place(finding.range),
             tuple(map(self._related, finding.related)),
             offer,
@@ -104,7 +105,12 @@ class Placer:
 
     def other_file(self, path: Path) -> "Placer":
         """For the findings of a module that this file imports."""
-        return Placer(self._name(path), Script(self._text_of(str(path)) or ""), b"", self._text_of)
+        return Placer(
+            path_beside(self._path, path),
+            Script(self._text_of(str(path)) or ""),
+            b"",
+            self._text_of,
+        )
 
     def _place(self, span: Range) -> Place:
         location = self._document.locate(span)
@@ -124,14 +130,8 @@ class Placer:
         if path not in self._other_files:
             self._other_files[path] = Lines(self._text_of(str(path)) or "")
         excerpt = _excerpt(self._other_files[path], span)
-        return RelatedPlace(Place(self._name(path), Location(span), span, excerpt), message)
-
-    def _name(self, path: Path) -> str:
-        """Another file, named the way the checked one is."""
-        if os.path.isabs(self._path) or path.drive != Path.cwd().drive:
-            return str(path)
-        name, here = os.path.relpath(path), os.curdir + os.sep
-        return here + name if self._path.startswith(here) and name[:2] != os.pardir else name
+        place = Place(path_beside(self._path, path), Location(span), span, excerpt)
+        return RelatedPlace(place, message)
 
     @cached_property
     def _file_lines(self) -> Lines:

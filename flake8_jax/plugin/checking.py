@@ -11,6 +11,7 @@ from flake8 import style_guide, utils
 
 from flake8_jax import engine, notices, unused_noqa
 from flake8_jax.finding import Finding, Position
+from flake8_jax.plugin.citing import message_with_paths
 from flake8_jax.plugin.options import path_of, reports_unused_noqa, settings_from
 from flake8_jax.project.extent import is_excluded
 from flake8_jax.project.project import Project
@@ -89,7 +90,7 @@ def check(
             continue
         if not noqa.silences(finding.range.start.line, finding.code):
             start = document.locate(finding.range).range.start
-            yield start, f"{finding.code} {document.reword(finding.message)}"
+            yield start, f"{finding.code} {document.reword(message_with_paths(finding, filename))}"
 
 
 def _is_covered(options: argparse.Namespace, path: Path) -> bool:
