@@ -8,6 +8,7 @@ import inspect
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ _JAX = os.path.join("jax", "_src", "")
 _EQUINOX = os.path.join("equinox", "_jit.py")
 _NNX = os.path.join("nnx", "transforms", "compilation.py")
 _CONTROL_FLOW = {"scan", "while_loop", "fori_loop", "cond", "switch", "map"}
+_CONTROL_FLOW_PRIMITIVES = {"scan", "while", "cond"}
+_API_BOUNDARY = "reraise_with_filtered_traceback"
 _OPERATIONS = tuple(
     _JAX + os.path.normpath(name)
     for name in (
@@ -37,6 +40,7 @@ _EXPECTED = (
     ("jax._src.pjit", "cache_miss", {"fun", "jit_info", "args", "kwargs"}),
     ("jax._src.dispatch", "prim_fun", {"prim", "params"}),
     ("jax._src.interpreters.pxla", "_cached_lowering_to_hlo", {"closed_jaxpr"}),
+    ("jax._src.traceback_util", _API_BOUNDARY, {"fun", "args", "kwargs"}),
     ("equinox._jit", "_call", {"jit_wrapper", "args", "kwargs"}),
     ("flax.nnx.transforms.compilation", "__call__", {"self", "args", "kwargs"}),
 )
@@ -68,6 +72,7 @@ def moved() -> list[str]:
     ]
 
 
+@cache
 def _module_code(name: str) -> CodeType:
     loader: Any = sys.modules[name].__loader__
     code: CodeType = loader.get_code(name)
@@ -136,21 +141,26 @@ def name_of(function: Any) -> str:
 
 
 def _primitive_call(function: Any, args: Sequence[Any], frames: Sequence[FrameType]) -> Call:
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__, strict=True))
-    params = cells["params"].cell_contents
-    for frame in reversed(frames):
-        name = frame.f_code.co_name
-        if name in _CONTROL_FLOW and _is(frame, name, os.path.join(_JAX, "lax", "control_flow")):
-            names, star, _, local = inspect.getargvalues(frame)
-            given = {each: local.get(each) for each in [*names, *filter(None, [star])]}
-            given.pop("length", None)
-            static = {"length": params.get("length")}
-            # Loops over different bodies are different programs, even on one line.
-            bodies = (unwrapped(each) for each in given.values() if callable(each))
-            code = getattr(next(bodies, None), "__code__", None)
-            return Call(f"lax.{name}", code, static, given, is_control_flow=True)
+    params = inspect.getclosurevars(function).nonlocals["params"]
+    if function.__name__ in _CONTROL_FLOW_PRIMITIVES:
+        # `scan` and the others delete their arguments. The wrapper around them still has them.
+        for frame in reversed(frames):
+            if _is(frame, _API_BOUNDARY, _JAX):
+                local = frame.f_locals
+                if getattr(local["fun"], "__name__", "").lstrip("_") in _CONTROL_FLOW:
+                    call = _bind(local["fun"], local["args"], local["kwargs"], None)
+                    return _control_flow_call(call, params.get("length"))
     operands = {f"operand {index}": each for index, each in enumerate(args, 1)}
     return Call(function.__name__, None, params, operands)
+
+
+def _control_flow_call(call: Call, length: int | None) -> Call:
+    # Loops over different bodies are different programs, even on one line.
+    bodies = (unwrapped(each) for each in call.traced.values() if callable(each))
+    code = getattr(next(bodies, None), "__code__", None)
+    traced = {name: value for name, value in call.traced.items() if name != "length"}
+    static = {"length": length} if traced.get("xs") is None else {}
+    return Call(f"lax.{call.name.lstrip('_')}", code, static, traced, is_control_flow=True)
 
 
 def lowered_jaxpr(frames: Sequence[FrameType]) -> Any:

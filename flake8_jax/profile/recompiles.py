@@ -1,15 +1,14 @@
 """Functions that compile again and again at one line, and why."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from types import FrameType
 from typing import Any
 
 from flake8_jax import limits
 from flake8_jax.profile import internals
 from flake8_jax.profile.entry import Entry, Line
-from flake8_jax.profile.snapshots import Aspect, Change, Snapshot, Snapshots, changes
+from flake8_jax.profile.snapshots import Aspect, Change, Snapshot, changes
 from flake8_jax.profile.user_code import UserCode
 
 _ADVICE = {
@@ -34,6 +33,8 @@ _ADVICE = {
         ("JAX106",),
     ),
 }
+# These cost nothing when another change needs the compile anyway, as in a sweep over widths.
+_AVOIDABLE = {Aspect.FUNCTION, Aspect.OBJECT, Aspect.WEAK_TYPE}
 _NEW_SELF = "reuse one object, or register its class as a pytree so that `self` is not static"
 _NEW_CALLABLE = "make that function once, outside the loop, and pass what it captures as arrays"
 _JIT_AROUND = "put this call inside a function that is jitted once, outside the loop"
@@ -52,8 +53,10 @@ class _Series:
     stacks: set[tuple[Line, ...]] = field(default_factory=set)
     arguments: Snapshot = field(default_factory=dict)
     inputs: Snapshot = field(default_factory=dict)
-    # How many recompiles each aspect had a part in; how often each path changed, and how at first.
+    # How many recompiles each aspect had a part in, and how many it is to blame for.
     aspects: Counter[Aspect] = field(default_factory=Counter)
+    blamed: Counter[Aspect] = field(default_factory=Counter)
+    # How often each path changed, and how at first.
     paths: Counter[tuple[str, Aspect]] = field(default_factory=Counter)
     examples: dict[tuple[str, Aspect], Change] = field(default_factory=dict)
 
@@ -61,15 +64,7 @@ class _Series:
 class Recompiles:
     def __init__(self, code: UserCode) -> None:
         self._code = code
-        self._snapshots = Snapshots()
         self._series: dict[tuple[Line, str, Any], _Series] = {}
-
-    def read(self, frames: Sequence[FrameType]) -> tuple[internals.Call | None, Snapshot]:
-        call = internals.compiled_call(frames)
-        return call, self._snapshots.of_call(call) if call else {}
-
-    def inputs(self, jaxpr: Any) -> Snapshot:
-        return self._snapshots.of_inputs(jaxpr)
 
     def add(
         self,
@@ -87,7 +82,9 @@ class Recompiles:
             # The jaxpr's inputs have no names, but show what an eager vmap or grad hides.
             found = changes(series.arguments, arguments) or changes(series.inputs, inputs)
             found = found or [Change("", Aspect.UNKNOWN, "", "")]
-            series.aspects.update({change.aspect for change in found})
+            aspects = {change.aspect for change in found}
+            series.aspects.update(aspects)
+            series.blamed.update(aspects - _AVOIDABLE or aspects)
             for change in found:
                 series.paths[change.path, change.aspect] += 1
                 series.examples.setdefault((change.path, change.aspect), change)
@@ -120,6 +117,8 @@ class Recompiles:
                 return []
             for aspect in (Aspect.VALUE, Aspect.DTYPE, Aspect.WEAK_TYPE):
                 needed[aspect] = needed[Aspect.SHAPE]
+        if all(series.blamed[each] + 1 < needed[each] for each in Aspect):
+            return []
         often = [each for each in Aspect if series.aspects[each] + 1 >= needed[each]]
         return sorted(often, key=lambda aspect: -series.aspects[aspect])
 

@@ -190,6 +190,7 @@ def _attributes(value: Any) -> dict[str, Any]:
         names = [field.name for field in dataclasses.fields(value) if field.compare]
     else:
         names = getattr(value, "_fields", None) or list(getattr(value, "__dict__", ()))
+        names = names or [each for each in getattr(value, "__slots__", ()) if each[:2] != "__"]
     return {name: getattr(value, name, None) for name in names}
 
 

@@ -13,7 +13,7 @@ from flake8_jax.profile import internals
 from flake8_jax.profile.eager import Sampler
 from flake8_jax.profile.entry import Entry, Line, Profile
 from flake8_jax.profile.recompiles import Recompiles
-from flake8_jax.profile.snapshots import Snapshot
+from flake8_jax.profile.snapshots import Snapshot, Snapshots
 from flake8_jax.profile.unrolled import unrolled_loops
 from flake8_jax.profile.user_code import UserCode, frames_from
 
@@ -44,6 +44,7 @@ class Watcher:
     def __init__(self, code: UserCode) -> None:
         self._code = code
         self._recompiles = Recompiles(code)
+        self._snapshots = Snapshots()
         self._sampler = Sampler(code)
         self._loops: dict[Line, Entry] = {}
         self._pending = _Pending()
@@ -79,6 +80,8 @@ class Watcher:
         if hasattr(self._monitoring, "unregister_event_duration_listener"):
             self._monitoring.unregister_event_duration_listener(self._listen)
         with self._lock:
+            # The run may have been stopped in the very compile that a loop made so long.
+            self._keep_loops(sum(span.seconds for span in self._pending.spans))
             entries = [*self._recompiles.entries(), *self._loops.values(), *self._sampler.entries()]
         entries.sort(key=lambda entry: -entry.seconds)
         warnings = [f"a compile could not be read: {error}" for error in sorted(self._errors)]
@@ -127,7 +130,7 @@ class Watcher:
             frames, stack = self._split_stack(caller)
             if (jaxpr := internals.lowered_jaxpr(frames)) is not None:
                 pending.name = internals.jaxpr_name(jaxpr) or ""
-                pending.inputs = self._recompiles.inputs(jaxpr)
+                pending.inputs = self._snapshots.of_inputs(jaxpr)
                 pending.loops = unrolled_loops(jaxpr, stack, self._code)
         except Exception as error:  # it would surface in the program's own call
             self._errors.add(repr(error))
@@ -136,7 +139,8 @@ class Watcher:
         pending = self._pending
         frames, stack = self._split_stack(caller)
         try:
-            call, arguments = self._recompiles.read(frames)
+            call = internals.compiled_call(frames)
+            arguments = self._snapshots.of_call(call) if call else {}
         except Exception as error:
             call, arguments = None, {}
             self._errors.add(repr(error))
@@ -145,6 +149,11 @@ class Watcher:
         is_per_leaf = any(internals.is_tree_map(each.f_code) for each in frames_from(caller))
         if not is_per_leaf or (call.code and self._code.owns(call.code.co_filename)):
             self._recompiles.add(stack, seconds, call, arguments, pending.inputs)
+        self._keep_loops(seconds)
+
+    def _keep_loops(self, seconds: float) -> None:
+        """Give each pending loop its share of a compile, and add it to its earlier ones."""
+        pending = self._pending
         for loop in pending.loops:
             loop.seconds *= seconds
             if earlier := self._loops.get(loop.line):
