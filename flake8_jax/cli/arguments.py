@@ -50,6 +50,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "profile",
         help="run a program, and say why it compiles and where it runs without jit",
         usage="%(prog)s [options] (SCRIPT | -m MODULE) [ARG ...]",
+        allow_abbrev=False,  # or the program's own `--out` would be called ambiguous
     )
     _add_profile_options(profile)
     rule = commands.add_parser("rule", help="explain a rule, or list them all")

@@ -13,6 +13,7 @@ RUNNING_MAGICS = {
     "capture": r"\S+",
     "prun": r"-[rq]*[DlsT]\s*\S+|-[rq]+",
     "debug": r"(?:-b|--breakpoint)\s*\S+",
+    "jax_profile": r"\S+",
     # From line_profiler and memory_profiler.
     "lprun": r"-[fmDTu]\s*\S+|-[rsz]+",
     "mprun": r"-[fT]\s*\S+|-[rc]+",

@@ -51,3 +51,9 @@ def test_in_a_jupyter_kernel():
         run("%load_ext flake8_jax")
         shown = run(CELL)
     assert re.search(r"In\[2\]:4\b", shown) and "3 compiles took" in shown
+
+
+def test_the_linter_reads_a_profiled_cell(shell, capsys):
+    shell.run_cell("import jax.numpy as jnp", store_history=True)
+    shell.run_cell("%%jax_profile\njnp.ones(3).at[0].set(2)\npass", store_history=True)
+    assert "cell 3:2:1: JAX504" in capsys.readouterr().err
