@@ -69,7 +69,8 @@ def _order(report: Report) -> tuple[object, ...]:
     return str(report.site.unit.module.path) if report.calls else "", report.site.range
 
 
-def _path(facts: Facts, site: Site) -> Path | None:
+def path_of(facts: Facts, site: Site) -> Path | None:
+    """None for the analysed module."""
     return None if site.unit.module is facts.module else site.unit.module.path
 
 
@@ -105,15 +106,15 @@ def _mistake(facts: Facts, code: str, group: list[Report]) -> Mistake:
     if first.calls and all(stop.site.unit.module is not facts.module for stop in stops):
         stops.append(Stop(first.calls[0], "it is reached from here"))
     related = {
-        place: Related(_path(facts, place), place.range, text)
+        place: Related(path_of(facts, place), place.range, text)
         for place, text in reversed(stops)
         if place != site
     }
     return Mistake(
         Finding(code, first.level, site.range, first.message, tuple(reversed(related.values()))),
-        _path(facts, site),
+        path_of(facts, site),
         tuple(each.site.range for each in others),
-        tuple(CallSite(_path(facts, call), call.range) for call in first.calls),
+        tuple(CallSite(path_of(facts, call), call.range) for call in first.calls),
         _has_noqa(facts, code, site),
         _has_noqa_on_a_call(facts, code, first),
         site.unit.first if first.rests_on_callers else 0,
@@ -129,10 +130,11 @@ def _coverage(facts: Facts, mistakes: list[Mistake]) -> dict[Path | None, Covera
         if type(node) is cst.FunctionDef:
             name = frame.site(node.name)
             if frame.context.tracing:
-                traced[_path(facts, name)].add(name)
+                traced[path_of(facts, name)].add(name)
             if trails.is_given_arguments(frame):
-                called[_path(facts, name)].add(frame.unit.first)
-    paths = [*called, *traced]
+                called[path_of(facts, name)].add(frame.unit.first)
+    modules = dict.fromkeys(frame.unit.module for frame in facts.frames)
+    paths = [None if module is facts.module else module.path for module in modules]
     paths += [path for each in mistakes for path in (each.path, *dict(each.calls))]
     return {
         path: Coverage(

@@ -10,12 +10,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from flake8_jax.analyser import Analyser
 from flake8_jax.analysis import Analysis, Coverage, Mistake
 from flake8_jax.finding import Elsewhere, Finding, Position, Range, Related, Severity
 from flake8_jax.project.importers import Importers
+from flake8_jax.source.document import Document
 
 _BY_WEIGHT = list(Severity)  # the gravest first
 _NOTHING = Coverage()
@@ -140,13 +142,7 @@ class Survey:
             return finding
         document = self._analyser.project.document_of(str(source))
 
-        def in_source(span: Range, message: str = "") -> Related:
-            location = document.locate(span)
-            if location.cell is None:
-                return Related(source, location.range, message)
-            start = Position(document.file_line(location), 0)
-            where = f"cell {location.cell}, line {location.range.start.line}"
-            return Related(source, Range(start, start), f"{message} ({where})")
+        in_source = partial(in_other_file, document, source)
 
         def cite(match: re.Match[str]) -> str:
             if match[1]:
@@ -184,6 +180,16 @@ class Survey:
                 return replace(finding, fix=None, no_fix=reason)
             fix = other.fix if fix.safe else fix
         return replace(finding, fix=fix)
+
+
+def in_other_file(document: Document, path: Path, span: Range, message: str = "") -> Related:
+    """A range of a document's code, as a place in its file. In a notebook, a line of the JSON."""
+    location = document.locate(span)
+    if location.cell is None:
+        return Related(path, location.range, message)
+    start = Position(document.file_line(location), 0)
+    where = f"cell {location.cell}, line {location.range.start.line}"
+    return Related(path, Range(start, start), f"{message} ({where})")
 
 
 def _at_call(home: Path, mistake: Mistake, at_home: Finding | None) -> Finding:

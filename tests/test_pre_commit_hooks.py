@@ -1,6 +1,8 @@
 """The documented configurations, under the real pre-commit, with local repositories."""
 
+import json
 import re
+import shlex
 import shutil
 import sys
 
@@ -56,6 +58,38 @@ def test_our_hooks(pre_commit, folder):
     assert (fixed.returncode, codes(fixed.stdout)) == (1, ["JAX504"])
     for name in ("timing.py", "timing.ipynb", "timing.md"):
         assert "block_until_ready" in (folder / "project" / name).read_text()
+
+
+@pytest.mark.parametrize("last", ["losses.py", "train.py"])
+def test_a_commit_of_either_half_of_a_mistake_fails(folder, write, monkeypatch, last):
+    """One half converts a value to a float. The other jits the first."""
+    monkeypatch.setenv("PRE_COMMIT_HOME", f"{folder}.home")
+    hook = {"id": "jax", "name": "jax", "language": "system", "types": ["python"]}
+    hook["entry"] = shlex.join([sys.executable, "-m", "flake8_jax", "check"])
+    write(".pre-commit-config.yaml", json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]}))
+    harmless = {
+        "losses.py": "def mean(x, mask):\n    return x.sum() / (mask.sum())\n",
+        "train.py": "import jax\nimport losses\n\nstep = (losses.mean)\n",
+    }
+    harmful = {
+        "losses.py": harmless["losses.py"].replace("/ (", "/ float("),
+        "train.py": harmless["train.py"].replace("= (", "= jax.jit("),
+    }
+    for name, text in harmless.items():
+        write(name, text)
+    commit_all(folder)
+    assert run(sys.executable, "-m", "pre_commit", "install").returncode == 0
+
+    def commit(name):
+        write(name, harmful.pop(name))
+        return run(
+            "git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-am", "-"
+        )
+
+    assert commit(next(name for name in harmful if name != last)).returncode == 0
+    refused = commit(last)
+    assert refused.returncode == 1
+    assert "losses.py:2:22: JAX502" in refused.stderr
 
 
 def test_flake8s_hook(pre_commit, folder, write):

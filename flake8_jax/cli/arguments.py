@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from flake8_jax.plugin.options import OPTIONS
@@ -26,6 +27,11 @@ _FLAKE8_OPTIONS = (
     ("-j --jobs", "N", "the number of processes (default: auto)"),
     *[(option.flag, option.value, option.help) for option in OPTIONS],
 )
+_BEAR_ON_SIGHT = (
+    *("--exclude", "--extend-exclude", "--filename"),
+    *("--config", "--append-config", "--toml-config", "--isolated"),
+    *("--jax-strict", "--jax-traced", "--jax-jit-wrappers", "--no-cache"),
+)
 
 
 class _ForFlake8(argparse.Action):
@@ -46,6 +52,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "check", help="check files and notebooks", usage="%(prog)s [options] [PATH ...]"
     )
     _add_check_options(check)
+    explain = commands.add_parser(
+        "explain",
+        help="say which functions were checked as traced, and where sight was lost",
+        usage="%(prog)s [options] [PATH ...]",
+    )
+    _add_explain_options(explain)
     profile = commands.add_parser(
         "profile",
         help="run a program, and say why it compiles and where it runs without jit",
@@ -61,14 +73,21 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
     if argv[:1] == ["profile"]:
         return _parse_profile(profile, argv[1:])
+    if argv[:1] == ["explain"]:
+        return _parse_with_paths(explain, argv[1:])
     if argv[:1] != ["check"]:
         return parser.parse_args(argv)
-    # Paths may stand on both sides of an option, which a subcommand does not allow by itself.
-    cut = argv.index("--") if "--" in argv else len(argv)
-    args = check.parse_intermixed_args(argv[1:cut])
-    args.paths = [*args.paths, *argv[cut + 1 :]] or ["."]
+    args = _parse_with_paths(check, argv[1:])
     if conflict := _conflict(args):
         check.error(conflict)
+    return args
+
+
+def _parse_with_paths(command: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
+    """Paths may stand on both sides of an option, which a subcommand does not allow by itself."""
+    cut = argv.index("--") if "--" in argv else len(argv)
+    args = command.parse_intermixed_args(argv[:cut])
+    args.paths = [*args.paths, *argv[cut + 1 :]] or ["."]
     return args
 
 
@@ -98,8 +117,23 @@ def _add_check_options(check: argparse.ArgumentParser) -> None:
     switch(output, "-q --quiet", "leave out the summary and the progress")
     switch(output, "--exit-zero", "exit with 0 even if there are findings")
 
-    shared = check.add_argument_group("as in flake8")
-    for flags, value, text in _FLAKE8_OPTIONS:
+    _add_flake8_options(check, _FLAKE8_OPTIONS)
+
+
+def _add_explain_options(explain: argparse.ArgumentParser) -> None:
+    explain.set_defaults(command="explain", flake8=[])
+    explain.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: .)")
+    explain.add_argument("--output-format", choices=("text", "json"), default="text")
+    explain.add_argument("--color", choices=("auto", "always", "never"), default="auto")
+    explain.add_argument("-q", "--quiet", action="store_true", help="leave out the summary")
+    _add_flake8_options(explain, [row for row in _FLAKE8_OPTIONS if row[0] in _BEAR_ON_SIGHT])
+
+
+def _add_flake8_options(
+    command: argparse.ArgumentParser, options: Iterable[tuple[str, str | None, str]]
+) -> None:
+    shared = command.add_argument_group("as in flake8")
+    for flags, value, text in options:
         shared.add_argument(
             *flags.split(), action=_ForFlake8, nargs=None if value else 0, metavar=value, help=text
         )

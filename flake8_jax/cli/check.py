@@ -12,8 +12,9 @@ from flake8_jax.cli.formats import forges, machine, sarif, text
 from flake8_jax.cli.formats.summary import summarize
 from flake8_jax.cli.job import Action, Job, Offers, Outcome
 from flake8_jax.cli.report import Report, in_order
+from flake8_jax.cli.setting_up import read_selection, warn_excluded, warn_of_unmatched_patterns
 from flake8_jax.cli.terminal import Paint, Progress, complain
-from flake8_jax.frontend.selection import ConfigError, Selection
+from flake8_jax.frontend.selection import Selection
 from flake8_jax.project.project import Project
 from flake8_jax.source.encoding import UnwritableError
 
@@ -51,13 +52,9 @@ def check(args: argparse.Namespace) -> int:
 
 
 def _load_selection(args: argparse.Namespace) -> Selection | None:
-    try:
-        selection = Selection(args.flake8)
-    except ConfigError as error:
-        complain(f"error: {' '.join(str(error).split())}")
+    selection = read_selection(args)
+    if selection is None:
         return None
-    for warning in selection.warnings:
-        complain(f"warning: {warning}")
     if selection.has_unread_config and (args.fix or args.diff or args.add_noqa):
         complain(
             "error: nothing was changed, because a config that cannot be read may protect some "
@@ -99,7 +96,7 @@ def _check_stdin(job: Job, *, echo: bool) -> list[Outcome]:
     name = job.selection.stdin_name
     outcomes = []
     if name != "stdin" and job.selection.excludes(name):
-        _warn_excluded(name)
+        warn_excluded(name)
     else:
         outcomes.append(job.run(name, data))
     if echo:
@@ -111,7 +108,8 @@ def _check_stdin(job: Job, *, echo: bool) -> list[Outcome]:
 def _check_paths(job: Job, args: argparse.Namespace) -> tuple[list[Outcome], list[OSError]]:
     found = Discovery(args.paths, job.selection)
     for path in found.excluded:
-        _warn_excluded(path)
+        warn_excluded(path)
+    warn_of_unmatched_patterns(job.selection, job.project, found.files)
     if job.action is not Action.REPORT:
         job = job._replace(protected=found.protected())
     job = job._replace(covered=frozenset(map(os.path.abspath, found.files)))
@@ -119,10 +117,6 @@ def _check_paths(job: Job, args: argparse.Namespace) -> tuple[list[Outcome], lis
     if not args.diff and any(outcome.rewrite for outcome in outcomes):
         _write(job, outcomes, args)
     return outcomes, found.errors
-
-
-def _warn_excluded(path: str) -> None:
-    complain(f"warning: {path}: not checked, because the configuration excludes it")
 
 
 def _check_files(job: Job, paths: list[str], args: argparse.Namespace) -> list[Outcome]:

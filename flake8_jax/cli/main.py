@@ -50,6 +50,10 @@ def _dispatch(argv: list[str]) -> int:
         from flake8_jax.cli.check import check
 
         return check(args)
+    if args.command == "explain":
+        from flake8_jax.cli.explain import run
+
+        return run(args)
     if args.command == "rule":
         from flake8_jax.cli.rule import explain
 

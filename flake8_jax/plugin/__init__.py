@@ -35,10 +35,10 @@ class Plugin:
         our_options.add_to(manager)
 
     @staticmethod
-    def parse_options(manager: Any, options: argparse.Namespace, _paths: list[str]) -> None:
+    def parse_options(manager: Any, options: argparse.Namespace, paths: list[str]) -> None:
         # Checked here rather than by `type=`, which a list read from a config file bypasses.
         try:
-            our_options.settings_from(options)
+            settings = our_options.settings_from(options)
             warnings = spelling.mistakes(manager, options)
         except ValueError as error:
             manager.parser.exit(2, f"flake8-jax: error: {error}\n")
@@ -46,13 +46,18 @@ class Plugin:
         # flake8 takes these flags out before a plugin sees the options.
         if not any(arg.startswith(("--isolated", "--config", "--toml-config")) for arg in sys.argv):
             warnings += pyproject.unread_by_flake8(our_options.keys_read(manager))
-        _warn(warnings)
+        if settings.traced and _is_the_main_process():
+            from flake8_jax.plugin.patterns import unmatched_patterns
+            from flake8_jax.project.project import Project
+
+            named = [path for path in paths or ["."] if path != "-"]
+            warnings += unmatched_patterns(settings, Project(), named)
+        for warning in warnings if _is_the_main_process() else ():
+            print(f"flake8-jax: warning: {warning}", file=sys.stderr)
 
 
-def _warn(warnings: list[str]) -> None:
+def _is_the_main_process() -> bool:
+    """A spawned worker parses the options again."""
     import multiprocessing  # flake8 has loaded it, but the command need not
 
-    # A spawned worker parses the options again.
-    if multiprocessing.parent_process() is None:
-        for warning in warnings:
-            print(f"flake8-jax: warning: {warning}", file=sys.stderr)
+    return multiprocessing.parent_process() is None

@@ -74,17 +74,21 @@ class Index:
         elif any(each.holds(path) for each, _ in self._graphs):
             self.refresh()
 
-    def files_around(self, path: str, exclude: Sequence[str], cache: Cache | None) -> list[str]:
-        """The files that are searched for a module's importers."""
-        return self._graph_around(path, exclude, cache)[0].files
+    def files_around(
+        self, folder: str, exclude: Sequence[str], cache: Cache | None
+    ) -> tuple[list[str], str]:
+        """The files that are searched from a folder, and any folder that was too large."""
+        graph, unsearched = self._graph_around(folder, exclude, cache)
+        return graph.files, unsearched
 
     def is_excluded(self, path: str, exclude: Sequence[str]) -> bool:
-        return extent.is_excluded(path, self._extents_around(path)[0].folder, exclude)
+        top = self._extents_around(os.path.dirname(path))[0].folder
+        return extent.is_excluded(path, top, exclude)
 
     def importers(
         self, path: str, exclude: Sequence[str], cache: Cache | None, *, tests: bool = False
     ) -> Importers:
-        graph, unsearched = self._graph_around(path, exclude, cache)
+        graph, unsearched = self._graph_around(os.path.dirname(path), exclude, cache)
         queue, seen, size = [path], {path}, 0
         for module in queue:
             for user in graph.users.get(module, ()):
@@ -107,18 +111,17 @@ class Index:
             queue += new
         return seen
 
-    def _extents_around(self, path: str) -> list[Extent]:
-        folder = os.path.dirname(path)
+    def _extents_around(self, folder: str) -> list[Extent]:
         if folder not in self._extents:
             self._extents[folder] = extent.extents(folder, self._disk.locator)
         return self._extents[folder]
 
     def _graph_around(
-        self, path: str, exclude: Sequence[str], cache: Cache | None
+        self, folder: str, exclude: Sequence[str], cache: Cache | None
     ) -> tuple[_Graph, str]:
         """That of the widest extent that can be searched, and the folder that could not be."""
         unsearched = ""
-        for each in self._extents_around(path):
+        for each in self._extents_around(folder):
             if (each, exclude) not in self._graphs:
                 graph = self._build(each, exclude, cache)
                 self._graphs[each, exclude] = graph

@@ -24,7 +24,7 @@ from flake8_jax.catalog import NAMES
 def test_exit_status(cli, write):
     assert cli("check") == (0, "", "No Python files or notebooks to check.\n")
     write("clean.py", CLEAN)
-    assert cli("check") == (0, "", "No findings in 1 file.\n")
+    assert cli("check") == (0, "", "No findings in 1 file. Checked 0 functions as traced.\n")
     write("bad.py", DISCARDED)
     assert cli("check").status == 1
     assert cli("check", "--exit-zero").status == 0
@@ -68,7 +68,8 @@ def test_fix_applies_safe_fixes_and_counts_what_is_left(cli, write):
     safe, unsafe = write("a.py", UNSYNCED), write("b.py", DISCARDED)
     write("c.py", BRANCH)
     assert cli("check").err == (
-        "3 findings in 3 files. 1 safe fix with --fix. 1 unsafe fix with --fix --unsafe-fixes.\n"
+        "3 findings in 3 files. 1 safe fix with --fix. 1 unsafe fix with --fix --unsafe-fixes. "
+        "Checked 1 function as traced.\n"
     )
     status, out, err = cli("check", "--fix")
     assert (status, codes(out)) == (1, ["JAX504", "JAX501"])
@@ -249,7 +250,7 @@ def test_every_kind_of_notebook_is_found_and_fixed(cli, write):
     assert cli("check", "--fix", *NOTEBOOKS, "README.md").err == (
         "Fixed 4 findings in 4 files; none left.\n"
     )
-    assert cli("check").err == "No findings in 4 files.\n"
+    assert cli("check").err.startswith("No findings in 4 files.")
     assert DISCARDED in prose.read_text()
 
 

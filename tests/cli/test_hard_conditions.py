@@ -230,4 +230,4 @@ def test_a_pipe_gets_no_progress(rigged, write):
     write("a.py", CLEAN)
     write("b.py", CLEAN)
     done = run(*rigged("pass"), "check", env=os.environ | {"TERM": "xterm"})
-    assert (done.stdout, done.stderr) == ("", "No findings in 2 files.\n")
+    assert done.stdout == "" and done.stderr.startswith("No findings in 2 files.")

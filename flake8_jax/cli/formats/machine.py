@@ -38,10 +38,10 @@ def dump(value: object) -> str:
 
 
 def _place(place: Place, message: str) -> dict[str, object]:
-    return {"message": message, "filename": place.path, **_location(place.location)}
+    return {"message": message, "filename": place.path, **location_fields(place.location)}
 
 
-def _location(location: Location) -> dict[str, object]:
+def location_fields(location: Location) -> dict[str, object]:
     start, end = location.range
     return {
         "cell": location.cell,
@@ -55,5 +55,5 @@ def _fix(fix: Offer) -> dict[str, object]:
         "message": fix.description,
         "applicability": "safe" if fix.safe else "unsafe",
         "may_change": fix.may_change or None,
-        "edits": [{"content": text, **_location(location)} for location, text in fix.changes],
+        "edits": [{"content": text, **location_fields(location)} for location, text in fix.changes],
     }

@@ -14,8 +14,11 @@ def summarize(outcomes: Sequence[Outcome], args: argparse.Namespace, paint: Pain
     rewrites = [outcome.rewrite for outcome in outcomes if outcome.rewrite]
     reports = in_order(report for outcome in outcomes for report in outcome.reports)
     unchanged = "Nothing to change. " if args.diff else ""
+    traced = plural(sum(outcome.traced for outcome in outcomes), "function")
+    sight = [] if rewrites or args.diff or args.add_noqa else [f"Checked {traced} as traced."]
     if not rewrites and not reports:
-        return paint(f"{unchanged}No findings in {plural(len(outcomes), 'file')}.", "green")
+        clean = paint(f"{unchanged}No findings in {plural(len(outcomes), 'file')}.", "green")
+        return " ".join([clean, *sight])
 
     if rewrites:
         done, planned = ("Silenced", "Would silence") if args.add_noqa else ("Fixed", "Would fix")
@@ -37,4 +40,4 @@ def summarize(outcomes: Sequence[Outcome], args: argparse.Namespace, paint: Pain
         sentences.append(f"{more}{plural(unsafe, 'unsafe fix')} with {flags}.")
     if args.diff and not rewrites and not offers and not args.add_noqa:
         sentences.append("None has a fix; without --diff, --output-format=full says why.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *sight])

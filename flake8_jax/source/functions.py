@@ -1,0 +1,32 @@
+"""The functions that a module defines, at any depth."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flake8_jax.finding import Position, Range
+from flake8_jax.source import parsing
+
+
+class Definition(NamedTuple):
+    name: str  # after those of the classes and functions around it, with dots
+    range: Range  # of its own name
+
+
+def functions_in(text: str) -> list[Definition]:
+    """In the order of the text. Raises what the parser does."""
+    return list(_within(parsing.parse(text), "", text.split("\n")))
+
+
+def _within(node: ast.AST, prefix: str, lines: list[str]) -> Iterator[Definition]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            line = child.lineno
+            name = re.search(r"\bdef\s+(\w+)", lines[line - 1])
+            start, end = name.span(1) if name else (0, 0)
+            yield Definition(prefix + child.name, Range(Position(line, start), Position(line, end)))
+        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield from _within(child, f"{prefix}{child.name}.", lines)
+        elif not isinstance(child, ast.expr):
+            yield from _within(child, prefix, lines)
