@@ -55,10 +55,10 @@ class Analyser:
             analyses = self.project.analyses
             if known := self._narrowed(analyses.recall(slot, key)):
                 return known
-            if self.cache is None:
-                return self._analyse_and_keep(text, path, tree, slot, key)
-            if known := self._narrowed(analyses.load(slot, key, self.cache)):
+            if self.cache and (known := self._narrowed(analyses.load(slot, key, self.cache))):
                 return known
+            if self.cache is None or not self.cache.stores:
+                return self._analyse_and_keep(text, path, tree, slot, key)
             with self.cache.claim(key, waits=waits):
                 known = self._narrowed(analyses.load(slot, key, self.cache))
                 return known or self._analyse_and_keep(text, path, tree, slot, key)

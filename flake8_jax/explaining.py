@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from flake8_jax import collector, engine
 from flake8_jax.analyser import with_more_stack
@@ -15,13 +16,14 @@ from flake8_jax.settings import Settings
 from flake8_jax.source.functions import functions_in
 
 
-def explain(
-    text: str, path: Path | None, settings: Settings, project: Project
-) -> tuple[list[Explanation], list[str]]:
-    """One for each `def`, and a warning for each part that was not analysed.
+class Explained(NamedTuple):
+    functions: list[Explanation]  # one for each `def`
+    warnings: list[str]  # of what was not analysed
+    involves_jax: bool
 
-    Raises what the parser does.
-    """
+
+def explain(text: str, path: Path | None, settings: Settings, project: Project) -> Explained:
+    """Raises what the parser does."""
     functions = functions_in(text)
     seen: dict[int, list[Trace | Gap]] = defaultdict(list)
     followed: set[Range] = set()
@@ -50,7 +52,8 @@ def explain(
         kept = tuple(reversed(gaps.values()))
         explanations.append(Explanation(name, where, traces, kept))
     warnings = [each.finding.message for each in survey.own.mistakes if each.is_notice]
-    return explanations, list(filter(None, [*warnings, survey.importers.warning]))
+    warnings += filter(None, [survey.importers.warning])
+    return Explained(explanations, warnings, any(a.coverage for a in survey.analyses.values()))
 
 
 def _observations(

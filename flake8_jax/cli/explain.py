@@ -88,7 +88,7 @@ def _explain_file(
     document = open_document(path, Path(path).read_bytes())
     if fault := limits.size_fault(document.code):
         raise UnreadableError(fault)
-    explanations, unseen = explain(document.code, Path(path), settings, project)
+    explanations, unseen, _ = explain(document.code, Path(path), settings, project)
     unseen += [each.message for each in document.skipped]
     warnings += [f"{path}: {document.reword(each)}" for each in unseen]
     return [_Function(path, document, each) for each in explanations]

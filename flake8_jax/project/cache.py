@@ -31,7 +31,8 @@ class BusyError(Exception):
 
 
 class Cache:
-    def __init__(self, home: str = "") -> None:
+    def __init__(self, home: str = "", *, stores: bool = True) -> None:
+        self.stores = stores
         self._folder = os.path.join(home or _home(), "findings")
         self._code = _digest_of_code()
 
@@ -46,6 +47,8 @@ class Cache:
             return None
 
     def store(self, key: str, data: object) -> None:
+        if not self.stores:
+            return
         name = self._name(key)
         body = json.dumps(data, default=_plain, separators=(",", ":"))
         folder = os.path.join(self._folder, name[:2])

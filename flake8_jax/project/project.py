@@ -36,8 +36,12 @@ _MAX_REMEMBERED = 1000
 class Project:
     """A front end owns one, and uses it in one thread. Modules are read, never imported."""
 
-    def __init__(self, scratch: str = "") -> None:
-        """`scratch` is a folder that the processes of one run share in place of the cache."""
+    def __init__(self, scratch: str = "", *, stores: bool = True) -> None:
+        """`scratch` is a folder that the processes of one run share in place of the cache.
+
+        Unless it `stores`, it only reads the cache.
+        """
+        self._stores = stores
         self._scratch = scratch
         self.disk = Disk()
         self.reach = Reach(self.disk)
@@ -109,7 +113,7 @@ class Project:
 
     @cached_property
     def _cache(self) -> Cache:
-        return Cache(self._scratch)
+        return Cache(self._scratch, stores=self._stores)
 
     def document_of(self, path: str) -> Document:
         """A script or notebook of the project. It is empty if it cannot be read."""

@@ -5,20 +5,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from lsprotocol import types
 
 from flake8_jax.engine import Covers
+from flake8_jax.explaining import explain
+from flake8_jax.explanation import Explanation
 from flake8_jax.finding import Edit, Finding, Range, Related, Severity
 from flake8_jax.fixes.edit.apply import settle
 from flake8_jax.frontend import noqa
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection
+from flake8_jax.plugin.options import path_of
 from flake8_jax.project.project import Project
 from flake8_jax.server import hover
 from flake8_jax.server.texts import Text
+from flake8_jax.source import parsing
 from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnwritableError
+from flake8_jax.source.functions import Definition, functions_in
 
 _SEVERITIES = {
     Severity.ERROR: types.DiagnosticSeverity.Error,
@@ -83,8 +89,39 @@ class Buffer:
     def hover(self, uri: str, at: types.Position, kind: types.MarkupKind) -> types.Hover | None:
         here = self._findings_at(uri, types.Range(at, at))
         if not here:
-            return None
+            return self._hover_on_function(uri, at, kind)
         return types.Hover(hover.describe(here, kind), self._location(here[0].range).range)
+
+    def _hover_on_function(
+        self, uri: str, at: types.Position, kind: types.MarkupKind
+    ) -> types.Hover | None:
+        for function in self._functions:
+            name = self._location(function.range)
+            if name.uri == uri and name.range.start <= at <= name.range.end:
+                if explanation := self._explanations.get(function.range):
+                    content = hover.describe_function(explanation, self._cite, kind)
+                    return types.Hover(content, name.range)
+        return None
+
+    @cached_property
+    def _functions(self) -> list[Definition]:
+        if self.refusal or not self.selection.selects_any_in(self.name):
+            return []
+        try:
+            return functions_in(self.document.code)
+        except parsing.REFUSALS:
+            return []
+
+    @cached_property
+    def _explanations(self) -> dict[Range, Explanation]:
+        """Empty for a file that has nothing to do with JAX, where a hover would be noise."""
+        settings = self.selection.settings
+        seen = explain(self.document.code, path_of(self.name), settings, self.project)
+        return {each.range: each for each in seen.functions} if seen.involves_jax else {}
+
+    def _cite(self, path: Path | None, span: Range) -> str:
+        line = span.start.line
+        return f"{path.name}:{line}" if path else self.document.reword(f"line {line}")
 
     def quick_fixes(self, uri: str, span: types.Range) -> Iterator[types.CodeAction]:
         """Fixes first, then the ways to silence, for the findings on the lines of `span`."""

@@ -29,10 +29,9 @@ class Folders:
 
     def _load(self, root: Path) -> Selection | None:
         try:
-            # The cache would gain an entry with each keystroke.
             # flake8 finds its config, and anchors the patterns in it, from the current folder.
             with chdir(next(filter(os.path.isdir, (root, *root.parents)), root)):
-                selection = Selection(["--no-cache"])
+                selection = Selection()
         except (ConfigError, OSError) as error:
             self._warn(f"nothing in {root} is checked: {error}")
             return None

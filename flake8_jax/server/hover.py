@@ -1,4 +1,7 @@
-"""What a hover shows beside the editor's own copy of the message: the rule, and its fix."""
+"""What a hover shows beside the editor's own copy of the message: the rule, and its fix.
+
+On the name of a function, it shows what `flake8-jax explain` says.
+"""
 
 import re
 from collections.abc import Iterable
@@ -7,8 +10,9 @@ from lsprotocol import types
 from markdown_it import MarkdownIt
 
 from flake8_jax.catalog import NAMES
+from flake8_jax.explanation import Explanation
 from flake8_jax.finding import Finding
-from flake8_jax.frontend import pages
+from flake8_jax.frontend import pages, wording
 
 _MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
 
@@ -24,6 +28,18 @@ def describe(findings: Iterable[Finding], kind: types.MarkupKind) -> types.Marku
             f"More: `flake8-jax rule {code}`",
         ]
     return types.MarkupContent(kind, "\n\n".join(paragraphs))
+
+
+def describe_function(
+    explanation: Explanation, cite: wording.Cite, kind: types.MarkupKind
+) -> types.MarkupContent:
+    sentences = [f"flake8-jax: `{explanation.name}` is {wording.verdict(explanation)}."]
+    sentences += wording.details(explanation, cite)
+    if not explanation.traces and not explanation.gaps:
+        setting, value = wording.setting_for(explanation)
+        sentences.append(f"If JAX traces it, set `{setting} = {value}`.")
+    is_plain = kind == types.MarkupKind.PlainText
+    return types.MarkupContent(kind, "\n\n".join(sentences if is_plain else map(_inert, sentences)))
 
 
 def _remedy(finding: Finding) -> str:

@@ -41,7 +41,7 @@ class Session(LanguageServer):
         logging.getLogger("pygls.workspace.text_document").disabled = True
         self.was_shut_down = False
         self._folders = Folders(self._warn)
-        self._project = Project()
+        self._project = Project(stores=False)  # the cache would gain an entry with each keystroke
         self._texts: dict[str, Text] = {}
         # The latest version of each that parsed.
         self._parsed: dict[str, Text] = {}

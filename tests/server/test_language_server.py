@@ -146,6 +146,27 @@ async def test_quick_fixes_and_hover(editor, folder):
 
 
 @in_loop
+async def test_a_hover_on_a_function_says_how_it_is_traced(editor, folder):
+    await editor.start(folder)
+    text = "def f(x, n):\n    return x\ndef g():\n    pass\n"
+
+    async def hover(line):
+        at = types.HoverParams(editor.id, types.Position(line, 4))
+        shown = await editor.client.text_document_hover_async(at)
+        return shown and shown.contents.value.split("\n\n")
+
+    await editor.type(text)
+    assert await hover(0) is None
+    await editor.type(f"{text}import jax\njax.jit(f, static_argnums=1)(1.0, 2)\n")
+    assert await hover(0) == [
+        "flake8-jax: `f` is traced.",
+        "Under jit, from line 6; tracers: `x`; static: `n`.",
+    ]
+    assert (await hover(2))[1] == "If JAX traces it, set `jax-traced = g`."
+    assert await hover(1) is None
+
+
+@in_loop
 @pytest.mark.parametrize("text", [UNSYNCED.rstrip(), (UNSYNCED + DISCARDED).replace("\n", "\r\n")])
 async def test_fix_all_does_what_the_command_does(text, editor, folder, cli):
     await editor.start(folder)
