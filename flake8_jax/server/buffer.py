@@ -97,10 +97,10 @@ class Buffer:
     ) -> types.Hover | None:
         for function in self._functions:
             name = self._location(function.range)
-            if name.uri == uri and name.range.start <= at <= name.range.end:
-                if explanation := self._explanations.get(function.range):
-                    content = hover.describe_function(explanation, self._cite, kind)
-                    return types.Hover(content, name.range)
+            is_here = name.uri == uri and name.range.start <= at <= name.range.end
+            if is_here and (explanation := self._explanations.get(function.range)):
+                content = hover.describe_function(explanation, self._cite, kind)
+                return types.Hover(content, name.range)
         return None
 
     @cached_property
