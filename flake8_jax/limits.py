@@ -24,6 +24,7 @@ MAX_FORMULA_DEPTH = 12  # operations between a `where`, norm or root and what it
 MAX_SEARCH = 600  # steps back to an assignment, which keeps a long function linear
 MAX_NODES_FOLLOWED = 2000  # by one question about origins or uses, to keep a long function linear
 MAX_OPTIONS = 16  # functions or classes that one value may be
+MAX_CALL_CHAIN = 3  # calls in the name of a library's object, as in `a().b().c()`
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to
 
 # What `profile` reports. These count compiles and equations, which a busy machine leaves alone.

@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import libcst as cst
 
 from flake8_jax.evaluation.names import Names
 from flake8_jax.evaluation.runner import Runner
 from flake8_jax.library import arrays
+from flake8_jax.library.names import words
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
-from flake8_jax.model.values import UNKNOWN, Array, External, Instance, Library, Scalar, Tree, Value
+from flake8_jax.model.values import (
+    MAYBE_TRACED,
+    UNKNOWN,
+    Array,
+    Container,
+    External,
+    Instance,
+    Level,
+    Library,
+    Scalar,
+    Tree,
+    Value,
+    is_jax,
+)
 from flake8_jax.semantics import dtypes, tracers
 from flake8_jax.source import syntax
 
@@ -19,6 +35,7 @@ _DECLARED: dict[str, Value] = {
     **{f"builtins.{kind.__name__}": Scalar(kind) for kind in (bool, int, float, str)},
     "numpy.ndarray": Array(library=Library.NUMPY),
 }
+_LISTS = words("builtins.list typing.List typing.Sequence collections.abc.Sequence")
 
 
 class Annotations:
@@ -36,26 +53,41 @@ class Annotations:
             return value
         if type(value) is Tree:
             return tracers.traced(declared, value.level, active=value.active)
+        if value is MAYBE_TRACED:
+            is_static = type(declared) is Scalar and declared.kind is not float
+            is_loose = not is_static and not (is_jax(declared) or type(declared) is Instance)
+            return value if is_loose else tracers.traced(declared, Level.ABSTRACT, only_arrays=True)
         # Code annotated `float` or `np.ndarray` is often given JAX arrays.
         is_loose = declared in (Scalar(float), _DECLARED["numpy.ndarray"])
         return value if is_loose else declared
 
     def _declared(self, annotation: cst.BaseExpression, frame: Frame) -> Value:
         if type(annotation) is cst.Subscript:
-            # jaxtyping writes `Float[Array, "n"]`.
-            first = annotation.slice[0].slice
-            outer = self.named(annotation.value, frame)
-            name = outer.name if type(outer) is External else ""
-            is_array = name.startswith("jaxtyping.") and "PyTree" not in name
-            return (
-                self._declared(first.value, frame)
-                if is_array and type(first) is cst.Index
-                else UNKNOWN
-            )
+            return self._subscripted(annotation, frame)
         named = self.named(annotation, frame)
         if type(named) is Class:
             return Instance(named.generic)
         return _DECLARED.get(named.name, UNKNOWN) if type(named) is External else UNKNOWN
+
+    def _subscripted(self, annotation: cst.Subscript, frame: Frame) -> Value:
+        """jaxtyping's `Float[Array, "n"]`, a list of the project's objects, or a generic class."""
+        outer, first = self.named(annotation.value, frame), annotation.slice[0].slice
+        if type(outer) is Class:
+            return Instance(outer.generic)
+        if type(outer) is not External or type(first) is not cst.Index:
+            return UNKNOWN
+        inner = self._declared(first.value, frame)
+        if outer.name in _LISTS and type(inner) is Instance:
+            return Container("list", element=inner)
+        if not outer.name.startswith("jaxtyping.") or "PyTree" in outer.name:
+            return UNKNOWN
+        if outer.name == "jaxtyping.Bool" and type(inner) is Array:
+            axes = annotation.slice[-1].slice
+            text = axes.value if type(axes) is cst.Index else None
+            # Booleans with no named axis may be a single one, which is no mask.
+            if type(text) is cst.SimpleString and text.raw_value.strip()[:1].isalnum():
+                return replace(inner, dtype=dtypes.BOOLEAN)
+        return inner
 
     def named(self, node: cst.BaseExpression, frame: Frame) -> Value:
         first, *rest = (syntax.dotted(node) or "").split(".")

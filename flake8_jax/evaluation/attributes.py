@@ -12,6 +12,7 @@ from flake8_jax.model.frames import Context
 from flake8_jax.model.lattice import join_all, overridable, reborn, widen
 from flake8_jax.model.values import (
     ANY_SHAPE,
+    MAYBE_TRACED,
     NONE,
     UNKNOWN,
     Argument,
@@ -38,8 +39,11 @@ from flake8_jax.model.values import (
     Value,
     is_indexer,
     is_jax,
+    is_unknown,
+    made_of,
 )
 from flake8_jax.semantics import dtypes, methods, operators, shapes, tracers
+from flake8_jax.semantics.outside import is_decorated
 from flake8_jax.source.outline import Outline
 
 
@@ -61,14 +65,15 @@ class Attributes:
         if type(owner) is External:
             return self._names.external_attribute(owner, name)
         if type(owner) is Super:
-            member = owner.instance.cls.lookup(name, after=owner.after)
-            return _bound(member, owner.instance, birth) if member else UNKNOWN
+            return _of_super(owner, name, birth)
         if type(owner) is Class:
             member = owner.lookup(name) or UNKNOWN
             if member is UNKNOWN and name == "create" and methods.of_library(owner, name):
                 return Member(owner, name)
             if type(member) is Descriptor:
                 return UNKNOWN if member.kind == "property" else _bound(member, owner, birth)
+            if type(member) is Const and (owner.traits.static or not owner.is_fully_known):
+                return UNKNOWN  # an enumeration makes an object of it
             return widen(member) if self._may_change(owner, name) else member
         if type(owner) is Either:
             found = [self.lookup(each, name, birth) for each in owner.options]
@@ -110,23 +115,30 @@ class Attributes:
         """An attribute of the copy that a transform has made of a pytree."""
         cls = owner.cls
         field = self._instances.fields(cls).get(name)
-        is_leaf = not field.is_static if field else False
+        is_leaf = bool(field and not field.is_static and not cls.traits.flattens_itself)
+        is_listed = cls.leaves is not None and name in cls.leaves
+        if cls.leaves is not None and not is_listed:
+            return UNKNOWN if type(value) is Array else widen(value)
         if cls.inherits(objects.TRAIN_STATE) and name in objects.TRACED_FIELDS:
             is_leaf = True
         if type(value) is Method or (field and field.is_static):
             return UNKNOWN if type(value) is Array else widen(value)
-        if is_leaf and cls.traits.traced_fields and not owner.filtered:
-            if value is UNKNOWN and field:
+        if (is_listed or (is_leaf and cls.traits.traced_fields)) and not owner.filtered:
+            if is_unknown(value) and field:
                 return self._annotations.refine(
                     Tree(level, owner.active), field.annotation, field.frame
                 )
             return tracers.traced(value, level, active=owner.active)
         is_part = is_leaf or (cls.traits.stateful and not is_jax(value))
-        if is_part and isinstance(value, Array | Tree | Instance | Container):
+        if is_part and isinstance(value, Array | Tree | Instance | Container | Either):
             return tracers.traced(widen(value), level, only_arrays=True, active=owner.active)
-        if isinstance(value, External | Callable):
+        if isinstance(value, External | Callable | Either | Class):
             return value  # a library's layer, or a function, which is never a leaf
         # A class's own flatten method decides what is traced.
+        if is_unknown(value) or is_jax(value):
+            return made_of(owner)
+        if type(value) is Instance:
+            return tracers.traced(value, level, only_arrays=True, active=owner.active)
         return widen(value) if field and not isinstance(value, Array | Container) else UNKNOWN
 
     def _may_change(self, cls: Class, name: str) -> bool:
@@ -136,7 +148,7 @@ class Attributes:
         if initial is None or initial == NONE:
             return widen(self._instances.stored_later(cls, name))
         keeps_its_kind = isinstance(
-            initial, Array | Tree | Container | Transformed | Instance | Clock
+            initial, Array | Tree | Container | Transformed | Instance | Either | Clock
         )
         return widen(initial) if keeps_its_kind else UNKNOWN
 
@@ -153,7 +165,30 @@ def of_array(owner: Array | Tree, name: str, context: Context) -> Value:
     if type(owner) is Tree and name in methods.REPLACING:
         return Member(owner, name)
     is_method = name in arrays.ARRAY_METHODS or name in arrays.CONCRETIZING_METHODS
-    return Member(owner, name) if is_method or name in ("at", "block_until_ready") else UNKNOWN
+    if is_method or name in ("at", "block_until_ready"):
+        return Member(owner, name)
+    return made_of(owner) if type(owner) is Tree and name not in arrays.METADATA else UNKNOWN
+
+
+def of_maybe_traced(name: str, context: Context) -> Value:
+    """A method that only arrays have shows that the value is a tracer."""
+    is_of_arrays = name in arrays.ARRAY_METHODS or name in arrays.CONCRETIZING_METHODS
+    if context.tracing and ((is_of_arrays and name not in arrays.SHARED_METHODS) or name == "at"):
+        return Member(Array(Level.ABSTRACT), name)
+    if name in arrays.STATIC_ATTRIBUTES or name in arrays.METADATA:
+        return of_array(Tree(), name, context)
+    return MAYBE_TRACED
+
+
+def _of_super(owner: Super, name: str, birth: Birth | None) -> Value:
+    receiver = owner.receiver
+    cls = receiver.cls if isinstance(receiver, Instance) else receiver
+    member = cls.lookup(name, after=owner.after)
+    if member is None:
+        is_of_library = methods.of_library(cls, name) and (name == "create") == (receiver is cls)
+        return Member(receiver, name, birth) if is_of_library else UNKNOWN
+    is_unbound = receiver is cls and type(member) is not Descriptor
+    return member if is_unbound else _bound(member, receiver, birth)
 
 
 def _bound(member: Value, receiver: Value, birth: Birth | None) -> Value:
@@ -162,6 +197,6 @@ def _bound(member: Value, receiver: Value, birth: Birth | None) -> Value:
     if type(member) is Descriptor and member.kind == "classmethod":
         cls = receiver.cls if type(receiver) is Instance else receiver
         return Method(member.function, cls, birth)
-    if isinstance(member, Function | Transformed | Descriptor | Either):
+    if isinstance(member, Function | Transformed | Descriptor | Either) or is_decorated(member):
         return Method(member, receiver, birth)
     return member

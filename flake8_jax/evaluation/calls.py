@@ -24,6 +24,7 @@ from flake8_jax.model.values import (
     Value,
     is_active,
     level_of,
+    made_of,
 )
 from flake8_jax.semantics import dispatch, methods, tracers, transforms
 from flake8_jax.source import syntax
@@ -60,18 +61,18 @@ class Calls:
         if type(callee) is Either:
             return join_all([self.invoke(call, o, arguments, context) for o in callee.options])
         call.lost_sight = LostSight.UNKNOWN_CALLEE
-        return _of_unseen_model(call, callee, arguments) if context.tracing else UNKNOWN
+        return _of_unseen_code(call, callee, arguments, context)
 
     def _function(
         self, call: Call, function: Function, arguments: Arguments, context: Context
     ) -> Value:
         if is_left_to_subclasses(function, arguments.value(0)):
             call.lost_sight = LostSight.ABSTRACT_METHOD
-            return UNKNOWN
+            return _of_unseen_code(call, function, arguments, context)
         entered = self._runner.enter(function, arguments, context)
         if isinstance(entered, LostSight):
             call.lost_sight = entered
-            return UNKNOWN
+            return made_of(*arguments.values()) if context.tracing else UNKNOWN
         frame, bound = entered
         frame.callers.append(call)
         call.targets.append(Target(frame, bound, Role.CALLED))
@@ -116,10 +117,14 @@ def _merged(partial: Partial, arguments: Arguments) -> Arguments:
     )
 
 
-def _of_unseen_model(call: Call, callee: Value, arguments: Arguments) -> Value:
-    """A gradient flows through `model(x)` and `model.apply(params, x)`, whatever the model is."""
+def _of_unseen_code(call: Call, callee: Value, arguments: Arguments, context: Context) -> Value:
+    if context.tracing is None:
+        return UNKNOWN
+    # A gradient flows through `model(x)` and `model.apply(params, x)`, whatever the model is.
     weights = arguments.value(0) if call.method_name in ("apply", "apply_fn") else callee
-    return Tree(level_of(weights), active=True) if is_active(weights) else UNKNOWN
+    if is_active(weights):
+        return Tree(level_of(weights), active=True)
+    return made_of(callee, *arguments.values())
 
 
 def _receiver_site(call: Call, method: Method) -> Site | None:

@@ -21,9 +21,11 @@ from flake8_jax.model.values import (
     Method,
     Transformed,
     Value,
+    options_of,
     transforms_of,
     unwrap,
 )
+from flake8_jax.semantics.outside import wrapped_function
 from flake8_jax.source.outline import CONSTRUCTORS, Kind, Unit
 
 _Result = TypeVar("_Result")
@@ -66,6 +68,7 @@ class _Agenda:
         self._tried: set[object] = set()
         self._methods: list[tuple[Class, str]] = []
         self._inherited: list[tuple[Class, str]] = []
+        self._modules: list[Class] = []
         self._helpers: deque[Function] = deque()
         self.failures: list[tuple[Unit, Exception]] = []
 
@@ -102,6 +105,10 @@ class _Agenda:
         if self._helpers:
             function = self._helpers.popleft()
             return function.closure.unit, partial(self._run, function)
+        if self._modules:
+            # A model comes after its layers, and shows what they are given.
+            cls = self._modules.pop()
+            return cls.frame.unit, partial(entry_points.trace_module, program, cls)
         return None
 
     def _open(self, cls: Class) -> None:
@@ -109,6 +116,7 @@ class _Agenda:
             if definition.unit in self._units:
                 definition.evaluate()
         if cls.frame.unit in self._units:
+            self._modules.append(cls)
             inherited = _affected_by(cls, bool(self._program.settings.traced))
             self._trace_entry_points(cls, inherited)
             definitions = [*cls.definitions, *inherited]
@@ -184,7 +192,10 @@ class _Agenda:
 
 def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
     """The required arguments. Of the optional ones, callers are likely to set only the static."""
+    known = [wrapped_function(each) or each for each in options_of(transformed.function)]
     signature = signature_of(callee)
+    if signature is None and callee is transformed:
+        signature = next(filter(None, map(signature_of, known)), None)
     if signature is None:
         return Arguments([], {}, is_open=True)
     required = [name for name in signature.positional if name not in signature.optional]

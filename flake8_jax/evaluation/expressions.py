@@ -12,10 +12,11 @@ from flake8_jax.evaluation import attributes
 from flake8_jax.evaluation.targets import Targets
 from flake8_jax.library import arrays, objects
 from flake8_jax.model.frames import Call, Duration, Force, Loop, Operation, Yield
-from flake8_jax.model.lattice import join_all, widen
+from flake8_jax.model.lattice import bounded, join_all, reborn, widen
 from flake8_jax.model.signatures import Arguments, given
 from flake8_jax.model.values import (
     BOOL,
+    MAYBE_TRACED,
     NONE,
     UNKNOWN,
     Argument,
@@ -34,6 +35,7 @@ from flake8_jax.model.values import (
     is_jax,
     is_plain,
     is_text,
+    made_of,
     truth,
 )
 from flake8_jax.semantics import containers, iteration, operators
@@ -91,8 +93,9 @@ class Expressions(Targets):
             self._forget_inspected(self.flags.pop(test.value))
         elif (call := self.frame.calls.get(test)) and operators.inspects_type(call):
             for name in sorted(syntax.names_in(test)):
-                if isinstance(self.load(name), Array | Tree | Container):
-                    self.bind(name, UNKNOWN)
+                value = self.load(name)
+                if isinstance(value, Array | Tree | Container) or value is MAYBE_TRACED:
+                    self.bind(name, made_of(value) if operators.asks_structure(call) else UNKNOWN)
 
     def _number(self, node: cst.Integer | cst.Float) -> Value:
         if len(node.value) > 30:
@@ -123,6 +126,8 @@ class Expressions(Targets):
             if is_array_method or name in ("at", "T", "shape", "ndim"):
                 self.note_array(node.value)
             return attributes.of_array(owner, name, self.context)
+        if owner is MAYBE_TRACED:
+            return attributes.of_maybe_traced(name, self.context)
         if type(owner) is Instance:
             self.frame.attribute_reads.append((owner, node))
         if type(node.value) is cst.Name:
@@ -165,8 +170,11 @@ class Expressions(Targets):
             added = [NONE, *call.arguments.values()][-1]
             store = self.store(call.receiver, added)
             store.owner, store.in_place = owner, True
-            is_item = call.method_name in ("append", "add", "insert")
-            self.refill(call.receiver, owner, added if is_item else UNKNOWN)
+            if call.method_name == "extend":
+                added = iteration.item_of(added, self.context)
+            elif call.method_name not in ("append", "add", "insert"):
+                added = UNKNOWN
+            self.refill(call.receiver, owner, added)
         return call.result
 
     def call(self, node: cst.CSTNode, callee: Value, arguments: Arguments) -> Call:
@@ -180,6 +188,7 @@ class Expressions(Targets):
     def _arguments(self, nodes: Sequence[cst.Arg]) -> Arguments:
         positional: list[Argument] = []
         keywords: dict[str, Argument] = {}
+        rest: list[Value] = []
         is_open = lost_count = False
         for node in nodes:
             value = self.evaluate(node.value)
@@ -193,13 +202,17 @@ class Expressions(Targets):
                 else:
                     is_open = True
             elif lost_count or (node.star and items is None):
+                if type(value) is Container and node.star and not lost_count:
+                    for index, item in enumerate(value.leading):
+                        positional.append(Argument(item, unpacked=(node.value, index)))
                 is_open = lost_count = True
+                rest.append(iteration.item_of(value, self.context) if node.star else value)
             elif node.star:
                 for index, item in enumerate(items or ()):
                     positional.append(Argument(item, unpacked=(node.value, index)))
             else:
                 positional.append(Argument(value, Site(node.value, self.frame.unit)))
-        return Arguments(positional, keywords, is_open)
+        return Arguments(positional, keywords, is_open, join_all(rest))
 
     def _binary(self, node: cst.BinaryOperation) -> Value:
         left, right = self.evaluate(node.left), self.evaluate(node.right)
@@ -270,10 +283,15 @@ class Expressions(Targets):
 
     def _sequence(self, node: cst.Tuple | cst.List | cst.Set) -> Value:
         items = tuple([self.evaluate(element.value) for element in node.elements])
-        is_known = all(type(element) is cst.Element for element in node.elements)
         kind = _KINDS[type(node)]
         depth = None if kind == "tuple" else self.context.depth
-        return containers.container(kind, items if is_known else None, depth)
+        if all(type(element) is cst.Element for element in node.elements):
+            return containers.container(kind, items, depth)
+        parts = [
+            item if type(element) is cst.Element else iteration.item_of(item, self.context)
+            for element, item in zip(node.elements, items, strict=True)
+        ]
+        return Container(kind, element=bounded(widen(join_all(parts))), depth=depth)
 
     def _dict(self, node: cst.Dict) -> Value:
         keys, items = [], []
@@ -342,8 +360,11 @@ class Expressions(Targets):
 
     def _yield(self, node: cst.Yield) -> Value:
         self.frame.is_generator = True
-        if node.value:
-            self.evaluate(node.value.item if isinstance(node.value, cst.From) else node.value)
+        if isinstance(node.value, cst.From):
+            item = iteration.item_of(self.evaluate(node.value.item), self.context)
+        else:
+            item = self.evaluate(node.value) if node.value else NONE
+        self.yielded.append(reborn(widen(item), None))
         self.step(Yield, node)
         return UNKNOWN
 

@@ -12,14 +12,14 @@ from flake8_jax.model.frames import Call
 from flake8_jax.model.lattice import join_all
 from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import (
-    UNKNOWN,
     Callable,
     Const,
     Instance,
-    Level,
     Method,
+    Tree,
     Value,
-    level_of,
+    is_unknown,
+    may_hold_tracer,
 )
 from flake8_jax.source.outline import Kind, Outline, Unit
 
@@ -64,15 +64,16 @@ class Injection:
         """The call stays unresolved: its candidates are only traced, for their own mistakes."""
         name, arguments = call.method_name, call.arguments
         receiver = call.frame.value(call.receiver)
-        if not name or (receiver is UNKNOWN and name in COMMON_METHODS):
+        is_any = is_unknown(receiver) or type(receiver) is Tree
+        if not name or (is_any and name in COMMON_METHODS):
             return
-        if receiver is not UNKNOWN and type(receiver) is not Instance:
+        if not is_any and type(receiver) is not Instance:
             return
-        if arguments.is_open or Level.ABSTRACT not in map(level_of, arguments.values()):
+        if arguments.is_open or not any(map(may_hold_tracer, arguments.values())):
             return
         units = self._definers.get(name, [])
         # What this file imports says little about an unknown object in another module.
-        is_foreign = receiver is UNKNOWN and call.frame.unit.module is not self._runner.module
+        is_foreign = is_any and call.frame.unit.module is not self._runner.module
         for unit in units if len(units) <= limits.MAX_CANDIDATES else ():
             if is_foreign and unit.module not in (self._runner.module, call.frame.unit.module):
                 continue

@@ -15,7 +15,7 @@ from flake8_jax.model.frames import Call, Context, Frame, Store, stores_in
 from flake8_jax.model.lattice import join_all, overridable
 from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, given
-from flake8_jax.model.values import UNKNOWN, Argument, Instance, Value, truth
+from flake8_jax.model.values import UNKNOWN, Argument, Instance, Value, is_unknown, truth
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind
 
@@ -71,7 +71,7 @@ class Instances:
         cls, receiver = made.cls, Argument(Instance(made))
         made.is_building, before = True, len(call.targets)
         constructor = cls.lookup("__init__")
-        if cls.traits.fields:
+        if cls.has_fields:
             self._fill_fields(made, Arguments([], {}, True) if constructor else arguments)
         if constructor:
             self._runner.call(call, constructor, arguments.after(receiver), context)
@@ -85,10 +85,11 @@ class Instances:
     def _fill_fields(self, made: Object, arguments: Arguments) -> None:
         for position, field in enumerate(self.fields(made.cls).values()):
             argument = arguments.get(position, field.name)
-            if argument and argument.value is not UNKNOWN:
+            if argument and not is_unknown(argument.value):
                 value = argument.value
             elif field.default is None or argument:
-                value = self._annotations.refine(UNKNOWN, field.annotation, field.frame)
+                given_value = argument.value if argument else UNKNOWN
+                value = self._annotations.refine(given_value, field.annotation, field.frame)
             elif arguments.is_open:
                 value = overridable(field.default)
             else:
@@ -98,9 +99,11 @@ class Instances:
     def fields(self, cls: Class) -> dict[str, Field]:
         if cls not in self._fields:
             found = self._fields[cls] = {}
-            for each in reversed(cls.lineage) if cls.traits.fields else ():
+            for each in reversed(cls.lineage) if cls.has_fields else ():
                 for definition in each.definitions:
-                    if definition.unit.kind is not Kind.FUNCTION:
+                    # The members of a nested class all lie in the unit around it.
+                    unit = definition.unit
+                    if unit.kind is not Kind.FUNCTION or unit is each.frame.unit:
                         found.update(_fields_in(definition.evaluate()))
         return self._fields[cls]
 

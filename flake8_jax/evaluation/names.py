@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import builtins
+import itertools
 from collections import defaultdict
 
 from flake8_jax.evaluation.runner import Runner
@@ -14,7 +15,17 @@ from flake8_jax.library.options import FLAGS
 from flake8_jax.library.transforms import JIT_WRAPPER
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.lattice import reborn, widen
-from flake8_jax.model.values import NONE, UNKNOWN, Const, External, Module, Scalar, Value
+from flake8_jax.model.values import (
+    NONE,
+    UNKNOWN,
+    Array,
+    Const,
+    External,
+    Library,
+    Module,
+    Scalar,
+    Value,
+)
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.statements import Import
 
@@ -30,10 +41,12 @@ class Names:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._wrappers = tuple(f".{name}" for name in runner.settings.jit_wrappers)
+        self._numpy_until: dict[tuple[Outline, str], int] = {}
         self._externals: dict[tuple[str, str], Value] = {}
         self._imported: dict[tuple[Outline, Import], Value] = {}
         self._settled: dict[Outline, dict[str, Value]] = defaultdict(_CONSTANTS.copy)
-        self._searching: set[tuple[Outline, str]] = set()
+        # The modules whose star imports lack each name, or are being searched for it.
+        self._searched: dict[str, set[Outline]] = defaultdict(set)
 
     def settled(self, frame: Frame) -> dict[str, Value]:
         """Outer names that keep one value, and have been looked up before. It grows."""
@@ -59,7 +72,22 @@ class Names:
             value = scope.variables.get(name) or self.earlier(scope.unit, name)
             if value:
                 return value
-        return self._global(scope.unit.module, name) or _BUILTINS.get(name, UNKNOWN)
+        value = self._global(scope.unit.module, name) or _BUILTINS.get(name, UNKNOWN)
+        return UNKNOWN if type(value) is Array and self._was_numpy(scope.unit, name) else value
+
+    def _was_numpy(self, reader: Unit, name: str) -> bool:
+        """Whether a function with no caller in sight could also run while a global is NumPy's."""
+        module = reader.module
+        binders = module.binders.get(name, ())
+        if len(binders) < 2 or self._runner.running_unit(module):
+            return False
+        if (module, name) not in self._numpy_until:
+            self._numpy_until[module, name] = 0
+            for unit, following in itertools.pairwise(binders):
+                value = self._runner.run_unit(unit).variables.get(name)
+                if type(value) is Array and value.library is Library.NUMPY:
+                    self._numpy_until[module, name] = following.first
+        return reader.first < self._numpy_until[module, name]
 
     def rebind(self, frame: Frame, name: str) -> None:
         """A nested function has assigned a nonlocal, so its owner can no longer be sure of it."""
@@ -118,9 +146,10 @@ class Names:
         return value
 
     def _starred(self, module: Outline, name: str) -> Value | None:
-        if "*" not in module.binders or (module, name) in self._searching:
+        searched = self._searched[name]
+        if "*" not in module.binders or module in searched:
             return None
-        self._searching.add((module, name))
+        searched.add(module)
         stars = [i for unit in module.binders["*"] for i in unit.imports if i.name == "*"]
         found = None
         for star in reversed(stars):
@@ -133,9 +162,11 @@ class Names:
                 found = None if name.startswith("_") else self._global(outline, name)
             if found:
                 break
-        self._searching.discard((module, name))
         # A module that cannot be read may have passed on its own `import jax`.
-        return found or (External(name) if name == "jax" else None)
+        found = found or (External(name) if name == "jax" else None)
+        if found:
+            searched.clear()  # a module in a cycle with this one has the name after all
+        return found
 
     def resolve(self, module: Outline, imported: Import) -> Value:
         if (module, imported) not in self._imported:

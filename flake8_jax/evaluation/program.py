@@ -33,14 +33,15 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     is_key,
-    level_of,
+    is_unknown,
+    options_of,
     unwrap,
 )
 from flake8_jax.project.project import Project
 from flake8_jax.semantics import clocks
 from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Outline, Unit
+from flake8_jax.source.outline import CONSTRUCTORS, Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
@@ -66,6 +67,7 @@ class Program:
         self.functions: deque[Function] = deque()
         self.transformed: list[tuple[Transformed, Frame]] = []
         self.donates = False
+        self.is_joining = False
         self.options: dict[str, Value] = {}
         self.overloads: dict[Value, list[tuple[Value | None, Value]]] = {}
         self.derivative_rules: dict[cst.CSTNode, list[Value]] = {}
@@ -135,18 +137,19 @@ class Program:
     def afresh(
         self, work: Callable[Given, Made], *args: Given.args, **kwargs: Given.kwargs
     ) -> Made:
-        outer = self._depth, self._imported_depth
-        self._depth = self._imported_depth = 0
+        outer = self._depth, self._imported_depth, self.is_joining
+        self._depth, self._imported_depth, self.is_joining = 0, 0, False
         self._nesting += 1
         result = work(*args, **kwargs)
         self._nesting -= 1
-        self._depth, self._imported_depth = outer
+        self._depth, self._imported_depth, self.is_joining = outer
         return result
 
     def recover(self) -> None:
         """Carry on after an exception has cut an evaluation short."""
         self._running.clear()
         self._running_units.clear()
+        self.is_joining = False
         self._depth = self._imported_depth = self._nesting = 0
 
     def running_unit(self, module: Outline) -> Frame | None:
@@ -217,7 +220,11 @@ class Program:
         frame, is_new = self._shared_runs.frame_for(function, context, parameters)
         if frame and is_new:
             self.runs.setdefault(node, []).append(frame)
+            was_joining = self.is_joining
+            if is_imported and not self._imported_depth and not self.module.is_test:
+                self.is_joining = self._brings_code(function, arguments.values())
             self._run_function(frame, node, is_imported)
+            self.is_joining = was_joining
         return (frame, bound) if frame else LostSight.TOO_MANY_RUNS
 
     def _matters(self, function: Function, arguments: Arguments, context: Context) -> bool:
@@ -230,16 +237,27 @@ class Program:
             return not self._imported_depth and not is_plain
         if not self._imported_depth or any(map(self._is_ours, values)):
             return True
-        if context.tracing and context.tracing.is_ours and any(map(level_of, values)):
+        if context.tracing:
+            # A trace that begins in another module is that module's to check.
+            return context.tracing.is_ours or any(map(is_key, values))
+        if self.is_joining and self._brings_code(function, values):
             return True
-        if context.tracing and context.tracing.is_ours and function.name == "__init__":
-            return True  # what it builds holds tracers
-        if not closure.function and MATTERS_ELSEWHERE.isdisjoint(closure.unit.words):
-            return False
-        # A trace that begins in another module is that module's to check.
-        is_near = self._imported_depth < MAX_UNRELATED_DEPTH
-        is_near &= context.tracing is None or context.tracing.is_ours
-        return is_near or any(map(is_key, values))
+        matters = closure.function or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
+        if self._imported_depth >= MAX_UNRELATED_DEPTH:
+            return bool(matters) and any(map(is_key, values))
+        return bool(matters) or _may_build_code(function)
+
+    def _brings_code(self, function: Function, values: list[Value]) -> bool:
+        """Whether a call is given a function or a model from outside its own module."""
+        module = function.closure.unit.module
+        held = [
+            attribute
+            for value in values
+            if type(value) is Instance
+            for attribute in value.object.attributes.values()
+        ]
+        homes = [_home(option) for value in values + held for option in options_of(value)]
+        return any(home and home is not module for home in homes)
 
     def _is_ours(self, value: Value) -> bool:
         value = unwrap(value)
@@ -288,7 +306,7 @@ class Program:
                 value = overridable(value) if is_open or name in bound else value
             else:
                 value = clocks.fixture(function, name) or UNKNOWN
-            is_vague = value is UNKNOWN or type(value) is Tree
+            is_vague = is_unknown(value) or type(value) is Tree
             if is_vague and parameter.annotation and syntax.dotted(default) != "None":
                 annotation = parameter.annotation.annotation
                 value = self.annotations.refine(value, annotation, function.closure)
@@ -306,3 +324,17 @@ class Program:
             self._defaults[node, closure] = UNKNOWN
             self._defaults[node, closure] = reborn(self.run_default(node, closure).result, None)
         return self._defaults[node, closure]
+
+
+def _home(value: Value) -> Outline | None:
+    """The module that defines a function, or the class of an object that may be traced."""
+    code = unwrap(value)
+    cls = code.cls if type(code) is Instance else code
+    if type(cls) is Class and (cls.is_pytree or cls.defines("__call__")):
+        return cls.frame.unit.module
+    return code.closure.unit.module if type(code) is Function else None
+
+
+def _may_build_code(function: Function) -> bool:
+    """Whether a function is a constructor, or returns what may hold the project's functions."""
+    return function.name in CONSTRUCTORS or "return" in function.closure.unit.words

@@ -56,6 +56,7 @@ class State:
         self.settled = self.names.settled(frame)
         self.tails: Steps = ()  # the last step of each live path; empty in dead code
         self.returned: list[Value] = []
+        self.yielded: list[Value] = []
         self.flags: dict[str, cst.BaseExpression] = {}  # tests kept in variables
         self.breaks: Steps = ()
         self.continues: Steps = ()

@@ -45,7 +45,7 @@ class Statements(Expressions):
         if self.tails:
             self.returned.append(NONE)
             self.frame.exits += self.tails
-        generator = Container("generator", depth=self.context.depth)
+        generator = Container("generator", element=join_all(self.yielded), depth=self.context.depth)
         self.frame.result = generator if self.frame.is_generator else join_all(self.returned)
 
     def block(self, block: cst.BaseSuite) -> None:
@@ -281,7 +281,7 @@ class Statements(Expressions):
                 evaluate = partial(self.runner.run_member, statement, cls)
                 cls.add(Definition(unit, sorted(_member_names(statement)), evaluate))
         self.runner.define_class(cls)
-        for decorator, callee in zip(node.decorators, cls.decorators, strict=True):
+        for decorator, callee in zip(node.decorators, list(cls.decorators), strict=True):
             if type(callee) is Function:  # it may put the class in a registry
                 call = self.runner.imagined_call(self.frame, decorator)
                 self.calls.invoke(call, callee, given(cls), self.context)

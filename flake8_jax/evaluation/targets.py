@@ -9,7 +9,16 @@ import libcst as cst
 from flake8_jax.evaluation.state import State
 from flake8_jax.model.frames import Loop, Store
 from flake8_jax.model.lattice import as_setting, join, reborn, widen
-from flake8_jax.model.values import BOOL, UNKNOWN, Container, Instance, Scalar, Value, integer
+from flake8_jax.model.values import (
+    BOOL,
+    UNKNOWN,
+    Container,
+    Instance,
+    Scalar,
+    Value,
+    integer,
+    is_unknown,
+)
 from flake8_jax.semantics import containers, iteration, operators
 
 
@@ -27,7 +36,7 @@ class Targets(State):
         store = None
         if type(target) is cst.Name:
             self.bind(target.value, value)
-            if source and (value is UNKNOWN or (type(value) is Scalar and value == BOOL)):
+            if source and (is_unknown(value) or (type(value) is Scalar and value == BOOL)):
                 self.flags[target.value] = source
             if target.value in self.frame.outer_names:
                 self.names.rebind(self.frame, target.value)
@@ -89,8 +98,12 @@ class Targets(State):
     def refill(
         self, node: cst.BaseExpression, owner: Value, added: Value, key: Value = UNKNOWN
     ) -> None:
-        """Note that a container variable has changed in place."""
-        if type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
+        """Note that a container has changed in place, if a variable or a new object holds it."""
+        if type(node) is cst.Attribute and type(owner) is Container:
+            holder = self.frame.value(node.value)
+            if type(holder) is Instance and holder.object.is_building:
+                holder.object.attributes[node.attr.value] = containers.with_item(owner, added)
+        elif type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
             filled, loop = containers.with_entry(owner, key, added), self.context.loop
             if loop and owner.items == () and self.context.guard is loop.guard:
                 passes = integer(loop.length) if node.value not in loop.assigned else None

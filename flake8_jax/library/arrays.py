@@ -7,7 +7,7 @@ KEY_TYPES = words("chex.PRNGKey jaxtyping.PRNGKeyArray jax.random.KeyArray jax.r
 ARRAY_MODULES = words("""
     jax.numpy jax.numpy.linalg jax.numpy.fft jax.lax jax.lax.linalg jax.nn jax.random jax.image
     jax.ops jax.scipy.linalg jax.scipy.special jax.scipy.signal jax.scipy.ndimage jax.scipy.fft
-    jax.scipy.stats.norm jax.scipy.stats.multivariate_normal
+    optax.losses jax.scipy.stats.norm jax.scipy.stats.multivariate_normal
 """)
 # Activations that flax re-exports.
 ACTIVATIONS = words("relu gelu silu swish sigmoid softmax log_softmax softplus tanh elu leaky_relu")
@@ -26,6 +26,11 @@ LOSSES = words(
     """,
     "optax.",
 )
+
+# They return an array of the library that their first argument is of.
+EINOPS = words("rearrange reduce repeat einsum", "einops.")
+# Their classes are layers, and their other functions work on arrays.
+LAYER_MODULES = words("flax.linen flax.nnx equinox.nn haiku haiku.nets")
 
 # Functions of ARRAY_MODULES that do not return an array.
 NOT_ARRAYS = (
@@ -60,18 +65,34 @@ SEVERAL_ARRAYS = words("""
 ONE_OR_SEVERAL_ARRAYS = words(
     "svd unique gradient average polyfit reduce indices pbroadcast hessenberg reduce_window precv"
 )
+# They return several arrays if this parameter, by position and name, is given.
+EXTRA_RESULTS = {
+    "logsumexp": (4, "return_sign"),
+    "linspace": (4, "retstep"),
+    "intersect1d": (3, "return_indices"),
+    "dot_product_attention": (None, "return_residual"),
+}
 # They return their first argument's structure, and leave Python numbers alone.
 PYTREE_PRESERVING = words(
     "psum pmean pmax pmin stop_gradient with_sharding_constraint optimization_barrier", "jax.lax."
-) | {"jax.block_until_ready", "optax.apply_updates", "equinox.apply_updates"}
+) | {
+    "jax.block_until_ready",
+    "optax.apply_updates",
+    "equinox.apply_updates",
+    "equinox.filter_shard",
+}
 COLLECTIVES = words(
     "all_gather all_to_all ppermute pshuffle pswapaxes psum_scatter pvary pcast",
     "jax.lax.",
 )
 # Where `dtype` may be given by position.
 DTYPE_POSITIONS = {
-    **dict.fromkeys(words("array asarray astype zeros ones empty zeros_like ones_like"), 1),
-    **dict.fromkeys(words("full normal uniform"), 2),
+    **dict.fromkeys(words("array asarray astype zeros ones empty identity hstack vstack"), 1),
+    **dict.fromkeys(words("zeros_like ones_like empty_like"), 1),
+    **dict.fromkeys(words("full full_like normal uniform sum prod cumsum mean std var"), 2),
+    **dict.fromkeys(words("arange eye"), 3),
+    "randint": 4,
+    "linspace": 5,
 }
 # Where `shape` is, for a function that makes an array of that shape.
 SHAPE_POSITIONS = {
@@ -79,6 +100,7 @@ SHAPE_POSITIONS = {
     **dict.fromkeys(words("normal uniform gumbel randint reshape broadcast_to"), 1),
 }
 
+METADATA = words("sharding aval device devices is_deleted committed __class__ __name__")
 STATIC_ATTRIBUTES = words("shape ndim dtype size itemsize nbytes weak_type")
 ARRAY_ATTRIBUTES = words("T mT real imag")
 ARRAY_METHODS = words("""

@@ -22,6 +22,8 @@ class ClassTraits(NamedTuple):
     pytree: bool = False
     traced_fields: bool = False  # every unmarked field is a leaf
     stateful: bool = False  # the library tracks stores to self while tracing
+    flattens_itself: bool = False  # its own function says which attributes are leaves
+    static: bool = False  # it has no leaves
 
 
 TRAIN_STATE = "flax.training.train_state.TrainState"
@@ -29,6 +31,15 @@ TRAIN_STATE_MADE = f"{TRAIN_STATE}.create()"
 STATIC_FIELDS = words("apply_fn tx")  # of a train state
 TRACED_FIELDS = words("step params opt_state")
 NNX_OPTIMIZERS = words("flax.nnx.Optimizer flax.nnx.ModelAndOptimizer")
+NAMED_TUPLE = "collections.namedtuple()()"
+# Pytrees of a library's class, whose fields are kept by name.
+RECORDS = frozenset({TRAIN_STATE_MADE, NAMED_TUPLE, *[f"{name}()" for name in NNX_OPTIMIZERS]})
+# Each describes a tree without its leaves, and stands here with that tree as its argument.
+STATIC_HALF, GRAPH, TREE_DEFINITION = STRUCTURES = (
+    "equinox.partition()",
+    "flax.nnx.split()",
+    "jax.tree.structure()",
+)
 LINEN_MODULE = "flax.linen.Module"
 _RECORD = ClassTraits(Hashing.VALUE, fields=True, frozen=True, pytree=True, traced_fields=True)
 _NNX = ClassTraits(Hashing.IDENTITY, pytree=True, stateful=True)
@@ -47,17 +58,34 @@ BASES = {
 # These take `eq`, `frozen` and `unsafe_hash`.
 DATACLASSES = {
     "dataclasses.dataclass": ClassTraits(fields=True),
+    "attr.define": ClassTraits(fields=True),
+    "attr.frozen": ClassTraits(fields=True, frozen=True),
     "chex.dataclass": ClassTraits(fields=True, pytree=True, traced_fields=True),
     "flax.struct.dataclass": _RECORD,
 }
-PYTREE_REGISTRARS = words(
-    """
-    register_pytree_node_class register_pytree_with_keys_class register_dataclass register_static
-    register_pytree_node register_pytree_with_keys
-    """,
-    "jax.tree_util.",
+PYTREE_REGISTRARS = {
+    **dict.fromkeys(
+        words(
+            """
+            register_pytree_node_class register_pytree_with_keys_class register_pytree_node
+            register_pytree_with_keys
+            """,
+            "jax.tree_util.",
+        ),
+        ClassTraits(pytree=True, flattens_itself=True),
+    ),
+    "jax.tree_util.register_dataclass": ClassTraits(pytree=True, traced_fields=True),
+    "jax.tree_util.register_static": ClassTraits(pytree=True, flattens_itself=True, static=True),
+}
+FIELD_MAKERS = words("dataclasses.field flax.struct.field equinox.field attr.field")
+# The `__call__` of their subclasses is written to be traced.
+MODULES = words("flax.linen.Module flax.nnx.Module equinox.Module haiku.Module")
+# Each holds its first argument, and is used as that is.
+HOLDERS = words("List Dict data static", "flax.nnx.")
+# Each calls its layers in turn. Those of nnx come as separate arguments.
+SEQUENTIALS = words(
+    "flax.linen.Sequential flax.nnx.Sequential equinox.nn.Sequential haiku.Sequential"
 )
-FIELD_MAKERS = words("dataclasses.field flax.struct.field equinox.field")
 CONTAINER_MUTATORS = words("append extend insert add update setdefault pop remove clear appendleft")
 
 # So many outside classes have these that the name says nothing about the object.

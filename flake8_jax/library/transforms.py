@@ -13,6 +13,7 @@ class Traces(enum.Enum):
     ARRAYS = enum.auto()  # every other leaf is static
     MAPPED = enum.auto()
     DIFFERENTIATED = enum.auto()
+    SHARDED = enum.auto()  # all whose spec is not None
     REFS = enum.auto()  # a kernel gets references in their place
     UNKNOWN = enum.auto()
 
@@ -64,9 +65,12 @@ TRANSFORMS = {
     "jax.jacfwd": _FORWARD._replace(label="jacfwd"),
     "jax.jacrev": _GRAD._replace(label="jacrev"),
     "jax.hessian": _GRAD._replace(label="hessian"),
+    "jax.custom_batching.sequential_vmap": Transform("sequential_vmap", Traces.ARRAYS, stages=True),
+    "jax.custom_batching.custom_vmap": Transform("custom_vmap", Traces.ARRAYS, stages=True),
+    "jax.experimental.sparse.sparsify": Transform("sparsify", Traces.ARRAYS, stages=True),
     "jax.numpy.vectorize": _VMAP._replace(label="vectorize", second_parameter=None),
-    "jax.shard_map": Transform("shard_map", Traces.UNKNOWN),
-    "jax.experimental.checkify.checkify": Transform("checkify", Traces.UNKNOWN, stages=True),
+    "jax.shard_map": Transform("shard_map", Traces.SHARDED),
+    "jax.experimental.checkify.checkify": Transform("checkify", Traces.ARRAYS, stages=True),
     "jax.experimental.pallas.pallas_call": Transform("pallas_call", Traces.REFS, stages=True),
     "flax.linen.jit": _JIT._replace(label="nn.jit", lifts_modules=True),
     "flax.linen.remat": _CHECKPOINT._replace(label="nn.remat", lifts_modules=True),
@@ -80,7 +84,7 @@ TRANSFORMS = {
         second_parameter=None,
         checks_spec=False,
     ),
-    "flax.nnx.shard_map": Transform("shard_map", Traces.UNKNOWN, lifts_modules=True),
+    "flax.nnx.shard_map": Transform("shard_map", Traces.SHARDED, lifts_modules=True),
     "flax.nnx.jit": _JIT._replace(
         label="nnx.jit", checks_spec=True, caches_by_function=False, lifts_modules=True
     ),
@@ -102,6 +106,7 @@ TRANSFORMS = {
     "haiku.value_and_grad": _GRAD._replace(label="value_and_grad"),
     "haiku.remat": _CHECKPOINT,
 }
+MAPPING_AXES = words("flax.nnx.Carry equinox.if_array()")
 DONATED_NUMBERS = "donate_argnums"
 DONATED_NAMES = "donate_argnames"
 # filter_jit's `donate`: how many leading arguments each choice spares.
@@ -126,6 +131,10 @@ _SWITCH = ControlFlow("switch", ("index", "branches"), ("branches",))
 CONTROL_FLOW = {
     **{f"jax.lax.{row.label}": row for row in (_SCAN, _FORI, _WHILE, _COND, _SWITCH)},
     **{f"haiku.{row.label}": row for row in (_SCAN, _FORI, _WHILE, _COND, _SWITCH)},
+    "haiku.map": ControlFlow("map", ("f", "xs"), ("f",), always_recompiles=True),
+    "equinox.internal.while_loop": _WHILE,
+    "equinox.internal.scan": _SCAN,
+    "numpyro.contrib.control_flow.cond": _COND,
     "jax.lax.map": ControlFlow("map", ("f", "xs"), ("f",), always_recompiles=True),
     **{f"flax.nnx.{row.label}": row for row in (_FORI, _WHILE, _COND, _SWITCH)},
     **{f"flax.linen.{row.label}": row for row in (_COND, _SWITCH)},
@@ -137,6 +146,10 @@ TRACING_CALLS = {
     "jax.eval_shape": _CHECKPOINT._replace(label="eval_shape"),
     "jax.experimental.ode.odeint": _JIT._replace(label="odeint"),
     "jax.lax.associative_scan": _VMAP._replace(label="associative_scan"),
+    "equinox.filter_eval_shape": _CHECKPOINT._replace(label="eval_shape"),
+    "flax.nnx.eval_shape": _CHECKPOINT._replace(label="eval_shape"),
+    "haiku.eval_shape": _CHECKPOINT._replace(label="eval_shape"),
+    "equinox.filter_jvp": _FORWARD._replace(label="jvp"),
     "equinox.filter_vjp": _GRAD._replace(label="vjp"),
     "jax.vjp": _GRAD._replace(label="vjp"),
     "jax.linearize": _FORWARD._replace(label="linearize"),
@@ -160,6 +173,8 @@ LOWERED = "jax.stages.Lowered()"
 NUMPYRO_MODEL = _JIT._replace(label="numpyro's inference")
 # What jax-traced names is traced like this.
 ENTRY_POINT = _JIT
+# The `__call__` of a module that nothing in sight traces. Its users need not compile it.
+MODULE_CALL = Transform("its callers' jit", Traces.ARRAYS, stages=True)
 # The parameters that take a model or a guide, in order.
 NUMPYRO_INFERENCE = {
     **dict.fromkeys(words("NUTS HMC BarkerMH SA hmc.NUTS hmc.HMC", "numpyro.infer."), ("model",)),

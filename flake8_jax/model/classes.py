@@ -45,6 +45,7 @@ class Class(Value):
         self.members: dict[str, list[Definition]] = {}
         self.replaced: dict[str, Value] = {}  # members that a class transform has wrapped
         self.is_registered = False  # as a pytree, by a call
+        self.leaves: frozenset[str] | None = None  # the fields that such a call lists as leaves
         parents = [each for base in bases if type(base) is Class for each in base.lineage]
         # The last occurrence of each ancestor gives Python's order for ordinary diamonds.
         self.lineage: list[Class] = [self, *reversed(dict.fromkeys(reversed(parents)))]
@@ -64,6 +65,12 @@ class Class(Value):
         self.definitions.append(definition)
         for name in definition.names:
             self.members.setdefault(name, []).append(definition)
+
+    def decorate(self, decorator: Value) -> None:
+        """Apply a decorator that a call brings, as the project's own decorators do."""
+        self.decorators.append(decorator)
+        for name in ("own_traits", "is_fully_known", "traits", "has_fields"):
+            vars(self).pop(name, None)
 
     def own(self, name: str) -> Value | None:
         if name in self.replaced:
@@ -118,14 +125,25 @@ class Class(Value):
         # Registration as a pytree is inherited from a library's base class, and no other way.
         inherited = [objects.BASES[name] for name in objects.BASES if self.inherits(name)]
         own = [row for row in self.own_traits if row] + inherited
+        flattens_itself = any(row.flattens_itself for row in own)
         return ClassTraits(
             self._hashing(),
             fields=any(row.fields for row in rows),
             frozen=any(row.frozen for row in rows),
             pytree=any(row.pytree for row in own),
-            traced_fields=any(row.traced_fields for row in own),
+            traced_fields=any(row.traced_fields for row in own) and not flattens_itself,
             stateful=any(row.stateful for row in rows),
+            flattens_itself=flattens_itself,
+            static=any(row.static for row in own),
         )
+
+    @cached_property
+    def has_fields(self) -> bool:
+        """Whether its annotations are the parameters of its constructor.
+
+        They are taken to be if a base or a decorator that is not known must supply the constructor.
+        """
+        return self.traits.fields or not (self.is_fully_known or self.defines("__init__"))
 
     def _hashing(self) -> Hashing:
         for cls in self.lineage:
@@ -181,12 +199,14 @@ def _decorator_traits(decorator: Value) -> ClassTraits | None:
     if type(decorator) is not External:
         return None
     if decorator.name in objects.PYTREE_REGISTRARS:
-        return ClassTraits(pytree=True)
+        row = objects.PYTREE_REGISTRARS[decorator.name]
+        # Where the call lists the fields, `Class.leaves` has those that can be read.
+        return row._replace(traced_fields=False) if options else row
     if decorator.name in ("typing.final", "functools.total_ordering"):
         return ClassTraits()
-    row = objects.DATACLASSES.get(decorator.name)
-    if row is None:
+    if decorator.name not in objects.DATACLASSES:
         return None
+    row = objects.DATACLASSES[decorator.name]
     eq = truth(options.get("eq", Const(True)))
     frozen = truth(options.get("frozen", Const(row.frozen)))
     forced = truth(options.get("unsafe_hash", Const(False)))

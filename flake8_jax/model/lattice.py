@@ -11,6 +11,7 @@ from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import (
     AXIS,
+    MAYBE_TRACED,
     NONE,
     UNKNOWN,
     Array,
@@ -26,6 +27,7 @@ from flake8_jax.model.values import (
     External,
     Function,
     Instance,
+    Level,
     Library,
     Method,
     Partial,
@@ -36,10 +38,12 @@ from flake8_jax.model.values import (
     Value,
     integer,
     is_jax,
+    level_of,
     options_of,
     parts_of,
 )
 
+_CODE = Callable | Class | Instance | Either
 _Fact = TypeVar("_Fact")
 
 
@@ -50,12 +54,12 @@ def join(a: Value, b: Value) -> Value:
     """
     if a is b or a == b:
         return a
-    if a is UNKNOWN or b is UNKNOWN:
-        return UNKNOWN
     if NONE in (a, b):
         # Code that uses the value has ruled None out.
         other = b if a == NONE else a
         return Scalar(other.kind) if type(other) is Const else other
+    if _is_code(a) or _is_code(b):
+        return _join_options(options_of(a) + options_of(b))
     if isinstance(a, Const | Scalar) and isinstance(b, Const | Scalar):
         return Scalar(a.kind if a.kind is b.kind else None)
     if type(a) is Array and type(b) is Array:
@@ -67,7 +71,14 @@ def join(a: Value, b: Value) -> Value:
         return _join_containers(a, b)
     if type(a) is Clock and type(b) is Clock:
         return a if a.order < b.order else b
-    return _join_options(options_of(a) + options_of(b))
+    return MAYBE_TRACED if _may_be_tracer(a) and _may_be_tracer(b) else UNKNOWN
+
+
+def _may_be_tracer(value: Value) -> bool:
+    if type(value) is Array and value.library is Library.NUMPY:
+        return False
+    is_leaf = isinstance(value, Array | Tree)
+    return value is MAYBE_TRACED or (is_leaf and level_of(value) is Level.ABSTRACT)
 
 
 def _shared(a: _Fact, b: _Fact) -> _Fact | None:
@@ -115,17 +126,18 @@ def _join_options(values: tuple[Value, ...]) -> Value:
             key = (value.cls, value.level is None)
             known = options.get(key, value)
             options[key] = _join_instances(known, value) if type(known) is Instance else value
-        elif isinstance(value, Callable | Class) or _is_transform(value):
-            options[value] = value
         else:
-            return UNKNOWN
+            option = value if _is_code(value) else UNKNOWN
+            options[option] = option
     if len(options) > MAX_OPTIONS:
         return UNKNOWN
     return Either(tuple(options.values())) if len(options) > 1 else options.popitem()[1]
 
 
-def _is_transform(value: Value) -> bool:
-    return type(value) is External and value.name in TRANSFORMS
+def _is_code(value: Value) -> bool:
+    if type(value) is External:
+        return value.name in TRANSFORMS
+    return isinstance(value, _CODE)
 
 
 def _join_instances(a: Instance, b: Instance) -> Instance:

@@ -12,6 +12,8 @@ from flake8_jax.model.values import (
     Argument,
     Const,
     Container,
+    Either,
+    External,
     Function,
     Instance,
     Method,
@@ -26,6 +28,7 @@ class Arguments:
     positional: list[Argument]
     keywords: dict[str, Argument]
     is_open: bool = False  # there may be more, through `*` or `**`
+    rest: Value = UNKNOWN  # what each of those that come through `*` is
 
     def get(self, position: int | None, keyword: str | None = None) -> Argument | None:
         if position is not None and position < len(self.positional):
@@ -43,10 +46,10 @@ class Arguments:
         return [each.value for each in (self.all() if self.keywords else self.positional)]
 
     def after(self, *first: Argument) -> "Arguments":
-        return Arguments([*first, *self.positional], self.keywords, self.is_open)
+        return Arguments([*first, *self.positional], self.keywords, self.is_open, self.rest)
 
     def dropping(self, count: int) -> "Arguments":
-        return Arguments(self.positional[count:], self.keywords, self.is_open)
+        return Arguments(self.positional[count:], self.keywords, self.is_open, self.rest)
 
     def map(self, change: Callable[[int | str, Value], Value]) -> "Arguments":
         """New values for the same arguments; `change` gets each one's position or keyword."""
@@ -110,8 +113,12 @@ class Signature(NamedTuple):
                 extra[name] = argument
         if self.star:
             rest = arguments.positional[len(self.positional) :]
-            items = None if arguments.is_open else tuple([each.value for each in rest])
-            bound[self.star] = Argument(Container("tuple", items), packed=dict(enumerate(rest)))
+            items = tuple([each.value for each in rest])
+            packed = Container("tuple", items)
+            if arguments.is_open:
+                element = UNKNOWN if items else arguments.rest
+                packed = Container("tuple", element=element, leading=items)
+            bound[self.star] = Argument(packed, packed=dict(enumerate(rest)))
         if self.double_star:
             known = Container("dict", tuple([e.value for e in extra.values()]), keys=tuple(extra))
             value = Container("dict") if arguments.is_open else known
@@ -183,7 +190,7 @@ def selected(
     positions = {number for number in numbers if isinstance(number, int)}
     keywords = {name for name in names if isinstance(name, str)}
     signature = signature_of(transformed.function)
-    if not signature and keywords and type(transformed.function) is Function:
+    if not signature and keywords and type(transformed.function) in (Function, External, Either):
         return None  # it wraps what cannot be seen, whose positions JAX would infer
     if signature and not signature.double_star and not keywords.issubset(signature.keywords):
         return None  # JAX rejects the spec

@@ -71,6 +71,9 @@ class Value:
 
 
 UNKNOWN = Value()
+# What unseen code made of a tracer, or a part of a traced object of unknown class. It may be a
+# size or a flag, so it is unknown until the code uses it as an array. Then it is a tracer.
+MAYBE_TRACED = Value()
 ANY_OR_DEFAULT = Value()  # an optional argument that unseen callers may or may not pass
 
 
@@ -215,7 +218,7 @@ class Instance(Value):
 
 @dataclass(slots=True, unsafe_hash=True)
 class Super(Value):
-    instance: Instance
+    receiver: Instance | Class
     after: Class
 
 
@@ -267,7 +270,7 @@ class Clock(Value):
 
 @dataclass(slots=True, eq=False)
 class Either(Value):
-    """One of a few functions, classes or instances. Their order is only that of the code."""
+    """One of a few functions, classes or instances, or `UNKNOWN`. Their order means nothing."""
 
     options: tuple[Value, ...]
 
@@ -302,6 +305,24 @@ def level_of(value: Value) -> Level:
     if type(value) is Instance:
         return value.level or Level.CONCRETE
     return Level.CONCRETE
+
+
+def is_unknown(value: Value) -> bool:
+    return value is UNKNOWN or value is MAYBE_TRACED
+
+
+def may_hold_tracer(value: Value) -> bool:
+    """Whether this holds an abstract tracer, or was made of one by code that cannot be seen."""
+    if type(value) is Container:
+        return any(map(may_hold_tracer, parts_of(value)))
+    if type(value) is External:
+        return any(map(may_hold_tracer, value.arguments))
+    return value is MAYBE_TRACED or level_of(value) is Level.ABSTRACT
+
+
+def made_of(*sources: Value) -> Value:
+    """What is known of the result of an unknown operation on these."""
+    return MAYBE_TRACED if any(map(may_hold_tracer, sources)) else UNKNOWN
 
 
 def is_active(value: Value) -> bool:

@@ -26,9 +26,12 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     is_active,
+    is_jax,
     is_number,
     is_plain,
     level_of,
+    made_of,
+    truth,
 )
 from flake8_jax.semantics import dtypes, iteration, operators, shapes, tracers
 from flake8_jax.semantics.registry import handles
@@ -64,17 +67,38 @@ def of_jax(
         # An array that is already on the device comes back as it is, even under jit.
         dtype, shape = dtypes.of(first), shapes.shape_of(first)
         return Array(level_of(first), Library.JAX, dtype, shape, is_active(first))
+    if name == "jax.lax.sort" and type(first) is not Array:
+        return tracers.traced(first, operators.computed([first], context).level)
+    # Unlike their namesakes in jax.numpy, these two compare their arguments.
+    function = f"{function}imum" if name in ("jax.lax.max", "jax.lax.min") else function
     result = of_function(function, arguments, context)
     if function == "asarray" and not is_plain(first):
         result.level = min(result.level, level_of(first))
     if function in arrays.SEVERAL_ARRAYS or (function == "where" and len(arguments.all()) == 1):
         return Container("sequence", element=Array(result.level, active=result.active))
-    if function in arrays.ONE_OR_SEVERAL_ARRAYS:
+    if function in arrays.ONE_OR_SEVERAL_ARRAYS or _has_extra_results(function, arguments):
         return Tree(result.level, result.active)
     if name in arrays.LAYERS:
         trains = context.tracing is not None and context.tracing.trains
         result.active |= trains or is_active(call.frame.value(call.receiver))
     return result
+
+
+def _has_extra_results(function: str, arguments: Arguments) -> bool:
+    if function not in arrays.EXTRA_RESULTS:
+        return False
+    switch = arguments.get(*arrays.EXTRA_RESULTS[function])
+    return truth(switch.value) is not False if switch else arguments.is_open
+
+
+@handles(arrays.EINOPS)
+def _einops(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    given = arguments.values()
+    if type(first := arguments.value(0)) in (Array, Tree):
+        return operators.array_result([first, *filter(is_jax, given)], context)
+    return made_of(*given)
 
 
 def of_function(function: str, arguments: Arguments, context: Context) -> Array:

@@ -6,25 +6,26 @@ from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import bounded
 from flake8_jax.model.signatures import Arguments
-from flake8_jax.model.values import UNKNOWN, Array, Container, External, Value
+from flake8_jax.model.values import Array, Container, External, Value
 from flake8_jax.semantics import (  # noqa: F401  (each registers its handlers)
     array_calls,
+    callbacks,
     clocks,
     equinox,
     flax,
     haiku,
     lax,
+    layers,
     numpyro,
     optax,
     options,
+    outside,
     python,
     transforms,
     trees,
     wrappers,
 )
 from flake8_jax.semantics.registry import HANDLERS, Handler
-
-_MAX_CHAIN = 3
 
 
 @lru_cache(maxsize=4096)
@@ -43,8 +44,4 @@ def invoke(
     result = handler and handler(evaluator, call, callee, arguments, context)
     if result:
         return result if type(result) in (Array, Container) else bounded(result)
-    if name.count("()") >= _MAX_CHAIN:
-        return UNKNOWN
-    # A constructor's arguments matter to a hash or a seed.
-    kept = tuple([each for each in arguments.values() if type(each) is not External])
-    return bounded(External(f"{name}()", kept, call.birth))
+    return outside.invoke(evaluator, call, callee, arguments, context)

@@ -1,33 +1,38 @@
 """Equinox's functions that hand back a module."""
 
-from dataclasses import replace
-
+from flake8_jax.library.objects import STATIC_HALF
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.signatures import Arguments
-from flake8_jax.model.values import UNKNOWN, Container, External, Instance, Tree, Value, level_of
+from flake8_jax.model.values import (
+    Container,
+    Either,
+    External,
+    Instance,
+    Level,
+    Tree,
+    Value,
+    is_active,
+    level_of,
+    made_of,
+)
+from flake8_jax.semantics import trees
 from flake8_jax.semantics.registry import handles
 
+# Where each takes the module whose class it keeps.
+_KEEPING_THE_CLASS = {
+    "equinox.tree_at": (1, "pytree"),
+    "equinox.tree_deserialise_leaves": (1, "like"),
+    "equinox.nn.inference_mode": (0, "pytree"),
+    "equinox.tree_inference": (0, "pytree"),
+}
 
-def _alike(module: Value) -> Value:
-    """A module of the same class, with leaves that are not known."""
-    if type(module) is Instance and module.cls.is_pytree:
-        return replace(module, object=module.cls.generic, birth=None)
-    return module if type(module) is Tree else UNKNOWN
 
-
-@handles("equinox.tree_at")
-def _tree_at(
+@handles(_KEEPING_THE_CLASS)
+def _changed(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
-    return _alike(arguments.value(1, "pytree"))
-
-
-@handles("equinox.nn.inference_mode", "equinox.tree_inference")
-def _inference_mode(
-    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
-) -> Value:
-    return _alike(arguments.value(0, "pytree"))
+    return trees.alike(evaluator, arguments.value(*_KEEPING_THE_CLASS[callee.name]))
 
 
 @handles("equinox.partition")
@@ -35,7 +40,7 @@ def _partition(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
     module = arguments.value(0, "pytree")
-    return Container("tuple", (Tree(level_of(module)), External(f"{callee.name}()", (module,))))
+    return Container("tuple", (Tree(level_of(module)), External(STATIC_HALF, (module,))))
 
 
 @handles("equinox.combine")
@@ -44,9 +49,7 @@ def _combine(
 ) -> Value:
     """The half that `partition` left static shows the class, and the other how it is traced."""
     halves = arguments.values()
-    statics = [h for h in halves if type(h) is External and h.name == "equinox.partition()"]
-    leaves = [half for half in halves if type(half) is Tree]
-    module = statics[0].arguments[0] if statics else UNKNOWN
-    if type(module) is not Instance or not leaves:
-        return UNKNOWN
-    return Instance(module.object, None, leaves[0].level or None, leaves[0].active, filtered=True)
+    leaves = Tree(max(map(level_of, halves), default=Level.CONCRETE), any(map(is_active, halves)))
+    modules = [trees.described_by(half) or half for half in halves]
+    known = [module for module in modules if isinstance(module, Instance | Either | External)]
+    return trees.refilled(known[0], leaves) if known else made_of(*halves)

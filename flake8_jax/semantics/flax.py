@@ -6,20 +6,25 @@ from flake8_jax.library import objects
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
-from flake8_jax.model.signatures import Arguments
+from flake8_jax.model.lattice import join_all
+from flake8_jax.model.signatures import Arguments, given
 from flake8_jax.model.values import (
+    NONE,
     UNKNOWN,
     Argument,
     Array,
     Const,
     Container,
     DType,
+    Either,
     External,
     Function,
     Instance,
+    Method,
     Tree,
     Value,
     level_of,
+    made_of,
 )
 from flake8_jax.semantics import operators, tracers, trees
 from flake8_jax.semantics.registry import handles
@@ -39,8 +44,12 @@ def run_linen(
     chosen = arguments.keywords.get("method", Argument(Const("__call__"))).value
     keywords = {k: v for k, v in arguments.keywords.items() if k not in _LINEN_OPTIONS}
     rest = Arguments(arguments.positional[1:], keywords, arguments.is_open)
+    if chosen == NONE:
+        chosen = Const("__call__")
     if type(chosen) is Const:
         chosen = evaluator.attribute(module, str(chosen.value))
+    elif type(chosen) is Method:
+        chosen = replace(chosen, receiver=module)
     elif type(chosen) is Function:
         rest = rest.after(Argument(module))
     inner = tracers.with_parameters(context, arguments.value(0, "variables"))
@@ -55,8 +64,8 @@ def run_linen(
 
 def _state_fields(arguments: Arguments, context: Context) -> dict[str, Value]:
     level = operators.computed([], context).level
-    given = {name: each.value for name, each in arguments.keywords.items()}
-    return {"step": UNKNOWN, "opt_state": Tree(level), **given}
+    stated = {name: each.value for name, each in arguments.keywords.items()}
+    return {"step": UNKNOWN, "opt_state": Tree(level), **stated}
 
 
 @handles(f"{objects.TRAIN_STATE}.create")
@@ -80,6 +89,10 @@ def next_state(
 ) -> Value:
     """`apply_gradients`, whose other keywords replace fields."""
     level = operators.computed(arguments.values(), context).level
+    optimizer = evaluator.attribute(state, "tx")
+    if type(optimizer) is External or type(optimizer) is Instance:
+        update = evaluator.attribute(optimizer, "update")
+        evaluator.call(call.aside(), update, given(*[Tree(level)] * 3), context)
     step = Array(level, dtype=DType("int")) if level else UNKNOWN
     changes = {name: each.value for name, each in arguments.keywords.items() if name != "grads"}
     changes |= {"step": step, "params": Tree(level), "opt_state": Tree(level)}
@@ -111,23 +124,35 @@ def _replicate(
     return tracers.returned(tree, level_of(tree))
 
 
-@handles("flax.nnx.split")
+@handles("flax.nnx.split", "flax.nnx.graphdef")
 def _split(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
-    graph = External(f"{callee.name}()", (arguments.value(0),))
-    states = [UNKNOWN] * max(len(arguments.positional) - 1, 1)
+    graph = External(objects.GRAPH, (arguments.value(0),))
+    if callee.name.endswith("graphdef"):
+        return graph
+    states = [made_of(arguments.value(0))] * max(len(arguments.positional) - 1, 1)
     return UNKNOWN if arguments.is_open else Container("tuple", (graph, *states))
 
 
-@handles("flax.nnx.merge")
+@handles("flax.nnx.merge", "flax.nnx.clone")
 def _merge(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value | None:
-    graph = arguments.value(0)
-    is_known = type(graph) is External and graph.name == "flax.nnx.split()"
-    module = graph.arguments[0] if type(graph) is External and is_known else None
-    if type(module) is not Instance:
-        return None
-    made = evaluator.copy_of(module, {}, context.depth)
-    return replace(module, object=made, birth=call.birth)
+    def copied(module: Value) -> Value:
+        if type(module) is Container and module.items:
+            return replace(module, items=tuple(map(copied, module.items)))
+        if type(module) is Either:
+            return join_all([copied(each) for each in module.options])
+        if type(module) is Instance:
+            made = evaluator.copy_of(module, {}, context.depth)
+            return replace(module, object=made, birth=call.birth)
+        if type(module) is External and module.fields:
+            fields = tuple([(name, copied(each)) for name, each in module.fields])
+            return replace(module, fields=fields, birth=call.birth)
+        return module if type(module) is External else UNKNOWN
+
+    first = arguments.value(0)
+    module = first if callee.name.endswith("clone") else trees.described_by(first)
+    result = copied(module or UNKNOWN)
+    return None if result is UNKNOWN else result

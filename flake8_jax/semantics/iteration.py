@@ -18,6 +18,7 @@ from flake8_jax.model.values import (
     Value,
     Variation,
     integer,
+    made_of,
 )
 from flake8_jax.semantics.operators import row_of
 
@@ -46,7 +47,7 @@ def item_of(value: Value, context: Context) -> Value:
         return row_of(value, context)
     if type(value) is Container and value.kind != "dict":
         return element_of(value) if value.items is None else widen(element_of(value))
-    return UNKNOWN
+    return made_of(value) if type(value) is not Container else UNKNOWN
 
 
 def span(bounds: list[Value]) -> Value:

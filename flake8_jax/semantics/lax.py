@@ -24,6 +24,7 @@ from flake8_jax.model.values import (
     Value,
     is_active,
     is_key,
+    is_unknown,
     parts_of,
 )
 from flake8_jax.semantics import operators, shapes, tracers, transforms
@@ -90,8 +91,8 @@ def _control_flow(
 
 def _carried(first: Value, later: Value) -> Value:
     """A carry keeps its structure, so either end of a pass may show it."""
-    if first is UNKNOWN or type(first) is Tree:
-        return later if later is not UNKNOWN and later != NONE else first
+    if is_unknown(first) or type(first) is Tree:
+        return later if not is_unknown(later) and later != NONE else first
     if type(first) is Container and type(later) is Container and first.keys == later.keys:
         if first.items and later.items and len(first.items) == len(later.items):
             return replace(first, items=tuple(map(_carried, first.items, later.items)))

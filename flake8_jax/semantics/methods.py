@@ -40,7 +40,7 @@ REPLACING = ("replace", "_replace")
 def of_library(cls: Class, name: str) -> bool:
     """Whether a class gets a method with a known meaning from a library."""
     if name in REPLACING:
-        return cls.traits.fields
+        return cls.has_fields
     if name in ("create", "apply_gradients"):
         return cls.inherits(objects.TRAIN_STATE)
     return name in LINEN_ENTRIES and cls.inherits(objects.LINEN_MODULE)

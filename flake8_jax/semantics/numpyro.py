@@ -1,25 +1,51 @@
 """numpyro, whose inference runs a model under jit."""
 
+from collections.abc import Sequence
+
 from flake8_jax.library import transforms as table
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Role
-from flake8_jax.model.signatures import Arguments, given
-from flake8_jax.model.values import NONE, UNKNOWN, Array, Callable, External, Level, Value
-from flake8_jax.semantics import transforms
+from flake8_jax.model.signatures import Arguments
+from flake8_jax.model.values import NONE, UNKNOWN, Array, Callable, Either, External, Level, Value
+from flake8_jax.semantics import outside, transforms
 from flake8_jax.semantics.registry import handles
+
+_SVI = [name for name in table.NUMPYRO_INFERENCE if name.endswith("SVI")]
 
 
 @handles(table.NUMPYRO_INFERENCE)
 def _inference(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    models = [
+        arguments.value(i, name) for i, name in enumerate(table.NUMPYRO_INFERENCE[callee.name])
+    ]
+    if not callee.name.endswith("SVI"):
+        _run(
+            evaluator,
+            call,
+            models,
+            transforms.inside(evaluator, call, table.NUMPYRO_MODEL, context),
+        )
+    return External(f"{callee.name}()", tuple(models), call.birth)
+
+
+@handles(f"{name}().{method}" for name in _SVI for method in ("run", "update", "stable_update"))
+def _step(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> None:
+    """`run` compiles its steps. A single step is traced only if its caller is."""
+    if callee.name.endswith("run") or context.staged:
+        inner = transforms.inside(evaluator, call, table.NUMPYRO_MODEL, Context())
+        _run(evaluator, call, callee.arguments, inner)
+
+
+def _run(evaluator: Evaluator, call: Call, models: Sequence[Value], context: Context) -> None:
     """The model's own arguments are closed over, and stay as they are."""
-    inner = transforms.inside(evaluator, call, table.NUMPYRO_MODEL, context)
-    for position, name in enumerate(table.NUMPYRO_INFERENCE[callee.name]):
-        if isinstance(model := arguments.value(position, name), Callable):
-            unknown = given()
-            unknown.is_open = True
-            evaluator.call(call, model, unknown, inner, Role.CALLED)
+    for model in models:
+        model = outside.wrapped_function(model) or model  # under a handler
+        if isinstance(model, Callable | Either):
+            evaluator.call(call, model, Arguments([], {}, is_open=True), context, Role.CALLED)
 
 
 @handles("numpyro.sample", "numpyro.param")

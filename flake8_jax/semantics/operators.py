@@ -7,6 +7,7 @@ from typing import Any
 
 import libcst as cst
 
+from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import as_setting, element_of, widen
 from flake8_jax.model.values import (
@@ -21,6 +22,7 @@ from flake8_jax.model.values import (
     Const,
     Container,
     DType,
+    Either,
     External,
     Instance,
     Level,
@@ -36,7 +38,10 @@ from flake8_jax.model.values import (
     is_number,
     is_ref,
     is_text,
+    is_unknown,
     level_of,
+    made_of,
+    parts_of,
 )
 from flake8_jax.semantics import dtypes, shapes, tracers
 from flake8_jax.semantics.containers import container, with_item
@@ -62,6 +67,7 @@ _COMPARED: dict[type, Callable[[Any, Any], object]] = {
     cst.GreaterThanEqual: python.ge,
 }
 _KEEPS_VARYING = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
+_OF_ARRAYS = ("jax", "numpy", "chex")
 _BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
 
 
@@ -113,15 +119,15 @@ def arithmetic(operator: type, left: Value, right: Value, context: Context) -> V
         return Scalar(float)
     if type(left) is Container or type(right) is Container:
         return _sequence_arithmetic(operator, left, right, context)
-    if type(left) is Instance or type(right) is Instance:
-        return UNKNOWN
+    if isinstance(left, Instance | Either) or isinstance(right, Instance | Either):
+        return made_of(left, right)
     if type(left) is Array or type(right) is Array:
         return _array_arithmetic(operator, [left, right], context)
     if type(left) is Tree or type(right) is Tree:
         result = computed([left, right], context, dtypes.promoted([left, right]))
         could_be_sequences = operator is cst.Add and not is_number(left) and not is_number(right)
         return Tree(result.level, result.active) if could_be_sequences else result
-    return UNKNOWN
+    return made_of(left, right)
 
 
 def _array_arithmetic(operator: type, operands: list[Value], context: Context) -> Value:
@@ -193,14 +199,14 @@ def unary(operator: type, value: Value, context: Context) -> Value:
         return Scalar(value.kind, getattr(value, "varies", None))
     if isinstance(value, Array | Tree):
         return array_result([value], context, dtypes.of(value), shapes.shape_of(value))
-    return UNKNOWN
+    return made_of(value)
 
 
 def compare(operator: type, left: Value, right: Value, context: Context, is_exact: bool) -> Value:
     if operator in (cst.Is, cst.IsNot):
         if type(left) is Const and type(right) is Const:
             return Const((left == right) == (operator is cst.Is))
-        is_something = is_exact and type(left) not in (Value, Tree, Member, External)
+        is_something = is_exact and type(left) not in (Value, Tree, Member, External, Either)
         return Const(operator is cst.IsNot) if right == NONE and is_something else BOOL
     if operator not in _COMPARED:
         if type(left) is Const and type(right) is Container and right.kind == "tuple":
@@ -216,7 +222,8 @@ def compare(operator: type, left: Value, right: Value, context: Context, is_exac
             return BOOL
     sides = [left, right]
     if not any(isinstance(side, Array | Tree) for side in sides):
-        return UNKNOWN if UNKNOWN in sides and not any(map(is_text, sides)) else BOOL
+        is_open = any(map(is_unknown, sides)) and not any(map(is_text, sides))
+        return made_of(*sides) if is_open else BOOL
     if operator in (cst.Equal, cst.NotEqual):
         # `x == "a"` and `x == None` are plain False, and two pytrees may be containers.
         if not all(isinstance(side, Array | Tree) or is_number(side) for side in sides):
@@ -241,7 +248,7 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
     if type(owner) is Member and owner.name == "at" and is_jax(owner.owner):
         return Member(owner.owner, "at[]")
     if type(owner) is not Container:
-        return UNKNOWN
+        return made_of(owner)
     if index is SLICE and owner.kind != "dict":
         return Container(owner.kind, element=widen(element_of(owner)))
     if owner.leading and type(index) is Const and type(index.value) is int:
@@ -278,3 +285,12 @@ def inspects_type(call: Call) -> bool:
     if isinstance(call.result, Array | Tree | Const):
         return False
     return call.name not in ("builtins.len", "jax.numpy.ndim", "jax.numpy.issubdtype")
+
+
+def asks_structure(call: Call) -> bool:
+    """Whether this is a test like `isinstance(x, tuple)`, which cannot tell what is a tracer."""
+    kinds = call.arguments.value(1)
+    return call.name == "builtins.isinstance" and all(
+        type(kind) is Class or (type(kind) is External and not kind.name.startswith(_OF_ARRAYS))
+        for kind in (parts_of(kinds) if type(kinds) is Container else (kinds,))
+    )

@@ -6,6 +6,7 @@ import libcst as cst
 
 from flake8_jax.library import randomness
 from flake8_jax.library.names import is_jax
+from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import join_all, shown_length
@@ -193,7 +194,7 @@ def _super(call: Call) -> Value:
         if frame.function and (cls := frame.function.closure.owner):
             names = declared_signature(frame.function.node).positional
             receiver = frame.parameters.get(names[0]) if names else None
-            return Super(receiver, cls) if type(receiver) is Instance else UNKNOWN
+            return Super(receiver, cls) if isinstance(receiver, Instance | Class) else UNKNOWN
     return UNKNOWN
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from flake8_jax.library.objects import STATIC_FIELDS, TRAIN_STATE_MADE
+from flake8_jax.library.names import is_jax
+from flake8_jax.library.objects import RECORDS, SEQUENTIALS, STATIC_FIELDS, STRUCTURES
 from flake8_jax.library.transforms import PYTREE_PARTIAL
 from flake8_jax.model.frames import Context
 from flake8_jax.model.lattice import join_all, shown_length
 from flake8_jax.model.values import (
+    MAYBE_TRACED,
     NO_AXES,
     NONE,
     UNKNOWN,
@@ -28,11 +30,14 @@ from flake8_jax.model.values import (
     Value,
     is_active,
     is_ref,
+    is_unknown,
+    made_of,
 )
 from flake8_jax.semantics import dtypes, shapes
 
 Reshape = Callable[[Shape], Shape]
-_PYTREES = ("tuple", "list", "dict")
+_SEQUENTIALS = {f"{name}()" for name in SEQUENTIALS}
+_PYTREES = ("tuple", "list", "dict", "sequence")
 
 
 def traced(
@@ -58,6 +63,8 @@ def traced(
             return Container(value.kind, element=inner(value.element), length=shown_length(value))
         return Container(value.kind, tuple(map(inner, value.items)), keys=value.keys)
     if type(value) is Instance:
+        if value.cls.traits.static:
+            return value
         # An object that gets through must be a pytree, however it was registered.
         is_copied = value.cls.is_pytree or not only_arrays
         filtered = only_arrays and (value.filtered or value.level is None)
@@ -69,9 +76,13 @@ def traced(
         positional = tuple([Argument(inner(a.value), a.site) for a in value.positional])
         keywords = tuple([(k, Argument(inner(a.value), a.site)) for k, a in value.keywords])
         return replace(value, positional=positional, keywords=keywords, birth=None)
-    if type(value) is External and value.name == TRAIN_STATE_MADE:
+    if type(value) is External and value.name in STRUCTURES:
+        return value
+    if type(value) is External and value.name in RECORDS:
         fields = [(k, v if k in STATIC_FIELDS else inner(v)) for k, v in value.fields]
         return External(value.name, fields=tuple(fields))
+    if only_arrays and is_unknown(value):
+        return MAYBE_TRACED if level is Level.ABSTRACT else UNKNOWN
     if only_arrays or value == NONE:
         return value
     if isinstance(value, Const | Scalar):
@@ -79,13 +90,17 @@ def traced(
             return UNKNOWN
         return Array(level, Library.JAX, dtypes.of(value), reshape(NO_AXES), active)
     if type(value) is External:
-        return value if is_ref(value) else UNKNOWN
-    return Tree(level, active) if value is UNKNOWN or type(value) is Member else value
+        if is_ref(value) or value.name in _SEQUENTIALS:
+            return replace(value, birth=None)
+        # A constant of another library may be registered as static.
+        is_result = value.name.endswith("()") and not is_jax(value.name)
+        return Tree(level, active) if is_result else made_of(Tree(level))
+    return Tree(level, active) if is_unknown(value) or type(value) is Member else value
 
 
 def returned(value: Value, level: Level, *, reshape: Reshape = shapes.forgotten) -> Value:
     """What the caller of a transformed function receives."""
-    is_opaque = type(value) is External and value.name != TRAIN_STATE_MADE
+    is_opaque = type(value) is External and value.name not in (*RECORDS, *STRUCTURES)
     return Tree(level) if is_opaque else traced(value, level, reshape=reshape)
 
 
@@ -122,3 +137,10 @@ def without_gradient(value: Value) -> Value:
         cut_gradient(copy := replace(value))
         return copy
     return value
+
+
+def without_tangent_unless_active(value: Value) -> Value:
+    """What a jitted function returns under grad alone: an array with no gradient is concrete."""
+    if type(value) is Container and value.items:
+        return replace(value, items=tuple(map(without_tangent_unless_active, value.items)))
+    return without_gradient(value) if type(value) is Array and not value.active else value

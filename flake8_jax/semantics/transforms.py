@@ -20,27 +20,31 @@ from flake8_jax.model.signatures import (
     static_keys,
 )
 from flake8_jax.model.values import (
+    MAYBE_TRACED,
     NONE,
     UNKNOWN,
     Argument,
     Array,
+    Callable,
     Const,
     Container,
     Descriptor,
+    Either,
     External,
     Instance,
     Level,
+    Library,
     Partial,
-    Scalar,
     Transformed,
     Tree,
     Value,
     integer,
+    is_unknown,
     level_of,
     transforms_of,
     truth,
 )
-from flake8_jax.semantics import operators, shapes, tracers
+from flake8_jax.semantics import operators, shapes, tracers, trees
 from flake8_jax.semantics.registry import handles
 
 _MAX_TRACE_DEPTH = 3
@@ -78,6 +82,7 @@ def inside(evaluator: Evaluator, call: Call, row: Transform, context: Context) -
     """The context of the function that a transform traces."""
     outer = context.tracing
     is_ours = call.frame.unit.module is evaluator.module or bool(outer and outer.is_ours)
+    is_ours |= evaluator.is_joining
     # A message names the transform that hides the most.
     label = outer.label if outer and (outer.staged or not row.stages) else row.label
     depth = min(context.depth + 1, _MAX_TRACE_DEPTH)
@@ -115,15 +120,20 @@ def invoke(
     if row.traces is Traces.REFS:
         return Tree(outer.level, outer.active)
     reshape = _shape_outside(transformed, arguments)
-    if row.traces in (Traces.ARRAYS, Traces.UNKNOWN) and result is not UNKNOWN:
+    if row.traces in (Traces.ARRAYS, Traces.UNKNOWN) and not is_unknown(result):
         result = tracers.traced(result, outer.level, only_arrays=True, reshape=reshape)
     else:
         result = tracers.returned(result, outer.level, reshape=reshape)
+    if outer.level is Level.DIFFERENTIATED and outer.active:
+        result = tracers.without_tangent_unless_active(result)
     return Container("tuple", (UNKNOWN, result)) if row.label == "checkify" else result
 
 
 def _keeps_shapes(row: Transform) -> bool:
-    return row.traces not in (Traces.MAPPED, Traces.UNKNOWN) and "pmap" not in row.label
+    return (
+        row.traces not in (Traces.MAPPED, Traces.SHARDED, Traces.UNKNOWN)
+        and "pmap" not in row.label
+    )
 
 
 def _shape_outside(transformed: Transformed, arguments: Arguments) -> tracers.Reshape:
@@ -142,7 +152,8 @@ def _donated(transformed: Transformed, arguments: Arguments) -> list[Argument]:
         choice = transformed.option("donate")
         spared = table.FILTERED_DONATION.get(getattr(choice and choice.value, "value", ""))
         return [] if spared is None else arguments.all()[spared:]
-    keys = selected(transformed, table.DONATED_NUMBERS, table.DONATED_NAMES, arguments) or ()
+    names = table.DONATED_NAMES if transformed.transform.names else None
+    keys = selected(transformed, table.DONATED_NUMBERS, names, arguments) or ()
     return [argument for key, argument in arguments.items() if key in keys]
 
 
@@ -150,10 +161,10 @@ def _derivatives(transformed: Transformed, result: Value, gradient: Tree) -> Val
     """With `has_aux`, what the function returns beside its value comes back as it is."""
     has_aux = transformed.option("has_aux")
     pair = result.items if type(result) is Container and result.items else ()
-    if not has_aux or not truth(has_aux.value) or len(pair) != 2:
+    if transformed.option("with_logs") or not has_aux or not truth(has_aux.value) or len(pair) != 2:
         return gradient
     aux = tracers.traced(tracers.without_gradient(pair[1]), gradient.level, only_arrays=True)
-    aux = gradient if aux is UNKNOWN else aux
+    aux = gradient if is_unknown(aux) else aux
     if transformed.transform.label == "value_and_grad":
         return Container("tuple", (Container("tuple", (gradient, aux)), gradient))
     return Container("tuple", (gradient, aux))
@@ -179,11 +190,13 @@ def _trace_once(
             v,
             max(level, level_of(v)),
             active=row.is_reverse,
-            only_arrays=callee.name.startswith("equinox"),
+            only_arrays=callee.name.startswith(("equinox", "flax.nnx")),
         )
     )
     inner = inside(evaluator, call, row, context)
-    evaluator.call(call, arguments.value(0, "fun"), own, inner, Role.CALLED)
+    result = evaluator.call(call, arguments.value(0, "fun"), own, inner, Role.CALLED)
+    if row.label == "eval_shape" and isinstance(result, Instance | Either):
+        return trees.refilled(trees.alike(evaluator, result), Tree())
     outer = operators.computed(arguments.values(), context)
     returns_arrays = row.label in ("odeint", "associative_scan")
     return Tree(outer.level, outer.active) if returns_arrays else UNKNOWN
@@ -199,8 +212,9 @@ def _traced_arguments(
         return (signature and signature.name_of(key)) or str(key)
 
     reshape = shapes.same if _keeps_shapes(row) else shapes.forgotten
-    maps_arrays = row.label == "filter_vmap" and not transformed.options and not transformed.is_open
-    if row.traces is Traces.ARRAYS or maps_arrays:
+    if row.label == "filter_vmap" or row.traces is Traces.SHARDED:
+        return _mapped(transformed, arguments)
+    if row.traces is Traces.ARRAYS:
         static.update({name_of(key): each for key, each in arguments.items() if row.compiles})
         return arguments.map(
             lambda _, v: tracers.traced(v, Level.ABSTRACT, only_arrays=True, reshape=reshape)
@@ -208,7 +222,7 @@ def _traced_arguments(
     if row.traces is Traces.NON_STATIC:
         keys = static_keys(transformed, arguments)
         if keys is None:
-            return arguments.map(lambda _, value: value if type(value) is Instance else UNKNOWN)
+            return arguments.map(_traced_or_static)
         if row.compiles:
             static.update({name_of(key): each for key, each in arguments.items() if key in keys})
 
@@ -248,10 +262,19 @@ def _traced_arguments(
     return arguments.map(lambda _, v: tracers.rebuilt(v if level_of(v) else widen(v)))
 
 
+def _traced_or_static(key: int | str, value: Value) -> Value:
+    """An argument under a spec that cannot be read. An array has no hash, so it is not static."""
+    if type(value) is Array and value.library is not Library.DECLARED:
+        return tracers.traced(value, Level.ABSTRACT)
+    return value if isinstance(value, Instance | Either | Callable) else MAYBE_TRACED
+
+
 def _mapped(transformed: Transformed, arguments: Arguments) -> Arguments:
     row = transformed.transform
-    spec = dict(transformed.options).get("in_axes", Argument(Const(0))).value
-    is_unread = transformed.is_open or transformed.option("excluded")
+    is_sharded, is_filtered = row.traces is Traces.SHARDED, row.label == "filter_vmap"
+    option = "in_specs" if is_sharded else "in_axes"
+    spec = dict(transformed.options).get(option, Argument(Const(0))).value
+    is_unread = (transformed.is_open and not is_sharded) or transformed.option("excluded")
 
     def map_over(key: int | str, value: Value) -> Value:
         axis = spec
@@ -261,16 +284,24 @@ def _mapped(transformed: Transformed, arguments: Arguments) -> Arguments:
             axis = Const(0) if key else NONE
         elif type(spec) is Container and spec.items and key - row.leading < len(spec.items):
             axis = spec.items[key - row.leading]
-            # Axes that are computed, leaf by leaf, map some leaf.
-            if not is_unread and type(value) not in (Array, Const, Scalar) and axis is UNKNOWN:
-                return tracers.traced(value, Level.ABSTRACT) if value is UNKNOWN else UNKNOWN
         if axis == NONE and not is_unread:
             return tracers.rebuilt(value)
-        is_carry = type(axis) is External and axis.name == "flax.nnx.Carry"
-        is_mapped = (type(axis) is Const or is_carry) and not is_unread
+        # Such as `nnx.Carry`, `eqx.if_array(0)` or a `PartitionSpec`.
+        is_named = type(axis) is External and (is_sharded or axis.name in table.MAPPING_AXES)
+        if is_unread or not (type(axis) is Const or is_named):
+            return _perhaps_mapped(value)
         reshape: tracers.Reshape = shapes.forgotten
         if row.label == "vmap" and (number := integer(axis)) is not None:
             reshape = partial(shapes.without_axis, number)
-        return tracers.traced(value, Level.ABSTRACT, reshape=reshape) if is_mapped else UNKNOWN
+        return tracers.traced(value, Level.ABSTRACT, only_arrays=is_filtered, reshape=reshape)
 
     return arguments.map(map_over)
+
+
+def _perhaps_mapped(value: Value) -> Value:
+    """An argument whose axes are computed, so that any of its leaves may be mapped or not."""
+    if isinstance(value, Instance | Either | Callable):
+        return value
+    if level_of(value) is Level.ABSTRACT:
+        return tracers.traced(value, Level.ABSTRACT, only_arrays=True)
+    return MAYBE_TRACED if is_unknown(value) or type(value) in (Tree, Container) else UNKNOWN

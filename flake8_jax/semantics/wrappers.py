@@ -11,9 +11,10 @@ from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import join_all
 from flake8_jax.model.sight import LostSight
-from flake8_jax.model.signatures import Arguments
+from flake8_jax.model.signatures import Arguments, spec_items
 from flake8_jax.model.values import (
     UNKNOWN,
+    Argument,
     Array,
     Callable,
     Const,
@@ -25,6 +26,7 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     is_jax,
+    is_unknown,
     unwrap,
 )
 from flake8_jax.semantics.registry import handles
@@ -49,6 +51,8 @@ def _decorator(
     first = arguments.value(0)
     if not arguments.positional or type(first) is Const:
         return Partial(callee, (), tuple(arguments.keywords.items()))
+    if type(first) is Class and callee.name in objects.DATACLASSES:
+        first.decorate(Partial(callee, (), tuple(arguments.keywords.items())))
     if callee.name in table.CUSTOM_DERIVATIVES and type(first) is Function:
         return replace(first, has_own_derivative=True)
     is_memoised = callee.name in table.MEMOISERS
@@ -97,6 +101,11 @@ def _register_pytree(
     if type(cls) is not Class:
         return None
     cls.is_registered = True
+    if callee.name.endswith("register_dataclass") and len(arguments.all()) > 1:
+        listed = spec_items(arguments.get(1, "data_fields") or Argument(UNKNOWN))
+        cls.leaves = None if listed is None else frozenset(map(str, listed))
+    else:
+        cls.decorate(callee)
     return cls
 
 
@@ -132,7 +141,7 @@ def _dispatch(
             if (type(kind) is External and kind.name in arrays.ARRAY_TYPES)
             or (type(kind) is Class and type(first) is Tree)
         ]
-    elif first is UNKNOWN:
+    elif is_unknown(first):
         chosen = [function for kind, function in overloads if type(kind) is Class]
     if not overloads:
         chosen = [callee.arguments[0]]

@@ -63,6 +63,8 @@ def uses(facts: Facts) -> dict[cst.CSTNode, list[Call]]:
 
 def has_aux(transformed: Transformed) -> bool | None:
     option = transformed.option("has_aux")
+    if transformed.option("with_logs"):
+        return None  # grad returns something more
     return truth(option.value) if option else None if transformed.is_open else False
 
 

@@ -56,7 +56,7 @@ def _remedy(static: JitArgument, value: Value) -> str:
         remedy = f"Take it out of {option}"
         if value is not static.value:
             return "Pass that as an argument of its own, which is not static"
-        if type(value) is Array and value.dtype not in ("key", "float"):
+        if type(value) is Array and value.dtype.kind not in ("key", "float"):
             remedy += ", or pass Python numbers if it sets a shape"
         return remedy
     if type(value) is Container:
