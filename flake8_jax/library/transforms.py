@@ -174,7 +174,7 @@ NUMPYRO_MODEL = _JIT._replace(label="numpyro's inference")
 # What jax-traced names is traced like this.
 ENTRY_POINT = _JIT
 # The `__call__` of a module that nothing in sight traces. Its users need not compile it.
-MODULE_CALL = Transform("its callers' jit", Traces.ARRAYS, stages=True)
+MODULE_CALL = Transform("a caller's jit", Traces.ARRAYS, stages=True)
 # The parameters that take a model or a guide, in order.
 NUMPYRO_INFERENCE = {
     **dict.fromkeys(words("NUTS HMC BarkerMH SA hmc.NUTS hmc.HMC", "numpyro.infer."), ("model",)),

@@ -36,7 +36,7 @@ def site_of(call: Call) -> Site:
     for crossing in call.crossings:
         if crossing.transformed.site.unit.module is frame.unit.module:
             return crossing.transformed.site
-    return frame.site(frame.owner.node.name) if frame.owner else call.site
+    return frame.owner.frame.site(frame.owner.node.name) if frame.owner else call.site
 
 
 def is_given_arguments(frame: Frame) -> bool:
