@@ -14,6 +14,7 @@ MAX_CALL_DEPTH = 60
 # Past one of these, an import or a value is unknown, and the rules stay quiet about it.
 MAX_FOLDERS_UP = 4  # searched for an imported module
 MAX_IMPORTS_TO_SETUP = 2  # followed in search of code that patches or configures JAX
+MAX_MODULE_ALIASES = 4  # in a row, as in `ops = jax.ops`. Real code has one, and a cycle has no end
 MAX_UNRELATED_DEPTH = 3  # calls into other modules that are given no tracer, key or object of ours
 MAX_RUNS = 200  # of one function, each for another kind of caller
 MAX_INSTANCES = 32  # of one class, each with its own attributes

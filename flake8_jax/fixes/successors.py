@@ -16,7 +16,7 @@ from flake8_jax.model.frames import Context, Frame
 from flake8_jax.project.pins.targets import Target
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import bound_by
-from flake8_jax.queries.setup.removed_uses import RemovedUses, Use
+from flake8_jax.queries.setup.removed_uses import RemovedUse, RemovedUses
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
@@ -29,7 +29,7 @@ _WIDER = "which values match it in `isinstance` or `singledispatch`, since `jax.
 _INDEXERS = ("jax.ops.index", "jax.numpy.index_exp", "jax.numpy.s_", "numpy.index_exp", "numpy.s_")
 
 
-def advice(use: Use, target: Target) -> str:
+def advice(use: RemovedUse, target: Target) -> str:
     row = use.row
     if row.fit is Fit.POSITION:
         return "a positional argument"
@@ -45,14 +45,14 @@ def advice(use: Use, target: Target) -> str:
     return f"`{name}`"
 
 
-def is_type_test(use: Use) -> bool:
+def is_type_test(use: RemovedUse) -> bool:
     """Whether a class of keys is given to `isinstance`, where its successor would not serve."""
     calls = (each for each in use.site.ancestors() if type(each) is cst.Call)
     is_tested = any(syntax.dotted(each.func) in ("isinstance", "issubclass") for each in calls)
     return use.row.fit is Fit.ANNOTATION and is_tested
 
 
-def fix(facts: Facts, use: Use) -> Fix:
+def fix(facts: Facts, use: RemovedUse) -> Fix:
     row, target = use.row, facts[RemovedUses].target
     editor = Editor(facts, Frame(use.site.unit, Context()))
     if row.fit in (Fit.ADVICE, Fit.IMPORT):
@@ -78,7 +78,7 @@ def fix(facts: Facts, use: Use) -> Fix:
     return editor.fix(f"Use `{successor}`", may_change=may_change)
 
 
-def _successor(use: Use, target: Target) -> str:
+def _successor(use: RemovedUse, target: Target) -> str:
     is_imported = type(use.site.node) is cst.ImportAlias  # `map` would hide the builtin
     short = _TREE_FUNCTION.fullmatch(use.row.successor)
     if short and target.floor >= _SHORT_TREE_NAMES and not is_imported:
@@ -86,7 +86,7 @@ def _successor(use: Use, target: Target) -> str:
     return use.row.successor
 
 
-def _in_expression(editor: Editor, use: Use, successor: str) -> None:
+def _in_expression(editor: Editor, use: RemovedUse, successor: str) -> None:
     site = use.site
     sign, name, argument = _SUCCESSOR.findall(successor)[0]
     text = sign + _spelled(editor, site, name)
@@ -129,7 +129,7 @@ def _import_module(editor: Editor, site: Site, module: str) -> None:
     editor.frame = Frame(site.unit, Context())
 
 
-def _in_import(editor: Editor, use: Use, successor: str) -> None:
+def _in_import(editor: Editor, use: RemovedUse, successor: str) -> None:
     """The import goes on binding the same variable, so its uses need no change."""
     alias, statement = use.site.node, use.site.parent
     if not re.fullmatch(r"[\w.]+", successor):
@@ -174,7 +174,7 @@ def _without_name(head: str, tail: str) -> str:
     return head + tail if "#" in head else re.sub(r",[\s\\]*$", "", head) + tail
 
 
-def _by_position(editor: Editor, use: Use) -> Fix:
+def _by_position(editor: Editor, use: RemovedUse) -> Fix:
     call, order = use.site.parent, use.row.successor.split()
     if type(call) is not cst.Call or any(each.star for each in call.args):
         raise NoFixError("its other arguments cannot be counted")
@@ -203,7 +203,7 @@ def _by_position(editor: Editor, use: Use) -> Fix:
     return editor.fix("Pass the arguments by position", may_change=may_change)
 
 
-def _with_at(editor: Editor, use: Use) -> Fix:
+def _with_at(editor: Editor, use: RemovedUse) -> Fix:
     call = use.site.parent
     if type(call) is not cst.Call or call.func is not use.site.node or len(call.args) < 3:
         raise NoFixError("it is not called here with an array, an index and a value")

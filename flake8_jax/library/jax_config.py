@@ -9,6 +9,8 @@ X64 = "jax_enable_x64"
 DEVICE_COUNT = "jax_num_cpu_devices"
 XLA_FLAGS = "XLA_FLAGS"
 
+JOIN_CLUSTER = "jax.distributed.initialize"  # it raises once the backend has started
+
 IMPORT_JAX = JAX_LIBRARIES
 CONFIG_UPDATES = words("jax.config.update jax.config.config.update")
 # Functions that set an option, or the variable that XLA reads.
@@ -27,10 +29,15 @@ START_BACKEND = words(
     "process_count",
     "jax.",
 )
-# A new process reads the environment afresh.
-START_PROCESSES = words(
-    "subprocess multiprocessing ProcessPoolExecutor joblib ray submitit pathos loky grain dask "
-    "num_workers os.system os.popen os.fork os.execv os.execve os.execvp os.execl"
+# They round nothing, so what they make from numbers that float32 holds is as good as in float64.
+EXACT_MAKERS = words("array asarray diag eye full identity ones stack zeros", "jax.numpy.")
+# How the names begin of functions that start a process, which reads the environment afresh.
+START_PROCESSES = tuple(
+    words("""
+        subprocess. multiprocessing. concurrent.futures.ProcessPoolExecutor os.system os.popen
+        os.fork os.exec joblib. ray. submitit. pathos. loky. grain. dask. torch.multiprocessing.
+        torch.utils.data.DataLoader
+    """)
 )
 TRUTHS = {
     **dict.fromkeys(words("y yes t true on 1"), True),

@@ -10,45 +10,53 @@ import inspect
 import json
 import sys
 import warnings
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 
-def find(name: str, *, imports: bool = True) -> Any:
+def find(name: str) -> Any:
     """Raises AttributeError if JAX lacks the name, and other errors if that cannot be told."""
     parts = name.split(".")
-    found: Any = importlib.import_module(parts[0])
-    for count, part in enumerate(parts[1:], 2):
-        module = ".".join(parts[:count])
-        if imports and not hasattr(found, part):
-            try:
-                found = importlib.import_module(module)
-                continue
-            except ImportError as error:
-                if error.name != module and "removed" not in str(error):
-                    raise
-        found = getattr(found, part)
-    return found
+    # From the longest module down, since a function may hide the module that it is named after.
+    for count in range(len(parts) - 1, 0, -1):
+        with suppress(AttributeError):
+            if module := load(".".join(parts[:count])):
+                return attrgetter(".".join(parts[count:]))(module)
+    if module := load(name):
+        return module
+    raise AttributeError(name)
+
+
+def load(module: str) -> Any:
+    """None if there is no such module, or one that only says that it was removed."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        if f"{module}.".startswith(f"{error.name}.") or "removed" in str(error):
+            return None
+        raise
 
 
 def is_reached(name: str) -> bool:
     try:
-        find(name, imports=False)
+        attrgetter(name.partition(".")[2])(importlib.import_module("jax"))
     except AttributeError:
         return False
     return True
 
 
-def keywords_of(function: Any) -> list[str] | None:
-    """None if it may take any."""
+def keywords_of(function: Any) -> dict[str, bool] | None:
+    """Each keyword, and whether it surely works. None if the function may take any."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         return None
     if any(each.kind is each.VAR_KEYWORD for each in parameters):
         return None
-    # JAX keeps some removed keywords only to explain their removal.
-    live = [each for each in parameters if each.kind is not each.POSITIONAL_ONLY]
-    return [each.name for each in live if type(each.default).__name__ != "DeprecatedArg"]
+    # With this default, a keyword may warn or may raise.
+    named = [each for each in parameters if each.kind is not each.POSITIONAL_ONLY]
+    return {each.name: type(each.default).__name__ != "DeprecatedArg" for each in named}
 
 
 def main() -> None:
@@ -68,7 +76,7 @@ def main() -> None:
         "missing": missing,
         "identity": {name: id(each) for name, each in objects.items()},
         "keywords": {name: keywords_of(each) for name, each in objects.items()},
-        "options": list(find("jax.config").values),
+        "options": list(importlib.import_module("jax").config.values),
     }
     with open(sys.argv[1], "w", encoding="utf-8") as file:
         json.dump(answers, file)

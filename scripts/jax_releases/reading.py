@@ -121,7 +121,9 @@ def _meaning(module: Module, value: ast.expr) -> Binding:
     root, dot, rest = dotted.partition(".")
     if root not in module.bindings:
         return Binding()
-    return Binding((module.bindings[root].target or f"{module.name}.{root}") + dot + rest)
+    known = module.bindings[root]
+    target = (known.target or f"{module.name}.{root}") + dot + rest
+    return Binding(target, signature=None if dot else known.signature)
 
 
 def _deprecate(module: Module, table: ast.Dict) -> None:

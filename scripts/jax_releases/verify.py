@@ -20,6 +20,18 @@ from jax_releases.release import Release
 from jax_releases.removals import has_keyword_rows, is_listed_by_hand
 
 ROWS = [row for name in table().names for row in table().rows(name)]
+_EXPLAINED = {
+    "jax.experimental.host_callback.call",  # listed rightly: what is left only raises
+    # Taken by a wrapper, whose signature is not the one that `inspect` shows.
+    "jax.checkpoint(concrete=)",
+    "jax.remat(concrete=)",
+    # Lost, but in a way that the source does not show, so never reported.
+    "jax.experimental.mosaic.gpu.core.libdevice_path",
+    "jax.lax.prod(xs=)",
+    "jax.scipy.linalg.polar(maxiter=)",
+    "jax.scipy.special.betaln(x=)",
+    "jax.scipy.special.betaln(y=)",
+}
 
 
 def probe(python: str, names: set[str]) -> dict[str, Any]:
@@ -56,7 +68,7 @@ def disagreements(python: str, so_far: list[Release]) -> Iterator[str]:
                 yield f"{name}({keyword}=) is not taken, but is not listed"
     for name in sorted(gone):
         function, _, keyword = name.removesuffix("=)").partition("(")
-        if keyword in (real["keywords"].get(function) or ()):
+        if (real["keywords"].get(function) or {}).get(keyword):
             yield f"{name} is taken, but is listed"
     for option in sorted(set[str]().union(*map(options.defined, so_far))):
         if option in real["options"] and option_row(option) in gone:
@@ -86,8 +98,9 @@ def main(folder: Path, pythons: list[str]) -> int:
         version = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
         so_far = releases[: table().releases.index(version) + 1]
         for line in disagreements(python, so_far):
-            print(f"{version}: {line}")
-            count += 1
+            if line.partition(" ")[0] not in _EXPLAINED:
+                print(f"{version}: {line}")
+                count += 1
         print(f"{version}: checked", flush=True)
     return int(count > 0)
 

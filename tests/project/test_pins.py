@@ -200,6 +200,7 @@ def test_a_file_that_does_not_parse_is_named(folder, write, name):
         ("flax\n", 12),
         ("flax==0.10.6\n", 10),
         ("flax<0.9\n", 8),
+        ("flax>0.10.6,<0.11.0\n", 10),
         ("jax==0.6.2\n", 11),
         ("jax<0.6", 10),
     ],

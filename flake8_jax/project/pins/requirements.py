@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
+import packaging.version
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from flake8_jax.library.removals import Version, spelled
 
 PYTHON = "python"
 # The packages of interest, and what a pin of each one holds down.
@@ -23,8 +27,13 @@ class Pin(NamedTuple):
     marker: Marker | None = None
     is_optional: bool = False  # it is in an extra or a group
 
-    def allows(self, version: str) -> bool:
-        return any(each.contains(version, prereleases=True) for each in self.options)
+    def allows(self, release: Version) -> bool:
+        return any(not option or _parsed(release) in option for option in self.options)
+
+
+@cache
+def _parsed(release: Version) -> packaging.version.Version:
+    return packaging.version.Version(spelled(release))
 
 
 def from_pip(texts: Iterable[Any], *, is_optional: bool = False) -> Iterator[Pin]:

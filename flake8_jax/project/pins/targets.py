@@ -130,7 +130,7 @@ def _pythons(levels: list[list[Source]]) -> tuple[list[Version], str]:
 
 def _allows_series(pin: Pin, python: Version) -> bool:
     named = [each for each in _named(pin) if each[:2] == python]
-    return any(pin.allows(spelled(each)) for each in [python, (*python, 99), *named])
+    return any(pin.allows(each) for each in [python, (*python, 99), *named])
 
 
 def _spans(
@@ -141,14 +141,16 @@ def _spans(
     for source in sources:
         pins = [pin for pin in source.pins if pin.subject == subject]
         candidates = {*releases, *(each for pin in pins for each in _named(pin))}
-        passing = [{each for each in candidates if pin.allows(spelled(each))} for pin in pins]
+        passing = [{each for each in candidates if pin.allows(each)} for pin in pins]
+        has_markers = any(pin.marker for pin in pins)
+        environments = product(pythons, _PLATFORMS) if has_markers else [(max(pythons), {})]
         allowed, installable, has_floor = set[Version](), set[Version](), True
-        for python, platform in product(pythons, _PLATFORMS) if pins else ():
+        for python, platform in environments if pins else ():
             if held := [i for i, pin in enumerate(pins) if _applies(pin, python, platform)]:
                 common = set.intersection(*[passing[i] for i in held])
                 allowed |= common
                 installable |= {each for each in common if releases.get(each, ()) <= python}
-                has_floor &= not all(pins[i].allows("0") for i in held)
+                has_floor &= not all(pins[i].allows((0,)) for i in held)
         if found := installable or allowed:
             spans.append(_Span(min(found) if has_floor else (), max(found), source))
     return spans
@@ -163,7 +165,8 @@ def _named(pin: Pin) -> Iterator[Version]:
     for clause in (clause for option in pin.options for clause in option):
         if clause.operator not in ("<", "!=") and (number := _RELEASE.match(clause.version)):
             version = version_of(number[0])
-            yield version + (0,) * (3 - len(version))
+            major, minor, patch, *rest = version + (0,) * (3 - len(version))
+            yield major, minor, patch + (clause.operator == ">"), *rest
 
 
 def _applies(pin: Pin, python: Version, platform: dict[str, str]) -> bool:

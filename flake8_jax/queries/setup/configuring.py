@@ -1,14 +1,18 @@
-"""Code that sets one of JAX's options, and the reasons why doing so late may be meant."""
+"""Code that sets one of JAX's options, and whether doing so late matters."""
 
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import call_node, node_of
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library import jax_config
 from flake8_jax.library.names import last_part
-from flake8_jax.model.frames import Call, Frame
+from flake8_jax.model.frames import Call, Frame, stores_to
 from flake8_jax.model.values import Array, Const, External, Library, Value
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import ImportedNames, string_of
@@ -57,19 +61,14 @@ def _named(name: Value, value: Value, is_variable: bool = True) -> Iterator[Sett
         yield Setting(name.value, value, is_variable)
 
 
-def is_meant(facts: Facts, setting: Setting, moment: Moment) -> bool:
-    """Whether the setting is for a child process, is undone, or also takes effect another way."""
-    modules = {facts.module, moment.frame.unit.module}
+def takes_effect(facts: Facts, setting: Setting, moment: Moment) -> bool:
+    """Whether a late setting may still reach a child process, or is also made another way."""
     if setting.is_variable or setting.name == jax_config.XLA_FLAGS:
-        units = [unit for module in modules for unit in module.all_units()]
-        if any(not jax_config.START_PROCESSES.isdisjoint(u.words | u.chains) for u in units):
+        calls = facts.program.library_calls
+        if any(name.startswith(jax_config.START_PROCESSES) for name in calls):
             return True
-    if setting.is_variable and any(_updates(each, setting.name.lower()) for each in modules):
-        return True
-    mentions = [site for each in modules for site in _mentions(each, {setting.name})]
-    return any(map(_is_undoing, mentions)) or any(
-        _repeats(facts, site, moment) for site in mentions
-    )
+    modules = {facts.module, moment.frame.unit.module}
+    return setting.is_variable and any(_updates(each, setting.name.lower()) for each in modules)
 
 
 def _updates(module: Outline, option: str) -> list[Site]:
@@ -95,30 +94,6 @@ def _mentions(module: Outline, names: set[str]) -> list[Site]:
     ]
 
 
-def _is_undoing(mention: Site) -> bool:
-    for node in mention.ancestors():
-        callee = syntax.dotted(node.func) if type(node) is cst.Call else None
-        if isinstance(node, cst.Del | cst.Finally) or last_part(callee or "") in (
-            "pop",
-            "unsetenv",
-        ):
-            return True
-    # `os.environ[name] = saved`, after `saved = os.environ[name]`
-    saving = next((each for each in mention.ancestors() if type(each) is cst.Assign), None)
-    saved = syntax.assigned_names(saving) if saving else set()
-    stores = (each for each in piece_of(mention.unit).parents if type(each) is cst.Assign)
-    return any(syntax.dotted(each.value) in saved for each in stores)
-
-
-def _repeats(facts: Facts, mention: Site, moment: Moment) -> bool:
-    """Whether the very same statement also stands in the module before JAX is imported."""
-    unit = mention.unit
-    if unit.kind is not Kind.STATEMENT or unit is moment.site.unit:
-        return False
-    earlier = Moment(mention, facts.program.run_unit(unit), moment.context)
-    return moment.site.text in unit.text and not facts[StartUp].import_before(earlier)
-
-
 def single_precision_constant(facts: Facts, moment: Moment) -> tuple[str, Site] | None:
     """A module's float array that is made before 64-bit mode is turned on, and used after."""
     module = facts.module
@@ -129,7 +104,7 @@ def single_precision_constant(facts: Facts, moment: Moment) -> tuple[str, Site] 
         for name in unit.binds if unit.kind in (Kind.STATEMENT, Kind.IMPORT) else ():
             if _is_narrow(facts, unit, name) and _is_used_later(module, name, before):
                 is_on = any("enable_x64" in text.lower() for text in facts[surroundings].values())
-                if is_on or _is_made_again(unit, before):
+                if is_on:
                     return None
                 return name, Site(piece_of(unit).statements[0], unit)
     return None
@@ -139,29 +114,46 @@ def _is_narrow(facts: Facts, unit: Unit, name: str) -> bool:
     module = unit.module
     if len(module.binders[name]) > 1 or name in module.global_names:
         return False
-    if unit.kind is Kind.IMPORT:
-        imported = next(each for each in unit.imports if each.name == name)
-        if not imported.attribute or not isinstance(
-            facts.project.origin(module.path, imported), Path
-        ):
-            return False
-        value: Value | None = facts.program.names.resolve(module, imported)
-    else:
-        value = facts.program.run_unit(unit).variables.get(name)
-    is_float = type(value) is Array and value.library is Library.JAX and value.dtype.kind == "float"
-    return is_float and getattr(value, "dtype_name", None) not in _NARROW
+    if unit.kind is not Kind.IMPORT:
+        frame = facts.program.run_unit(unit)
+        stores = (each for each in stores_to(name, frame.steps) if each.frame is frame)
+        made = next((node_of(frame, each.node) for each in stores), None)
+        return _loses_precision(frame.variables.get(name), made)
+    imported = next(each for each in unit.imports if each.name == name)
+    is_ours = isinstance(facts.project.origin(module.path, imported), Path)
+    if not imported.attribute or not is_ours:
+        return False
+    return _loses_precision(facts.program.names.resolve(module, imported), None)
 
 
-def _is_made_again(unit: Unit, before: list[Unit]) -> bool:
-    """Module code that makes the same array after the switch is comparing the two."""
-    values = [each.value for each in piece_of(unit).statements if type(each) is cst.Assign]
-    later = [u for u in unit.module.units[len(before) :] if u.kind is Kind.STATEMENT]
-    again = [s.value for u in later for s in piece_of(u).statements if type(s) is cst.Assign]
-    return any(value.deep_equals(other) for value in values for other in again)
+def is_rounded(call: Call) -> bool:
+    """Whether a call's result would be more exact if 64-bit mode were on."""
+    return _loses_precision(call.result, call_node(call))
+
+
+def _loses_precision(value: Value | None, node: Node | None) -> bool:
+    if type(value) is not Array or value.library is not Library.JAX:
+        return False
+    if value.dtype.kind != "float" or value.dtype.name in _NARROW:
+        return False
+    return node is None or not all(map(_is_exact, origins.derivation(node)))
+
+
+def _is_exact(node: Node) -> bool:
+    """Whether a step of a computation loses nothing in float32."""
+    if node.op is Op.CALL:
+        return node.name in jax_config.EXACT_MAKERS
+    number = node.value.value if type(node.value) is Const else None
+    if type(number) is float:
+        return abs(number) < 2**127 and struct.unpack("f", struct.pack("f", number)) == (number,)
+    return type(number) is int or node.op in (Op.CONSTANT, Op.RECORD)
 
 
 def _is_used_later(module: Outline, name: str, before: list[Unit]) -> bool:
-    """By later module code, or by a function that is not just called beforehand."""
+    """Whether a global's numbers are read after the code in `before` has run.
+
+    A function counts, unless only that code mentions it.
+    """
     names = ImportedNames(module)
     earlier = {unit for unit in before if unit.kind is Kind.STATEMENT}
     later = [u for u in module.all_units() if u not in earlier and u.kind is not Kind.IMPORT]

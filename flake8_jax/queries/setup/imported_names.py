@@ -4,17 +4,18 @@ The evaluator cannot say, since it skips dead branches and gives `jax.tree_map` 
 """
 
 from collections.abc import Iterator
-from functools import cache
 
 import libcst as cst
 
+from flake8_jax import limits
+from flake8_jax.queries import liveness
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 from flake8_jax.source.statements import Import
 
-_MAX_ALIASES = 4
 _DEFINITIONS = (cst.FunctionDef, cst.Lambda, cst.ClassDef)
+_SCOPES = (cst.FunctionDef, cst.Lambda, cst.BaseComp)
 
 
 def full_name(imported: Import) -> str:
@@ -47,8 +48,6 @@ class ImportedNames:
         """`passed_on` has the outside names that come by way of the project's own modules."""
         self._module = module
         self._passed_on = passed_on or {}
-        self._bound_in = cache(_bound_in)
-        self._bindings = cache(_bindings)
         self._meanings: dict[tuple[cst.CSTNode | None, str], str] = {}
 
     def name_of(self, site: Site) -> str:
@@ -70,7 +69,7 @@ class ImportedNames:
     def bindings(self, name: str, at: Site) -> list[Site]:
         """Each statement, parameter or part of an import that binds the variable seen here."""
         if scope := self.scope_of(name, at):
-            return [Site(node, at.unit) for node in self._bindings(scope).get(name, [scope])]
+            return [Site(node, at.unit) for node in _local_binders(scope, name)]
         owner = at.unit.owner
         if owner and not any(map(_is_function_body, _steps_out(at))):
             members = [unit for unit in owner.members if name in unit.binds]
@@ -85,7 +84,7 @@ class ImportedNames:
         """The function, comprehension or inner class that has the variable; None for the module."""
         for inner, outer in _steps_out(at):
             is_inside = not isinstance(outer, _DEFINITIONS) or inner is outer.body
-            if is_inside and name in self._bound_in(outer):
+            if is_inside and _has_variable(outer, name):
                 return outer
         return None
 
@@ -94,7 +93,7 @@ class ImportedNames:
             Site(node, unit)
             for unit in units
             for statement in piece_of(unit).statements
-            for node in self._bindings(statement, False).get(name, ())
+            for node in _binders(statement, name)
         ]
 
     def _given_by(self, binding: Site) -> str:
@@ -109,7 +108,7 @@ class ImportedNames:
             return self.name_of(Site(node.value, binding.unit))
         return ""
 
-    def guesses(self, chain: str, aliases: int = _MAX_ALIASES) -> Iterator[str]:
+    def guesses(self, chain: str, aliases: int = limits.MAX_MODULE_ALIASES) -> Iterator[str]:
         """What dotted text may stand for anywhere in the module. It needs no nodes."""
         root, dot, rest = chain.partition(".")
         for imported in self._module.imports.get(root, ()):
@@ -130,30 +129,27 @@ def _is_function_body(step: tuple[cst.CSTNode, cst.CSTNode]) -> bool:
     return isinstance(outer, cst.FunctionDef | cst.Lambda) and inner is outer.body
 
 
-def _bound_in(scope: cst.CSTNode) -> set[str]:
-    return (
-        syntax.assigned_names(scope.body) if type(scope) is cst.ClassDef else syntax.bound_in(scope)
-    )
+def _has_variable(scope: cst.CSTNode, name: str) -> bool:
+    if type(scope) is cst.ClassDef:
+        return bool(liveness.binders(scope.body, name))
+    return isinstance(scope, _SCOPES) and liveness.is_local(scope, name)
 
 
-def _bindings(root: cst.CSTNode, is_scope: bool = True) -> dict[str, list[cst.CSTNode]]:
-    """The nodes that bind each name: in a scope, or else in the scope that `root` lies in."""
-    found: dict[str, list[cst.CSTNode]] = {}
-    if not is_scope and isinstance(root, cst.FunctionDef | cst.ClassDef):
-        return {root.name.value: [root]}
-    for node in syntax.walk(root, into_scopes=False):
-        targets: list[cst.BaseExpression] = []
-        if type(node) is cst.ImportAlias:
-            found.setdefault(bound_by(node), []).append(node)
-        elif type(node) is cst.Assign:
-            targets = [each.target for each in node.targets]
-        elif isinstance(node, cst.AugAssign | cst.AnnAssign | cst.For | cst.NamedExpr):
-            targets = [node.target]
-        elif isinstance(node, cst.WithItem):
-            targets = [node.asname.name] if node.asname else []
-        elif isinstance(node, cst.Param | cst.FunctionDef | cst.ClassDef) and node is not root:
-            targets = [node.name]
-        for leaf in (leaf for target in targets for leaf in syntax.targets(target)):
-            if type(leaf) is cst.Name:
-                found.setdefault(leaf.value, []).append(node)
+def _local_binders(scope: cst.CSTNode, name: str) -> list[cst.CSTNode]:
+    """A comprehension stands for its own target."""
+    if not isinstance(scope, _DEFINITIONS):
+        return [scope]
+    header = () if type(scope) is cst.ClassDef else syntax.children(scope.params)
+    parameters = [each for each in header if type(each) is cst.Param and each.name.value == name]
+    return [*parameters, *_binders(scope.body, name)]
+
+
+def _binders(code: cst.CSTNode, name: str) -> list[cst.CSTNode]:
+    """What binds a variable in a block or a statement. Of an import, the very part that does."""
+    if isinstance(code, cst.FunctionDef | cst.ClassDef):
+        return [code] if code.name.value == name else []
+    found: list[cst.CSTNode] = []
+    for node in liveness.binders(code, name):
+        aliases = [each for each in syntax.children(node) if type(each) is cst.ImportAlias]
+        found += [each for each in aliases if bound_by(each) == name] or [node]
     return found

@@ -17,12 +17,14 @@ from flake8_jax.queries.setup.imported_names import ImportedNames, full_name, st
 from flake8_jax.queries.setup.patches import Patches
 from flake8_jax.queries.setup.version_guards import VersionGuards
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Unit
+from flake8_jax.source.outline import Kind, Unit
 from flake8_jax.source.piece import Site
 from flake8_jax.source.statements import Import
 
+_DEFINING = (Kind.FUNCTION, Kind.CLASS)
 
-class Use(NamedTuple):
+
+class RemovedUse(NamedTuple):
     site: Site  # a chain of attributes, a part of an import, a keyword, or a `config.update`
     name: str  # in full. In an import it may go on past the row's name
     row: Removal
@@ -82,42 +84,46 @@ class RemovedUses:
     def _is_from_jax(self, name: str) -> bool:
         return any(each.module.partition(".")[0] == "jax" for each in self._imports(name))
 
-    def of_import(self, site: Site, name: str) -> Use | None:
+    def of_import(self, site: Site, name: str) -> RemovedUse | None:
         rows = [row for prefix in _prefixes(name) for row in self._gone(prefix)]
         if type(site.parent) is cst.ImportFrom:  # its last part may be an attribute
             rows = [row for row in rows if row.fit is not Fit.IMPORT or row.name != name]
-        return self._unless_excused(Use(site, name, rows[-1])) if rows else None
+        return self._unless_excused(RemovedUse(site, name, rows[-1])) if rows else None
 
-    def of_chain(self, site: Site) -> Use | None:
+    def of_chain(self, site: Site) -> RemovedUse | None:
         """For a whole chain of attributes. What its variable stands for is reported where bound."""
+        if not self._has_removed_word(syntax.dotted(site.node) or ""):
+            return None
         name, node, found = self.names.name_of(site), site.node, None
         while name and type(node) is cst.Attribute:
             rows = [row for row in self._gone(name) if row.fit is not Fit.IMPORT]
             if rows and not found:
-                found = Use(Site(node, site.unit), name, rows[0])
+                found = RemovedUse(Site(node, site.unit), name, rows[0])
             node, name = node.value, name.rpartition(".")[0]
         is_bound = any(row.fit is not Fit.IMPORT for p in _prefixes(name) for row in self._gone(p))
         return self._unless_excused(found) if found and not is_bound else None
 
-    def of_keywords(self, call: Site, function: cst.BaseExpression) -> Iterator[Use]:
+    def of_keywords(self, call: Site, function: cst.BaseExpression) -> Iterator[RemovedUse]:
+        if not self._has_removed_word(syntax.dotted(function) or ""):
+            return
         name = self.names.name_of(Site(function, call.unit))
         for argument in getattr(call.node, "args", ()) if name in self._table.keywords else ():
             for row in self._gone(f"{name}({syntax.dotted(argument.keyword)}=)"):
-                if use := self._unless_excused(Use(Site(argument, call.unit), name, row)):
+                if use := self._unless_excused(RemovedUse(Site(argument, call.unit), name, row)):
                     yield use
 
-    def of_option(self, call: Site, first: cst.BaseExpression) -> Use | None:
+    def of_option(self, call: Site, first: cst.BaseExpression) -> RemovedUse | None:
         """For the first argument of `jax.config.update`."""
         rows = self._gone(option_row(string_of(first)))
         function = Site(getattr(call.node, "func", call.node), call.unit)
         if not rows or self.names.name_of(function) not in jax_config.CONFIG_UPDATES:
             return None
-        return self._unless_excused(Use(call, "jax.config.update", rows[0]))
+        return self._unless_excused(RemovedUse(call, "jax.config.update", rows[0]))
 
     def _gone(self, name: str) -> list[Removal]:
         return [row for row in self._table.rows(name) if row.holds_in(self.target.release)]
 
-    def _unless_excused(self, use: Use) -> Use | None:
+    def _unless_excused(self, use: RemovedUse) -> RemovedUse | None:
         if self._is_jax_itself or self._is_never_evaluated(use.site):
             return None
         if self.guards.protect(use.site):
@@ -149,22 +155,30 @@ class RemovedUses:
         return not self._table.last_parts.isdisjoint(chain.split(".")[1:])
 
     def _is_listed(self, name: str) -> bool:
-        rows = (row for prefix in _prefixes(name) for row in self._table.rows(prefix))
+        rows = (row for prefix in _prefixes(name) for row in self._gone(prefix))
         return any(row.fit is not Fit.IMPORT for row in rows)
 
     def _imports_listed(self, unit: Unit) -> bool:
         names = [*map(full_name, unit.imports), *[c for c in unit.chains if c.startswith("jax")]]
-        return any(prefix in self._table.names for name in names for prefix in _prefixes(name))
+        return any(self._gone(prefix) for name in names for prefix in _prefixes(name))
 
     def _passed_on(self) -> Iterator[tuple[Import, str]]:
         """JAX's modules that come by way of one of the project's: `from .base import jnp`."""
         facts = self._facts
         for root in {chain.partition(".")[0] for chain in self._chains if "." in chain}:
             for imported in (each for each in self._imports(root) if each.attribute):
-                if isinstance(facts.project.origin(facts.module.path, imported), Path):
+                if self._is_imported_there(imported):
                     value = facts.program.names.resolve(facts.module, imported)
                     if type(value) is External:
                         yield imported, value.name
+
+    def _is_imported_there(self, imported: Import) -> bool:
+        """Whether a name comes from a module of the project that does not define it either."""
+        project = self._facts.project
+        origin = project.origin(self._facts.module.path, imported)
+        source = project.outline_of(origin) if isinstance(origin, Path) else None
+        binders = source.binders.get(imported.attribute or "", ()) if source else ()
+        return source is not None and all(each.kind not in _DEFINING for each in binders)
 
 
 def _prefixes(name: str) -> list[str]:

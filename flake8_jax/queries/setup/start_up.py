@@ -6,14 +6,19 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax import limits
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.library import jax_config
 from flake8_jax.model.frames import Call, Context, Frame
+from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Array, Library
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit, has_a_cell_mark
 from flake8_jax.source.piece import Site, piece_of
 from flake8_jax.source.statements import Import
+
+_BUILD_FILES = ("pyproject.toml", "setup.py", "*.dist-info")
 
 
 class Moment(NamedTuple):
@@ -26,18 +31,25 @@ class Moment(NamedTuple):
         return self.frame.function is None
 
 
+class Default(NamedTuple):
+    """The default of a parameter or of a class's field, with its call that starts the backend."""
+
+    holder: Site  # the parameter, or the annotated assignment
+    call: Call
+
+
 class StartUp:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._loads: dict[Outline, bool] = {}
-        self._starts: dict[Frame, bool] = {}
+        self._arrays: dict[Outline, Site | None] = {}
 
     def import_before(self, moment: Moment) -> Site | None:
         """The import that loads JAX."""
         return self._on_every_way(moment, self._import_in, set())
 
     def array_before(self, moment: Moment) -> Site | None:
-        """The call that starts JAX's backend."""
+        """The call that starts JAX's backend, or the import of a module that has such a call."""
         return self._on_every_way(moment, self._array_in, set())
 
     def units_before(self, moment: Moment) -> list[Unit]:
@@ -73,17 +85,21 @@ class StartUp:
         return None
 
     def _loads_jax(self, unit: Unit, imports: list[Import]) -> bool:
+        origins = (self._facts.project.origin(unit.module.path, each) for each in imports)
+        packages = {each.partition(".")[0] for each in origins if isinstance(each, str)}
+        if not packages.isdisjoint(jax_config.IMPORT_JAX):
+            return True
+        return any(map(self._module_loads_jax, self._modules_run(unit, imports)))
+
+    def _modules_run(self, unit: Unit, imports: list[Import]) -> Iterator[Outline]:
+        """The project's modules that some imports name."""
         project = self._facts.project
         for imported in imports:
             origin = project.origin(unit.module.path, imported)
-            if isinstance(origin, str) and origin.partition(".")[0] in jax_config.IMPORT_JAX:
-                return True
             if isinstance(origin, Path):
                 inner = project.submodule(origin, imported.attribute or "__init__")
-                modules = [project.outline_of(path) for path in (origin, inner) if path]
-                if any(self._module_loads_jax(each) for each in modules if each):
-                    return True
-        return False
+                paths = filter(None, (origin, inner))
+                yield from filter(None, map(project.outline_of, paths))
 
     def _module_loads_jax(self, module: Outline) -> bool:
         if module not in self._loads:
@@ -93,21 +109,70 @@ class StartUp:
         return self._loads[module]
 
     def _array_in(self, moment: Moment) -> Site | None:
-        units = [unit for unit in self.units_before(moment) if unit.kind is Kind.STATEMENT]
-        calls = [c for unit in units for c in sure_calls(self._facts.program.run_unit(unit))]
-        start = moment.site.range.start
-        calls += [c for c in sure_calls(moment.frame, moment.context) if c.site.range.end <= start]
-        return next((call.site for call in calls if self._starts_backend(call)), None)
+        if found := self.first_array(self.units_before(moment), limits.MAX_IMPORTS_TO_SETUP):
+            return found
+        guards = moment.context.guard.chain() if moment.context.guard else ()
+        tests = {node for guard in guards if guard.test for node in syntax.walk(guard.test)}
+        calls = [*sure_calls(moment.frame, moment.context)]
+        calls += [call for call in moment.frame.calls.values() if call.node in tests]
+        earlier = (call for call in calls if call.site.range.end <= moment.site.range.start)
+        return next((call.site for call in earlier if starts_backend(call)), None)
 
-    def _starts_backend(self, call: Call) -> bool:
-        if call.name.startswith("jax."):
-            is_array = type(call.result) is Array and call.result.library is Library.JAX
-            return is_array or call.name in jax_config.START_BACKEND
-        for frame in (target.frame for target in call.targets):
-            if frame not in self._starts:
-                self._starts[frame] = False
-                self._starts[frame] = any(map(self._starts_backend, sure_calls(frame)))
-        return bool(call.targets) and all(self._starts[each.frame] for each in call.targets)
+    def first_array(self, units: list[Unit], imports: int = 0) -> Site | None:
+        """What starts the backend as some module code runs, through so many levels of imports."""
+        for unit in units:
+            if unit.kind is Kind.STATEMENT:
+                calls = sure_calls(self._facts.program.run_unit(unit)) if "(" in unit.text else ()
+                found = [call.site for call in calls if starts_backend(call)]
+            elif unit.kind is Kind.IMPORT:
+                modules = self._modules_run(unit, unit.imports) if imports else ()
+                starts = any(self._array_on_import(each, imports - 1) for each in modules)
+                found = [Site(piece_of(unit).statements[0], unit)] if starts else []
+            else:
+                found = [each.call.site for each in self.defaults_in(unit)]
+            if found:
+                return found[0]
+        return None
+
+    def _array_on_import(self, module: Outline, imports: int) -> Site | None:
+        if module not in self._arrays:
+            self._arrays[module] = None  # modules may import each other
+            if self._module_loads_jax(module):
+                self._arrays[module] = self.first_array(module.units, imports)
+        return self._arrays[module]
+
+    def defaults_in(self, definition: Unit) -> Iterator[Default]:
+        """Those of a top-level function or class that start the backend as it is defined."""
+        for unit in definition.members if definition.kind is Kind.CLASS else [definition]:
+            for holder, value in _defaults(unit):
+                if any(type(each) is cst.Call for each in syntax.walk(value, into_scopes=False)):
+                    frame = self._facts.program.run_default(value, Frame(unit, Context()))
+                    if call := next(filter(starts_backend, sure_calls(frame)), None):
+                        yield Default(Site(holder, unit), call)
+
+
+def _defaults(unit: Unit) -> Iterator[tuple[cst.CSTNode, cst.BaseExpression]]:
+    for statement in piece_of(unit).statements if "=" in unit.text else ():
+        if type(statement) is cst.FunctionDef:
+            yield from (
+                (each, each.default) for each in named_parameters(statement) if each.default
+            )
+        elif type(statement) is cst.AnnAssign and statement.value and unit.owner:
+            yield statement, statement.value
+
+
+def starts_backend(call: Call) -> bool:
+    """Whether a call surely makes an array or a key, or asks about devices."""
+    if not call.name.startswith("jax."):
+        frames = [target.frame for target in call.targets]
+        return bool(frames) and all(map(_surely_starts_backend, frames))
+    is_array = type(call.result) is Array and call.result.library is Library.JAX
+    return is_array or call.name in jax_config.START_BACKEND
+
+
+@memoised(meanwhile=False)
+def _surely_starts_backend(frame: Frame) -> bool:
+    return any(map(starts_backend, sure_calls(frame)))
 
 
 def sure_calls(frame: Frame, context: Context | None = None) -> Iterator[Call]:
@@ -136,3 +201,24 @@ def _module_callers(frame: Frame) -> list[Moment]:
                 seen.add(call.frame)
                 frames.append(call.frame)
     return found
+
+
+def is_script(facts: Facts) -> bool:
+    """Whether the module is a notebook, tests `__name__`, or calls its own code for the effect."""
+    module = facts.module
+    if has_a_cell_mark(module.text):
+        return True
+    for unit in (each for each in module.units if each.kind is Kind.STATEMENT):
+        frame, statements = facts.program.run_unit(unit), piece_of(unit).statements
+        calls = [frame.calls.get(each.value) for each in statements if type(each) is cst.Expr]
+        if "__main__" in unit.words or any(call and call.targets for call in calls):
+            return True
+    return False
+
+
+def is_distributed(facts: Facts) -> bool:
+    """Whether the module lies in a package of a project that can be installed."""
+    project, path = facts.project, facts.module.path
+    folders = project.folders_around(str(path.parent)) if path else []
+    is_packaged = any(project.files_in(each, ["__init__.py"]) for each in folders[:-1])
+    return is_packaged and any(project.files_in(each, _BUILD_FILES) for each in folders)

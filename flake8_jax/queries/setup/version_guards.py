@@ -1,13 +1,13 @@
 """Whether code runs only on some releases of JAX, or is ready to fail on the others."""
 
 import re
-from functools import cached_property
 from pathlib import Path
 
 import libcst as cst
 
 from flake8_jax.library.names import is_jax, last_part, words
 from flake8_jax.project.project import Project
+from flake8_jax.queries import liveness
 from flake8_jax.queries.setup.imported_names import ImportedNames, bound_by, string_of
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline
@@ -56,19 +56,19 @@ class VersionGuards:
 
     def _is_used_under_guards(self, function: cst.FunctionDef) -> bool:
         if function.name not in self._answers:
-            uses = self._uses.get(function.name.value, [])
+            uses = self._mentions(function.name.value)
             self._answers[function.name] = bool(uses) and all(map(self._surround, uses))
         return self._answers[function.name]
 
-    @cached_property
-    def _uses(self) -> dict[str, list[Site]]:
-        """Every mention of each variable and attribute."""
-        found: dict[str, list[Site]] = {}
-        for unit in self._module.all_units():
-            for node, parent in piece_of(unit).parents.items():
-                if type(node) is cst.Name and getattr(parent, "name", None) is not node:
-                    found.setdefault(node.value, []).append(Site(node, unit))
-        return found
+    def _mentions(self, name: str) -> list[Site]:
+        """As a variable or an attribute, other than where it is defined."""
+        return [
+            Site(node, unit)
+            for unit in liveness.units_with(self._module, name)
+            for node, parent in piece_of(unit).parents.items()
+            if type(node) is cst.Name and node.value == name
+            if getattr(parent, "name", None) is not node
+        ]
 
     def _after_exit(self, block: Site) -> set[cst.CSTNode]:
         """The statements of a block that follow a guarded way out of it."""

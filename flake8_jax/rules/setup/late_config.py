@@ -1,4 +1,4 @@
-"""JAX902: an option that is set after JAX has read it."""
+"""JAX902: an option that is set after JAX has read it, or code that starts JAX too early."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -10,27 +10,21 @@ from flake8_jax.fixes import early_config
 from flake8_jax.library import jax_config
 from flake8_jax.library.names import words
 from flake8_jax.model.values import Const
-from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.setup import configuring
 from flake8_jax.queries.setup.configuring import Setting
-from flake8_jax.queries.setup.start_up import Moment, StartUp
+from flake8_jax.queries.setup.start_up import Moment, StartUp, is_distributed, is_script
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
+from flake8_jax.source.outline import Kind
 
-_CALLS = {*jax_config.SETTERS, *jax_config.CONFIG_UPDATES, "os.putenv"}
+_CALLS = {*jax_config.SETTERS, *jax_config.CONFIG_UPDATES, "os.putenv", jax_config.JOIN_CLUSTER}
 _CALLS |= words("setdefault update", "os.environ.")
 
 
 class LateConfig(Rule):
     code = "JAX902"
     raises = True  # one form does, and a test of that is no mistake
-
-    @classmethod
-    def applies(cls, facts: Facts) -> bool:
-        modules = {frame.unit.module for frame in facts.frames}
-        is_called = not _CALLS.isdisjoint(facts.program.library_calls)
-        return is_called or any("environ" in each.text for each in modules)
 
     def visit_Assign(self, node: cst.Assign) -> None:
         for each in node.targets:
@@ -40,8 +34,43 @@ class LateConfig(Rule):
         self._check(node, configuring.stored_by(self.frame, node.target, node))
 
     def visit_Call(self, node: cst.Call) -> None:
-        if self.call(node).name in _CALLS:
+        if self.call(node).name == jax_config.JOIN_CLUSTER:
+            self._check_cluster(Moment(self.site(node), self.frame, self.context))
+        elif self.call(node).name in _CALLS:
             self._check(node, configuring.set_by(self.call(node)))
+
+    def finish(self) -> None:
+        start_up, module = self.facts[StartUp], self.facts.module
+        definitions = [unit for unit in module.units if unit.kind in (Kind.FUNCTION, Kind.CLASS)]
+        defaults = [default for unit in definitions for default in start_up.defaults_in(unit)]
+        if not defaults:
+            return
+        # Nobody imports a script, and mending the defaults is no gain if other code starts it too.
+        statements = [unit for unit in module.units if unit.kind is Kind.STATEMENT]
+        is_harmless = is_script(self.facts) or start_up.first_array(statements) is not None
+        has_users = is_distributed(self.facts)
+        for default in defaults:
+            self.report(
+                default.call.site,
+                f"`{default.call.site.brief}` is a default, so it runs on import and starts JAX's "
+                "backend before 64-bit mode, the platform or a cluster can be set up. "
+                "Default to a Python value or None, and make the array where it is needed",
+                partial(early_config.made_in_body, self.facts, default),
+                strict=is_harmless or not (has_users or configuring.is_rounded(default.call)),
+                cause=type(default.holder.node),
+            )
+
+    def _check_cluster(self, moment: Moment) -> None:
+        if not is_test(self.frame) and (start := self.facts[StartUp].array_before(moment)):
+            self.report(
+                start,
+                f"`{start.brief}` starts JAX's backend, so `jax.distributed.initialize` "
+                f"({self.line(moment.site)}) raises. Initialize before the first array, key or "
+                "question about devices, in this module or one that it imports",
+                "what must wait for the cluster depends on the program",
+                related=[Stop(moment.site, "it is initialized here")],
+                level=Severity.ERROR,
+            )
 
     def _check(self, node: cst.CSTNode, settings: Iterable[Setting]) -> None:
         for setting in settings:
@@ -54,7 +83,9 @@ class LateConfig(Rule):
                 check = self._check_precision
             else:
                 continue
-            if not is_test(self.frame) and not configuring.is_meant(self.facts, setting, moment):
+            if not is_test(self.frame) and not configuring.takes_effect(
+                self.facts, setting, moment
+            ):
                 check(setting, moment)
 
     def _check_import(self, setting: Setting, moment: Moment) -> None:
@@ -72,6 +103,7 @@ class LateConfig(Rule):
             f"it here does nothing. Set it before that import{remedy}",
             fix,
             related=[Stop(importing, "JAX is imported here")],
+            cause=setting.name,
             strict=arguments.endswith((", False", ', ""')),  # most often that is the default
         )
 

@@ -10,7 +10,7 @@ from flake8_jax.library.removals import Fit, Version, spelled
 from flake8_jax.project.pins.targets import flax_target
 from flake8_jax.queries.setup import old_nnx
 from flake8_jax.queries.setup.imported_names import imported_by
-from flake8_jax.queries.setup.removed_uses import RemovedUses, Use
+from flake8_jax.queries.setup.removed_uses import RemovedUse, RemovedUses
 from flake8_jax.rules.base import FixBuilder, Rule
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Unit
@@ -33,7 +33,7 @@ class RemovedApi(Rule):
                 cause = (name, successors.is_type_test(use))
                 self.report(use.site, self._message(use), fix, cause=cause)
 
-    def _message(self, use: Use) -> str:
+    def _message(self, use: RemovedUse) -> str:
         row, target = use.row, self.facts[RemovedUses].target
         subject = f"the module `{row.name}`" if row.fit is Fit.IMPORT else f"`{row.name}`"
         remedy = f"Use {successors.advice(use, target) or 'a replacement, or pin an older JAX'}"
@@ -104,10 +104,11 @@ class _Finder(cst.CSTVisitor):
         super().__init__()
         self._uses = uses
         self._unit = unit
-        self.found: list[Use | None] = []
+        self.found: list[RemovedUse | None] = []
         # libcst's own traversal rebuilds each node, and recurses.
         for node in piece_of(unit).parents:
-            self.on_visit(node)
+            if type(node) in (cst.Attribute, cst.Call, cst.ImportAlias, cst.ImportFrom):
+                self.on_visit(node)
 
     def visit_ImportAlias(self, node: cst.ImportAlias) -> None:
         site = Site(node, self._unit)
