@@ -24,6 +24,8 @@ MAX_TRANSFORMS = 24  # around one function
 MAX_FORMULA_DEPTH = 12  # operations between a `where`, norm or root and what it guards
 MAX_SEARCH = 600  # steps back to an assignment, which keeps a long function linear
 MAX_NODES_FOLLOWED = 2000  # by one question about origins or uses, to keep a long function linear
+MAX_REPEATS = 8  # loops around one call, innermost first; callers multiply them
+MAX_HASHED_DEPTH = 6  # records inside a static argument, which may hold itself
 MAX_OPTIONS = 16  # functions or classes that one value may be
 MAX_CALL_CHAIN = 3  # calls in the name of a library's object, as in `a().b().c()`
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to
@@ -60,6 +62,9 @@ MAX_PROJECT_FILES = 5000  # modules and notebooks; a first scan of so many takes
 MAX_PROJECT_FOLDERS = 5000
 MAX_IMPORTERS = 500  # of one file, which keeps a run over a whole project linear
 MAX_IMPORTER_CHARACTERS = 2_000_000  # of all of them: some 50,000 lines, or ten seconds
+# Beyond one of these, compiling again is left to strict mode.
+FEWEST_RECOMPILES = 3  # two compiles in place of one are seldom worth a change
+FEWEST_PASSES_OF_A_RUN = 100  # a loop this long outweighs the one compile that serves it
 
 TOO_DEEP = f"it nests or chains more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"it has more than {MAX_STATEMENT_NODES:,} parts"

@@ -71,6 +71,7 @@ class Graph:
         self.mentions: list[Mention] = []
         self.returns: dict[Step, Node] = {}
         self.yields: dict[Step, Node] = {}
+        self.changed_fields: dict[Node, tuple[Node, Key]] = {}  # whose field each CHANGED is
         self._versions: dict[Location, list[Version]] = {}
         self._fields: dict[tuple[Node, Key, Step | None], Node] = {}
 
@@ -135,7 +136,9 @@ class Graph:
             return self.phi(step, paths, spelling[:2])
         before = self.field(owner, key, step.index - 1, spelling)
         if type(step) is Call:
-            return self.add(Node(Op.CHANGED, spelling[:2], step, spelling[2], (before,), step))
+            changed = self.add(Node(Op.CHANGED, spelling[:2], step, spelling[2], (before,), step))
+            self.changed_fields[changed] = owner, key
+            return changed
         carry = self.carry(step, before, spelling[:2])
         carry.fed_back = partial(_fields_fed_back, step, owner, key, spelling)
         return carry

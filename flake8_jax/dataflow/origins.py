@@ -49,6 +49,8 @@ def _plainer(node: Node) -> Node | None:
         return None if node.original else calls.result_of(call)
     if (key := node.key) is not None:
         return _field(resolve(node.inputs[0]), key, node, node.inputs[0].anchor.index)
+    if node.op is Op.CHANGED and not node.via:
+        return _left_by_callee(node)
     if node.op is Op.PHI:
         first = resolve(node.inputs[0])
         return first if all(resolve(each) is first for each in node.inputs[1:]) else None
@@ -83,6 +85,20 @@ def _stored_by_callee(owner: Node, key: Key, like: Node) -> Node | None:
             node = _field(inner, key, like, inner.home.exits[-1].index)
             if node.key is None or node.inputs[0] is not inner:
                 return calls.inline(node, call)
+    return None
+
+
+def _left_by_callee(changed: Node) -> Node | None:
+    """What a helper leaves in a field of an object that it is given, if it ends in one place."""
+    call, place = changed.step, graph_of(changed.home).changed_fields.get(changed)
+    if place is None or type(call) is not Call or call.name or call.is_opaque or not call.targets:
+        return None
+    frame, (owner, key) = call.targets[0].frame, place
+    if len(call.targets) > 1 or len(frame.exits) != 1 or call.is_transforming:
+        return None
+    for given in graph_of(frame).parameters.values():
+        if calls.inline(given, call) is owner:
+            return calls.inline(_field(given, key, changed, frame.exits[0].index), call)
     return None
 
 

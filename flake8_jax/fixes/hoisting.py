@@ -1,7 +1,7 @@
 """The fixes for JAX104 and JAX106: make a function once instead of every time.
 
 It goes before a loop, to the top level of the module, or into a cached property, whichever
-first is allowed by `queries/jit/invariance.py` and ends the repetition.
+first is allowed by `preconditions/invariance.py` and ends the repetition.
 """
 
 import builtins
@@ -17,20 +17,29 @@ from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes import sharing
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.fixes.preconditions import closed_functions
-from flake8_jax.model.frames import Call, Frame, Loop
-from flake8_jax.model.values import Birth, Const, Function, Partial, Transformed, unwrap
-from flake8_jax.queries import liveness
-from flake8_jax.queries.definitions import Definitions
+from flake8_jax.fixes.preconditions import closed_functions, invariance
+from flake8_jax.fixes.preconditions.invariance import Invariance
+from flake8_jax.model.frames import Call, Loop, stores_to
+from flake8_jax.model.values import (
+    Birth,
+    Const,
+    Function,
+    Member,
+    Partial,
+    Transformed,
+    Value,
+    transforms_of,
+    unwrap,
+)
+from flake8_jax.queries import frequency, liveness
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency, Runs
-from flake8_jax.queries.jit import hashing, invariance
+from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument
-from flake8_jax.queries.jit.invariance import Invariance
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import piece_of
 
 _MOVABLE = (Const, Function, Partial, Transformed)
+_SLIGHT = (cst.Name, cst.BaseNumber)
 _GAP = "\0"  # among lines, where blank ones belong
 _FROZEN = "results, since one function is kept and is traced only once"
 
@@ -62,18 +71,19 @@ def argument(facts: Facts, static: JitArgument, fresh: hashing.Part) -> Fix:
     if fresh.birth is None or getattr(value, "birth", None) != fresh.birth:
         raise NoFixError("it is made as a part of another object")
     editor = _editor(facts, fresh.birth)
-    wanted = static.name if static.name.isidentifier() and value is static.value else "function"
-    _hoist(editor, fresh.birth, use.frames_reached(), wanted)
+    role = static.name if static.name.isidentifier() and value is static.value else "function"
+    callee = _name_of(use.callee) or "static"
+    _hoist(editor, fresh.birth, use, [role, f"{callee}_{role}"])
     is_safe = closed_functions.is_safe_to_make_once(facts, static)
     return editor.fix("Make it once", may_change="" if is_safe else _FROZEN)
 
 
 def jit(facts: Facts, wrapped: Transformed, use: Call) -> Fix:
     assert wrapped.birth
-    editor, function = _editor(facts, wrapped.birth), unwrap(wrapped)
-    is_named = type(function) is Function and function.name != "lambda"
-    wanted = f"jitted_{getattr(function, 'name', '').strip('_')}" if is_named else "jitted"
-    _hoist(editor, wrapped.birth, use.frames_reached(), wanted)
+    editor = _editor(facts, wrapped.birth)
+    inner = [each.transform.label.rpartition(".")[2] for each in transforms_of(wrapped)[1:]]
+    name = _name_of(wrapped) or _name_of(editor.frame.function) or "function"
+    _hoist(editor, wrapped.birth, use, ["_".join(["jitted", *inner, name])])
     return editor.fix(f"Apply {wrapped.transform.label} once", may_change=_FROZEN)
 
 
@@ -83,10 +93,15 @@ def bodies(facts: Facts, use: Call) -> Fix:
         raise NoFixError("it compiles again even for the same function")
     row, functions = use.control_flow
     editor = Editor(facts, use.frame)
-    for part in filter(None, map(hashing.as_cache_key, dict.fromkeys(functions))):
+    roles = dict(zip(functions, itertools.cycle(row.functions), strict=False))
+    for part in filter(None, map(hashing.as_cache_key, roles)):
         if part.birth is None or part.birth.frame is not use.frame:
             raise NoFixError("its function is made by a caller")
-        _hoist(editor, part.birth, use.frames_reached(), f"{row.label}_body")
+        written = part.birth.node
+        if type(written) is cst.Lambda and isinstance(written.body, _SLIGHT):
+            raise NoFixError(f"`{editor.site(written).brief}` is too slight for a name of its own")
+        role = f"{row.label}_body" if len(row.functions) == 1 else roles[part.value]
+        _hoist(editor, part.birth, use, [role])
     return editor.fix("Make its function once", may_change=_FROZEN)
 
 
@@ -96,17 +111,24 @@ def _editor(facts: Facts, birth: Birth) -> Editor:
     return Editor(facts, birth.frame)
 
 
-def _name_for(editor: Editor, wanted: str, place: _Place) -> str:
+def _name_of(function: Value | None) -> str:
+    """The name of the function under any transforms; empty for a lambda."""
+    inner = unwrap(function) if function else None
+    name = inner.name if isinstance(inner, Function | Member) else ""
+    return "" if name == "lambda" else name.strip("_")  # a class would mangle two underscores
+
+
+def _names_for(editor: Editor, wanted: list[str], place: _Place) -> list[str]:
     """Outside its function, a new name is private and says where it is used."""
-    function = editor.frame.function
-    if place.scope is _Scope.LOOP or function is None:
-        return wanted if wanted.startswith("jitted") else f"fixed_{wanted}"
-    is_telling = wanted.startswith("jitted_") or function.name == "lambda"
-    name = wanted if is_telling else f"{function.name.strip('_')}_{wanted}"
-    return f"_{name.lstrip('_')}"  # a class would mangle a name with two
+    owner = _name_of(editor.frame.function)
+    if place.scope is _Scope.LOOP:
+        return wanted[::-1] if not owner else wanted
+    if wanted[0].startswith("jitted_") or not owner:
+        return [f"_{wanted[-1]}"]
+    return [f"_{owner}_{wanted[0].lstrip('_')}"]
 
 
-def _hoist(editor: Editor, birth: Birth, traced: list[Frame], wanted: str) -> None:
+def _hoist(editor: Editor, birth: Birth, use: Call, wanted: list[str]) -> None:
     made = birth.node
     if type(made) is cst.Decorator:
         made = editor.site(made).parent or made
@@ -115,18 +137,18 @@ def _hoist(editor: Editor, birth: Birth, traced: list[Frame], wanted: str) -> No
         raise NoFixError("its definition cannot move as a whole")
     helpers = _helpers(editor, made, birth)
     moved = {each.made: each.name for each in helpers} | {made: binding.name if binding else ""}
-    place = _place(editor, Invariance(editor.facts, editor.frame, moved, traced), birth)
-    name = _name_for(editor, wanted, place)
+    place = _place(editor, Invariance(editor.facts, editor.frame, moved, use), birth)
+    names = _names_for(editor, wanted, place)
     lines = [line for each in helpers for line in _cut(editor, each, place)]
     if place.scope is _Scope.INSTANCE:
         _require_unshared(editor, helpers, moved)
         sharing.require_uncopied(editor.facts, next(iter(editor.frame.parameters.values())))
         editor.admit("whether the object can be pickled or copied")
-        lines = _cached(editor, made, binding, name, lines)
+        lines = _cached(editor, made, binding, names[0], lines)
     elif binding and (type(made) is cst.FunctionDef or _keeps_its_name(editor, binding, place)):
         lines += _cut(editor, binding, place)
     else:
-        lines += _extract(editor, made, name)
+        lines += _extract(editor, made, names)
     _put(editor, lines, place)
 
 
@@ -138,7 +160,7 @@ def _helpers(editor: Editor, made: cst.CSTNode, birth: Birth) -> list[_Binding]:
     queue = [made]
     for node in queue:
         for name in sorted(syntax.free_names(node) - found.keys()):
-            for store in editor.facts[Definitions].stores(editor.frame, name)[:1]:
+            for store in stores_to(name, editor.frame.steps)[:1]:
                 source = store.source or store.site.parent
                 is_made_here = (
                     source is not None and store.frame is editor.frame and source is not made
@@ -178,7 +200,7 @@ def _place(editor: Editor, moved: Invariance, birth: Birth) -> _Place:
         if place is None:
             raise
         return place
-    is_called_again = editor.facts[Frequency].runs(frame) > Runs.UNKNOWN
+    is_called_again = any(map(frequency.repeats, frame.real_callers))
     if place and not is_called_again:
         return place
     if frame.function is None:
@@ -245,7 +267,7 @@ def _binding(editor: Editor, made: cst.CSTNode) -> _Binding | None:
 
 def _is_only_binding(editor: Editor, name: str) -> bool:
     frame, module = editor.frame, editor.module
-    if len(editor.facts[Definitions].stores(frame, name)) > 1:
+    if len(stores_to(name, frame.steps)) > 1:
         return False
     if frame.function is None:
         count = sum(unit.binds.count(name) for unit in module.binders.get(name, ()))
@@ -289,9 +311,9 @@ def _cut(editor: Editor, binding: _Binding, place: _Place | None = None) -> list
     return [_GAP, *lines, _GAP] if is_definition else lines
 
 
-def _extract(editor: Editor, made: cst.CSTNode, wanted: str) -> list[str]:
+def _extract(editor: Editor, made: cst.CSTNode, wanted: list[str]) -> list[str]:
     assert isinstance(made, cst.BaseExpression)
-    name = naming.fresh(editor, wanted, everywhere=True)
+    name = naming.fresh(editor, *wanted, everywhere=wanted[0].startswith("_"))
     editor.replace(made, name)
     if type(made) is not cst.Lambda or "\n" in editor.text(made):
         return [f"{name} = {editor.standalone(made)}"]

@@ -2,19 +2,19 @@
 
 import libcst as cst
 
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.names import words
 from flake8_jax.model.values import Array
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.origins import Term
 
 _TAKING_A_DTYPE = words("array asarray full", "jax.numpy.")
 
 
-def give_dtype(facts: Facts, first: Term, returned: Array) -> Fix:
-    editor, node, call = Editor(facts, first.frame), first.node, first.call
+def give_dtype(facts: Facts, first: Node, returned: Array) -> Fix:
+    editor, node, call = Editor(facts, first.frame), first.syntax, first.call
     if not isinstance(node, cst.BaseExpression) or type(node) is cst.Name:
         raise NoFixError("its first value is written elsewhere")
     if first.frame.function is None and first.frame.owner:

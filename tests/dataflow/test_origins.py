@@ -47,6 +47,10 @@ ORIGINS = {
     ),
     "changed by a helper": (
         "def h(s): s.k = g()\ndef f(s):\n h(s)\n reveal(s.k)",
+        ["g()"],
+    ),
+    "changed by a helper that may return early": (
+        "def h(s):\n if s.done: return\n s.k = g()\ndef f(s):\n h(s)\n reveal(s.k)",
         ["CHANGED(s.k)"],
     ),
     "forwarded": (

@@ -6,12 +6,12 @@ from flake8_jax.library.objects import Hashing
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call
 from flake8_jax.model.values import Array, Instance, Method, Value
+from flake8_jax.queries import frequency
 from flake8_jax.queries.classes import equality
 from flake8_jax.queries.classes.call_order import JitCalls
 from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.queries.classes.stale_attributes import StaleAttributes, attribute_reads
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency, Runs
 from flake8_jax.source.piece import Site
 
 
@@ -84,12 +84,12 @@ class StaticSelves:
 
     def built_in_a_loop(self, method: JittedMethod) -> Site | None:
         """Where the objects that the method is called on are made, if that happens many times."""
-        frequency = self._facts[Frequency]
         for call, _ in self._facts[JitCalls].calls.get(method.jit.site.node, ()):
             receiver = _receiver(call)
             birth = receiver.birth if type(receiver) is Instance else None
             if birth and birth.frame.unit.module is self._facts.module:
-                is_often = frequency.runs_in(birth.frame, birth.loop) is Runs.MANY
+                made = birth.frame.calls.get(birth.node)
+                is_often = made is not None and bool(frequency.repeats(made))
                 if is_often and frequency.minds_recompiles(call.frame):
                     return birth.frame.site(birth.node)
         return None

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.library.transforms import Traces, Transform
 from flake8_jax.model.frames import Call, Crossing
 from flake8_jax.model.signatures import signature_of, static_keys
 from flake8_jax.model.values import Function, Instance, Method, Value, unwrap
+from flake8_jax.queries import frequency
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.hashing import Part
 from flake8_jax.source.piece import Site
@@ -27,6 +29,12 @@ class JitArgument(NamedTuple):
         return self.crossing.transformed.transform
 
     @property
+    def node(self) -> Node | None:
+        """None if the argument is not written in the call's frame."""
+        is_written = self.site.node is not self.call.node
+        return node_of(self.call.frame, self.site.node) if is_written else None
+
+    @property
     def label(self) -> str:
         """How a message names it."""
         function = unwrap(self.crossing.transformed)
@@ -39,7 +47,7 @@ class JitArgument(NamedTuple):
 
 def cache_keys(facts: Facts, call: Call) -> Iterator[tuple[JitArgument, Part]]:
     """Each part of jit's cache key, for a call where compiling again would be a cost."""
-    if not call.compilers() or not facts[Frequency].minds_recompiles(call.frame):
+    if not call.compilers() or not frequency.minds_recompiles(call.frame):
         return
     for static in static_arguments(call):
         parts = hashing.hashed_parts(facts.program, static.value, static.transform)
@@ -47,6 +55,12 @@ def cache_keys(facts: Facts, call: Call) -> Iterator[tuple[JitArgument, Part]]:
     for traced in traced_arguments(call):
         for field, part in hashing.metadata(facts.program, traced.value):
             yield traced._replace(field=field), part
+
+
+def array_arguments(call: Call) -> list[JitArgument]:
+    """Those whose arrays the outermost jit of a call traces."""
+    filters = call.compilers()[0].transformed.transform.traces is Traces.ARRAYS
+    return static_arguments(call) if filters else traced_arguments(call)
 
 
 def traced_arguments(call: Call) -> list[JitArgument]:

@@ -1,101 +1,80 @@
 """State that a jitted function is given, returns, and is given again."""
 
-import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import libcst as cst
-
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import call_node
+from flake8_jax.dataflow.nodes import Key, Node, Op
+from flake8_jax.evaluation.program import Program
 from flake8_jax.limits import MAX_PARTS
-from flake8_jax.model import flow
-from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Frame, Store
-from flake8_jax.model.values import Const, Value
-from flake8_jax.queries.definitions import Definitions
-from flake8_jax.queries.facts import Facts
+from flake8_jax.model.frames import Call
+from flake8_jax.model.values import Value
+from flake8_jax.queries import frequency
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument
-from flake8_jax.queries.origins import Term, term_of
-from flake8_jax.source import syntax
-
-Path = tuple[object, ...]
 
 
 class Leaf(NamedTuple):
-    path: Path
+    path: tuple[Key, ...]
     first: Value
-    returned: Value | None  # None if the result's structure is not known that far
+    returned: Value
 
 
 class Carry(NamedTuple):
-    argument: JitArgument
-    store: Store  # of the result, in the variable that was passed
+    first: Node  # what the first call is given
+    returned: Node  # the part of the result that takes its place
 
-    def leaves(self, facts: Facts) -> Iterator[Leaf]:
-        loop, name = self.store.context.loop, self.store.name or ""
-        entries = [
-            each.entry[name] for each in (loop.chain() if loop else ()) if name in each.entry
-        ]
-        pending = [Leaf((), entries[-1] if entries else self.argument.value, self.store.value)]
+    def leaves(self, program: Program) -> Iterator[Leaf]:
+        """Each leaf whose first and returned values are both known."""
+        pending = [Leaf((), self.first.value, self.returned.value)]
         for leaf in pending:
-            children = hashing.children_of(facts.program, leaf.first)
-            after = dict(hashing.children_of(facts.program, leaf.returned) if leaf.returned else ())
+            children = hashing.children_of(program, leaf.first)
+            after = dict(hashing.children_of(program, leaf.returned))
             if not children:
                 yield leaf
             elif len(pending) < MAX_PARTS:
-                pending += [Leaf((*leaf.path, key), each, after.get(key)) for key, each in children]
+                pending += [Leaf((*leaf.path, k), v, after[k]) for k, v in children if k in after]
+
+    def first_written(self, path: tuple[Key, ...]) -> tuple[Node, bool]:
+        """Where a leaf's first value is written, as nearly as can be seen, and whether exactly."""
+        node = origins.origin(self.first)
+        for key in path:
+            part = origins.origin(origins.field_of(node, key))
+            if part.op is Op.FIELD:
+                return node, False
+            node = part
+        return node, True
 
 
-def carry_of(facts: Facts, argument: JitArgument) -> Carry | None:
-    call, name = argument.call, syntax.dotted(argument.site.node)
-    if name is None or argument.site.node not in flow.own_arguments(call):
+def carry_of(argument: JitArgument) -> Carry | None:
+    """The state, if a loop or a later call gives this argument a part of the call's result."""
+    call, given = argument.call, argument.node
+    if given is None:
         return None
-    definitions = facts[Definitions]
-    stores = definitions.stores(call.frame, name.partition(".")[0])
-    later = range(bisect.bisect(stores, call.index, key=lambda each: each.index), len(stores))
-    store = next((stores[index] for index in later if stores[index].name == name), None)
-    if store is None or store.source is None or store.context.loop is not call.context.loop:
-        return None
-    source: cst.CSTNode | None = store.source
-    if type(source) is cst.Name and (result := definitions.sole_store(store.frame, source)):
-        source = result.source
-    return Carry(argument, store) if source is call.node else None
+    for repeat in frequency.repeats(call)[:1]:
+        first = carried = repeat.seen_from_loop(given)
+        while first.op is Op.CARRY and first.inputs:
+            first = first.inputs[0]
+        if returned := [each for each in carried.next if _comes_from(each, call)]:
+            return Carry(first, returned[0])
+    result = call_node(call)
+    labels = [label for label, each in result.labelled() if each is given] if result else []
+    for step in call.frame.steps[call.index + 1 :]:
+        again = call_node(step) if type(step) is Call and step.callee == call.callee else None
+        if again:
+            later = again.input(*labels)
+            return Carry(given, later) if later and _comes_from(later, call) else None
+    return None
 
 
-def first_value(facts: Facts, carry: Carry, path: Path) -> tuple[Term, bool]:
-    """Where a leaf's first value is written, as nearly as can be seen, and whether exactly."""
-    term = term_of(facts, carry.argument.call.frame, carry.argument.site.node)
-    step = facts[Definitions].step_of(term.frame, term.node)
-    first = facts[Definitions].last_store(step, (term.site.text,)) if step else None
-    if first and first.source and first.part is None:
-        term = term.at(first.source, first.frame)
-    elif given := [each for each in term.earlier() if type(each.node) is cst.Param]:
-        term = given[0]
-    term = term.origin()
-    while path and (part := dict(written_fields(facts, term.frame, term.node)).get(path[0])):
-        term, path = term.at(part).origin(), path[1:]
-    return term, not path
+def _comes_from(node: Node, call: Call) -> bool:
+    while node.op is Op.FIELD:
+        node = node.inputs[0]
+    return node.call is call
 
 
-def written_fields(
-    facts: Facts, frame: Frame, node: cst.CSTNode
-) -> Iterator[tuple[object, cst.BaseExpression]]:
-    """Each item of a display, or each field that a constructor or `replace` is given."""
-    if isinstance(node, cst.Tuple | cst.List):
-        yield from enumerate(each.value for each in node.elements)
-    elif type(node) is cst.Dict:
-        for element in node.elements:
-            key = frame.value(element.key) if type(element) is cst.DictElement else None
-            if type(key) is Const:
-                yield key.value, element.value
-    elif type(node) is cst.Call and (call := frame.calls.get(node)):
-        names = facts.program.instances.fields(call.callee) if type(call.callee) is Class else ()
-        positional = [each.value for each in node.args if not each.keyword]
-        yield from zip(names, positional, strict=False)
-        yield from ((each.keyword.value, each.value) for each in node.args if each.keyword)
-
-
-def spelled(name: str, path: Path) -> str:
+def spelled(name: str, path: tuple[Key, ...]) -> str:
     """A leaf, for a message: its field if it has one."""
     if path and isinstance(path[-1], str):
         return f"`{path[-1]}` in `{name}`"

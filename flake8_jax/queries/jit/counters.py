@@ -1,169 +1,97 @@
-"""Whether a Python number in jit's cache key takes a new value for each call."""
+"""Whether a Python number takes a new value on each pass of a loop.
 
-from collections.abc import Iterator
-from typing import NamedTuple
+A *counter* is a range's item, a number that each pass moves on by arithmetic, or one that is read
+from an array which changes. Arithmetic on a counter gives a counter. A remainder, a comparison or
+a choice does not, since it may take only a few values.
+"""
+
+from collections.abc import Sequence
 
 import libcst as cst
 
-from flake8_jax.library.transforms import Traces
-from flake8_jax.model import flow
-from flake8_jax.model.frames import Call, Frame, Loop, Step, Store
-from flake8_jax.model.values import FEW, Const, Instance, Scalar, Value, is_jax, is_number
-from flake8_jax.queries.definitions import Definitions
-from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency, Repeat, Runs
-from flake8_jax.queries.jit import carried_state
-from flake8_jax.queries.jit.arguments import JitArgument
-from flake8_jax.queries.loops import unrolling
-from flake8_jax.source import syntax
-from flake8_jax.source.piece import Site
+from flake8_jax.dataflow import origins, records, variation
+from flake8_jax.dataflow.memo import memoised
+from flake8_jax.dataflow.nodes import Node, Op, Slot
+from flake8_jax.dataflow.variation import Variance
+from flake8_jax.library.arrays import NUMPY_RANGES
+from flake8_jax.library.names import words
+from flake8_jax.model.frames import Loop
+from flake8_jax.model.values import Array, is_jax, is_number, is_text
 
-_STEPS = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide)
-_STEPS_IN_PLACE = (cst.AddAssign, cst.SubtractAssign, cst.MultiplyAssign, cst.DivideAssign)
-
-
-class Counter(NamedTuple):
-    site: Site  # where it changes
-    field: str = ""  # of the state that carries it
+_RANGES = words("builtins.range itertools.count tqdm.trange tqdm.auto.trange").union(
+    f"numpy.{name}" for name in NUMPY_RANGES
+)
+_ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power, cst.Minus)
+_CLAMPS = words("builtins.min builtins.max")
+_KEEPING_APART = words("float str", "builtins.") | words("exp log sqrt pow cos sin", "math.")
 
 
-def varying_loop(value: Value, call: Call) -> Loop | None:
-    """The loop that gives a number a new value on each pass, and makes this call once with it."""
-    varies = value.varies if type(value) is Scalar else None
-    if varies is None or not unrolling.keeps_changing(varies):
+def counter_in(node: Node, loop: Loop) -> Node | None:
+    """The counter that a node is, or holds in a tuple or a record."""
+    node = origins.resolve(node)
+    for each in node.next if node.op is Op.CARRY and node.loop is loop else [node]:
+        parts = records.parts_of(origins.resolve(each)) if each.op is not Op.UPDATE else None
+        for label, part in parts or ():
+            if label is not Slot.BASE and part is not node and (found := counter_in(part, loop)):
+                return found
+    return counter_of(node, loop)
+
+
+@memoised()
+def counter_of(node: Node, loop: Loop) -> Node | None:
+    """Where the number gets its new value: the loop's item, or the arithmetic that moves it."""
+    node = origins.resolve(node)
+    if is_jax(node.value) or not variation.is_made_in(node, loop):
         return None
-    # With an inner loop, each compiled version is reused, as in a sweep over sizes.
-    is_here = varies.loop.steps[0].frame is call.frame
-    return varies.loop if call.context.loop is (varies.loop if is_here else None) else None
+    if node.op is Op.ITEM:
+        return node if node.loop is loop and (not node.inputs or _counts(node.inputs[0])) else None
+    if node.op is Op.CARRY and node.loop is loop:
+        steps = [_step_of(each, node, loop) for each in node.next]
+        starts_as_array = any(is_jax(origins.resolve(each).value) for each in node.inputs)
+        return steps[0] if steps and all(steps) and not starts_as_array else None
+    if _reads_a_changing_array(node, loop):
+        return node
+    return next(filter(None, (counter_of(each, loop) for each in _operands(node))), None)
 
 
-def nearest_repeat(facts: Facts, call: Call) -> Repeat | None:
-    """What makes a call again and again."""
-    repeats = facts[Frequency].repeats(call.frame, call.context.loop)
-    if not repeats or repeats[0].runs is not Runs.MANY:
-        return None
-    count = unrolling.passes(repeats[0].loop) if repeats[0].loop else None
-    return repeats[0] if count is None or count > FEW else None
+def is_python_number(node: Node) -> bool:
+    """Whether a node is a number or a string on some pass, where it might have been an array."""
+    return any(is_number(each.value) or is_text(each.value) for each in origins.alternatives(node))
 
 
-def in_attribute(facts: Facts, static: JitArgument) -> Counter | None:
-    """`f(x, schedule.rate)`, where each pass moves the attribute, or a dict's entry, a step on."""
-    frame, node = static.call.frame, static.site.node
-    if static.field or not isinstance(node, cst.BaseExpression) or node not in frame.values:
-        return None
-    frame, node = facts[Definitions].source(frame, node)
-    key = _key_of(frame, node)
-    repeat = nearest_repeat(facts, static.call) if key is not None else None
-    if repeat is None or not isinstance(node, cst.Attribute | cst.Subscript):
-        return None
-    if frame.site(node).range.start < _start(static.call):
-        return None  # it was read once, before the loop
-    owner = frame.value(node.value)
-    if static.transform.traces is Traces.ARRAYS and not _starts_as_number(facts, frame, node):
-        return None
-    steps = repeat.loop.steps if repeat.loop else repeat.step.frame.steps
-    stores = [
-        (store, is_sure)
-        for store, is_sure in _stores_under(steps, repeat.loop, set())
-        if _key_of(store.frame, store.node) == key and _may_be(store, owner, node.value)
-    ]
-    if len({store.node for store, _ in stores}) != 1 or not stores[0][1]:
-        return None
-    store = stores[0][0]
-    statement = store.site.parent
-    is_stepped = type(statement) is cst.AugAssign and isinstance(
-        statement.operator, _STEPS_IN_PLACE
-    )
-    is_stepped = is_stepped or _steps_on(store.frame, store.source, key)
-    is_new = is_stepped or (type(store.value) is Scalar and store.value.varies is not None)
-    return Counter(store.site) if is_new and not is_jax(store.value) else None
+def _counts(iterable: Node) -> bool:
+    iterable = origins.origin(iterable)
+    if iterable.name == "builtins.reversed":
+        return _counts(iterable.inputs[0])
+    return iterable.name in _RANGES or (type(iterable.value) is Array and iterable.value.is_range)
 
 
-def in_state(facts: Facts, static: JitArgument) -> Counter | None:
-    """`state = f(state)`, where `f` moves a field on that is a Python number, and is static."""
-    if not static.field and static.transform.traces is not Traces.ARRAYS:
-        return None
-    carry = carried_state.carry_of(facts, static)
-    if carry is None or nearest_repeat(facts, static.call) is None:
-        return None
-    numbers = {
-        leaf.path[-1]
-        for leaf in carry.leaves(facts)
-        if leaf.path and is_number(leaf.first) and not (leaf.returned and is_jax(leaf.returned))
-    }
-    numbers &= {static.field} if static.field else numbers
-    for frame in static.call.frames_reached() if numbers else ():
-        for node in list(frame.values):
-            fields = list(carried_state.written_fields(facts, frame, node))
-            if node in frame.calls and frame.calls[node].name == "equinox.tree_at":
-                fields = [
-                    (key, each.value) for key in numbers for each in getattr(node, "args", ())
-                ]
-            for key, written in fields:
-                if key in numbers:
-                    step = facts[Definitions].source(frame, written)[1]
-                    if _steps_on(frame, step, key) and _adds_a_number(frame, step):
-                        return Counter(frame.site(step), str(key))
-    return None
+def _operands(node: Node) -> Sequence[Node]:
+    """The numbers of which a node is a function that seldom gives one value twice."""
+    is_arithmetic = node.op is Op.OPERATOR and node.detail in (*_ARITHMETIC, cst.FormattedString)
+    numbers = [each for label, each in node.labelled() if type(label) is int]
+    # A rate takes long to reach its floor, but `min(size, left)` is the same for most passes.
+    is_rate = node.name in _CLAMPS and any(getattr(n.value, "kind", None) is float for n in numbers)
+    if is_arithmetic or is_rate or node.name in _KEEPING_APART:
+        return [] if any(is_jax(each.value) for each in numbers) else numbers
+    return []
 
 
-def _start(call: Call) -> tuple[int, int]:
-    loop = call.context.loop
-    return call.frame.site(loop.node).range.start if loop else (0, 0)
+def _step_of(new: Node, old: Node, loop: Loop) -> Node | None:
+    """The node that makes the next pass's value differ from all before it."""
+    new = origins.resolve(new)
+    operands = _operands(new)
+    # `1 - turn` and `-sign` only go back and forth.
+    if new.detail in (cst.Subtract, cst.Divide, cst.Minus):
+        operands = operands[:-1]
+    if any(origins.resolve(each) is old or _step_of(each, old, loop) for each in operands):
+        return new
+    return counter_of(new, loop) if new is not old else None
 
 
-def _key_of(frame: Frame, node: cst.CSTNode | None) -> object:
-    """The `a` of `x.a` or of `x["a"]`."""
-    if type(node) is cst.Attribute:
-        return node.attr.value
-    index = frame.value(syntax.sole_index(node)) if type(node) is cst.Subscript else None
-    return index.value if type(index) is Const else None
-
-
-def _starts_as_number(facts: Facts, frame: Frame, node: cst.Attribute | cst.Subscript) -> bool:
-    owner = frame.value(node.value)
-    if type(owner) is Instance and type(node) is cst.Attribute:
-        first = facts.program.instances.attributes(owner.object).get(node.attr.value)
-        return first is not None and is_number(first)
-    return is_number(frame.value(node))
-
-
-def _stores_under(
-    steps: list[Step], loop: Loop | None, seen: set[Frame]
-) -> Iterator[tuple[Store, bool]]:
-    """The stores of some code and of what it calls, and whether each pass gets to them."""
-    for step in steps:
-        is_sure = step.context.guard is (loop.guard if loop else None)
-        if type(step) is Store and type(step.node) is not cst.Name:
-            yield step, is_sure
-        elif type(step) is Call and not step.crossings:
-            for frame in [each.frame for each in step.targets if each.frame not in seen]:
-                seen.add(frame)
-                for store, is_reached in _stores_under(frame.steps, None, seen):
-                    yield store, is_sure and is_reached
-
-
-def _may_be(store: Store, owner: Value, written: cst.BaseExpression) -> bool:
-    if type(owner) is Instance and type(store.owner) is Instance:
-        return store.owner.object.original is owner.object.original
-    place = flow.place_of(store.frame, getattr(store.node, "value", None))
-    return place is not None and "".join(place) == syntax.dotted(written)
-
-
-def _steps_on(frame: Frame, node: cst.CSTNode | None, key: object) -> bool:
-    """Whether an expression is arithmetic on the old value, perhaps kept within a bound."""
-    if type(node) is cst.Call and syntax.dotted(node.func) in ("min", "max", "float"):
-        return any(_steps_on(frame, each.value, key) for each in node.args)
-    if type(node) is not cst.BinaryOperation or not isinstance(node.operator, _STEPS):
+def _reads_a_changing_array(node: Node, loop: Loop) -> bool:
+    """`float(loss)`. An integer or a flag that is read from an array may repeat."""
+    array = node.input(0) if node.name == "builtins.float" else None
+    if array is None or not is_jax(array.value):
         return False
-    # `1 - turn` only goes back and forth.
-    is_ordered = isinstance(node.operator, cst.Subtract | cst.Divide)
-    operands = [node.left] if is_ordered else [node.left, node.right]
-    return any(_key_of(frame, each) == key or _steps_on(frame, each, key) for each in operands)
-
-
-def _adds_a_number(frame: Frame, node: cst.CSTNode) -> bool:
-    operands = (node.left, node.right) if type(node) is cst.BinaryOperation else ()
-    return any(is_number(frame.value(each)) for each in operands) and not any(
-        is_jax(frame.value(each)) for each in operands
-    )
+    return variation.variance(array, loop) is Variance.VARIES

@@ -8,7 +8,7 @@ from flake8_jax.library import objects
 from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import Hashing
 from flake8_jax.library.transforms import PYTREE_PARTIAL, Traces, Transform
-from flake8_jax.limits import MAX_PARTS
+from flake8_jax.limits import MAX_HASHED_DEPTH, MAX_PARTS
 from flake8_jax.model.classes import Field
 from flake8_jax.model.values import (
     Array,
@@ -32,7 +32,6 @@ from flake8_jax.model.values import (
 
 _UNHASHABLE = ("list", "dict", "set", "dict_keys", "dict_items")
 _BY_IDENTITY = ("generator", "dict_values")
-_MAX_DEPTH = 6
 
 
 class Part(NamedTuple):
@@ -40,6 +39,7 @@ class Part(NamedTuple):
 
     value: Value
     birth: Birth | None
+    path: tuple[int | str, ...] = ()  # the fields and keys that lead to it from the argument
 
 
 def hashing_of(value: Value) -> Hashing:
@@ -66,44 +66,50 @@ def hashing_of(value: Value) -> Hashing:
 def hashed_parts(program: Program, value: Value, row: Transform | None = None) -> Iterator[Part]:
     """A static argument, and everything inside it that its hash depends on."""
     filters = row is not None and row.traces is Traces.ARRAYS
-    yield from _parts(program, value, getattr(value, "birth", None), filters, _MAX_DEPTH)
+    yield from _parts(
+        program, Part(value, getattr(value, "birth", None)), filters, MAX_HASHED_DEPTH
+    )
 
 
-def _parts(
-    program: Program, value: Value, birth: Birth | None, filters: bool, depth: int
-) -> Iterator[Part]:
+def _parts(program: Program, part: Part, filters: bool, depth: int) -> Iterator[Part]:
     """With `filters`, as for filter_jit: pytrees are flattened and arrays left out."""
-    inner: list[Value] = []
+    value = part.value
+    inner: list[tuple[object, Value]] = []
     is_flattened = filters and isinstance(value, Array | Tree)
     if type(value) is Container:
         is_flattened = filters and value.kind in ("list", "dict")
         if is_flattened or value.kind in ("tuple", "frozenset"):
-            inner = list(parts_of(value))
+            inner = children_of(program, value) or [(None, each) for each in parts_of(value)]
     elif type(value) is Instance and not value.object.is_generic:
         is_flattened = filters and (value.cls.is_pytree or not value.cls.is_fully_known)
         if value.cls.hashes_fields:
             attributes = program.instances.attributes(value.object)
-            fields = program.instances.fields(value.cls).values()
-            inner = [attributes[f.name] for f in fields if f.name in attributes and f.is_hashed]
+            names = [f.name for f in program.instances.fields(value.cls).values() if f.is_hashed]
+            inner = [(name, attributes[name]) for name in names if name in attributes]
             filters = is_flattened
     elif type(value) is Instance:
         is_flattened = filters
     elif type(value) is Partial and filters and value.maker != "functools.partial":
-        is_flattened, inner = True, [value.function]
+        is_flattened, inner = True, [(None, value.function)]
     elif type(value) is External and filters and (held := _held_statically(program, value)):
-        is_flattened, inner = True, list(held.values())
+        is_flattened, inner = True, list(held.items())
     elif type(value) is External and value.name.startswith("flax.linen.") and _is_class(value):
-        inner = list(value.arguments)
+        inner = [(None, each) for each in value.arguments]
     elif isinstance(value, Method | Member) and not filters:
         # A bound method hashes its receiver by identity, whatever the receiver's class says.
         receiver = value.receiver if isinstance(value, Method) else value.owner
         if type(receiver) is Instance:
-            yield Part(Method(value, receiver), receiver.birth)
+            yield Part(Method(value, receiver), receiver.birth, part.path)
         return
     if not is_flattened:
-        yield Part(value, birth)
-    for each in inner if depth else ():
-        yield from _parts(program, each, _birth_in(value, birth, each), filters, depth - 1)
+        yield part
+    for key, each in inner if depth else ():
+        yield from _parts(program, _within(part, key, each), filters, depth - 1)
+
+
+def _within(holder: Part, key: object, value: Value) -> Part:
+    path = (*holder.path, key) if isinstance(key, int | str) else holder.path
+    return Part(value, _birth_in(holder.value, holder.birth, value), path)
 
 
 def _birth_in(holder: Value, birth: Birth | None, part: Value) -> Birth | None:
@@ -117,15 +123,15 @@ def _birth_in(holder: Value, birth: Birth | None, part: Value) -> Birth | None:
 
 def metadata(program: Program, value: Value) -> Iterator[tuple[str, Part]]:
     """What jit compares, and does not trace, in a traced pytree: each field with its parts."""
-    pending: list[tuple[Value, Birth | None]] = [(value, getattr(value, "birth", None))]
-    for holder, birth in pending:
-        held = _held_statically(program, holder)
+    pending = [Part(value, getattr(value, "birth", None))]
+    for holder in pending:
+        held = _held_statically(program, holder.value)
         for name, each in held.items():
-            own = _birth_in(holder, birth, each)
-            yield from ((name, part) for part in _parts(program, each, own, False, _MAX_DEPTH))
-        children = [each for name, each in children_of(program, holder) if name not in held]
+            parts = _parts(program, _within(holder, name, each), False, MAX_HASHED_DEPTH)
+            yield from ((name, part) for part in parts)
         if len(pending) < MAX_PARTS:
-            pending += [(each, _birth_in(holder, birth, each)) for each in children]
+            children = children_of(program, holder.value)
+            pending += [_within(holder, key, each) for key, each in children if key not in held]
 
 
 def children_of(program: Program, value: Value) -> list[tuple[object, Value]]:

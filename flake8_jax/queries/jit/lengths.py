@@ -1,31 +1,26 @@
 """Whether an array that a host loop passes to jit has another length on each pass."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.library import timing
+from flake8_jax.dataflow import origins, variation
+from flake8_jax.dataflow.nodes import Node, Op
+from flake8_jax.dataflow.variation import Variance
+from flake8_jax.library.arrays import SIZE_PARAMETERS
 from flake8_jax.library.names import last_part, words
-from flake8_jax.limits import MAX_PARTS
-from flake8_jax.model import flow
-from flake8_jax.model.frames import Call, Frame, Loop, Store
-from flake8_jax.model.values import Array, Container, Value, is_number
-from flake8_jax.queries.definitions import Definitions
-from flake8_jax.queries.facts import Facts
+from flake8_jax.model.frames import Call, Loop
+from flake8_jax.model.values import NONE, Array, Container, is_number
 from flake8_jax.queries.jit import counters
-from flake8_jax.queries.jit.arguments import JitArgument
-from flake8_jax.queries.loops import unrolling
-from flake8_jax.queries.origins import Term, term_of
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
-_FEWEST_PASSES = 8
 _LIBRARIES = ("jax.", "numpy.")
 _KEEPING_LENGTH = words("array asarray stack vstack concatenate device_put expand_dims atleast_2d")
 _JOINING = words("append concatenate concat hstack vstack column_stack")
+_SIZES = words("shape start N n num")
 _GROWING = words("append extend")
-_SHRINKING = words("pop popleft clear remove")
+_MASKING = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual, cst.NotEqual)
 
 
 class Length(NamedTuple):
@@ -33,128 +28,81 @@ class Length(NamedTuple):
     site: Site
 
 
-def varying_length(facts: Facts, argument: JitArgument) -> Length | None:
-    call, node = argument.call, argument.site.node
-    repeat = counters.nearest_repeat(facts, call)
-    loop = repeat.loop if repeat else None
-    if loop is None or (unrolling.passes(loop) or _FEWEST_PASSES) < _FEWEST_PASSES:
+def varying_length(node: Node, loop: Loop) -> Length | None:
+    """How a node of the loop's frame, or an array in it, changes its length."""
+    node = origins.resolve(node)
+    if not variation.is_made_in(node, loop):
         return None
-    for term in _origins(term_of(facts, call.frame, node)):
-        frame, each = term.frame, term.node
-        found = _in_subscript(facts, frame, each, loop) or _grown(facts, frame, each, loop)
-        if term.call and type(term.value) is Array and _changes_in(term.value.length, loop):
-            found = Length("is made with another length", term.site)
-        if found:
-            return None if _is_timed_sweep(loop, found) else found
-    return None
+    if node.op is Op.CARRY:
+        steps = [_growth(each, node) for each in node.next] if node.loop is loop else []
+        return Length("is longer", steps[0].site) if steps and steps[0] and all(steps) else None
+    if node.op is Op.INDEX and (found := _in_subscript(node, loop)):
+        return found
+    if any(counters.counter_in(each, loop) for each in _sizes(node)):
+        return Length("is made with another length", node.site)
+    return next(filter(None, (varying_length(each, loop) for each in _as_long_as(node))), None)
 
 
-def _origins(argument: Term) -> Iterator[Term]:
-    """An argument, and the expressions that it takes its length from."""
-    queue = [argument]
-    for term in queue:
-        yield term
-        node, parts = term.node, []
-        if type(node) is cst.Call and _is_one_of(term.frame, node, _KEEPING_LENGTH):
-            parts = [each.value for each in node.args[:1]]
-        elif isinstance(node, cst.Tuple | cst.List | cst.Dict):
-            parts = [each.value for each in node.elements]
-        elif type(node) is cst.Subscript and syntax.dotted(syntax.sole_index(node)) == "None":
-            parts = [node.value]
-        earlier = term.earlier()
-        behind = list(map(term.at, parts)) or (earlier if len(earlier) == 1 else [])
-        queue += [each for each in behind if each not in queue and len(queue) < MAX_PARTS]
+def _sizes(node: Node) -> list[Node]:
+    """The arguments that give a new array its shape."""
+    if node.name == "jax.numpy.arange" and node.input(1, "stop"):
+        return []  # both ends may move together
+    places = [each for each in SIZE_PARAMETERS.get(node.name, ()) if each[1] in _SIZES]
+    return list(filter(None, (node.input(*each) for each in places)))
 
 
-def _is_one_of(frame: Frame, node: cst.Call, functions: frozenset[str]) -> bool:
-    name = frame.calls[node].name if node in frame.calls else ""
-    return name.startswith(_LIBRARIES) and last_part(name) in functions
+def _as_long_as(node: Node) -> list[Node]:
+    """The nodes that give this one, or a part of it, its length."""
+    if node.op is Op.RECORD:
+        return list(node.inputs)
+    is_new_axis = node.op is Op.INDEX and [each.value for each in node.inputs[1:]] == [NONE]
+    if is_new_axis or _is_one_of(node, _KEEPING_LENGTH) or _is_growing(node):
+        return list(node.inputs[:1])
+    return []
 
 
-def _changes_in(value: Value | None, loop: Loop) -> bool:
-    varies = getattr(value, "varies", None)
-    return varies is not None and varies.loop is loop and unrolling.keeps_changing(varies)
+def _is_one_of(node: Node, functions: frozenset[str]) -> bool:
+    return node.name.startswith(_LIBRARIES) and last_part(node.name) in functions
 
 
-def _in_subscript(facts: Facts, frame: Frame, node: cst.CSTNode, loop: Loop) -> Length | None:
-    for part in [each.slice for each in node.slice] if type(node) is cst.Subscript else ():
+def _in_subscript(node: Node, loop: Loop) -> Length | None:
+    given = iter(node.inputs[1:])
+    for part in [each.slice for each in getattr(node.syntax, "slice", ())]:
+        nodes = [next(given) for _ in syntax.children(part)]
         if type(part) is cst.Slice:
-            for moving, other in ((part.lower, part.upper), (part.upper, part.lower)):
-                is_fixed = other is None or _is_fixed(frame, other, loop)
-                if _changes_in(frame.value(moving), loop) and is_fixed:
-                    return Length("is a slice of another length", frame.site(node))
-        elif type(part) is cst.Index and _is_changing_mask(facts, frame, part.value, loop):
-            return Length("is picked by a mask, and so has another length", frame.site(node))
+            moving = [n for n in nodes if variation.variance(n, loop) is not Variance.SAME]
+            if len(moving) == 1 and counters.counter_of(moving[0], loop):
+                return Length("is a slice of another length", node.site)
+        elif _is_a_mask(nodes[0]) and variation.variance(nodes[0], loop) is Variance.VARIES:
+            return Length("is picked by a mask, and so has another length", node.site)
     return None
 
 
-def _is_fixed(frame: Frame, bound: cst.BaseExpression, loop: Loop) -> bool:
-    names = syntax.names_in(bound)
-    if frame is not loop.steps[0].frame:
-        return not names
-    return loop.assigned.isdisjoint(names) and is_number(frame.value(bound))
+def _is_a_mask(index: Node) -> bool:
+    index = origins.resolve(index)
+    if type(index.value) is Array:
+        return index.value.dtype.kind == "bool" and not index.value.is_scalar
+    return index.detail in _MASKING and not is_number(index.value)
 
 
-def _is_changing_mask(facts: Facts, frame: Frame, index: cst.BaseExpression, loop: Loop) -> bool:
-    home, test = facts[Definitions].source(frame, index)
-    value = frame.value(index)
-    is_mask = type(value) is Array and value.dtype.kind == "bool" and not value.is_scalar
-    if type(test) is cst.Comparison and not is_number(home.value(test)):
-        is_mask = not isinstance(test.comparisons[0].operator, cst.In | cst.Is | cst.IsNot)
-    if frame is not loop.steps[0].frame:
-        return is_mask and not syntax.names_in(test).isdisjoint(frame.parameters)
-    is_inside = loop.node in home.site(test).ancestors()
-    return is_mask and is_inside and not loop.assigned.isdisjoint(syntax.names_in(test))
+def _growth(new: Node, old: Node) -> Node | None:
+    """The node that makes the next pass's value by adding to the whole of this pass's."""
+    new = origins.resolve(new)
+    parts: list[Node] = []
+    if _is_growing(new) or (new.detail is cst.Add and type(new.value) is Container):
+        parts = list(new.inputs)
+    elif new.op is Op.RECORD:
+        parts = [each.inputs[0] for each in new.inputs if each.op is Op.ITEM and not each.loop]
+    elif _is_one_of(new, _JOINING):
+        first = origins.resolve(new.inputs[0])
+        parts = list(first.inputs) if first.op is Op.RECORD else [first]
+    is_longer = any(origins.resolve(each) is old or _growth(each, old) for each in parts)
+    return new if is_longer else None
 
 
-def _grown(facts: Facts, frame: Frame, node: cst.CSTNode, loop: Loop) -> Length | None:
-    """A variable that each pass lengthens, and that nothing in the loop cuts or starts again."""
-    name = syntax.dotted(node)
-    if name is None or frame is not loop.steps[0].frame:
-        return None
-    stores = facts[Definitions].stores(frame, name.partition(".")[0])
-    changes = [s for s in stores if s.context.within(loop) and not s.in_place and _is_to(s, name)]
-    calls = [s for s in loop.steps if type(s) is Call and syntax.dotted(s.receiver) == name]
-    if any(each.method_name in _SHRINKING for each in calls) or not all(map(_joins, changes)):
-        return None
-    is_list = (
-        type(frame.value(node)) is Container and getattr(frame.value(node), "kind", "") == "list"
-    )
-    growth = [*changes, *(each for each in calls if is_list and each.method_name in _GROWING)]
-    steady = [each for each in growth if each.context.loop is loop and flow.is_on_every_pass(each)]
-    is_deleted = any(type(each) is cst.Del for each in syntax.walk(loop.node))
-    return Length("is longer", steady[0].site) if steady and not is_deleted else None
-
-
-def _is_to(store: Store, name: str) -> bool:
-    """Or to a slice of it, which may change a list's length."""
-    node = store.node
-    is_slice = type(node) is cst.Subscript and syntax.sole_index(node) is None
-    return name == syntax.dotted(getattr(node, "value", None) if is_slice else node)
-
-
-def _joins(store: Store) -> bool:
-    source, statement = store.source, store.site.parent
-    parts: list[cst.CSTNode] = []
-    if type(statement) is cst.AugAssign:
-        return type(statement.operator) is cst.AddAssign and type(statement.value) is cst.List
-    if type(source) is cst.BinaryOperation and type(store.value) is Container:
-        parts = [source.left, source.right]
-    elif type(source) is cst.List:
-        parts = [each.value for each in source.elements if type(each) is cst.StarredElement]
-    elif type(source) is cst.Call and source.args and _is_one_of(store.frame, source, _JOINING):
-        first = source.args[0].value
-        is_listed = isinstance(first, cst.Tuple | cst.List)
-        parts = (
-            [getattr(each, "value", each) for each in syntax.children(first)]
-            if is_listed
-            else [first]
-        )
-    return store.name in map(syntax.dotted, parts)
-
-
-def _is_timed_sweep(loop: Loop, length: Length) -> bool:
-    """A benchmark over sizes means to compile each one."""
-    clocks = timing.CLOCKS | timing.TIMING_CALLS
-    is_timed = any(type(step) is Call and step.name in clocks for step in loop.steps)
-    return is_timed and length.how != "is longer"
+def _is_growing(node: Node) -> bool:
+    """Whether this is a list after `append` or `extend`."""
+    if node.op is not Op.UPDATE or getattr(node.inputs[0].value, "kind", "") != "list":
+        return False
+    call = node.step.frame.steps[node.step.index - 1]
+    return type(call) is Call and call.method_name in _GROWING

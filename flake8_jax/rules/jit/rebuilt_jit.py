@@ -7,29 +7,27 @@ import libcst as cst
 from flake8_jax.fixes import hoisting
 from flake8_jax.model.frames import Call
 from flake8_jax.model.values import Transformed, Value
-from flake8_jax.queries.frequency import Frequency
-from flake8_jax.queries.jit import hashing
-from flake8_jax.queries.jit.rebuilding import Rebuilding, Rebuilt, jits_used_by
+from flake8_jax.queries import frequency
+from flake8_jax.queries.jit import hashing, rebuilding
+from flake8_jax.queries.jit.rebuilding import Rebuilt
 from flake8_jax.queries.trails import Stop
-from flake8_jax.rules.base import Rule
+from flake8_jax.rules.base import Calls, Rule
 
 
 class RebuiltJit(Rule):
     code = "JAX106"
-    spares_tests = True
+    calls = Calls.TRANSFORMING
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        jits = jits_used_by(call)
-        if not (jits or call.control_flow):
+        compilers = call.compilers()
+        if not (compilers or call.control_flow) or not frequency.minds_recompiles(self.frame):
             return
-        if not self.facts[Frequency].minds_recompiles(self.frame):
-            return
-        rebuilding = self.facts[Rebuilding]
-        for jit in jits:
+        if compilers:
+            jit = compilers[0].transformed
             if rebuilt := rebuilding.under_jit(call, jit):
                 self._report_jit(call, jit, rebuilt)
-        if not jits and (rebuilt := rebuilding.in_control_flow(call)):
+        elif rebuilt := rebuilding.in_control_flow(call):
             self._report_control_flow(call, rebuilt)
 
     def _report_jit(self, use: Call, jit: Transformed, rebuilt: Rebuilt) -> None:
@@ -43,8 +41,8 @@ class RebuiltJit(Rule):
         is_inline = type(use.node) is cst.Call and use.node.func is site.node
         self.report(
             site,
-            f"{label} {cause} {rebuilt.when}, so it compiles every time. Apply {label} once, "
-            "and pass what changes as arguments",
+            f"{label} {cause} {rebuilt.when}, so it compiles {rebuilt.how_often}. Apply {label} "
+            "once, and pass what changes as arguments",
             partial(hoisting.jit, self.facts, jit, use),
             related=[*rebuilt.stops, *([] if is_inline else [Stop(use.site, "it is used here")])],
             strict=not rebuilt.is_costly,
@@ -56,19 +54,19 @@ class RebuiltJit(Rule):
         row = call.control_flow[0]
         cause = "runs" if row.always_recompiles else _given(rebuilt.fresh.value)
         # Jitting the caller itself would fail on `self`, and on any argument that is no array.
-        remedy = "Move it into a function that is jitted once, and pass that the arrays it needs"
-        owner = self.frame.method_of
-        is_a_model = owner is not None and owner.traits.stateful  # its users compile it
-        # Another module's loop is a whole run, which is compiled once for all of its steps.
-        is_a_solver = self.is_imported and row.label not in ("cond", "switch")
-        if owner:
-            remedy = "Move it into a jitted function outside the class, and pass that its arrays"
+        place = (
+            "a jitted function outside the class" if self.frame.method_of else "a jitted function"
+        )
+        remedy = f"Move it into {place}, and pass that the arrays it needs"
+        if not row.always_recompiles:
+            remedy = f"Make its function once, or move the call into {place}"
         self.report(
             call.node,
-            f"{row.label} {cause} {rebuilt.when} outside jit, so it compiles every time. " + remedy,
+            f"{row.label} {cause} {rebuilt.when} outside jit, so it compiles "
+            f"{rebuilt.how_often}. {remedy}",
             partial(hoisting.bodies, self.facts, call),
             related=rebuilt.stops,
-            strict=not rebuilt.is_costly or is_a_model or is_a_solver,
+            strict=not rebuilt.is_costly,
             cause=_maker(rebuilt),
         )
 

@@ -22,13 +22,7 @@ class UnhashableStatic(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         for static in static_arguments(self.call(node)):
-            if self.frame.unit.module is self.facts.module or self._was_passed_in(static):
-                self._check(static)
-
-    def _was_passed_in(self, static: JitArgument) -> bool:
-        """An imported wrapper's own mistakes belong to its own file."""
-        passed = [a.value for c in self.frame.callers for t in c.targets for a in t.bound.values()]
-        return static.value in passed
+            self._check(static)
 
     def _check(self, static: JitArgument) -> None:
         for part in hashing.hashed_parts(self.facts.program, static.value, static.transform):

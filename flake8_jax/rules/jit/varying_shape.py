@@ -2,10 +2,11 @@
 
 import libcst as cst
 
-from flake8_jax.library.transforms import Traces
-from flake8_jax.queries.frequency import Frequency
-from flake8_jax.queries.jit import hashing, lengths
-from flake8_jax.queries.jit.arguments import static_arguments, traced_arguments
+from flake8_jax.dataflow import variation
+from flake8_jax.model.values import FEW
+from flake8_jax.queries import frequency
+from flake8_jax.queries.jit import lengths, rebuilding
+from flake8_jax.queries.jit.arguments import array_arguments
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
 
@@ -17,20 +18,16 @@ class VaryingShape(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        if not call.compilers() or not self.facts[Frequency].minds_recompiles(self.frame):
+        repeats = frequency.repeats(call) if call.compilers() and not call.is_ahead_of_time else ()
+        if not repeats or (variation.passes(repeats[0].loop) or FEW + 1) <= FEW:
             return
-        jit = call.compilers()[0].transformed
-        fresh = hashing.fresh_function(jit)
-        if call.is_ahead_of_time or (
-            fresh
-            and fresh.birth
-            and fresh.birth.loop is call.context.loop
-            and fresh.birth.frame is self.frame
-        ):
+        jit, repeat = call.compilers()[0].transformed, repeats[0]
+        rebuilt = rebuilding.under_jit(call, jit)
+        if rebuilt and rebuilt.repeat and repeat.loop in rebuilt.repeat.loops:
             return  # it compiles each time whatever the shape
-        filters = jit.transform.traces is Traces.ARRAYS
-        for argument in static_arguments(call) if filters else traced_arguments(call):
-            if length := lengths.varying_length(self.facts, argument):
+        for argument in array_arguments(call):
+            given = argument.node and repeat.seen_from_loop(argument.node)
+            if given and (length := lengths.varying_length(given, repeat.loop)):
                 self.report(
                     argument.site,
                     f"`{argument.site.brief}` {length.how} on each pass, and {jit.transform.label} "

@@ -1,11 +1,17 @@
 """JAX105: a static argument takes a new value on each pass of a loop."""
 
+import functools
+
 import libcst as cst
 
+from flake8_jax.dataflow import origins, variation
+from flake8_jax.dataflow.nodes import Key, Node, Op
 from flake8_jax.library.transforms import Traces
-from flake8_jax.queries.jit import counters
+from flake8_jax.model.values import FEW
+from flake8_jax.queries import frequency
+from flake8_jax.queries.frequency import Repeat
+from flake8_jax.queries.jit import counters, hashing
 from flake8_jax.queries.jit.arguments import JitArgument, cache_keys
-from flake8_jax.queries.jit.rebuilding import head_of
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
 
@@ -16,26 +22,35 @@ class VaryingStatic(Rule):
     no_fix = "the function may need the value as a shape or in a branch"
 
     def visit_Call(self, node: cst.Call) -> None:
-        call, asked = self.call(node), set()
-        for static, part in cache_keys(self.facts, call):
-            if loop := counters.varying_loop(part.value, call):
-                self._report(static, static.label, Stop(head_of(loop), "this loop changes it"))
-            elif (static.name, static.field) not in asked:
-                asked.add((static.name, static.field))
-                self._check_stored(static)
+        for static, part in cache_keys(self.facts, self.call(node)):
+            if not hashing.is_new_each_time(part) and (given := static.node):
+                self._check(static, given, part.path)
 
-    def _check_stored(self, static: JitArgument) -> None:
-        counter = counters.in_attribute(self.facts, static) or counters.in_state(self.facts, static)
-        if counter:
-            label = static._replace(field=counter.field).label
-            self._report(static, label, Stop(counter.site, "it changes here"))
+    def _check(self, static: JitArgument, given: Node, path: tuple[Key, ...]) -> None:
+        for repeat in frequency.repeats(static.call):
+            if (variation.passes(repeat.loop) or FEW + 1) <= FEW:
+                continue
+            hashed = functools.reduce(origins.field_of, path, repeat.seen_from_loop(given))
+            counter = counters.counter_in(hashed, repeat.loop)
+            # filter_jit traces a value that turns out to be an array.
+            filters = static.transform.traces is Traces.ARRAYS
+            if counter and (not filters or counters.is_python_number(hashed)):
+                field = next((key for key in reversed(path) if type(key) is str), "")
+                self._report(static._replace(field=field), repeat, counter)
 
-    def _report(self, static: JitArgument, label: str, change: Stop) -> None:
+    def _report(self, static: JitArgument, repeat: Repeat, counter: Node) -> None:
         remedy = "Let it be traced; if it is a size, pad to a few fixed ones"
         if static.transform.traces is Traces.ARRAYS:
             remedy = f"Make it an array, which {static.transform.label} traces"
+        count = frequency.exact_count(repeat._replace(loops=(repeat.loop,)), static.call)
+        effect = f"it compiles {count:,} times" if count else "each pass compiles again"
+        change = Stop(counter.site, "it changes here")
+        if counter.op is Op.ITEM:
+            change = Stop(repeat.head, "this loop changes it")
         self.report(
             static.site,
-            f"{label} takes a new value on each pass, so each pass compiles again. {remedy}",
+            f"{static.label} takes a new value on each pass, so {effect}. {remedy}",
             related=[change],
+            # An inner loop uses each program again, as in a sweep over sizes.
+            strict=len(repeat.loops) > 1,
         )
