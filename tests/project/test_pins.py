@@ -61,6 +61,8 @@ def repository(write):
         ("conda-lock.yml", "package:\n- name: jax\n  version: 0.4.25\n", "0.4.25", "0.4.25"),
         ("a-1.dist-info/METADATA", "Requires-Dist: jax (<0.5)\n\njax==0.1.1", "", "0.4.38"),
         ("Pipfile.lock", '{"default": {"jax": {"version": "==0.5.0"}}}', "0.5.0", "0.5.0"),
+        ("requirements.txt", "jax==0.3.13\njaxlib==0.3.10\n", "0.3.13", "0.3.13"),
+        ("requirements.txt", "jax=0.3.1=pypi_0\npython=3.9.7=h12\n", "0.3.1", "0.3.1"),
         ("Pipfile", '[packages]\njax = "<0.5"\n', "", "0.4.38"),
         ("requirements.lock", "-e file:.\njax==0.4.30\n    # via a\n", "0.4.30", "0.4.30"),
         ("requirements.txt", "jax [cuda12] == 0.4.30\n", "0.4.30", "0.4.30"),

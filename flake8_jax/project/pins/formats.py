@@ -10,7 +10,14 @@ from contextlib import suppress
 from typing import Any
 
 from flake8_jax.library.ipython import INSTALLED
-from flake8_jax.project.pins.requirements import PYTHON, Pin, from_bounds, from_conda, from_pip
+from flake8_jax.project.pins.requirements import (
+    PYTHON,
+    Pin,
+    from_bounds,
+    from_conda,
+    from_pip,
+    from_pip_or_conda,
+)
 from flake8_jax.source import parsing
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
@@ -43,7 +50,7 @@ def pins_in(name: str, text: str) -> list[Pin]:
     if name == "Pipfile.lock":
         return list(_entries(_table(json.loads(text), "default")))
     if name.endswith((".txt", ".in")) or name.startswith("requirements"):
-        return list(from_pip(_lines(text)))
+        return [pin for line in _lines(text) for pin in from_pip_or_conda(line)]
     if name.startswith(("pixi.lock", "conda-lock.")):
         found = [[*filter(None, groups)] for groups in _YAML_ENTRY.findall(text)]
         return list(_locked([{"name": name, "version": version} for name, version in found]))
@@ -183,7 +190,7 @@ def _dockerfile(text: str) -> Iterator[Pin]:
 def _command(arguments: str) -> Iterator[Pin]:
     """From what follows `pip install` or `conda install`."""
     for word in (re.sub("[\"']", "", each) for each in _SHELL_WORD.findall(arguments)):
-        yield from list(from_pip([word])) or (from_conda(word) if "=" in word else ())
+        yield from from_pip_or_conda(word)
 
 
 def _locked(entries: list[dict[str, Any]]) -> Iterator[Pin]:

@@ -22,10 +22,14 @@ _OPTION = re.compile(r"\s--?[a-z].*")  # such as `--hash=...`
 
 
 class Pin(NamedTuple):
-    subject: str  # jax, flax or python
+    package: str
     options: tuple[SpecifierSet, ...]  # one of them must hold
     marker: Marker | None = None
     is_optional: bool = False  # it is in an extra or a group
+
+    @property
+    def subject(self) -> str:
+        return _SUBJECTS[self.package]
 
     def allows(self, release: Version) -> bool:
         return any(not option or _parsed(release) in option for option in self.options)
@@ -45,12 +49,12 @@ def from_pip(texts: Iterable[Any], *, is_optional: bool = False) -> Iterator[Pin
             requirement = Requirement(_OPTION.sub("", text).strip())
         except InvalidRequirement:
             continue
-        if subject := _SUBJECTS.get(requirement.name.lower()):
+        if (package := requirement.name.lower()) in _SUBJECTS:
             marker, is_extra = requirement.marker, "extra" in str(requirement.marker)
             # A build's label, as in `0.4.7+cuda11`, says nothing of the names in a release.
             bounds = ",".join(str(each).partition("+")[0] for each in requirement.specifier)
             options = (SpecifierSet(bounds),)
-            yield Pin(subject, options, None if is_extra else marker, is_optional or is_extra)
+            yield Pin(package, options, None if is_extra else marker, is_optional or is_extra)
 
 
 def from_bounds(name: str, bounds: Any, *, is_optional: bool = False) -> Iterator[Pin]:
@@ -63,12 +67,17 @@ def from_bounds(name: str, bounds: Any, *, is_optional: bool = False) -> Iterato
         options = tuple(_specifier(part) for text in texts for part in re.split(r"\|+", str(text)))
     except InvalidSpecifier:
         return
-    yield Pin(_SUBJECTS[name.lower()], options, is_optional=is_optional)
+    yield Pin(name.lower(), options, is_optional=is_optional)
 
 
 def from_conda(text: str) -> Iterator[Pin]:
     if match := _CONDA.match(text):
         yield from from_bounds(match[1], match[2])
+
+
+def from_pip_or_conda(text: str) -> list[Pin]:
+    """For a command's argument, or a line that `conda list --export` may have written."""
+    return list(from_pip([text])) or (list(from_conda(text)) if "=" in text else [])
 
 
 def _specifier(bounds: str) -> SpecifierSet:

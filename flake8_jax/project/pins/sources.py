@@ -22,7 +22,7 @@ class Rank(enum.IntEnum):
 _FILES = {
     Rank.LOCK: (
         *("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pixi.lock", "requirements.lock"),
-        *("pylock*.toml", "conda-lock.y*ml"),
+        *("pylock*.toml", "conda-lock.y*ml", "environment?lock.y*ml"),
     ),
     Rank.MAIN: (
         *("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "pixi.toml", "Dockerfile"),

@@ -16,7 +16,7 @@ from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 from flake8_jax.source.outline import Outline
 
-_PYTHONS = [(3, minor) for minor in range(7, 20)]
+_PYTHONS: list[Version] = [(3, minor) for minor in range(7, 20)]
 # Markers are judged for each of these, so that the result is the same on every machine.
 _PLATFORMS = [
     dict(zip(("sys_platform", "platform_system", "platform_machine", "os_name"), each, strict=True))
@@ -140,20 +140,25 @@ def _spans(
     spans = []
     for source in sources:
         pins = [pin for pin in source.pins if pin.subject == subject]
-        candidates = {*releases, *(each for pin in pins for each in _named(pin))}
-        passing = [{each for each in candidates if pin.allows(each)} for pin in pins]
         has_markers = any(pin.marker for pin in pins)
         environments = product(pythons, _PLATFORMS) if has_markers else [(max(pythons), {})]
         allowed, installable, has_floor = set[Version](), set[Version](), True
-        for python, platform in environments if pins else ():
-            if held := [i for i, pin in enumerate(pins) if _applies(pin, python, platform)]:
-                common = set.intersection(*[passing[i] for i in held])
-                allowed |= common
-                installable |= {each for each in common if releases.get(each, ()) <= python}
-                has_floor &= not all(pins[i].allows((0,)) for i in held)
+        for python, platform in environments:
+            if held := [pin for pin in pins if _applies(pin, python, platform)]:
+                # jaxlib's number may lag behind that of the jax beside it.
+                own = [pin for pin in held if pin.package == subject]
+                common = _allowed_by(held, releases) or (_allowed_by(own, releases) if own else [])
+                allowed.update(common)
+                installable.update(each for each in common if releases.get(each, ()) <= python)
+                has_floor &= not all(pin.allows((0,)) for pin in held)
         if found := installable or allowed:
             spans.append(_Span(min(found) if has_floor else (), max(found), source))
     return spans
+
+
+def _allowed_by(pins: list[Pin], releases: _Releases) -> list[Version]:
+    candidates = {*releases, *(each for pin in pins for each in _named(pin))}
+    return [each for each in candidates if all(pin.allows(each) for pin in pins)]
 
 
 def _installable(releases: _Releases, python: Version) -> list[Version]:

@@ -139,7 +139,7 @@ def _local_binders(scope: cst.CSTNode, name: str) -> list[cst.CSTNode]:
     """A comprehension stands for its own target."""
     if not isinstance(scope, _DEFINITIONS):
         return [scope]
-    header = () if type(scope) is cst.ClassDef else syntax.children(scope.params)
+    header = () if isinstance(scope, cst.ClassDef) else syntax.children(scope.params)
     parameters = [each for each in header if type(each) is cst.Param and each.name.value == name]
     return [*parameters, *_binders(scope.body, name)]
 

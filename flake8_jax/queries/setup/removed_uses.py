@@ -104,8 +104,6 @@ class RemovedUses:
         return self._unless_excused(found) if found and not is_bound else None
 
     def of_keywords(self, call: Site, function: cst.BaseExpression) -> Iterator[RemovedUse]:
-        if not self._has_removed_word(syntax.dotted(function) or ""):
-            return
         name = self.names.name_of(Site(function, call.unit))
         for argument in getattr(call.node, "args", ()) if name in self._table.keywords else ():
             for row in self._gone(f"{name}({syntax.dotted(argument.keyword)}=)"):

@@ -156,6 +156,8 @@ def test_patches_guards_and_imports_in_other_modules(write, files, count):
     "code",
     [
         "from __future__ import annotations\nimport jax\ndef f(k: jax.random.KeyArray): ...",
+        f"{PATCH}{USE}",
+        f"{FLAG}{USE}g = f if OLD else abs",
         "import jax\ndef f(k: 'jax.random.KeyArray'): ...",
         "try:\n    import jax.numpy as np\nexcept ImportError:\n    import numpy as np\nnp.product",
         """
