@@ -77,7 +77,7 @@ def from_conda(text: str) -> Iterator[Pin]:
 
 def from_pip_or_conda(text: str) -> list[Pin]:
     """For a command's argument, or a line that `conda list --export` may have written."""
-    return list(from_pip([text])) or (list(from_conda(text)) if "=" in text else [])
+    return list(from_pip([text])) or [pin for pin in from_conda(text) if all(pin.options)]
 
 
 def _specifier(bounds: str) -> SpecifierSet:

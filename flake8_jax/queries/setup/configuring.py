@@ -13,7 +13,7 @@ from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library import jax_config
 from flake8_jax.library.names import last_part
 from flake8_jax.model.frames import Call, Frame, stores_to
-from flake8_jax.model.values import Array, Const, External, Library, Value
+from flake8_jax.model.values import Array, Const, Container, External, Library, Value
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import ImportedNames, string_of
 from flake8_jax.queries.setup.start_up import Moment, StartUp
@@ -51,9 +51,9 @@ def set_by(call: Call) -> Iterator[Setting]:
         for argument, value in zip(args, values, strict=True):
             if argument.keyword:
                 yield Setting(argument.keyword.value, value)
-            elif type(argument.value) is cst.Dict:
-                for item in (e for e in argument.value.elements if type(e) is cst.DictElement):
-                    yield from _named(frame.value(item.key), frame.value(item.value))
+            elif type(value) is Container and value.keys and value.items:
+                for key, item in zip(value.keys, value.items, strict=True):
+                    yield from _named(Const(key), item)
 
 
 def _named(name: Value, value: Value, is_variable: bool = True) -> Iterator[Setting]:
