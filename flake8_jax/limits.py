@@ -26,6 +26,7 @@ MAX_SEARCH = 600  # steps back to an assignment, which keeps a long function lin
 MAX_NODES_FOLLOWED = 2000  # by one question about origins or uses, to keep a long function linear
 MAX_REPEATS = 8  # loops around one call, innermost first; callers multiply them
 MAX_HASHED_DEPTH = 6  # records inside a static argument, which may hold itself
+MAX_CALLERS_TRIED = 32  # for one mistake that depends on the arguments, since chains multiply
 MAX_OPTIONS = 16  # functions or classes that one value may be
 MAX_CALL_CHAIN = 3  # calls in the name of a library's object, as in `a().b().c()`
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to

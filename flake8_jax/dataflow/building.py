@@ -48,6 +48,20 @@ def node_of(frame: Frame, expression: cst.CSTNode | None) -> Node | None:
     return graph_of(frame).expressions.get(expression) if expression and frame.steps else None
 
 
+def written_as(operand: Node | None, user: Node) -> cst.BaseExpression | None:
+    """The expression by which a node names one of its inputs, such as a variable."""
+    while user.original and operand:
+        operand, user = user.original.inputs[user.inputs.index(operand)], user.original
+    expressions = graph_of(user.frame).expressions
+    parts = syntax.children(user.syntax)
+    for part in parts:  # the nearest first
+        if operand and expressions.get(part) is operand and isinstance(part, cst.BaseExpression):
+            return part
+        if part not in expressions or (user.call and type(part) is cst.Attribute):
+            parts += syntax.children(part)
+    return None
+
+
 def call_node(call: Call) -> Node | None:
     """The node of a call's result. None for a call that is not in the code."""
     return None if call.is_imagined else graph_of(call.frame).calls.get(call)
@@ -215,6 +229,7 @@ class _Builder(ExpressionNodes):
             operands = (self.of(whole.target), self.of(whole.value))
             node = self.make(Op.OPERATOR, whole, operands, syntax.operator_of(whole))
             node.value = store.value
+            self.graph.expressions[whole] = node
         elif isinstance(whole, cst.CSTNode):
             node = self.of(whole)
         else:

@@ -14,16 +14,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeVar
 
 from flake8_jax.dataflow.building import argument_node, call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot, is_from_outside
 from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.library.transforms import ABSTRACT_CALLS, HAIKU_TRANSFORMS, Traces
+from flake8_jax.limits import MAX_CALLERS_TRIED
 from flake8_jax.model.frames import Call, Crossing, Frame, Role, Target
 from flake8_jax.model.values import NONE, UNKNOWN, Argument, Const, Container, Instance, Value
 from flake8_jax.source import syntax
 
+_Found = TypeVar("_Found")
 _CARRIED = ("init", "init_val")
 _CHANGING_RESULTS = (Traces.DIFFERENTIATED, Traces.REFS)
 
@@ -60,6 +63,16 @@ def _inline_all(nodes: Callable[[], tuple[Node, ...]], call: Call) -> tuple[Node
 def in_callers(node: Node) -> list[Node]:
     """A node as each call of its home sees it. Nothing if no call is in sight."""
     return [inline(node, call) for call in dict.fromkeys(node.home.real_callers)]
+
+
+def matches(node: Node, match: Callable[[Node], _Found | None]) -> Iterator[_Found]:
+    """What `match` makes of a node; or if nothing, of it as each caller sees it, and so on up."""
+    queue = [node]
+    for view in queue:
+        if (found := match(view)) is not None:
+            yield found
+        elif len(queue) < MAX_CALLERS_TRIED:
+            queue += in_callers(view)
 
 
 def targets_run(call: Call) -> list[Target]:

@@ -4,91 +4,105 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import graph_of, node_of
+from flake8_jax.dataflow.nodes import Node, Op, Variable
 from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.model.frames import Store, stores_in
+from flake8_jax.model.frames import Frame, Step, Store, stores_in
 from flake8_jax.model.values import is_plain
 from flake8_jax.queries import liveness
-from flake8_jax.queries.numerics import formulas
-from flake8_jax.queries.origins import Term
+from flake8_jax.queries.numerics.formulas import formula_of
 from flake8_jax.source import syntax
 
-_APART = "the expression to change is spread over more than one function"
+APART = "the expression to change is spread over more than one function"
+# An expression, and the frame that evaluates it.
+Written = tuple[Frame, cst.BaseExpression]
 
 
-def bypass(editor: Editor, changes: Mapping[Term, Sequence[Term]]) -> None:
-    """Make ready to replace each term by a formula in the terms that it is computed from.
+def bypass(editor: Editor, changes: Mapping[cst.CSTNode, Sequence[Written]]) -> None:
+    """Make ready to replace each expression by a formula in some that it is computed from.
 
-    Assignments that only the replaced terms needed are deleted. It raises if a kept term might
+    Assignments that only the replaced ones needed are deleted. It raises if a kept expression might
     have another value at the new place, or would call unknown code a second time.
     """
+    frame, graph = editor.frame, graph_of(editor.frame)
+    between: set[Node] = set()
+    for replaced, kept in changes.items():
+        ends = {graph.expressions.get(each) for _, each in kept}
+        between.update(_nodes_between(graph.expressions[replaced], ends))
     dead: dict[Store, cst.CSTNode] = {}
-    gone = {each.node for each in changes}
+    for store, assignment in reversed(graph.assignments.items()):
+        is_between = assignment.value in between and isinstance(assignment.key, Variable)
+        if is_between and (line := _line_to_drop(editor, store, {*changes, *dead.values()})):
+            dead[store] = line
     for replaced, kept in changes.items():
-        for name in _names_between(replaced, {each.node for each in kept}):
-            (store,) = name.bindings()
-            if type(store) is Store and (line := _line_to_drop(editor, name, store, gone)):
-                dead[store] = line
-                gone.add(line)
-    for replaced, kept in changes.items():
-        for term in (each for each in kept if replaced.node not in each.site.ancestors()):
-            require_same_at(term, replaced, list(dead) if len(changes) == 1 else [])
+        for owner, each in kept:
+            if replaced not in owner.site(each).ancestors():
+                require_same_at(
+                    (owner, each), frame, replaced, [*dead] if len(changes) == 1 else []
+                )
     for line in dead.values():
         if editor.comments_in(editor.whole_lines(line)):
             raise NoFixError("it would drop a comment")
         editor.delete(line)
 
 
-def _names_between(term: Term, kept: set[cst.CSTNode]) -> Iterator[Term]:
-    if term.node in kept or is_plain(term.value):
+def _nodes_between(node: Node, ends: set[Node | None]) -> Iterator[Node]:
+    if node in ends or is_plain(node.value):
         return
-    earlier = term.earlier()
-    if len(earlier) > 1:
+    if node.op in (Op.PHI, Op.CARRY):
         raise NoFixError("the value is made in more than one place")
-    if earlier and (type(term.node) is not cst.Name or type(earlier[0].node) is cst.Param):
-        raise NoFixError(_APART)
-    if earlier:
-        yield term
-    operands = map(term.argument, formulas.written(term).arguments.all())
-    for part in earlier or filter(None, operands):
-        if part.frame.steps is not term.frame.steps:
-            raise NoFixError(_APART)
-        yield from _names_between(part, kept)
+    if origins.resolve(node) is not node or node.op in (Op.PARAMETER, Op.OUTER):
+        raise NoFixError(APART)
+    yield node
+    for operand in formula_of(node).operands:
+        yield from _nodes_between(operand, ends)
 
 
-def _line_to_drop(
-    editor: Editor, reader: Term, store: Store, gone: set[cst.CSTNode]
-) -> cst.CSTNode | None:
+def _line_to_drop(editor: Editor, store: Store, gone: set[cst.CSTNode]) -> cst.CSTNode | None:
     """The line of an assignment that only code which is `gone` reads, if it can go too."""
-    function, name = store.frame.function, store.name or ""
-    line = editor.line_holding(store.node) if function else None
-    if not function or not line or type(store.site.parent) is cst.AugAssign:
+    frame, name = store.frame, store.name or ""
+    line = editor.line_holding(store.node) if frame.function else None
+    if not frame.function or not line or type(store.whole) is cst.AugAssign:
         return None
     is_last = cst.ensure_type(editor.site(line).parent, cst.IndentedBlock).body[-1] is line
-    if is_last or len(syntax.assigned_names(line)) > 1 or name in store.frame.outer_names:
+    if is_last or len(syntax.assigned_names(line)) > 1 or name in frame.outer_names:
         return None
-    reads = liveness.reads(function.node, name)
-    others = [each for each in reads if gone.isdisjoint([each, *editor.site(each).ancestors()])]
-    is_alone = all(
-        each in store.frame.values and store not in reader.at(each).bindings() for each in others
-    )
-    return line if is_alone else None
+    value = graph_of(frame).assignments[store].value
+    for read in liveness.reads(frame.function.node, name):
+        node = node_of(frame, read)
+        is_gone = not gone.isdisjoint([read, *editor.site(read).ancestors()])
+        if not is_gone and (node is None or node is value or value in origins.alternatives(node)):
+            return None
+    return line
 
 
-def require_same_at(term: Term, place: Term, dead: Sequence[Store] = ()) -> None:
-    """Raises unless `term` can be evaluated at `place` instead, once `dead` are deleted."""
-    definitions, frame = term.definitions, term.frame
-    here, there = (definitions.step_of(each.frame, each.node) for each in (term, place))
-    if here is None or there is None or frame.steps is not place.frame.steps:
-        raise NoFixError(_APART)
+def require_same_at(
+    moved: Written, frame: Frame, place: cst.CSTNode, dead: Sequence[Store] = ()
+) -> None:
+    """Raises unless an expression can be evaluated at `place` instead, once `dead` are deleted."""
+    owner, expression = moved
+    if owner.steps is not frame.steps:
+        raise NoFixError(APART)
+    here, there = _step_before(owner, expression), _step_before(frame, place)
     first, last = sorted((here.index, there.index))
-    calls = filter(None, map(frame.calls.get, syntax.walk(term.node)))
-    if any(not formulas.written(term.at(call.node)).name for call in calls):
-        is_moved = any(store.source in (term.node, *term.site.ancestors()) for store in dead)
-        if not is_moved or any(each not in dead for each in stores_in(frame.steps[first:last])):
-            raise NoFixError(f"`{term.site.brief}` would have to be computed again, or later")
-    for name in sorted(syntax.names_in(term.node)):
-        stores = definitions.stores(frame, name)
-        is_stored = any(first < store.index < last and store not in dead for store in stores)
-        if is_stored or (stores and here.context.loop is not there.context.loop):
-            raise NoFixError(f"`{name}` has another value by then")
+    stores = [each for each in stores_in(frame.steps[first + 1 : last + 1]) if each not in dead]
+    nodes = [node_of(owner, each) for each in syntax.walk(expression) if each in owner.calls]
+    if any(node and not formula_of(node).name for node in nodes):
+        holders = (expression, *owner.site(expression).ancestors())
+        if stores or not any(store.whole in holders for store in dead):
+            brief = owner.site(expression).brief
+            raise NoFixError(f"`{brief}` would have to be computed again, or later")
+    if here.context.loop is not there.context.loop:
+        loops = [each for each in (here.context.loop, there.context.loop) if each]
+        stores += [store for loop in loops for store in stores_in(loop.steps)]
+    stored = {name for store in stores for name in syntax.names_in(store.node)}
+    if changed := stored & syntax.names_in(expression):
+        raise NoFixError(f"`{min(changed)}` has another value by then")
+
+
+def _step_before(frame: Frame, expression: cst.CSTNode) -> Step:
+    """The last step before a frame finished evaluating an expression."""
+    position = list(frame.values).index(expression)
+    return [s for s in frame.steps if s.frame is frame and s.evaluated <= position][-1]

@@ -39,11 +39,10 @@ SYNONYMS = {
     "jax.scipy.special.expit": "sigmoid",
     "builtins.abs": "abs",
 }
+# They keep every element of their first operand, in order.
+RESHAPING = words("array asarray astype expand_dims flatten ravel reshape squeeze")
 # They keep each element of their first operand as it is, and only move or drop some.
-REARRANGING = words("""
-    array asarray astype expand_dims flatten moveaxis ravel reshape squeeze stop_gradient swapaxes
-    take take_along_axis transpose
-""")
+REARRANGING = RESHAPING | words("moveaxis stop_gradient swapaxes take take_along_axis transpose")
 # One of these in an exponent is taken for a bound that the author has put on it.
 BOUNDING = words("""
     abs clamp clip cos log log1p log_sigmoid log_softmax logsumexp max maximum min minimum relu sign
@@ -51,6 +50,7 @@ BOUNDING = words("""
 """)
 MATRIX_PRODUCTS = words("dot einsum matmul tensordot")
 COMPLEX_MAKERS = words("complex complex64 complex128 conj conjugate fft fft2 fftn ifft rfft")
+SELECTIONS = words("jax.numpy.where jax.lax.select")
 LOGARITHMS = words("log log2 log10")
 
 # The position and name of the parameter that takes logits.

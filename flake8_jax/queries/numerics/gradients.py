@@ -1,14 +1,15 @@
-"""Which values a gradient flows through."""
+"""Which code is differentiated, and which of its values reach the loss."""
 
-import libcst as cst
-
-from flake8_jax.model.frames import Call, Frame, Return
-from flake8_jax.model.values import is_active, truth
+from flake8_jax.dataflow import calls, origins
+from flake8_jax.dataflow.memo import memoised
+from flake8_jax.dataflow.nodes import Node, is_from_outside
+from flake8_jax.model.frames import Call, Frame
+from flake8_jax.model.values import truth
 from flake8_jax.queries import trails
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.numerics import formulas
-from flake8_jax.queries.origins import Term, term_of
+from flake8_jax.queries.numerics.formulas import formula
 from flake8_jax.queries.trails import Stop
+from flake8_jax.source.piece import Site
 
 _REVERSE = ("jax.vjp", "equinox.filter_vjp")
 
@@ -34,39 +35,31 @@ def trail(facts: Facts, frame: Frame) -> list[Stop]:
     """Where the gradient is asked for, and each call on the way from there."""
     start = facts[differentiated_frames][frame]
     sites = (c.transformed.site for c in start.crossings if c.transformed.transform.is_reverse)
-    calls = trails.calls_to(frame, lambda call: call is start)[1:]
+    way = trails.calls_to(frame, lambda call: call is start)[1:]
     first = Stop(next(sites, start.site), "the gradient is taken here")
-    return [first, *[Stop(call.site, "it flows through this call") for call in calls]]
+    return [first, *[Stop(call.site, "it flows through this call") for call in way]]
 
 
-def carries_gradient(term: Term | None) -> bool:
-    if term and type(node := term.node) is cst.AugAssign:
-        return is_active(term.value) or is_active(term.frame.value(node.value))
-    return term is not None and is_active(term.value)
+def may_reach_the_loss(facts: Facts, node: Node) -> bool:
+    """False outside differentiated code, and for what only the auxiliary output or a
+    `stop_gradient` is seen to get."""
+    start = facts[differentiated_frames].get(node.frame)
+    return start is not None and node.site not in _off_the_loss(start)
 
 
-class OffTheLoss:
-    """The values that are seen to reach only the auxiliary output, or a `stop_gradient`."""
-
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
-        self._nodes: dict[Call, set[cst.CSTNode]] = {}
-
-    def holds(self, term: Term) -> bool:
-        call = self._facts[differentiated_frames][term.frame]
-        if call not in self._nodes:
-            self._nodes[call] = self._find(call)
-        return term.node in self._nodes[call]
-
-    def _find(self, call: Call) -> set[cst.CSTNode]:
-        options = [crossing.transformed.option("has_aux") for crossing in call.crossings]
-        has_aux = any(option and truth(option.value) for option in options)
-        returns = [s for each in call.targets for s in each.frame.exits if type(s) is Return]
-        results = [term_of(self._facts, step.frame, step.node) for step in returns]
-        losses = [(each.item(0) if has_aux else None) or each for each in results]
-        on = {each.node for loss in losses for each in loss.derivation(_lets_gradient_through)}
-        return {each.node for result in results for each in result.derivation()} - on
+@memoised()
+def _off_the_loss(call: Call) -> set[Site]:
+    options = [crossing.transformed.option("has_aux") for crossing in call.crossings]
+    has_aux = any(option and truth(option.value) for option in options)
+    results = [node for each in call.targets if (node := calls.returned(each.frame))]
+    losses = [origins.field_of(each, 0) if has_aux else each for each in results]
+    on = {each.site for loss in losses for each in origins.derivation(loss, _lets_gradient_through)}
+    return {each.site for end in results for each in origins.derivation(end, _is_inside)} - on
 
 
-def _lets_gradient_through(term: Term) -> bool:
-    return formulas.written(term).name != "stop_gradient"
+def _is_inside(node: Node) -> bool:
+    return not is_from_outside(node)
+
+
+def _lets_gradient_through(node: Node) -> bool:
+    return _is_inside(node) and not formula(node, "stop_gradient")

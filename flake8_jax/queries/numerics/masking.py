@@ -1,158 +1,210 @@
-"""A `where` whose branch is singular at the very inputs that its test keeps out."""
+"""A `where` whose branch is singular at the very inputs that its test keeps out.
 
+The test and the branch are computed, as formulas of the value that the test looks at, at the edge
+of the test and at 0. In `where(r < 1, sqrt(1 - r**2), 0)`, r = 1 fails the test and roots a zero.
+"""
+
+import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from flake8_jax.library.numerics import LOGARITHMS
+import libcst as cst
+
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.nodes import Node, Op
+from flake8_jax.library import arrays, numerics
 from flake8_jax.limits import MAX_FORMULA_DEPTH
 from flake8_jax.queries.numerics import formulas
-from flake8_jax.queries.numerics.formulas import Formula, formula, is_same, is_setting, number
-from flake8_jax.queries.numerics.gradients import carries_gradient
-from flake8_jax.queries.origins import Term
+from flake8_jax.queries.numerics.formulas import (
+    Formula,
+    carries_gradient,
+    formula,
+    formula_of,
+    is_setting,
+    number,
+)
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, Callable[..., float]] = {
     "equal": operator.eq,
     "not_equal": operator.ne,
     "greater": operator.gt,
     "greater_equal": operator.ge,
     "less": operator.lt,
     "less_equal": operator.le,
+    "isclose": operator.eq,
+}
+_FUNCTIONS: dict[str, Callable[..., float]] = {
+    **_COMPARISONS,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "power": math.pow,
+    "negative": operator.neg,
+    "logical_not": operator.not_,
+    "abs": abs,
+    "square": lambda x: x * x,
+    "maximum": max,
+    "minimum": min,
+    **{name: getattr(math, name) for name in ("sqrt", "exp", "expm1", "sin", "cos", "tanh")},
 }
 _SCALING = ("multiply", "divide", "matmul", "dot", "einsum")
-_TINY, _HUGE = 1e-30, 1e30
-
-
-class Excluded(NamedTuple):
-    """The values of `subject` that a branch is not chosen for."""
-
-    subject: Term
-    zero: bool
-    negative: bool = False
-    positive: bool = False
+_ELEMENTWISE = arrays.ELEMENTWISE.union(_FUNCTIONS, numerics.LOGARITHMS, ("rsqrt", "reciprocal"))
+_ELEMENTWISE -= {"softmax", "log_softmax"}
+_STEP = 1e-12  # past an edge: far less than any epsilon that guards float32
+_SETTING = 1e-3  # stands for a number that the code does not state
 
 
 class Singularity(NamedTuple):
     what: str  # "square root", "log", "power" or "division"
-    operand: Term
-    subject: Term  # what the test looks at
+    made: Formula
+    operand: Node
     is_else: bool
+    is_elementwise: bool  # no sum or product on the way to the `where` mixes its elements
+
+
+class _Point:
+    """A number for the subject of a test, and so for the formulas that depend on it alone."""
+
+    def __init__(self, subject: Node, at: float, bound: Node | None, limit: float) -> None:
+        self.subject = subject
+        self._known = [(subject, at), *([(bound, limit)] if bound else [])]
+        self.reads = 0  # of the subject
+
+    def value(self, node: Node | None, depth: int = MAX_FORMULA_DEPTH) -> float | None:
+        if node is None or not depth:
+            return None
+        node = _unshaped(node)
+        for known, value in self._known:
+            if origins.same(node, known):
+                self.reads += known is self.subject
+                return value
+        made = formula_of(node)
+        if (constant := number(node)) is not None:
+            return constant
+        if not made.name and is_setting(node):
+            self._known.append((node, _SETTING * math.sqrt(len(self._known) + 1)))
+            return self._known[-1][1]
+        return _apply(made.name, [self.value(each, depth - 1) for each in made.operands])
+
+
+def _apply(name: str, values: list[float | None]) -> float | None:
+    if name in ("logical_and", "logical_or"):
+        decisive = name == "logical_or"
+        is_decided = any(each is not None and bool(each) == decisive for each in values)
+        return decisive if is_decided else None if None in values else not decisive
+    if name == "where" and len(values) == 3 and values[0] is not None:
+        return values[1] if values[0] else values[2]
+    if name not in _FUNCTIONS or None in values:
+        return None
+    try:
+        return _FUNCTIONS[name](*values)
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+
+
+def _unshaped(node: Node) -> Node:
+    """The `x` of `x[:, None]` or `x.reshape(...)`, which holds every element of it."""
+    made = formula_of(node)
+    node, inner = made.node, made.operand() if made.name in numerics.RESHAPING else None
+    if node.op is Op.INDEX and type(node.syntax) is cst.Subscript:
+        indices = [each for each in node.inputs[1:] if type(each.syntax) is not cst.Ellipsis]
+        inner = node.inputs[0] if indices and all(map(formulas.is_new_axis, indices)) else None
+    return _unshaped(inner) if inner else node
 
 
 def singularities(where: Formula) -> list[Singularity]:
-    test = where.operand(0)
+    """Each operation in a branch whose derivative is not finite where the branch is not chosen."""
+    test = where.operand(0, "condition", "pred")
     branches = (where.operand(1, "x", "on_true"), where.operand(2, "y", "on_false"))
-    found = {}
+    found: dict[tuple[Node, bool], Singularity] = {}
     for is_else, branch in enumerate(branches):
-        for excluded in _excluded(test, holds=not is_else) if test and branch else ():
-            for what, operand in _singular(branch, excluded):
-                found[operand.node] = Singularity(what, operand, excluded.subject, bool(is_else))
+        risky = list(_risky(branch, bool(is_else))) if test and branch else []
+        for point in _points(test) if test and risky else ():
+            chosen = point.value(test)
+            if chosen is not None and bool(chosen) == bool(is_else):
+                failing = [each for each, exponent in risky if _fails(each, exponent, point)]
+                found |= {(each.made.node, each.is_elementwise): each for each in failing}
     return list(found.values())
 
 
-def _excluded(
-    test: Term | None, *, holds: bool, depth: int = MAX_FORMULA_DEPTH // 2
-) -> Iterator[Excluded]:
-    """What is ruled out where a test holds, or where it fails."""
-    if test is None or not depth:
-        return
-    made = formulas.written(test.origin())
-    if made.name == "logical_not":
-        yield from _excluded(made.operand(), holds=not holds, depth=depth - 1)
-    elif made.name == ("logical_and" if holds else "logical_or"):
-        yield from _excluded(made.operand(0), holds=holds, depth=depth - 1)
-        yield from _excluded(made.operand(1), holds=holds, depth=depth - 1)
-    elif made.name == "isclose":
-        pairs = [] if holds else made.pairs()
-        yield from (Excluded(a, zero=True) for a, b in pairs if number(b) == 0)
-    elif made.name in _COMPARISONS:
-        yield from _compared(made, holds)
-    elif holds:
-        yield Excluded(test, zero=True)
+def _points(test: Node, depth: int = MAX_FORMULA_DEPTH) -> Iterator[_Point]:
+    made = formula_of(_unshaped(test))
+    if made.name.startswith("logical_") and depth:
+        for part in made.operands:
+            yield from _points(part, depth - 1)
+    elif made.name not in _COMPARISONS:
+        yield _Point(made.node, 0, None, 0)
+    for left, right in made.pairs() if made.name in _COMPARISONS else ():
+        for side, bound in ((left, right), (right, left)):
+            if number(side) is None:
+                yield from _points_around(_unshaped(side), bound, made.name)
 
 
-def _compared(made: Formula, holds: bool) -> Iterator[Excluded]:
-    compare = _COMPARISONS[made.name]
-    for left, right in made.pairs():
-        for subject, bound in ((left, right), (right, left)):
-            limit = number(bound)
-            if limit is None and is_setting(bound) and made.name not in ("equal", "not_equal"):
-                limit = _TINY
-            if limit is None or number(subject) is not None:
-                continue
-            zero, negative, positive = (
-                (compare(x, limit) if subject is left else compare(limit, x)) != holds
-                for x in (0, -_HUGE, _HUGE)
-            )
-            yield Excluded(subject, zero, negative, positive)
-            if (size := formula(subject, "abs")) and (inner := size.operand()):
-                yield Excluded(inner, zero)
+def _points_around(side: Node, bound: Node, comparison: str) -> Iterator[_Point]:
+    stated = number(bound)
+    limit = _SETTING if stated is None else stated
+    edges = [limit, limit - _STEP * (abs(limit) or 1), limit + _STEP * (abs(limit) or 1)]
+    is_threshold = stated is not None or (
+        is_setting(bound) and comparison.startswith(("greater", "less"))
+    )
+    size, unstated = formula(side, "abs"), _unshaped(bound) if stated is None else None
+    for subject in filter(None, [side, size and size.operand()]):
+        for at in [*edges, 0.0] if is_threshold else edges:
+            if at >= 0 or not _is_never_negative(subject):
+                yield _Point(_unshaped(subject), at, unstated, limit)
 
 
-def _singular(branch: Term | None, excluded: Excluded) -> Iterator[tuple[str, Term]]:
-    # Each term, whether an active value is multiplied by it before the `where`, and its depth.
-    queue, seen = [(branch, False, 0)], set()
-    for term, is_scaled, depth in queue:
-        origin = term.origin() if term and depth < MAX_FORMULA_DEPTH else None
-        if origin is None or (origin, is_scaled) in seen or is_same(origin, excluded.subject):
+def _risky(branch: Node, is_else: bool) -> Iterator[tuple[Singularity, float]]:
+    """The roots, logs, powers and divisions that a gradient meets, each with its exponent."""
+    # Each value, whether an active one multiplies it on the way, whether its elements stay apart.
+    queue, seen = [(branch, False, True, 0)], set()
+    for node, is_scaled, is_elementwise, depth in queue:
+        made = formula_of(node)
+        if (made.node, is_scaled, is_elementwise) in seen or depth == MAX_FORMULA_DEPTH:
             continue
-        seen.add((origin, is_scaled))
-        made = formulas.written(origin)
+        seen.add((made.node, is_scaled, is_elementwise))
         if made.name in ("where", "stop_gradient", "nan_to_num"):
             continue
-        if found := _at(made, excluded, is_scaled):
-            yield found
-        parts = [origin.argument(each) for each in made.arguments.positional] if made.name else []
-        for part in parts or [formulas.rearranged(origin)]:
-            others = (each for each in parts if each is not part)
+        if found := _singular_part(made, is_scaled):
+            what, operand, exponent = found
+            yield Singularity(what, made, operand, is_else, is_elementwise), exponent
+        for part in made.operands if made.name else filter(None, [formulas.rearranged(node)]):
+            others = (each for each in made.operands if each is not part)
             scales = made.name in _SCALING and any(map(carries_gradient, others))
-            queue.append((part, is_scaled or scales, depth + 1))
+            stays_apart = is_elementwise and made.name in _ELEMENTWISE
+            queue.append((part, is_scaled or scales, stays_apart, depth + 1))
 
 
-def _at(made: Formula, excluded: Excluded, is_scaled: bool) -> tuple[str, Term] | None:
+def _singular_part(made: Formula, is_scaled: bool) -> tuple[str, Node, float] | None:
+    """What the operation is, its operand, and the power of that which it behaves like."""
     operand, exponent, what = made.operand(), -1.0, "log"
     if made.name == "divide":
         is_scaled = is_scaled or carries_gradient(operand)
         operand, what = made.operand(1), "division"
     elif power := formulas.power_of(made):
         exponent, what = power[1], "square root" if "sqrt" in made.name else "power"
-    elif made.name not in LOGARITHMS:
+    elif made.name not in numerics.LOGARITHMS:
         return None
-    is_own = carries_gradient(operand)
-    sign = _multiple(operand, excluded.subject) if operand and (is_own or is_scaled) else None
-    if operand is None or sign is None:
-        return None
-    # A constant matters only if the result itself is not finite, and a root of 0 is.
-    fails_at_zero = exponent < 0 or (0 < exponent < 1 and is_own)
-    is_negative = (sign > 0 and excluded.negative) or (sign < 0 and excluded.positive)
-    fails_below = exponent % 1 != 0 and is_negative and not _is_never_negative(operand)
-    return (what, operand) if (fails_at_zero and excluded.zero) or fails_below else None
+    is_smooth = exponent >= 0 and exponent % 1 == 0
+    matters = operand and not is_smooth and (is_scaled or carries_gradient(operand))
+    return (what, operand, exponent) if operand and matters else None
 
 
-def _multiple(
-    term: Term | None, subject: Term, depth: int = MAX_FORMULA_DEPTH // 2
-) -> float | None:
-    """The sign of the constant that makes `term` of `subject`; 0 if it only vanishes with it."""
-    if term is None or not depth:
-        return None
-    if is_same(term, subject):
-        return 1
-    origin = term.origin()
-    made = formulas.written(origin)
-    power = formulas.power_of(made)
-    if made.name == "abs" or (power and power[1] >= 1):
-        return None if _multiple(made.operand(), subject, depth - 1) is None else 0
-    factors = [(made.operand(), -1.0)] if made.name == "negative" else []
-    if made.name in ("multiply", "divide"):
-        factors = [(a, number(b) or 0) for a, b in made.pairs() if number(b) or is_setting(b)]
-    for rest, factor in factors:
-        if (sign := _multiple(rest, subject, depth - 1)) is not None:
-            return sign * factor
-    return None
+def _fails(found: Singularity, exponent: float, point: _Point) -> bool:
+    point.reads = 0
+    value = point.value(found.operand)
+    if value is None or not point.reads:
+        return False
+    if value == 0:
+        # For a constant operand only the result matters, and a root of 0 is finite.
+        return exponent < 0 or (exponent < 1 and carries_gradient(found.operand))
+    return value < 0 and exponent % 1 != 0
 
 
-def _is_never_negative(term: Term | None, depth: int = MAX_FORMULA_DEPTH // 2) -> bool:
-    made = formula(term, "abs", "norm", "exp", "sum", "mean", "add", "square", "power", "multiply")
+def _is_never_negative(node: Node | None, depth: int = MAX_FORMULA_DEPTH) -> bool:
+    made = formula(node, "abs", "norm", "exp", "sum", "mean", "add", "square", "power", "multiply")
     if made is None or made.name in ("abs", "norm", "exp"):
         return made is not None
     if made.name in ("sum", "mean", "add"):

@@ -5,13 +5,20 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow import calls, origins
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.limits import MAX_FORMULA_DEPTH
+from flake8_jax.model.frames import Call
 from flake8_jax.model.signatures import spec_items
-from flake8_jax.model.values import NONE, Const, Container, Value
+from flake8_jax.model.values import NONE, Argument, Const, Container, Value
 from flake8_jax.queries.numerics import formulas
-from flake8_jax.queries.numerics.formulas import Formula, formula, number
-from flake8_jax.queries.numerics.gradients import carries_gradient
-from flake8_jax.queries.origins import Term
+from flake8_jax.queries.numerics.formulas import (
+    Formula,
+    carries_gradient,
+    formula,
+    formula_of,
+    number,
+)
 from flake8_jax.semantics import shapes
 
 _LARGEST_EPSILON = 1e-2
@@ -29,7 +36,7 @@ class Form(enum.Enum):
 class SingularPoint(NamedTuple):
     form: Form
     made: Formula  # the function whose gradient is not finite
-    evidence: Term  # what shows that its input gets there
+    evidence: Node  # what shows that its input gets there
 
 
 def singular_point(made: Formula) -> SingularPoint | None:
@@ -41,61 +48,61 @@ def singular_point(made: Formula) -> SingularPoint | None:
     if made.name in ("arccos", "arcsin"):
         clip = _bounds(made.operand())
         is_at_edge = clip and (number(clip.lower) == -1 or number(clip.upper) == 1)
-        return SingularPoint(Form.CLIPPED_ARC, made, clip.term) if clip and is_at_edge else None
+        return SingularPoint(Form.CLIPPED_ARC, made, clip.node) if clip and is_at_edge else None
     if is_root and (clip := _bounds(made.operand())) and number(clip.lower) == 0:
-        return SingularPoint(Form.CLAMPED_ROOT, made, clip.term)
+        return SingularPoint(Form.CLAMPED_ROOT, made, clip.node)
     if is_root or _is_euclidean(made):
         difference = _all_pairs(made)
         return SingularPoint(Form.ALL_PAIRS, made, difference) if difference else None
     if power and power[1] == 2 and (norm := _norm(power[0])):
-        return SingularPoint(Form.SQUARED_NORM, norm, made.term)
+        return SingularPoint(Form.SQUARED_NORM, norm, made.node)
     if made.name == "divide" and (norm := _guarded_norm(made.operand(1))):
-        return SingularPoint(Form.GUARDED_NORM, norm, made.term)
+        return SingularPoint(Form.GUARDED_NORM, norm, made.node)
     return None
 
 
 class _Bounds(NamedTuple):
-    term: Term
-    inner: Term | None
-    lower: Term | None
-    upper: Term | None
+    node: Node
+    inner: Node | None
+    lower: Node | None
+    upper: Node | None
 
 
-def _bounds(term: Term | None, is_inner: bool = False) -> _Bounds | None:
+def _bounds(node: Node | None, is_inner: bool = False) -> _Bounds | None:
     """`clip(x, a, b)`, or the same written with `maximum` and `minimum`."""
-    made = formula(term, "clip", "clamp", "maximum", "minimum")
+    made = formula(node, "clip", "clamp", "maximum", "minimum")
     if made is None:
         return None
     if made.name == "clip":
         lower, upper = made.operand(1, "min", "a_min"), made.operand(2, "max", "a_max")
-        return _Bounds(made.term, made.operand(), lower, upper)
+        return _Bounds(made.node, made.operand(), lower, upper)
     if made.name == "clamp":
-        return _Bounds(made.term, made.operand(1), made.operand(0), made.operand(2))
+        return _Bounds(made.node, made.operand(1), made.operand(0), made.operand(2))
     for inner, bound in made.pairs():
         if carries_gradient(inner):
             found = None if is_inner else _bounds(inner, is_inner=True)
-            found = found or _Bounds(made.term, inner, None, None)
+            found = found or _Bounds(made.node, inner, None, None)
             side = "lower" if made.name == "maximum" else "upper"
-            return found._replace(term=made.term, **{side: bound})
+            return found._replace(node=made.node, **{side: bound})
     return None
 
 
 def _is_euclidean(made: Formula) -> bool:
     if made.name != "norm" or not carries_gradient(made.operand()):
         return False
-    order, axes = made.arguments.get(1, "ord"), spec_items(made.arguments.get(2, "axis"))
+    order, axes = made.operand(1, "ord"), _axes(made, 2)
     if order is None or order.value in (NONE, Const("fro")):
         return True
     # Of a matrix, that is the spectral norm.
-    shape = shapes.numbers(made.arguments.value(0))
+    shape = shapes.numbers(made.operands[0].value) if made.operands else None
     return order.value == Const(2) and len(axes or shape or ()) == 1
 
 
-def _norm(term: Term | None) -> Formula | None:
+def _norm(node: Node | None) -> Formula | None:
     """`norm(v)` or `sqrt(sum(v**2))`, of an active value."""
-    if term and not formula(term, "stop_gradient"):
-        term = formulas.rearranged(term.origin()) or term
-    made = formula(term, "norm", "sqrt", "power")
+    if node and not formula(node, "stop_gradient"):
+        node = formulas.rearranged(node) or node
+    made = formula(node, "norm", "sqrt", "power")
     if made is None or made.name == "norm":
         return made if made and _is_euclidean(made) else None
     root = formulas.power_of(made)
@@ -105,8 +112,8 @@ def _norm(term: Term | None) -> Formula | None:
     return made if power and power[1] == 2 and carries_gradient(power[0]) else None
 
 
-def _guarded_norm(divisor: Term | None) -> Formula | None:
-    pairs: list[tuple[Term | None, Term | None]] = []
+def _guarded_norm(divisor: Node | None) -> Formula | None:
+    pairs: list[tuple[Node | None, Node | None]] = []
     if total := formula(divisor, "add"):
         pairs += total.pairs()
     elif clip := _bounds(divisor):
@@ -114,33 +121,42 @@ def _guarded_norm(divisor: Term | None) -> Formula | None:
     return next((norm for a, b in pairs if _is_epsilon(b) and (norm := _norm(a))), None)
 
 
-def _is_epsilon(term: Term | None) -> bool:
-    if (size := number(term)) is not None:
+def _is_epsilon(node: Node | None) -> bool:
+    if (size := number(node)) is not None:
         return 0 < size <= _LARGEST_EPSILON
-    return term is not None and formulas.is_setting(term)
+    return node is not None and formulas.is_setting(node)
 
 
-def _all_pairs(made: Formula) -> Term | None:
+def _all_pairs(made: Formula) -> Node | None:
     """The difference of an array with itself that makes a norm or a root 0 on the diagonal."""
     axes = _reduced(made, 2) if made.name == "norm" else frozenset()
-    return _difference(made.operand(), axes, MAX_FORMULA_DEPTH // 2)
+
+    def find(view: Node) -> Node | None:
+        return _difference(formula_of(view).operand(), axes, MAX_FORMULA_DEPTH // 2)
+
+    return next(calls.matches(made.node, find), None)
+
+
+def _axes(made: Formula, position: int) -> list[object] | None:
+    axis = made.operand(position, "axis")
+    return spec_items(axis and Argument(axis.value))
 
 
 def _reduced(made: Formula, position: int) -> _Axes:
     """None among them stands for every axis."""
-    return frozenset(spec_items(made.arguments.get(position, "axis")) or [None])
+    return frozenset(_axes(made, position) or [None])
 
 
-def _difference(term: Term | None, axes: _Axes, depth: int) -> Term | None:
-    if term is None or not depth:
+def _difference(node: Node | None, axes: _Axes, depth: int) -> Node | None:
+    if node is None or not depth:
         return None
-    made = formulas.written(term.origin())
+    made = formula_of(node)
     power = formulas.power_of(made)
     if made.name == "subtract":
-        return made.term if any(_are_all_pairs(*pair, axes) for pair in made.pairs()) else None
+        return made.node if any(_are_all_pairs(*pair, axes) for pair in made.pairs()) else None
     if made.name in ("sum", "mean"):
         return _difference(made.operand(), axes | _reduced(made, 1), depth - 1)
-    if made.name == "einsum" and type(spec := made.arguments.value(0)) is Const:
+    if made.name == "einsum" and made.operands and type(spec := made.operands[0].value) is Const:
         inputs, _, output = str(spec.value).replace(" ", "").partition("->")
         summed = {axis for axis, name in enumerate(inputs.split(",")[0]) if name not in output}
         return _difference(made.operand(1), axes | summed, depth - 1)
@@ -152,55 +168,47 @@ def _difference(term: Term | None, axes: _Axes, depth: int) -> Term | None:
     return None
 
 
-def _are_all_pairs(left: Term, right: Term, reduced: _Axes) -> bool:
+def _are_all_pairs(left: Node, right: Node, reduced: _Axes) -> bool:
     (a, ours, our_picks), (b, theirs, their_picks) = _spread(left), _spread(right)
-    if our_picks != their_picks or not formulas.is_same(a, b):
-        return False
     if ours or theirs:
-        return reduced.isdisjoint({None, *ours, *theirs})
-    # With no new axes, each side must be one row, from a vmap of its own.
-    frames = {each.frame for each in (*a.path(), *b.path()) if type(each.node) is cst.Param}
-    crossings = (each for frame in frames for call in frame.callers for each in call.crossings)
-    maps = {c.transformed.site for c in crossings if "vmap" in c.transformed.transform.label}
-    return len(maps) > 1
+        is_one_array = our_picks == their_picks and origins.same(a, b)
+        return is_one_array and reduced.isdisjoint({None, *ours, *theirs})
+    # With no new axes, each side must be a row of one array, from a vmap.
+    are_rows = all(n.op is Op.ITEM and type(n.detail) is Call and n.inputs for n in (a, b))
+    return are_rows and a is not b and origins.same(a.inputs[0], b.inputs[0])
 
 
 class _Spread(NamedTuple):
     """The `x` of `x[:, None, 0]`, the axes that are added to it, and the indices that it picks."""
 
-    array: Term
+    array: Node
     added: _Axes = frozenset()
     picked: tuple[Value, ...] = ()
 
 
-def _spread(term: Term) -> _Spread:
-    origin = term.origin()
-    made = formula(origin, "expand_dims", "reshape")
-    if made and (inner := made.operand()):
-        if made.name == "expand_dims":
-            return _Spread(inner, _reduced(made, 1))
-        sizes = [each.value for each in made.arguments.positional[1:]]
+def _spread(node: Node) -> _Spread:
+    made = formula_of(node)
+    node, inner = made.node, made.operand()
+    if made.name == "expand_dims" and inner:
+        return _Spread(inner, _reduced(made, 1))
+    if made.name == "reshape" and inner:
+        sizes = [each.value for each in made.operands[1:]]
         sizes = list(sizes[0].items or ()) if sizes and type(sizes[0]) is Container else sizes
         ones = frozenset(axis for axis, size in enumerate(sizes) if size == Const(1))
         return _Spread(inner, ones, tuple(size for size in sizes if size != Const(1)))
-    if type(node := origin.node) is not cst.Subscript:
-        return _Spread(term)
+    if node.op is not Op.INDEX or type(node.syntax) is not cst.Subscript:
+        return _Spread(node)
+    parts, indices = [each.slice for each in node.syntax.slice], iter(node.inputs[1:])
     added, picked, position = set(), [], 0
-    for index, part in enumerate(element.slice for element in node.slice):
-        value = origin.frame.value(part.value) if type(part) is cst.Index else None
-        if type(part) is cst.Index and type(part.value) is cst.Ellipsis:
-            position = index - len(node.slice)
-        elif value and _is_new_axis(value):
+    for count, part in enumerate(parts):
+        index = next(indices) if type(part) is cst.Index else None
+        if index and type(index.syntax) is cst.Ellipsis:
+            position = count - len(parts)
+        elif index and formulas.is_new_axis(index):
             added.add(position)
-        elif type(value) is Const and index == len(node.slice) - 1:
-            picked.append(value)
+        elif index and type(index.value) is Const and count == len(parts) - 1:
+            picked.append(index.value)
         elif type(part) is not cst.Slice or part.lower or part.upper or part.step:
-            return _Spread(term)
+            return _Spread(node)
         position += 1
-    return (
-        _Spread(origin.at(node.value), frozenset(added), tuple(picked)) if added else _Spread(term)
-    )
-
-
-def _is_new_axis(value: Value) -> bool:
-    return value == NONE or getattr(value, "name", "").endswith("numpy.newaxis")
+    return _Spread(node.inputs[0], frozenset(added), tuple(picked)) if added else _Spread(node)

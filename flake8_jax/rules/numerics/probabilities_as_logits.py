@@ -4,9 +4,11 @@ from functools import partial
 
 import libcst as cst
 
+from flake8_jax.dataflow import calls
+from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.fixes import numerics
 from flake8_jax.library.numerics import LOGITS
-from flake8_jax.queries import origins
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics import probabilities
 from flake8_jax.queries.trails import Stop
@@ -19,27 +21,28 @@ class ProbabilitiesAsLogits(Rule):
 
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)
-        self._by_source: dict[object, dict[origins.Term, probabilities.Squashing]] = {}
+        self._by_source: dict[Node, numerics.Uses[probabilities.Squashing]] = {}
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
-        return not facts.program.library_calls.isdisjoint(LOGITS)
+        called = facts.program.library_calls
+        return not called.isdisjoint(LOGITS) and probabilities.has_exponentials(called)
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        if call.name not in LOGITS:
+        argument = call.arguments.get(*LOGITS[call.name]) if call.name in LOGITS else None
+        site = argument.site if argument else None
+        given = node_of(self.frame, site.node) if site else None
+        if site is None or given is None:
             return
-        for term in origins.for_each_caller(self.facts, self.frame, node):
-            argument = term.argument(call.arguments.get(*LOGITS[call.name]))
-            if argument and (found := probabilities.squashing(argument)):
-                made = found.made.term.site
-                siblings = self._by_source.setdefault((self.frame.steps[0], term.via, made), {})
-                siblings[argument] = found
-                self.report(
-                    node,
-                    f"`{callee_name(call)}` takes logits, but `{argument.site.brief}` has been "
-                    f"through a {found.kind}, so the distribution comes out too flat. Pass the "
-                    f"input of the {found.kind}",
-                    partial(numerics.pass_logits, self.facts, argument, siblings),
-                    related=[Stop(made, f"the {found.kind} is applied here")],
-                )
+        for found in calls.matches(given, probabilities.squashing):
+            siblings = self._by_source.setdefault(found.made.node, {})
+            siblings[site.node] = found
+            self.report(
+                node,
+                f"`{callee_name(call)}` takes logits, but `{site.brief}` has been through a "
+                f"{found.kind}, so the distribution comes out too flat. Pass the input of the "
+                f"{found.kind}",
+                partial(numerics.pass_logits, self.facts, self.frame, site.node, siblings),
+                related=[Stop(found.made.node.site, f"the {found.kind} is applied here")],
+            )

@@ -4,17 +4,20 @@ from functools import partial
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.fixes import numerics
-from flake8_jax.model.frames import Call, Operation, Step
-from flake8_jax.queries import origins
+from flake8_jax.model.frames import Call, Frame, Operation, Step
+from flake8_jax.model.values import Const
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.numerics import formulas, gradients, singular_points
 from flake8_jax.queries.numerics.singular_points import Form, SingularPoint
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 
-_OUTERMOST = ("arccos", "arcsin", "divide", "multiply", "norm", "power", "sqrt", "square")
+_SINGULAR = ("arccos", "arcsin", "norm", "power", "sqrt")
+_OUTERMOST = (*_SINGULAR, "divide", "multiply", "square")
+_HALF = Const(0.5)
 _OPERATORS = (cst.Power, cst.Divide, cst.Multiply, cst.PowerAssign, cst.DivideAssign)
 # The message, and what the related place shows.
 _WORDS = {
@@ -47,6 +50,7 @@ _WORDS = {
 
 class SingularGradient(Rule):
     code = "JAX602"
+    spares_tests = True
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
@@ -55,24 +59,23 @@ class SingularGradient(Rule):
     def finish(self) -> None:
         """Operators are not visited, so this goes through the steps of differentiated code."""
         for frame in self.facts[gradients.differentiated_frames]:
-            for step in filter(_may_be_outermost, frame.steps):
-                for term in origins.for_each_caller(self.facts, frame, step.node):
-                    if found := singular_points.singular_point(formulas.written(term)):
-                        self._report(found)
+            steps = filter(_may_be_outermost, frame.steps) if _reaches_a_root(frame) else ()
+            for step in steps:
+                node = node_of(frame, step.node)
+                if node and (found := singular_points.singular_point(formulas.formula_of(node))):
+                    self._report(found)
 
     def _report(self, found: SingularPoint) -> None:
-        term, (message, shown) = found.made.term, _WORDS[found.form]
-        frames = self.facts[gradients.differentiated_frames]
-        if term.frame not in frames or self.facts[gradients.OffTheLoss].holds(term):
+        node, (message, shown) = found.made.node, _WORDS[found.form]
+        if not gradients.may_reach_the_loss(self.facts, node):
             return
-        self.frame, self.context = term.frame, term.frame.context
+        self.frame, self.context = node.frame, node.frame.context
         fix = partial(numerics.sum_squares, self.facts, found)
         self.report(
-            term.node,
-            message.format(f"`{term.site.brief}`"),
+            node.syntax,
+            message.format(f"`{node.site.brief}`"),
             fix if found.form is Form.SQUARED_NORM else "the size of the margin is yours to choose",
-            related=[Stop(found.evidence.site, shown), *gradients.trail(self.facts, term.frame)],
-            strict=is_test(term.frame),
+            related=[Stop(found.evidence.site, shown), *gradients.trail(self.facts, node.frame)],
         )
 
 
@@ -80,3 +83,16 @@ def _may_be_outermost(step: Step) -> bool:
     if type(step) is Call:
         return formulas.function_name(step.name) in _OUTERMOST
     return type(step) is Operation and isinstance(getattr(step.node, "operator", None), _OPERATORS)
+
+
+@memoised(meanwhile=False)
+def _reaches_a_root(frame: Frame) -> bool:
+    """Whether a frame or its callees take a norm, a root or an arc. Most do not."""
+    for step in frame.steps:
+        if type(step) is Call:
+            is_root = formulas.function_name(step.name) in _SINGULAR
+            if is_root or any(_reaches_a_root(target.frame) for target in step.targets):
+                return True
+        elif type(step) is Operation and frame.value(getattr(step.node, "right", None)) == _HALF:
+            return True
+    return False

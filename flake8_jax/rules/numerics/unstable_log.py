@@ -4,9 +4,12 @@ from functools import partial
 
 import libcst as cst
 
+from flake8_jax.dataflow import calls
+from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.fixes import numerics
 from flake8_jax.library.names import words
-from flake8_jax.queries import origins
+from flake8_jax.library.numerics import SELECTIONS
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics import formulas, probabilities
 from flake8_jax.queries.trails import Stop
@@ -21,30 +24,34 @@ class UnstableLog(Rule):
 
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)
-        self._by_source: dict[object, dict[origins.Term, probabilities.UnstableLog]] = {}
+        self._by_source: dict[Node, numerics.Uses[probabilities.Overflow]] = {}
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
-        return not _LOGS.isdisjoint(facts.program.library_calls)
+        called = facts.program.library_calls
+        return not _LOGS.isdisjoint(called) and probabilities.has_exponentials(called)
 
     def visit_Call(self, node: cst.Call) -> None:
-        if self.call(node).name not in _LOGS:
+        log = node_of(self.frame, node) if self.call(node).name in _LOGS else None
+        if log is None:
             return
-        for log in origins.for_each_caller(self.facts, self.frame, node):
-            found = probabilities.unstable_log(formulas.written(log))
-            if found and probabilities.can_overflow(found) and not probabilities.is_selected(log):
-                made = found.made.term.site
-                is_apart = node not in made.ancestors()
-                x = found.exponent.site.brief
-                x = x if found.is_direct and x.isidentifier() else "x"
-                siblings = self._by_source.setdefault((self.frame.steps[0], log.via, made), {})
-                siblings[log] = found
-                sign = "-" * found.is_negated
-                self.report(
-                    node,
-                    f"this is `{found.shape.format(x)}`, which is infinite for extreme values and "
-                    f"makes gradients NaN. Use `jax.nn.{found.stable}({sign}{x})`",
-                    partial(numerics.stabilise, self.facts, log, siblings),
-                    related=[Stop(made, "the value is made here")] if is_apart else [],
-                    cause=made,
-                )
+        for found in calls.matches(log, probabilities.overflow):
+            if not probabilities.is_unbounded(found) or probabilities.goes_only_to(
+                log, *SELECTIONS
+            ):
+                continue
+            made = found.made.node.site
+            x = formulas.spelled(found.exponent, found.inner) if found.is_direct else ""
+            x = x if x.isidentifier() else "x"
+            siblings = self._by_source.setdefault(found.made.node, {})
+            siblings[node] = found
+            self.report(
+                node,
+                f"this is `{found.shape.format(x)}`, which is infinite for extreme values and "
+                f"makes gradients NaN. Use `jax.nn.{found.remedy.format(x)}`",
+                partial(numerics.stabilise, self.facts, self.frame, node, siblings),
+                related=[] if node in made.ancestors() else [Stop(made, "the value is made here")],
+                # A sampler takes minus infinity for what it is, and has no gradient.
+                strict=probabilities.goes_only_to(log, "jax.random.categorical"),
+                cause=made,
+            )

@@ -4,15 +4,13 @@ from functools import partial
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import node_of
 from flake8_jax.fixes import numerics
-from flake8_jax.library.names import words
-from flake8_jax.queries import origins
+from flake8_jax.library.numerics import SELECTIONS
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics import formulas, gradients, masking
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule, callee_name
-
-_SELECTIONS = words("jax.numpy.where jax.lax.select")
 
 
 class WhereNanGradient(Rule):
@@ -22,22 +20,23 @@ class WhereNanGradient(Rule):
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
-        is_used = not _SELECTIONS.isdisjoint(facts.program.library_calls)
+        is_used = not SELECTIONS.isdisjoint(facts.program.library_calls)
         return is_used and bool(facts[gradients.differentiated_frames])
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        if (
-            call.name not in _SELECTIONS
-            or self.frame not in self.facts[gradients.differentiated_frames]
-        ):
+        is_differentiated = self.frame in self.facts[gradients.differentiated_frames]
+        made = node_of(self.frame, node) if call.name in SELECTIONS and is_differentiated else None
+        if made is None:
             return
-        where = formulas.written(origins.term_of(self.facts, self.frame, node))
+        where = formulas.formula_of(made)
         found = masking.singularities(where)
-        if found and not self.facts[gradients.OffTheLoss].holds(where.term):
-            what, operand = found[0].what, found[0].operand.site
-            name, is_apart = operand.brief, node not in operand.ancestors()
-            related = [Stop(operand, f"the {what} is here")] if is_apart else []
+        if found and gradients.may_reach_the_loss(self.facts, made):
+            what, singular = found[0].what, found[0].made.node.site
+            name = formulas.spelled(found[0].operand, found[0].made)
+            related = (
+                [] if node in singular.ancestors() else [Stop(singular, f"the {what} is here")]
+            )
             self.report(
                 node,
                 f"`{callee_name(call)}` hides the {what} {'by' if what == 'division' else 'of'} "
