@@ -50,6 +50,19 @@ GRADIENTS = [
     ("JAX603", [17, 0], "jnp.log(1 - nn.sigmoid(x))", "nn.log_sigmoid(-x)"),
     ("JAX603", [89, 0], "jnp.log(1 + jnp.exp(x))", "nn.softplus(x)"),
     ("JAX603", [89, 0], "jnp.log(jnp.exp(x).sum())", "nn.logsumexp(x)"),
+    ("JAX603", [89, 0], "jnp.log(jnp.exp(x).mean())", "nn.logsumexp(x, b=1 / 2)"),
+    (
+        "JAX603",
+        [120, 0],
+        "jnp.log(((D > 0) * nn.softmax(x)).sum())",
+        "nn.logsumexp(nn.log_softmax(x), where=D > 0)",
+    ),
+    (
+        "JAX601",
+        [0.5, 3],
+        "jnp.where(x < 1, jnp.sqrt(1 - x**2), x)",
+        "jnp.where(x < 1, jnp.sqrt(jnp.where(x < 1, 1 - x**2, 1)), x)",
+    ),
 ]
 HARMLESS = [
     ("jax.jacfwd", "jnp.where(x > 0, jnp.sqrt(x), 0)"),
