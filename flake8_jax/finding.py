@@ -74,6 +74,7 @@ class Finding:
     # When fixes are asked for, a finding has one, or else a clause that says why it has none.
     fix: Fix | None = None
     no_fix: str = ""
+    is_from_an_importer: bool = False  # the file's own analysis does not have it
     # On a finding at a call, if checking the file that holds the mistake would show it there.
     elsewhere: "Elsewhere | None" = None
 

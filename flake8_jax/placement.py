@@ -40,7 +40,8 @@ class Survey:
         self._analyser = analyser
         self.path = path
         self.own = analyser.of_text(text, path, tree)
-        self.importers = self._importers_of(path, tests=tests)
+        is_asked = analyser.settings.asks_importers
+        self.importers = analyser.importers_of(path, tests=tests) if is_asked else Importers([])
         self.analyses: dict[Path | None, Analysis] = {None: self.own}
         for name, analysis in analyser.of_files(self.importers.paths).items():
             if path in analysis.coverage:
@@ -97,16 +98,9 @@ class Survey:
                     (mistake.finding.code, at) for path, at in mistake.calls if path == here
                 )
 
-    def _importers_of(self, path: Path | None, *, tests: bool = False) -> Importers:
-        analyser = self._analyser
-        if path is None or path.suffix != ".py":
-            return Importers([])
-        exclude = analyser.settings.exclude
-        return analyser.project.index.importers(str(path), exclude, analyser.cache, tests=tests)
-
     def _is_an_importer_of(self, home: Path) -> bool:
         index, exclude = self._analyser.project.index, self._analyser.settings.exclude
-        is_listed = str(self.path) in self._importers_of(home).paths
+        is_listed = str(self.path) in self._analyser.importers_of(home).paths
         return is_listed and not index.is_excluded(str(home), exclude)
 
     def _is_shown_at_home(self, home: Path, mistake: Mistake) -> bool:
@@ -115,7 +109,7 @@ class Survey:
 
     def _is_found_on_the_way(self, home: Path, mistake: Mistake) -> bool:
         """Whether a module that the calls pass through has the mistake without this file."""
-        modules = dict.fromkeys(str(path) for path in (home, *dict(mistake.calls)) if path)
+        modules = [str(path) for path in dict.fromkeys([home, *dict(mistake.calls)]) if path]
         return any(
             str(other.path or module) == str(home) and mistake.places[0] in other.places
             for module, analysis in self._analyser.of_files(modules).items()
@@ -154,7 +148,8 @@ class Survey:
             Related(None if path == home else path, at, said) if path else in_source(at, said)
             for path, at, said in finding.related
         )
-        return replace(finding, message=_CITATION.sub(cite, finding.message), related=related)
+        message = _CITATION.sub(cite, finding.message)
+        return replace(finding, message=message, related=related, is_from_an_importer=True)
 
     def _with_common_fix(self, finding: Finding, reports: dict[Path | None, Mistake]) -> Finding:
         """A fix stands only if it is right for every caller that reaches the code."""

@@ -206,8 +206,6 @@ def test_unsaved_text_stands_in_for_either_file(project, cli, folder):
     for unsaved, count in [({}, 1), ({train: "import jax\n"}, 0), ({train: TRAIN}, 1), ({}, 1)]:
         lasting.refresh(unsaved)
         assert len(engine.check(LOSSES, path, Settings(), project=lasting)) == count
-    assert lasting.related(train, Settings()) == {str(path)}
-    assert lasting.related(str(path), Settings()) == {train}
 
 
 @pytest.fixture

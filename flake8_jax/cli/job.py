@@ -158,7 +158,7 @@ class Job(NamedTuple):
         for path, finding in (each.elsewhere for each in findings if each.elsewhere):
             report = placer.other_file(path).report(finding)
             outside = "the run does not cover this file" if finding.fix else report.no_fix
-            reports.append(report._replace(fix=None, no_fix=outside, is_from_an_importer=True))
+            reports.append(report._replace(fix=None, no_fix=outside, is_outside_the_run=True))
         outcome.reports = reports
         if self.selection.selects_any_in(outcome.path):
             self._describe_sight(document, outcome)

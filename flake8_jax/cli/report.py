@@ -52,15 +52,15 @@ class Report(NamedTuple):
     related: tuple[RelatedPlace, ...] = ()
     fix: Offer | None = None
     no_fix: str = ""
-    is_from_an_importer: bool = False  # its own file is not part of the run
+    is_outside_the_run: bool = False  # it lies in a file that the run does not cover
 
 
 def in_order(reports: Iterable[Report]) -> list[Report]:
     """By file and place. A mistake that several files bring about in another is listed once."""
     kept, seen = [], set()
-    for report in sorted(reports, key=lambda each: each.is_from_an_importer):
+    for report in sorted(reports, key=lambda each: each.is_outside_the_run):
         mistake = (os.path.abspath(report.place.path), report.place.location, report.code)
-        if not report.is_from_an_importer or mistake not in seen:
+        if not report.is_outside_the_run or mistake not in seen:
             seen.add(mistake)
             kept.append(report)
     return sorted(kept, key=_position)

@@ -19,17 +19,18 @@ def lint(
     project: Project,
     most_fixes: int | None = None,
     covers: Covers = no_other_file,
+    asks_importers: bool = True,
 ) -> list[Finding]:
     if not selection.selects_any_in(name):
         return []
-    settings = replace(selection.settings, most_fixes=most_fixes)
+    settings = replace(selection.settings, most_fixes=most_fixes, asks_importers=asks_importers)
     found = findings_in(
         document,
         name,
         settings,
         project,
         fixes=fixes,
-        unused=selection.reports_unused_noqa,
+        unused=selection.reports_unused_noqa and asks_importers,
         covers=covers,
     )
     found = [each for each in found if not _is_ignored_elsewhere(each, selection)]

@@ -10,9 +10,8 @@ from pathlib import Path
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 from flake8_jax.source import parsing
-from flake8_jax.source.functions import functions_in
+from flake8_jax.source.functions import functions_in, may_define
 
-_DEFINITION = re.compile(r"\bdef\s+(\w+)")
 _SUBCLASS = re.compile(r"\bclass\s+(\w+)\s*[(\[]")
 
 
@@ -42,13 +41,11 @@ def _project_files(settings: Settings, project: Project, paths: Sequence[str]) -
 
 def _names(pattern: str, files: list[str], project: Project) -> Iterator[str]:
     """The dotted name of each function that could match, as the evaluator spells it."""
-    last = pattern.rpartition(".")[2]
     methods, subclasses = set(), set()
     for path in files:
         code = project.code_of(path)
         subclasses.update(_SUBCLASS.findall(code))
-        # A `*` can stand for dots too.
-        if not any("*" in last or fnmatchcase(name, last) for name in _DEFINITION.findall(code)):
+        if not may_define(code, pattern):
             continue
         module = ".".join(part for part in Path(path).with_suffix("").parts if part != "__init__")
         with suppress(*parsing.REFUSALS):

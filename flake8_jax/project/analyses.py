@@ -15,28 +15,31 @@ from flake8_jax.project.disk import Answers, Disk
 _MOST_KEPT = 2000
 
 
+class Key(NamedTuple):
+    subject: str  # a file, and the settings
+    digest: str  # of those and of its text
+
+
 class _Entry(NamedTuple):
-    key: str
+    key: Key
     analysis: Analysis
     answers: Answers
 
 
 class Analyses:
-    """A `slot` names a file and its settings. A `key` stands for those and for its text."""
-
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
-        self._entries: dict[tuple[str, str], _Entry] = {}
+        self._entries: dict[str, _Entry] = {}  # by subject, the latest used last
 
-    def recall(self, slot: tuple[str, str], key: str) -> Analysis | None:
-        entry = self._entries.get(slot)
+    def recall(self, key: Key) -> Analysis | None:
+        entry = self._entries.get(key.subject)
         if entry and entry.key == key and self._disk.confirms(entry.answers):
-            self._keep(slot, entry)
+            self._keep(entry)
             return entry.analysis
         return None
 
-    def load(self, slot: tuple[str, str], key: str, cache: Cache) -> Analysis | None:
-        if (data := cache.load(key)) is None:
+    def load(self, key: Key, cache: Cache) -> Analysis | None:
+        if (data := cache.load(key.digest)) is None:
             return None
         mistakes, coverage, codes, rows = data
         answers = {(kind, path, name): answer for kind, path, name, answer in rows}
@@ -47,27 +50,20 @@ class Analyses:
             {_path(path): Coverage(*map(frozenset, lines)) for path, lines in coverage},
             frozenset(codes),
         )
-        self._keep(slot, _Entry(key, analysis, answers))
+        self._keep(_Entry(key, analysis, answers))
         return analysis
 
-    def store(
-        self,
-        slot: tuple[str, str],
-        key: str,
-        analysis: Analysis,
-        answers: Answers,
-        cache: Cache | None,
-    ) -> None:
-        self._keep(slot, _Entry(key, analysis, answers))
+    def store(self, key: Key, analysis: Analysis, answers: Answers, cache: Cache | None) -> None:
+        self._keep(_Entry(key, analysis, answers))
         # What rests on an unsaved text would only push out what rests on the file.
         if cache and not any(("text", path, "") in answers for path in self._disk.stand_ins):
             rows = [(*question, answer) for question, answer in answers.items()]
             coverage = list(analysis.coverage.items())
-            cache.store(key, [analysis.mistakes, coverage, analysis.codes, rows])
+            cache.store(key.digest, [analysis.mistakes, coverage, analysis.codes, rows])
 
-    def _keep(self, slot: tuple[str, str], entry: _Entry) -> None:
-        self._entries.pop(slot, None)
-        self._entries[slot] = entry
+    def _keep(self, entry: _Entry) -> None:
+        self._entries.pop(entry.key.subject, None)
+        self._entries[entry.key.subject] = entry
         if len(self._entries) > _MOST_KEPT:
             del self._entries[next(iter(self._entries))]
 

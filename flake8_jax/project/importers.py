@@ -102,15 +102,6 @@ class Index:
                 queue.append(user)
         return Importers(queue[1:], (), unsearched)
 
-    def imported_by(self, paths: Sequence[str]) -> set[str]:
-        """These files, and the modules that they use, directly or through others."""
-        queue, seen = list(paths), set(paths)
-        for module in queue:
-            new = self._used_by(module) - seen
-            seen |= new
-            queue += new
-        return seen
-
     def _extents_around(self, folder: str) -> list[Extent]:
         if folder not in self._extents:
             self._extents[folder] = extent.extents(folder, self._disk.locator)

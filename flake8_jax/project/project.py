@@ -76,7 +76,7 @@ class Project:
             self._outlines.pop(path, None)
         self.reach = Reach(self.disk)
         self.index.refresh()
-        self._unchanged.clear()
+        self._forget_unchanged()
 
     @contextmanager
     def standing_in(self, path: Path | None, text: str) -> Iterator[None]:
@@ -97,16 +97,15 @@ class Project:
         self._outlines.pop(path, None)
         self.reach.notice(path)
         self.index.notice(path)
-        self._unchanged.clear()
+        self._forget_unchanged()
+
+    def _forget_unchanged(self) -> None:
+        for table in self._unchanged.values():
+            table.clear()
 
     def while_unchanged(self, settings: Settings) -> dict[str, Analysis]:
         """A table for analyses by path, which is emptied when any file may have changed."""
         return self._unchanged.setdefault(settings, {})
-
-    def related(self, path: str, settings: Settings) -> set[str]:
-        """The files whose findings an edit of this one may change."""
-        found = self.index.importers(path, settings.exclude, self.cache_for(settings), tests=True)
-        return {*found.paths, *self.index.imported_by([path, *found.paths])} - {path}
 
     def cache_for(self, settings: Settings) -> Cache | None:
         return self._cache if settings.use_cache or self._scratch else None

@@ -63,7 +63,8 @@ def scan(text: str, path: Path) -> Scan:
     for each in imports:
         if each.meaning not in names.setdefault(each.name, []):
             names[each.name].append(each.meaning)
-    uses, mentioned = set(), set()
+    uses: set[str] = set()
+    mentioned = set()
     for chain in _chains_outside(text, imports) if imports else ():
         head, dot, rest = chain.partition(".")
         if head and head in names:

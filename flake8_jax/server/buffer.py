@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from flake8_jax.analyser import Analyser
 from flake8_jax.engine import Covers
 from flake8_jax.explaining import explain
 from flake8_jax.explanation import Explanation
@@ -45,6 +46,7 @@ class Buffer:
     covers: Covers
     # Why the document is empty, if the text could not be read.
     refusal: Finding | None = None
+    asks_importers: bool = True  # for its diagnostics. A fix must always suit them
 
     def _lint(self, document: Document, *, fixes: bool) -> list[Finding]:
         if self.refusal:
@@ -56,6 +58,7 @@ class Buffer:
             fixes=fixes,
             project=self.project,
             covers=self.covers,
+            asks_importers=fixes or self.asks_importers,
         )
 
     @cached_property
@@ -75,6 +78,24 @@ class Buffer:
             if not self.texts[cell].is_deleted(span.start.line):
                 found[self.texts[cell].uri].append(self._diagnostic(finding))
         return found
+
+    def importers_diagnostics(self, later: Text) -> list[types.Diagnostic]:
+        """Those that an importer brings about, at their places in a later version of the text."""
+        moved = replace(self.texts[None], successor=later.successor or later)
+        buffer = replace(self, texts={None: moved})
+        return [
+            buffer._diagnostic(finding)
+            for finding in self._findings
+            if finding.is_from_an_importer and not moved.is_deleted(finding.range.start.line)
+        ]
+
+    def outdated_importers(self) -> dict[str, int]:
+        """Each with the size of its code."""
+        analyser = Analyser(self.project, self.selection.settings)
+        return analyser.outdated(analyser.importers_of(path_of(self.name)).paths)
+
+    def analyse_importer(self, path: str) -> None:
+        Analyser(self.project, self.selection.settings).of_files([path])
 
     def _findings_at(self, uri: str, span: types.Range) -> list[Finding]:
         def is_here(finding: Finding) -> bool:

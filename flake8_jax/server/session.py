@@ -12,6 +12,7 @@ from pygls.uris import to_fs_path
 from flake8_jax import engine, notices
 from flake8_jax.project.project import Project
 from flake8_jax.server.agenda import Agenda
+from flake8_jax.server.backlog import Backlog
 from flake8_jax.server.buffer import Buffer
 from flake8_jax.server.folders import Folders, root_and_path
 from flake8_jax.server.texts import Text
@@ -50,7 +51,8 @@ class Session(LanguageServer):
         # By URI, the path and the code of each open module, which other files see in its place.
         self._modules: dict[str, tuple[str, str]] = {}
         self._published: dict[str, set[str]] = {}
-        self._agenda = Agenda(self._publish)
+        self._agenda = Agenda(self._attend)
+        self._backlog = Backlog()
 
     def open(self, items: Iterable[types.TextDocumentItem], notebook: str | None = None) -> None:
         codec = self.workspace.position_codec
@@ -74,6 +76,7 @@ class Session(LanguageServer):
             self.recheck(document.uri)
             self._texts.pop(document.uri, None)
             self._parsed.pop(document.uri, None)
+            self._backlog.forget(document.uri)
             self._notebook_of.pop(document.uri, None)
             if self._modules.pop(document.uri, None):
                 self.recheck_all()
@@ -94,9 +97,21 @@ class Session(LanguageServer):
             self._buffers[uri] = self._load(uri, texts)
         return self._buffers.get(uri)
 
+    def _attend(self, uri: str) -> None:
+        """Publish a document's findings, or go on with the importers that they wait for."""
+        buffer = self._buffers.get(uri)
+        if buffer and self._backlog.is_behind(uri):
+            if self._backlog.advance(uri, buffer):
+                self._agenda.add((), [uri])
+                return
+            del self._buffers[uri]
+        self._publish(uri)
+        if self._backlog.is_behind(uri):
+            self._agenda.add((), [uri])
+
     def _publish(self, uri: str) -> None:
         buffer = self.buffer(uri)
-        found = buffer.diagnostics() if buffer else {}
+        found = self._backlog.diagnostics(uri, buffer) if buffer else {}
         texts = {text.uri: text.version for text in self._texts_of(uri).values()}
         gone = dict.fromkeys(self._published.pop(uri, ()))
         for each, version in (gone | texts).items():
@@ -138,7 +153,8 @@ class Session(LanguageServer):
         is_module = isinstance(document, Script) and name.endswith(".py")
         self._share(uri, (name, document.code) if is_module else None)
         covers = self._is_open_module if is_module else engine.no_other_file
-        return Buffer(document, texts, name, selection, self._project, covers, refusal)
+        buffer = Buffer(document, texts, name, selection, self._project, covers, refusal)
+        return self._backlog.admit(uri, buffer) if is_module else buffer
 
     def _share(self, uri: str, module: tuple[str, str] | None) -> None:
         """Let the other files see this one's unsaved code, and check them again if it is new."""

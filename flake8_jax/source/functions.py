@@ -3,10 +3,13 @@
 import ast
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from flake8_jax.finding import Position, Range
 from flake8_jax.source import parsing
+
+_DEFINED_NAME = re.compile(r"\bdef\s+(\w+)")
 
 
 class Definition(NamedTuple):
@@ -19,11 +22,18 @@ def functions_in(text: str) -> list[Definition]:
     return list(_within(parsing.parse(text), "", text.split("\n")))
 
 
+def may_define(text: str, pattern: str) -> bool:
+    """Whether a pattern for dotted names could match one of the functions, without parsing."""
+    last = pattern.rpartition(".")[2]
+    ending = last[max(last.rfind("*"), 0) :]  # a `*` can stand for dots too
+    return any(fnmatchcase(name, ending) for name in _DEFINED_NAME.findall(text))
+
+
 def _within(node: ast.AST, prefix: str, lines: list[str]) -> Iterator[Definition]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
             line = child.lineno
-            name = re.search(r"\bdef\s+(\w+)", lines[line - 1])
+            name = _DEFINED_NAME.search(lines[line - 1])
             start, end = name.span(1) if name else (0, 0)
             yield Definition(prefix + child.name, Range(Position(line, start), Position(line, end)))
         if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):

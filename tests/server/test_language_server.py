@@ -221,6 +221,22 @@ async def test_an_unsaved_edit_updates_the_files_that_it_imports(client, folder,
 
 
 @in_loop
+async def test_typing_does_not_wait_for_large_importers(client, folder, write):
+    for name in ("a.py", "b.py"):
+        write(name, JITS_HELPER + "# A long file.\n" * 1000)
+    helper = Editor(client, write("helper.py", HELPER))
+    await helper.start(folder)
+    assert await helper.type(HELPER) == ["JAX501"]
+    line = helper.diagnostics[0].range.start.line
+    # The finding first moves with its line, and goes once the importers have been analysed.
+    assert await helper.type("\n" + HELPER.replace("x > 0", "x is None")) == ["JAX501"]
+    assert helper.diagnostics[0].range.start.line == line + 1
+    assert await helper.published() == []
+    assert await helper.type(HELPER) == []
+    assert await helper.published() == ["JAX501"]
+
+
+@in_loop
 async def test_typing_does_not_fill_the_cache(editor, folder, write):
     write("my pkg/é.py", DISCARDED)
     await editor.start(folder)
