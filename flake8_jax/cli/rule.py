@@ -1,7 +1,6 @@
 """`flake8-jax rule`: the manual's rule pages, offline."""
 
 import difflib
-import os
 import shutil
 import sys
 import textwrap
@@ -35,11 +34,10 @@ def explain(rule: str | None) -> int:
 def _list_rules(paint: Paint) -> None:
     """One line each. A summary is cut short to fit a terminal, and is whole in a pipe."""
     longest = max(map(len, NAMES.values()))
-    has_width = sys.stdout.isatty() or "COLUMNS" in os.environ
     room = shutil.get_terminal_size().columns - len("JAX000  strict fix ") - longest
     for code, row in ROWS.items():
         summary = pages.summary(code)
-        if has_width:
+        if sys.stdout.isatty():
             summary = textwrap.shorten(summary, room, placeholder="...") if room > 3 else ""
         columns = (
             paint(code, "bold"),

@@ -1,6 +1,7 @@
 """`flake8-jax rule`, with no rule named."""
 
 import re
+import sys
 
 import pytest
 from frontend_samples import ROOT
@@ -11,6 +12,8 @@ from flake8_jax.catalog import NAMES, ROWS
 @pytest.mark.parametrize("columns", [44, 80, 120])
 def test_the_list_fits_the_terminal(columns, cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     lines = cli("rule").out.splitlines()
     assert [line.split()[0] for line in lines] == list(NAMES)
     assert columns - 10 < max(map(len, lines)) <= columns
