@@ -26,9 +26,11 @@ def profile(args: argparse.Namespace) -> int:
         own = target.prepare()
         if args.output:
             _check_output(args.output, own)
-    except (OSError, ImportError) as error:
-        is_file = isinstance(error, OSError)
-        complain(f"error: {error.filename}: {error.strerror}" if is_file else f"error: {error}")
+    except OSError as error:
+        complain(f"error: {error.filename}: {error.strerror}")
+        return 2
+    except ImportError as error:
+        complain(f"error: {error}")
         return 2
 
     finish = _Finish(args, Watcher(UserCode(own)))

@@ -140,7 +140,7 @@ class Snapshots:
         elif isinstance(value, MethodType):
             yield self._object(f"{path}.__self__", value.__self__)
             parts = {".__func__": value.__func__}
-        elif type(value).__eq__ is object.__eq__ or isinstance(value, type):
+        elif _compares_by_identity(type(value)) or isinstance(value, type):
             yield self._object(path, value)
             return
         elif isinstance(value, Mapping):
@@ -179,6 +179,10 @@ def _value(value: Any) -> Fact:
 
 def _brief(value: Any) -> str:
     return f"{value:.6g}" if type(value) is float and value % 1 else reprlib.repr(value)
+
+
+def _compares_by_identity(kind: Any) -> bool:
+    return kind.__eq__ is object.__eq__
 
 
 def _is_flat_tuple(value: Any) -> bool:

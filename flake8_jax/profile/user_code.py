@@ -14,7 +14,7 @@ from flake8_jax.profile.entry import Line
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _NOT_THE_USERS = tuple(
     os.path.join(folder, "")
-    for folder in (*map(sysconfig.get_path, ("stdlib", "scripts")), Path(__file__).parents[1])
+    for folder in (*map(sysconfig.get_path, ("stdlib", "scripts")), str(Path(__file__).parents[1]))
 )
 
 
