@@ -99,9 +99,9 @@ def compiled_call(frames: Sequence[FrameType]) -> Call | None:
             wrapped = outer["jit_wrapper"].__wrapped__
             call = _bind(wrapped, outer["args"], outer["kwargs"], None)
             return call._replace(traced={call.name: wrapped, **call.traced}, traces_scalars=False)
-        if _is(frame, "__call__", _NNX) and hasattr(frame.f_locals["self"], "fun"):
+        if _is(frame, "__call__", _NNX) and hasattr(frame.f_locals["self"], "__wrapped__"):
             outer = frame.f_locals
-            call = _bind(outer["self"].fun, outer["args"], outer["kwargs"], spec)
+            call = _bind(outer["self"].__wrapped__, outer["args"], outer["kwargs"], spec)
             return call._replace(cache_key=function)
     if getattr(function, "__code__", None) and function.__code__.co_name == "prim_fun":
         return _primitive_call(function, local["args"], frames)
