@@ -38,7 +38,8 @@ def watch(program):
 def spend(seconds):
     """Loop for this much CPU time, so that a test costs the same on any machine."""
     end = time.thread_time() + seconds
-    return iter(lambda: time.thread_time() < end, False)
+    while time.thread_time() < end:
+        yield from range(200)  # a busy system switches threads at the clock, and samples land there
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.__name__)
