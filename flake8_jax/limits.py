@@ -30,6 +30,9 @@ MAX_CALLERS_TRIED = 32  # for one mistake that depends on the arguments, since c
 MAX_OPTIONS = 16  # functions or classes that one value may be
 MAX_CALL_CHAIN = 3  # calls in the name of a library's object, as in `a().b().c()`
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to
+MAX_KEY_CHOICES = 4  # keys that one value may be; each branch that splits doubles them
+MAX_KEY_USES = 64  # that a function shows its callers, nearest the root first; calls multiply them
+MAX_EARLIER_KEY_USES = 16  # that a use of the same key is compared with, which keeps it linear
 
 # What `profile` reports. These count compiles and equations, which a busy machine leaves alone.
 MIN_COMPILES = {  # of one function at one line, by what changed between them

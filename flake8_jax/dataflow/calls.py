@@ -23,11 +23,21 @@ from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.library.transforms import ABSTRACT_CALLS, HAIKU_TRANSFORMS, Traces
 from flake8_jax.limits import MAX_CALLERS_TRIED
 from flake8_jax.model.frames import Call, Crossing, Frame, Role, Target
-from flake8_jax.model.values import NONE, UNKNOWN, Argument, Const, Container, Instance, Value
+from flake8_jax.model.values import (
+    NONE,
+    UNKNOWN,
+    Argument,
+    Const,
+    Container,
+    External,
+    Instance,
+    Value,
+)
 from flake8_jax.source import syntax
 
 _Found = TypeVar("_Found")
 _CARRIED = ("init", "init_val")
+_PARTITION_SPECS = ("jax.sharding.PartitionSpec()", "jax.P()")
 _CHANGING_RESULTS = (Traces.DIFFERENTIATED, Traces.REFS)
 
 
@@ -133,11 +143,14 @@ def is_mapped(crossing: Crossing, key: Key) -> bool:
         return False
     if isinstance(key, str):
         return not row.lifts_modules
-    axes = dict(crossing.transformed.options).get("in_axes", Argument(Const(0))).value
+    options = dict(crossing.transformed.options)
+    axes = (options.get("in_axes") or options.get("in_specs") or Argument(Const(0))).value
     if key < row.leading:
         return bool(key)
     if type(axes) is Container and axes.items and key - row.leading < len(axes.items):
         axes = axes.items[key - row.leading]
+    if type(axes) is External and axes.name in _PARTITION_SPECS:
+        return any(each != NONE for each in axes.arguments)
     return axes != NONE
 
 

@@ -29,10 +29,12 @@ from flake8_jax.library import arrays, objects
 from flake8_jax.limits import MAX_NODES_FOLLOWED
 from flake8_jax.model.frames import Call, Frame, Return, Step
 from flake8_jax.model.values import NONE, Container, Member
-from flake8_jax.source import syntax
+from flake8_jax.source import cells, syntax
 from flake8_jax.source.outline import Outline
+from flake8_jax.source.piece import piece_of
 
 _TESTED = "test"  # the label of a use by a test
+_DISPLAYED = "display"  # and by the end of a cell
 
 
 class UseKind(enum.Enum):
@@ -136,7 +138,17 @@ def _index(frame: Frame) -> dict[Node, list[tuple[Label, Node | Step | Assignmen
     for each in graph.frames:
         for test, step in each.tested.items():
             found[graph.expressions[test]].append((_TESTED, step))
+        if each.script and (shown := _displayed(each)):
+            found[shown].append((_DISPLAYED, shown.step))
     return dict(found)
+
+
+def _displayed(frame: Frame) -> Node | None:
+    """The value of a statement that ends a notebook's cell."""
+    last = piece_of(frame.unit).statements[-1:]
+    if not last or type(last[0]) is not cst.Expr or not cells.is_shown(frame.site(last[0])):
+        return None
+    return graph_of(frame).expressions.get(last[0].value)
 
 
 def _next(holder: _Holder, into_callers: bool) -> Iterator[Use | _Holder]:
@@ -147,6 +159,8 @@ def _next(holder: _Holder, into_callers: bool) -> Iterator[Use | _Holder]:
             yield from _assigned(holder, user)
         elif isinstance(user, Node):
             yield from _taken(holder, label, user)
+        elif label == _DISPLAYED:
+            yield holder.use(UseKind.SHOWN, user)
         elif label == _TESTED:
             yield holder.use(UseKind.TEST, user)
         elif type(user) is Return:
@@ -246,8 +260,11 @@ def _assigned(holder: _Holder, assignment: Assignment) -> Iterator[Use | _Holder
         yield from _in_closures(holder, key, store)
     elif owner and any(map(is_from_outside, origins.containers(owner))):
         yield holder.use(UseKind.STORED, store)
-    elif owner and key is not Slot.ANY:  # the UPDATE node takes it from there
-        yield _Holder(owner, (key, *holder.path), holder.via)
+    elif owner:
+        if store.frame.script:  # the object is a global, or lies in one
+            yield holder.use(UseKind.STORED, store)
+        if key is not Slot.ANY:  # the UPDATE node takes it from there
+            yield _Holder(owner, (key, *holder.path), holder.via)
 
 
 def _in_closures(holder: _Holder, variable: Variable, step: Step) -> Iterator[Use | _Holder]:

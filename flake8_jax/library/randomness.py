@@ -14,11 +14,13 @@ KEY_MAKERS = (
 SAMPLERS = frozenset(n for n in SOURCES if n.startswith("jax.random.") and "(" not in n)
 # `getattr(jax.random, name)`: whichever it is, it takes a key first.
 ANY_SAMPLER = "jax.random.<sampler>"
+CHOICE = "jax.random.choice"
 # One key on two arrays of one length picks the same rows of both, which is often the point.
-PAIRING_SAMPLERS = words("choice permutation", "jax.random.")
-INDEX_SAMPLERS = PAIRING_SAMPLERS | {"jax.random.randint"}
-# Drawn once for a whole array, these decide a flip, an angle or a crop.
-DECISION_SAMPLERS = words("bernoulli uniform", "jax.random.")
+SHUFFLES = words("choice permutation", "jax.random.")
+# Drawn once for a whole array, these decide a flip, a crop or a batch.
+DECISIONS = words("bernoulli randint uniform", "jax.random.")
+# From this release on, `fold_in(key, i)` is `split(key, n)[i]`.
+FOLD_IS_SPLIT_SINCE = (0, 5)
 
 # Written as `factory()` for what calling `factory` returns.
 INITIALIZERS = frozenset(name for name in SOURCES if name.endswith("()"))
@@ -41,30 +43,45 @@ NO_DROPOUT = {"train": False, "training": False, "is_training": False, "determin
 INIT_METHODS = words("init init_with_output lazy_init")
 HAIKU_KEYS = words("next_rng_key next_rng_keys maybe_next_rng_key", "haiku.")
 
-# Outside the tables above, nothing in these packages draws from a key that it is given.
-NEVER_DRAW = words("""
-    jax chex numpy scipy pandas torch tensorflow matplotlib absl wandb orbax tqdm rich pytest
-    flax.core flax.jax_utils flax.serialization flax.traverse_util flax.training.checkpoints
-    flax.training.train_state equinox.tree_at equinox.error_if equinox.is_array
+NNX_RNGS = "flax.nnx.Rngs"
+
+# A key that goes to an unknown library counts as drawn from. So it does in these, whose other
+# functions are known; and not in these, which only store or show it.
+MAY_DRAW = tuple(f"{name}." for name in words("equinox flax haiku numpyro optax"))
+NEVER_DRAW = tuple(
+    f"{name}."
+    for name in words("""
+        jax numpy builtins scipy pandas torch matplotlib absl wandb orbax pickle tqdm rich pytest
+        flax.core flax.jax_utils flax.serialization flax.traverse_util flax.training
+        equinox.tree_at equinox.error_if equinox.is_array equinox.Partial equinox.filter_eval_shape
+    """)
+)
+# Methods of records, containers and Flax's modules that keep or show a key.
+KEEPING_METHODS = words("replace _replace create append extend get pop reshape lower tabulate")
+# They return the keys that they are given.
+SAME_KEYS = words("""
+    builtins.list builtins.tuple jax.device_put jax.lax.stop_gradient jax.numpy.array
+    jax.numpy.asarray
 """)
-# Nothing but its name says what a call does when its code cannot be found. Any word of the name
-# counts, as in `save_checkpoint`.
-PLOTTING_WORDS = words("plot imshow scatter hist hist2d jointplot kdeplot histplot")
-SHOWING_WORDS = PLOTTING_WORDS | words("""
-    print pprint log debug info warning warn error format repr str write save dump dumps show
-    display
-""")
-KEEPING_WORDS = words("""
-    replace create append appendleft extend insert add put set setdefault push store partial copy
-    replicate unreplicate get pop index reshape
-""")
-EVALUATING_WORDS = words("eval evaluate evaluation validate validation")
-RENDERING_WORDS = words("render visualize visualise plot")
-# Not `reverse` or `decode`: a diffusion's or an autoencoder's way back needs noise of its own.
-UNDOING_WORDS = words("inverse inv invert undo")
-CHECKING_WORDS = words("is assert check validate tabulate")
-COMPARISONS = words("allclose isclose array_equal array_equiv equal not_equal")
-SELECTIONS = words("jax.numpy.where jax.lax.select")
+# They give every device a copy.
+REPLICATING = words("flax.jax_utils.replicate jax.device_put_replicated")
+# They give every device the same result.
+POOLING = words("all_gather pmax pmean pmin psum", "jax.lax.")
+COUNTING = words("builtins.range jax.numpy.arange numpy.arange tqdm.trange")
+GRIDS = frozenset(
+    f"{module}.{name}"
+    for module in ("numpy", "jax.numpy")
+    for name in words("linspace logspace geomspace")
+)
+# They give the items of their first argument.
+ITERATING = words("enumerate zip sorted reversed list tuple", "builtins.") | words(
+    "itertools.product tqdm.tqdm numpy.array jax.numpy.array"
+)
+SELECTIONS = words("jax.numpy.where jax.lax.select jax.lax.cond")
+# Their later arguments say which items of the first to take.
+REARRANGING = words("roll take take_along_axis", "jax.numpy.") | words(
+    "dynamic_slice dynamic_slice_in_dim dynamic_index_in_dim", "jax.lax."
+)
 
 _NUMPY_DRAWS = words("""
     rand randn randint random random_sample normal uniform choice permutation shuffle binomial

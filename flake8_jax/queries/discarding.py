@@ -1,7 +1,6 @@
 """Statements that compute a value and drop it, and the reasons why someone might mean to."""
 
 import itertools
-from bisect import bisect_right
 
 import libcst as cst
 
@@ -26,7 +25,7 @@ from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.regions import Regions
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import CONSTRUCTORS, has_a_cell_mark
+from flake8_jax.source.outline import CONSTRUCTORS
 from flake8_jax.source.piece import Site
 
 # The objects of these are no records, but for a train state.
@@ -154,22 +153,6 @@ def remedy(frame: Frame, updated: cst.BaseExpression) -> str:
             name = frame.site(updated.value).brief
             return f"`{name}` is frozen, so build a new one with the result"
     return f"Assign the result to `{frame.site(updated).brief}`"
-
-
-def is_shown(statement: Site) -> bool:
-    """Whether it is the last of a notebook's cell, which displays its value."""
-    unit, module = statement.unit, statement.unit.module
-    is_top_level = len(statement.ancestors()) == 2 and unit.owner is None
-    if not is_top_level:
-        return False
-    end = statement.range.end
-    if module.line(end.line)[end.column :].lstrip().startswith(";"):
-        return False
-    index = bisect_right(module.units, unit.first, key=lambda each: each.first)
-    # A percent script's last cell ends with the file.
-    is_last = index == len(module.units)
-    gap = module.text if is_last else module.text_of(unit.last + 1, module.units[index].first - 1)
-    return has_a_cell_mark(gap)
 
 
 def is_attempted(statement: Site) -> bool:

@@ -17,16 +17,15 @@ KEY = jax.random.key(0)
     sorted(
         randomness.HAIKU_KEYS
         | randomness.SELECTIONS
-        | {name for name in randomness.NEVER_DRAW if name.startswith(("flax.", "equinox."))}
+        | randomness.REARRANGING
+        | randomness.POOLING
+        | randomness.GRIDS
+        | randomness.SAME_KEYS
+        | {name[:-1] for name in randomness.NEVER_DRAW if name.startswith(("flax.", "equinox."))}
     ),
 )
 def test_name_exists(name):
     assert pkgutil.resolve_name(name)
-
-
-@pytest.mark.parametrize("name", sorted(randomness.COMPARISONS))
-def test_comparison_gives_booleans(name):
-    assert getattr(jnp, name)(jnp.ones(2), jnp.ones(2)).dtype == bool
 
 
 @pytest.mark.parametrize("name", sorted(randomness.INIT_METHODS))

@@ -5,71 +5,72 @@ import libcst as cst
 from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.fixes.keys.splitting import MAY_CHANGE, Splitter
-from flake8_jax.model import flow
-from flake8_jax.model.values import Instance
+from flake8_jax.fixes.keys.splitting import MAY_CHANGE, Splitter, can_rebind
+from flake8_jax.model.values import Instance, Value
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.keys.keeping import Form, Keeping, Kept
-from flake8_jax.queries.keys.siblings import Siblings
-from flake8_jax.queries.records import REPLACERS
-from flake8_jax.queries.single_use import Use
+from flake8_jax.queries.keys import slips
+from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.forks import Handover
+from flake8_jax.queries.keys.keeping import IN_STATE
+from flake8_jax.queries.keys.mistakes import Reuse
 
 
-def keep_a_new_key(facts: Facts, kept: Kept) -> Fix:
-    splitter = Splitter(Editor(facts, kept.use.call.frame))
-    use, (step, node, _) = kept.use, kept.leaf
-    editor = splitter.at(use.call)
-    sibling = facts[Keeping].sibling(kept)
-    if kept.form is Form.UNCHANGED:
-        put_in_state(splitter, use, node)
-    elif kept.form is Form.DROPPED:
-        if not splitter.can_rebind(use.call, use.node):
-            raise NoFixError("the attribute cannot be stored to here")
-        splitter.renew(use.call, use.node)
-    elif sibling and sibling.store.source is use.call.node:
-        editor.replace(node, sibling.name)
-    elif sibling and use.is_written and sibling.store.index < use.call.index:
-        if sibling.store.context.loop is not use.call.context.loop:
-            raise NoFixError("the key is used in a loop")
-        editor.replace(use.node, sibling.name)
-    else:
-        splitter.check(use)
-        if flow.place_of(step.frame, node) != use.places[0]:
-            raise NoFixError("the key is kept under another name")
-        pair = sorted([(use.call, use.node), (step, node)], key=lambda each: each[0].index)
-        if splitter.can_rebind(*pair[0]):
-            splitter.renew(*pair[0])
-        else:
-            splitter.share_out(pair)
+def keep_a_new_key(facts: Facts, reuse: Reuse) -> Fix:
+    splitter = Splitter(Editor(facts, reuse.first.step.frame))
+    renew_what_is_kept(splitter, reuse)
+    return splitter.editor.fix("Keep a new key", may_change=MAY_CHANGE)
+
+
+def store_the_new_key(facts: Facts, given: Handover, spare: slips.Unread) -> Fix:
+    if not can_rebind(given):
+        raise NoFixError("the attribute cannot be stored to here")
+    editor = Editor(facts, given.step.frame)
+    editor.replace(spare.store.node, given.name)
     return editor.fix("Keep a new key", may_change=MAY_CHANGE)
 
 
-def put_in_state(splitter: Splitter, use: Use, state: cst.CSTNode) -> None:
-    """Split the key that `state` holds, and give the returned state the new half."""
-    call, field = use.call, use.places[0][-1]
-    editor = splitter.at(call)
-    splitter.check(use)
-    if use.places[0][:-1] != flow.place_of(call.frame, state) or field[0] != ".":
+def renew_what_is_kept(splitter: Splitter, reuse: Reuse) -> None:
+    used, held = reuse.first, reuse.second
+    if held.consumer.labels == (IN_STATE,):
+        return _put_in_state(splitter, used, held.consumer.node.syntax)
+    # The use takes the forgotten key if it can, so that the variable keeps its role.
+    for given in (used, held):
+        if reuse.spare and given.expression and slips.is_at_hand(reuse.spare, given.step):
+            return splitter.at(given.step).replace(given.expression, reuse.spare.name)
+    if used.name != held.name:
+        raise NoFixError("the key is kept under another name")
+    pair = sorted(
+        (used, held), key=lambda given: given.step.frame.site(splitter.written(given)).range
+    )
+    return splitter.renew(pair[0]) if can_rebind(pair[0]) else splitter.share_out(pair)
+
+
+def _put_in_state(splitter: Splitter, used: Handover, state: cst.CSTNode) -> None:
+    """Split the key that a state holds, and give the returned state the new half."""
+    step, key, editor = used.step, splitter.written(used), splitter.at(used.step)
+    if type(key) is not cst.Attribute or type(key.value) is not cst.Name:
         raise NoFixError("the key is not a field of the returned state itself")
-    if call.context.loop or call.context.guard:
-        raise NoFixError("the key is consumed only on some paths, or in a loop")
-    name = naming.fresh(editor, f"new_{field[1:].lstrip('_')}")
-    if unread := editor.facts[Siblings].unread(call):
+    if step.context.loop or step.context.guard:
+        raise NoFixError("the key is used only on some paths, or in a loop")
+    field = key.attr.value
+    name = naming.fresh(editor, f"new_{field.lstrip('_')}")
+    is_split = used.consumer.action is Action.SPLIT and not used.consumer.node.via
+    if is_split and (unread := slips.unread_halves(used.consumer.node)):
         editor.replace(unread[0].store.node, name)
     else:
-        line, own = splitter.line_of(call, use.node), splitter.new_name(call, use.node)
-        editor.insert_before(line, f"{name}, {own} = {splitter.split(call, use.node)}")
-        editor.replace(use.node, own)
-    method, copy, *_ = editor.site(state).ancestors()
-    if type(method) is cst.Attribute and method.attr.value in REPLACERS and type(copy) is cst.Call:
-        editor.insert(editor.range(copy.args[-1].value).end, f", {field[1:]}={name}")
+        line, own = splitter.line_of(step, key), splitter.new_name(step, key)
+        editor.insert_before(line, f"{name}, {own} = {splitter.split(step, key)}")
+        editor.replace(key, own)
+    copy = step.frame.calls.get(state)
+    if copy and copy.method_name.endswith("replace") and type(state) is cst.Call and state.args:
+        editor.insert(editor.range(state.args[-1].value).end, f", {field}={name}")
     else:
-        editor.insert(editor.range(state).end, f".{_replacer(use, state)}({field[1:]}={name})")
+        method = _replacer(step.frame.value(key.value))
+        editor.insert(editor.range(state).end, f".{method}({field}={name})")
 
 
-def _replacer(use: Use, state: cst.CSTNode) -> str:
-    value = use.call.frame.value(state)
-    cls = value.cls if type(value) is Instance else None
+def _replacer(state: Value) -> str:
+    cls = state.cls if type(state) is Instance else None
     if cls and cls.inherits("typing.NamedTuple"):
         return "_replace"
     if cls and cls.traits.traced_fields and not cls.inherits("equinox.Module"):

@@ -1,54 +1,55 @@
 """A new key for each pass of a loop, each step of a scan, and each leaf of tree.map."""
 
+import itertools
 import re
+from collections.abc import Sequence
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import argument_node, graph_of
+from flake8_jax.dataflow.nodes import Op, Variable
 from flake8_jax.finding import NoFixError, Position, Range
 from flake8_jax.fixes.edit import naming
-from flake8_jax.fixes.keys.splitting import Splitter
+from flake8_jax.fixes.keys.splitting import Splitter, can_rebind
 from flake8_jax.library.randomness import FOLD_IN, SPLIT
 from flake8_jax.model.frames import Call, Frame, Loop
 from flake8_jax.model.values import NONE, Array
-from flake8_jax.queries.definitions import Definitions
-from flake8_jax.queries.keys.consumption import Keys
-from flake8_jax.queries.keys.reuse import Reuse, clause_of
+from flake8_jax.queries.keys.forks import Handover
+from flake8_jax.queries.keys.key_uses import KeyUses
+from flake8_jax.queries.keys.repeats import label_of
 from flake8_jax.queries.liveness import units_with
-from flake8_jax.queries.single_use import Use
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import piece_of
 
 
+def prefers_folding(use: Handover, loops: Sequence[Loop]) -> bool:
+    """A comprehension has no room for a split, and a chain of them compiles slowly."""
+    if any(type(loop.node) is cst.While for loop in loops):
+        return False
+    is_comprehension = isinstance(loops[0].node, cst.BaseComp)
+    return is_comprehension or use.step.context.compiled or not can_rebind(use)
+
+
 class Repeats:
-    def __init__(self, splitter: Splitter) -> None:
+    def __init__(self, splitter: Splitter, count: int) -> None:
+        """`count` is how many uses of the key it will be asked to mend."""
         self._splitter = splitter
         self._editor = splitter.editor
         self._counters: dict[Loop, str] = {}
-        self._folded = 0
+        self._numbers = map(str, range(count if count > 1 else 0))
 
-    def prefers_folding(self, reuse: Reuse) -> bool:
-        """A comprehension has no room for a split, and a chain of them compiles slowly."""
-        use, nodes = reuse.first, [loop.node for loop in reuse.loops]
-        if any(type(node) is cst.While for node in nodes):
-            return False
-        return (
-            isinstance(nodes[0], cst.BaseComp)
-            or use.call.context.compiled
-            or not self._splitter.can_rebind(use.call, use.node)
-        )
+    def fold_loops(self, use: Handover, loops: Sequence[Loop]) -> None:
+        self._splitter.at(use.step)
+        self._fold(use, [self._counter(loop) for loop in reversed(loops)])
 
-    def fold_loops(self, reuse: Reuse) -> None:
-        self._splitter.at(reuse.first.call)
-        self._fold(reuse.first, [self._counter(loop) for loop in reversed(reuse.loops)])
-
-    def _fold(self, use: Use, counters: list[str]) -> None:
-        editor = self._splitter.at(use.call)
-        fold, text = naming.spelling(editor, FOLD_IN, use.node), editor.text(use.node)
+    def _fold(self, use: Handover, counters: list[str]) -> None:
+        editor, key = self._splitter.at(use.step), self._splitter.written(use)
+        fold, text = naming.spelling(editor, FOLD_IN, key), editor.text(key)
         # Two uses in one loop must not fold their way to the same key.
-        for data in [*counters, *([str(self._folded)] if self._folded else [])]:
+        for data in [*itertools.islice(self._numbers, 1), *counters]:
             text = f"{fold}({text}, {data})"
-        editor.replace(use.node, text)
-        self._folded += 1
+        editor.replace(key, text)
 
     def _counter(self, loop: Loop) -> str:
         """A variable that counts the passes of a loop. It is added if there is none."""
@@ -57,8 +58,8 @@ class Repeats:
         return self._counters[loop]
 
     def _add_counter(self, loop: Loop) -> str:
-        editor, clause = self._editor, clause_of(loop)
-        if clause is None or clause.asynchronous:
+        editor, clause = self._editor, getattr(loop.node, "for_in", loop.node)
+        if not isinstance(clause, cst.For | cst.CompFor) or clause.asynchronous:
             raise NoFixError("the loop has no counter to fold into the key")
         if getattr(clause, "inner_for_in", None):
             raise NoFixError("the comprehension has several loops")
@@ -80,24 +81,33 @@ class Repeats:
             raise NoFixError("`enumerate` means something else here")
         return name
 
-    def vary_steps(self, reuse: Reuse, repeater: Call) -> None:
+    def vary_steps(self, use: Handover, repeater: Call) -> None:
         """For a key that the body of a scan, or the like, takes from outside."""
-        use, function = reuse.first, reuse.first.call.frame.function
-        bound = next(t.bound for t in repeater.targets if t.frame is use.call.frame)
-        if function is None or not bound or not self._runs_only_in(use.call.frame, repeater):
-            raise NoFixError(f"the body of {reuse.label} is also called from elsewhere")
+        label, function = label_of(repeater), use.step.frame.function
+        bound = next((t.bound for t in repeater.targets if t.frame is use.step.frame), None)
+        if function is None or not bound or not self._runs_only_in(use.step.frame, repeater):
+            raise NoFixError(f"the body of {label} is also called from elsewhere")
         parameters = [each for each in function.node.params.params if each.name.value in bound]
-        if reuse.label == "tree.map":
+        if label == "tree.map":
             self._map_over_keys(use, repeater, parameters)
-        elif reuse.label == "fori_loop" and len(parameters) > 1:
+        elif label == "fori_loop" and len(parameters) > 1:
             self._fold(use, [self._parameter_name(use, parameters[-2])])
-        elif reuse.label in ("scan", "map") and parameters:
-            uses = self._editor.facts[Keys].uses.uses(repeater)
-            if sum(use.places[0] in each.places for each in uses) > 1:
+        elif label in ("scan", "map") and parameters:
+            if self._is_also_carried(use, repeater):
                 raise NoFixError("the carry has the same key, and a split would repeat its numbers")
             self._scan_over_keys(use, repeater, parameters[-1])
         else:
-            raise NoFixError(f"the key would have to join the carry of {reuse.label}")
+            raise NoFixError(f"the key would have to join the carry of {label}")
+
+    def _is_also_carried(self, use: Handover, scan: Call) -> bool:
+        inside = [
+            e for e in self._editor.facts[KeyUses].of(scan.frame) if e.node.via[:1] == (scan,)
+        ]
+        roots = {each.lineage.root for each in inside if each.node.original is use.consumer.node}
+        return any(
+            each.lineage.root in roots and any(n.node.op is Op.CARRY for n in each.lineage.chain())
+            for each in inside
+        )
 
     def _runs_only_in(self, body: Frame, repeater: Call) -> bool:
         function = body.function
@@ -114,53 +124,40 @@ class Repeats:
         own = [n for n in named if scope is None or scope in body.site(n).ancestors()]
         return len([name for name in own if name is not function.node.name]) == 1
 
-    def _range_of(self, use: Use, parameter: cst.Param) -> Range:
-        """Where the body's parameter is named. Parameters carry no position of their own."""
-        editor, function = self._splitter.at(use.call), use.call.frame.function
-        assert function
-        start, end = editor.site(function.node).range.start, editor.range(function.node.body).start
-        header = editor.text(Range(start, end))
-        found = list(re.finditer(rf"(?<=[\s(,]){parameter.name.value}(?=\s*[,):])", header))
-        if len(found) != 1 or parameter.annotation or editor.comments_in(Range(start, end)):
-            raise NoFixError("the body's parameters are not plain names")
-        *above, before = header[: found[0].start()].split("\n")
-        at = Position(start.line + len(above), len(before) + (0 if above else start.column))
-        return Range(at, at._replace(column=at.column + len(found[0][0])))
-
-    def _parameter_name(self, use: Use, parameter: cst.Param) -> str:
-        editor, name = self._splitter.at(use.call), parameter.name.value
-        is_rebound = editor.facts[Definitions].last_store(use.call, (name,)) is not None
+    def _parameter_name(self, use: Handover, parameter: cst.Param) -> str:
+        editor, name = self._splitter.at(use.step), parameter.name.value
+        graph = graph_of(use.step.frame)
+        held = graph.bound(Variable(use.step.frame, name), use.step.index)
+        is_rebound = held is not graph.parameters[name]
         if name.strip("_") and not is_rebound:
             return name
-        if _is_read(use.call.frame, name):
+        if _is_read(use.step.frame, name):
             raise NoFixError(f"the body gives `{name}` another value")
         name = naming.fresh(editor, "step", "i")
-        editor.replace(self._range_of(use, parameter), name)
+        editor.replace(parameter_range(self._splitter, use, parameter), name)
         return name
 
-    def _scan_over_keys(self, use: Use, scan: Call, item: cst.Param) -> None:
+    def _scan_over_keys(self, use: Handover, scan: Call, item: cst.Param) -> None:
         assert scan.control_flow
         xs = scan.arguments.get(scan.control_flow[0].parameters.index("xs"), "xs")
         node = xs.site.node if xs and xs.site else None
-        if isinstance(node, cst.BaseExpression):
-            frame, source = self._editor.facts[Definitions].source(scan.frame, node)
-            call = frame.calls.get(source)
+        if items_node := argument_node(scan, xs):
+            call = origins.origin(items_node).call
             is_counting = call and call.name.endswith("numpy.arange") and _starts_at_zero(call)
             if call and is_counting and getattr(call.arguments.value(0), "kind", int) is not float:
                 return self._fold(use, [self._parameter_name(use, item)])
         key, editor = self._key_at(use, scan), self._splitter.at(scan)
         split, length = naming.spelling(editor, SPLIT, scan.node), scan.arguments.get(3, "length")
         if (xs is None or xs.value == NONE) and length and length.site:
-            if _is_read(use.call.frame, item.name.value):
+            if _is_read(use.step.frame, item.name.value):
                 raise NoFixError("the body reads its item, which is None")
             keys = f"{split}({key}, {editor.text(length.site.node)})"
             if node:
                 editor.replace(node, keys)
             else:
-                _append_argument(self._splitter, scan, f"xs={keys}")
-            name = self._splitter.new_name(use.call, use.node)
-            self._editor.replace(self._range_of(use, item), name)
-            return self._editor.replace(use.node, name)
+                append_argument(self._splitter, scan, f"xs={keys}")
+            name = self._rename(use)
+            return self._editor.replace(parameter_range(self._splitter, use, item), name)
         if xs is None or node is None or not syntax.dotted(node):
             raise NoFixError("the number of steps is not at hand to split the key by")
         items = first = editor.text(node)
@@ -169,22 +166,21 @@ class Repeats:
         editor.replace(node, f"({items}, {split}({key}, {first}.shape[0]))")
         return self._unpack_item(use, item)
 
-    def _unpack_item(self, use: Use, item: cst.Param) -> None:
-        editor, function = self._splitter.at(use.call), use.call.frame.function
+    def _unpack_item(self, use: Handover, item: cst.Param) -> None:
+        editor, function = self._splitter.at(use.step), use.step.frame.function
         body = function.node.body if function else None
         if type(body) is not cst.IndentedBlock:
             raise NoFixError("the key is used in a lambda, which has no room for a split")
         lines = [line for line in body.body if not _is_docstring(line)]
         pair, name = (
             naming.fresh(editor, "inputs", "pair"),
-            self._splitter.new_name(use.call, use.node),
+            self._rename(use),
         )
-        editor.replace(self._range_of(use, item), pair)
+        editor.replace(parameter_range(self._splitter, use, item), pair)
         editor.insert_before(lines[0], f"{item.name.value}, {name} = {pair}")
-        editor.replace(use.node, name)
 
-    def _map_over_keys(self, use: Use, call: Call, parameters: list[cst.Param]) -> None:
-        trees, function = call.arguments.positional[1:], use.call.frame.function
+    def _map_over_keys(self, use: Handover, call: Call, parameters: list[cst.Param]) -> None:
+        trees, function = call.arguments.positional[1:], use.step.frame.function
         tree = trees[0].site.node if trees and trees[0].site else None
         is_plain = function is not None and len(syntax.children(function.node.params)) == len(trees)
         if not tree or not syntax.dotted(tree) or call.arguments.keywords or not is_plain:
@@ -202,24 +198,44 @@ class Repeats:
             f"{leaves}, {treedef} = {flatten}({editor.text(tree)})",
             f"{keys} = {treedef}.unflatten({split}({key}, len({leaves})))",
         )
-        _append_argument(self._splitter, call, keys)
-        name = self._splitter.new_name(use.call, use.node)
-        editor.insert(self._range_of(use, parameters[-1]).end, f", {name}")
-        editor.replace(use.node, name)
+        append_argument(self._splitter, call, keys)
+        name = self._rename(use)
+        editor.insert(parameter_range(self._splitter, use, parameters[-1]).end, f", {name}")
 
-    def _key_at(self, use: Use, repeater: Call) -> str:
+    def _rename(self, use: Handover) -> str:
+        """Give the use a new name in place of its key, and return that name."""
+        key = self._splitter.written(use)
+        name = self._splitter.new_name(use.step, key)
+        self._editor.replace(key, name)
+        return name
+
+    def _key_at(self, use: Handover, repeater: Call) -> str:
         """The key, as the code that calls the repeater can write it."""
-        body = use.call.frame
+        body = use.step.frame
         is_visible = body.parent is not None and body.parent.steps is repeater.frame.steps
         if not is_visible and body.parent and body.parent.function:
             raise NoFixError("the key is not visible where the loop is started")
         own = {*body.variables, *(() if is_visible else repeater.frame.variables)}
-        if not syntax.names_in(use.node).isdisjoint(own):
+        if not syntax.names_in(self._splitter.written(use)).isdisjoint(own):
             raise NoFixError("the key is not visible where the loop is started")
-        return self._splitter.at(use.call).text(use.node)
+        return self._splitter.at(use.step).text(self._splitter.written(use))
 
 
-def _append_argument(splitter: Splitter, call: Call, text: str) -> None:
+def parameter_range(splitter: Splitter, use: Handover, parameter: cst.Param) -> Range:
+    """Where the body's parameter is named. Parameters carry no position of their own."""
+    editor, function = splitter.at(use.step), use.step.frame.function
+    assert function
+    start, end = editor.site(function.node).range.start, editor.range(function.node.body).start
+    header = editor.text(Range(start, end))
+    found = list(re.finditer(rf"(?<=[\s(,]){parameter.name.value}(?=\s*[,):])", header))
+    if len(found) != 1 or parameter.annotation or editor.comments_in(Range(start, end)):
+        raise NoFixError("the body's parameters are not plain names")
+    *above, before = header[: found[0].start()].split("\n")
+    at = Position(start.line + len(above), len(before) + (0 if above else start.column))
+    return Range(at, at._replace(column=at.column + len(found[0][0])))
+
+
+def append_argument(splitter: Splitter, call: Call, text: str) -> None:
     editor = splitter.at(call)
     last = cst.ensure_type(call.node, cst.Call).args[-1].value
     editor.insert(editor.range(last).end, f", {text}")

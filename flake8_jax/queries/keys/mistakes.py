@@ -1,78 +1,198 @@
-"""Each use of a key that was already consumed, with the earlier use that matters most."""
+"""The reuses of keys in each frame, judged. JAX401 and JAX402 report them."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-import libcst as cst
-
-from flake8_jax.model.frames import Frame, Place
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.nodes import Node, Op, root_and_path
+from flake8_jax.model.frames import Frame, Role, Step, Store
+from flake8_jax.model.values import Instance
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test
-from flake8_jax.queries.keys.consumption import Keys, Kind, kinds_of
-from flake8_jax.queries.keys.intended_reuse import Intent, Verdict
-from flake8_jax.queries.keys.reuse import Reuse, Reuses
-from flake8_jax.queries.single_use import Use
+from flake8_jax.queries.keys import evidence, keeping, slips
+from flake8_jax.queries.keys.collisions import Collision, Collisions, Overlap
+from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.evidence import Verdict
+from flake8_jax.queries.keys.forks import Handover, handover
+from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
+from flake8_jax.queries.keys.repeats import Repeat, repeats
+from flake8_jax.queries.keys.slips import Unread
+from flake8_jax.queries.keys.tree import Tree, steps_to
+from flake8_jax.source.outline import CONSTRUCTORS, Outline
 
 
-class Mistake(NamedTuple):
-    reuse: Reuse
-    is_harmless: bool
-    group: list[Reuse]  # every reuse of this key, shared by its mistakes
+class Reuse(NamedTuple):
+    cause: Collision | Repeat
+    first: Handover
+    second: Handover  # for a repeat, the first again
+    verdict: Verdict
+    spare: Unread | None = None  # a key that was split off for one of the two, and never read
+
+    @property
+    def is_kept(self) -> bool:
+        return self.second.consumer.action is Action.KEEP
+
+    @property
+    def steps(self) -> tuple[Step, Step]:
+        return self.first.step, self.second.step
+
+    @property
+    def uses(self) -> list[KeyUse]:
+        cause = self.cause
+        if isinstance(cause, Repeat):
+            return [cause.branch.use]
+        return [cause.first.use, cause.second.use]
 
 
 class Mistakes:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._flows: dict[int, dict[Use, Mistake]] = {}
-        self.intended: set[Use] = set()  # each shares its key with another use on purpose
+        self._tree = facts[Tree]
+        self._key_uses = facts[KeyUses]
+        self._found: dict[Step, list[Reuse]] = {}
 
-    def in_flow(self, frame: Frame) -> dict[Use, Mistake]:
-        if id(frame.steps) not in self._flows:
-            found = self._flows[id(frame.steps)] = {}
-            groups: dict[Use | Place, list[Reuse]] = {}
-            for use in self._facts[Keys].uses.in_flow(frame).uses:
-                reuses = self._ranked(self._facts[Reuses].of(use))
-                if reuses:
-                    reuse, verdict = reuses[0]
-                    # Drawing from a key and then splitting it is one habit, however often.
-                    is_habit = not _is_alike(reuse) and verdict is Verdict.MISTAKE
-                    same = [each for each, own in reuses if own is verdict]
-                    # What a loop does on every pass is a mistake apart from what came before it.
-                    same = [each for each in same if _is_in_one_loop(each)] or same
-                    reuse = same[0]
-                    causes: list[Use | Place] = [use, *use.places[:is_habit]]
-                    causes += [each.first for each in same]
-                    group = next((groups[each] for each in causes if each in groups), [])
-                    group += same
-                    groups.update(dict.fromkeys(causes, group))
-                    is_harmless = verdict is Verdict.HARMLESS or is_test(frame)
-                    found[use] = Mistake(reuse, is_harmless, group)
-        return self._flows[id(frame.steps)]
+    def reuses(self, frame: Frame) -> list[Reuse]:
+        """Every reuse in a frame, even those that are meant."""
+        if frame.steps[0] not in self._found:
+            uses = self._key_uses.of(frame)
+            kept = list(keeping.kept_keys(self._key_uses, frame)) if uses else []
+            found = [self._repeated(each) for each in repeats(uses) if not each.is_reseeded]
+            found += map(self._collided, Collisions(self._tree, uses, kept))
+            self._found[frame.steps[0]] = found
+        return self._found[frame.steps[0]]
 
-    def _ranked(self, reuses: list[Reuse]) -> list[tuple[Reuse, Verdict]]:
-        """The worst first, and without those that are intended."""
-        judged = [(reuse, self._facts[Intent].judge(reuse)) for reuse in reuses]
-        for reuse, verdict in judged:
-            if verdict is Verdict.INTENDED:
-                self.intended.update((reuse.first, reuse.second))
-        # Two draws or two splits surely repeat, which a draw and a split do not.
-        judged.sort(key=lambda each: (-each[1], not _is_alike(each[0])))
-        return [each for each in judged if each[1] is not Verdict.INTENDED]
+    def to_report(self, frame: Frame) -> list[Reuse]:
+        """The worst one for each place, but none that a callee's own mistake explains."""
+        worst: dict[object, Reuse] = {}
+        # The splits that lead to draws which are meant to agree are no mistake either.
+        meant = {each.steps for each in self.reuses(frame) if each.verdict is Verdict.MEANT}
+        harmful = (each for each in self.reuses(frame) if each.verdict is Verdict.HARMFUL)
+        reused = {use.step for each in harmful if not each.is_kept for use in each.uses}
+        for reuse in sorted(self.reuses(frame), key=_rank):
+            if reuse.verdict is Verdict.UNPROVEN and reuse.steps in meant:
+                continue
+            if reuse.is_kept and reuse.uses[0].step in reused:
+                continue
+            if reuse.verdict is not Verdict.MEANT and self._is_its_own(reuse):
+                worst.setdefault(
+                    reuse.second.consumer.node.syntax if reuse.is_kept else reuse.second.step, reuse
+                )
+        lowest = Verdict.UNPROVEN if is_test(frame) else Verdict.HARMFUL
+        return [each._replace(verdict=min(each.verdict, lowest)) for each in worst.values()]
 
-    def reported_nodes(self) -> set[cst.CSTNode]:
-        """The arguments, at any depth of calls, of the uses that a default run reports."""
-        frames = {id(f.steps): f for f in self._facts.frames if f.unit.module is self._facts.module}
-        found = [m for frame in frames.values() for m in self.in_flow(frame).values()]
-        uses = [u for m in found if not m.is_harmless for u in (m.reuse.first, m.reuse.second)]
-        seen = set(uses)
-        for use in uses:
-            uses += [each for each in use.inner if each not in seen]
-            seen.update(use.inner)
-        return {use.node for use in uses}
+    def _repeated(self, repeat: Repeat) -> Reuse:
+        given = handover(self._tree, repeat.branch.taker, repeat.depth)
+        return Reuse(repeat, given, given, min(evidence.of_repeat(repeat), _highest(given)))
+
+    def _collided(self, collision: Collision) -> Reuse:
+        branches = (collision.first, collision.second)
+        first, second = (handover(self._tree, each.taker, collision.depth) for each in branches)
+        # Either both uses got one half of a split, or a draw got the key that was just split.
+        is_drawn = collision.second.is_direct and collision.second.use.is_needed
+        splits = [slips.maker(collision.key), collision.first.taker.node if is_drawn else None]
+        spares = (slips.forgotten(each, [first.step, second.step]) for each in splits if each)
+        spare = next(filter(None, spares), None)
+        reuse = Reuse(collision, first, second, Verdict.MEANT, spare)
+        if reuse.is_kept:
+            return reuse._replace(verdict=self._of_kept(collision, spare))
+        verdict = evidence.of_collision(collision, is_slip=spare is not None)
+        return reuse._replace(verdict=min(verdict, _highest(first, second)))
+
+    def _of_kept(self, collision: Collision, spare: Unread | None) -> Verdict:
+        use, kept = collision.first.use, collision.second.use
+        if kept.step.frame.script or collision.first.taker.action in (Action.FOLD, Action.KEEP):
+            return Verdict.MEANT
+        is_returned = type(kept.step) is not Store and kept.consumer.labels == (keeping.ALONE,)
+        if is_returned and not keeping.callers_take(kept):
+            return Verdict.MEANT
+        if type(kept.step) is Store and not self._is_drawn_from_later(kept.step):
+            return Verdict.UNPROVEN
+        if spare and Overlap.KEY in collision.overlaps:
+            return Verdict.HARMFUL
+        is_hashed = collision.first.is_direct and use.action in (Action.INIT, Action.STREAM)
+        is_shown = Overlap.BITS in collision.overlaps and use.is_needed and not is_hashed
+        return Verdict.HARMFUL if is_shown else Verdict.UNPROVEN
+
+    def _is_drawn_from_later(self, store: Store) -> bool:
+        """False for an attribute of `self` from which this file takes no key."""
+        return store.attribute is None or store.attribute in self._attributes_with_keys
+
+    @cached_property
+    def _attributes_with_keys(self) -> set[object]:
+        frames = self._key_uses.frames()
+        roots = (use.lineage.root for frame in frames for use in self._key_uses.of(frame))
+        return {name for root in roots for name in root_and_path(root)[1]}
+
+    def _is_its_own(self, reuse: Reuse) -> bool:
+        if reuse.is_kept:
+            frame = reuse.second.step.frame
+            targets = [t for call in frame.real_callers for t in call.targets if t.frame is frame]
+            # What these callers do with the key is seen there.
+            if any(each.role is Role.LOOP_BODY for each in targets):
+                return False
+            if targets and reuse.second.consumer.labels == (keeping.IN_STATE,):
+                return False
+        inner = steps_to(reuse.first.consumer.node)[1:]
+        return not any(
+            each.is_kept and each.verdict is Verdict.HARMFUL and each.first.step is step
+            for step in inner[:1]
+            for each in self.to_report(step.frame)
+        )
+
+    def never_replaced(self, frame: Frame) -> Iterator[tuple[Handover, Unread]]:
+        """Each split of `self.key` whose new key is forgotten, where nothing stores one."""
+        if frame.function is None or frame.function.name in (*CONSTRUCTORS, "setup"):
+            return
+        for use in self._key_uses.of(frame):
+            is_fixed = use.action is Action.SPLIT and _is_fixed(use.lineage.node)
+            if is_fixed and (spare := slips.forgotten(use.node, [use.step])):
+                yield handover(self._tree, use.consumer), spare
 
 
-def _is_in_one_loop(reuse: Reuse) -> bool:
-    return reuse.first.call.context.within(reuse.second.call.context.loop)
+def _highest(*given: Handover) -> Verdict:
+    """A key that another module fixes for itself is not this file's to renew."""
+    for each in given:
+        variable = root_and_path(origins.resolve(each.consumer.key))[0].variable
+        if (
+            variable
+            and isinstance(variable.scope, Outline)
+            and variable.scope is not each.step.frame.unit.module
+        ):
+            return Verdict.UNPROVEN
+    return Verdict.HARMFUL
 
 
-def _is_alike(reuse: Reuse) -> bool:
-    return bool(kinds_of(reuse.first) & kinds_of(reuse.second) - {Kind.FOLD})
+def _rank(reuse: Reuse) -> tuple[object, ...]:
+    """The worst first, and then the one that has most to say, and the nearest."""
+    shares_bits = type(reuse.cause) is not Collision or Overlap.BITS in reuse.cause.overlaps
+    return -reuse.verdict, type(reuse.cause) is Collision, not shares_bits, -reuse.first.step.index
+
+
+def _is_fixed(key: Node) -> bool:
+    """Whether this is an attribute that only its object's constructor sets."""
+    owner, path = root_and_path(key)
+    if owner.op is not Op.PARAMETER or len(path) != 1 or type(owner.value) is not Instance:
+        return False
+    cls = owner.value.cls
+    return not cls.traits.fields and path[0] not in {
+        *cls.changed_attributes,
+        *key.frame.unit.module.changed_attributes,
+    }
+
+
+def groups(reuses: list[Reuse]) -> list[list[Reuse]]:
+    """The reuses of each key, in the order of the code. A fix mends one group together."""
+    found: list[list[Reuse]] = []
+    group_of: dict[object, list[Reuse]] = {}
+    for reuse in sorted(reuses, key=lambda each: each.second.step.index):
+        shared = (reuse.cause.key, reuse.first.consumer, reuse.second.consumer)
+        links = [(reuse.verdict, each) for each in shared]
+        group = next((group_of[each] for each in links if each in group_of), None)
+        if group is None:
+            found.append(group := [])
+        group.append(reuse)
+        group_of.update(dict.fromkeys(links, group))
+    return found

@@ -1,11 +1,11 @@
 """JAX403: a key is made from a constant seed where new numbers were wanted."""
 
-import libcst as cst
-
 from flake8_jax.library.randomness import SEEDERS
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test
-from flake8_jax.queries.keys.constants import ConstantKeys
+from flake8_jax.queries.keys import constants
+from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
+from flake8_jax.queries.keys.repeats import label_of, site_of
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 
@@ -18,26 +18,33 @@ class ConstantKey(Rule):
     def applies(cls, facts: Facts) -> bool:
         return not SEEDERS.isdisjoint(facts.program.library_calls)
 
-    def visit_Call(self, node: cst.Call) -> None:
-        call = self.call(node)
-        if call.name not in SEEDERS or is_test(self.frame):
-            return
-        constants = self.facts[ConstantKeys]
-        if not (draws := constants.draws(call)):
-            return
-        key, drawn = f"`{call.site.brief}`", Stop(draws[0].site, "it is drawn from here")
-        if repetition := constants.repetition(call, draws):
-            self.report(
-                node,
-                f"{key} is the same key on every pass of {repetition.label} "
-                f"({self.line(repetition.site)}), so each pass draws the same numbers. "
-                "Make it once outside and split it, or fold the step into it",
-                related=[drawn, Stop(repetition.site, "this runs it again")],
-            )
-        elif name := constants.displaced(call):
-            self.report(
-                node,
-                f"{key} takes the place of the `{name}` that the function was given, so its "
-                f"numbers are the same whatever the caller's seed. Split `{name}` instead",
-                related=[drawn],
-            )
+    def finish(self) -> None:
+        key_uses = self.facts[KeyUses]
+        for frame in (each for each in key_uses.frames() if not is_test(each)):
+            uses = key_uses.of(frame)
+            given = constants.given_key(frame, uses)
+            for use in constants.constant_draws(uses) if given else ():
+                assert given and given.variable
+                name = given.variable.name
+                self._report(
+                    use,
+                    f"is drawn from although the function is given `{name}`, so "
+                    f"these numbers ignore the caller's seed. Split `{name}` instead",
+                )
+            for repeat in constants.reseeded(uses) if self.facts.settings.strict else ():
+                loop = site_of(repeat.loops[0])
+                self._report(
+                    repeat.branch.use,
+                    f"is the same key on every pass of {label_of(repeat.loops[0]) or 'the loop'} "
+                    f"({self.line(loop)}), so each pass draws the same numbers. "
+                    "Make it once outside and split it, or fold the step into it",
+                    Stop(loop, "this runs it again"),
+                )
+
+    def _report(self, use: KeyUse, clause: str, loop: Stop | None = None) -> None:
+        seeder = use.lineage.root
+        self.frame, self.context = seeder.frame, seeder.step.context
+        related = [Stop(use.node.site, "it is drawn from here"), *filter(None, [loop])]
+        self.report(
+            seeder.site, f"`{seeder.site.brief}` {clause}", related=related, strict=bool(loop)
+        )

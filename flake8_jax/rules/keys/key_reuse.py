@@ -1,17 +1,17 @@
-"""JAX401: one random key is consumed twice."""
+"""JAX401: two draws get the same random bits."""
 
-from functools import partial
+from functools import cache, partial
 
-import libcst as cst
-
-from flake8_jax.fixes.keys.reuse import ReuseFixes
-from flake8_jax.model import flow
+from flake8_jax.fixes.keys.reuse import give_each_its_own
+from flake8_jax.model.frames import Call
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.keys.consumption import Keys, Kind, kinds_of, may_use_keys
-from flake8_jax.queries.keys.intended_reuse import Intent
-from flake8_jax.queries.keys.mistakes import Mistakes
-from flake8_jax.queries.keys.reuse import Reuse, header_of
-from flake8_jax.queries.single_use import Use
+from flake8_jax.queries.keys.collisions import Collision, Overlap
+from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.evidence import Verdict
+from flake8_jax.queries.keys.forks import Handover
+from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses, may_use_keys
+from flake8_jax.queries.keys.mistakes import Mistakes, Reuse, groups
+from flake8_jax.queries.keys.repeats import Repeat, label_of, site_of
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 
@@ -21,6 +21,7 @@ _REMEDIES = {
     "map": "Map over keys from split as well",
     "tree.map": "For independent numbers, map over a tree of keys from split as well",
 }
+_PLACES = {"": "on every pass of the loop", "tree.map": "for every leaf of tree.map"}
 
 
 class KeyReuse(Rule):
@@ -30,84 +31,102 @@ class KeyReuse(Rule):
     def applies(cls, facts: Facts) -> bool:
         return may_use_keys(facts)
 
-    def visit_Call(self, node: cst.Call) -> None:
-        if "KeyReuseError" in self.frame.unit.words:
-            return  # it shows what JAX's own check raises
-        uses = self.facts[Keys].uses.uses(self.call(node))
-        found = [m for use in uses if (m := self.facts[Mistakes].in_flow(self.frame).get(use))]
-        for mistake in sorted(found, key=lambda each: each.is_harmless)[:1]:
-            reuse = mistake.reuse
-            self.report(
-                node,
-                self._repeated(reuse) if reuse.repeats_itself else self._used_again(reuse),
-                partial(self.facts[ReuseFixes].of, mistake.group),
-                related=_stops(reuse),
-                strict=mistake.is_harmless,
-                cause=mistake.group[0].first.node,
-            )
+    def finish(self) -> None:
+        for frame in self.facts[KeyUses].frames():
+            if "KeyReuseError" in frame.unit.words:
+                continue  # it shows what JAX's own check raises
+            found = [each for each in self.facts[Mistakes].to_report(frame) if not each.is_kept]
+            for group in groups(found):
+                fix = cache(partial(give_each_its_own, self.facts, frame, group))
+                for reuse in group:
+                    step, cause = reuse.second.step, reuse.cause
+                    self.frame, self.context = step.frame, step.context
+                    self.report(
+                        step.node,
+                        self._repeated(reuse, cause)
+                        if isinstance(cause, Repeat)
+                        else self._used_again(reuse, cause),
+                        fix,
+                        related=_stops(reuse),
+                        strict=reuse.verdict is Verdict.UNPROVEN,
+                        cause=group[0].first.step.node,
+                    )
 
-    def _repeated(self, reuse: Reuse) -> str:
-        use, label = reuse.first, reuse.label
-        where = f"on every step of {label}" if label else "on every pass of the loop"
-        where = "for every leaf of tree.map" if label == "tree.map" else where
-        effect = "each draws the same numbers"
-        if kinds_of(use) == {Kind.UNKNOWN}:
+    def _repeated(self, reuse: Reuse, repeat: Repeat) -> str:
+        use, label = repeat.branch.use, label_of(repeat.loops[0])
+        where = _PLACES.get(label, f"on every step of {label}")
+        if use.action is Action.UNSEEN:
             effect = "whatever that draws repeats"
-        remedy = _REMEDIES.get(label, "Carry it, and split off a new key on each step")
-        if reuse.carried:
-            remedy = "Split it on each step, and carry the new key"
-        return (
-            f"{spelled(use)} goes to `{callee_name(use.call)}` unchanged {where}, "
-            f"so {effect}. {remedy}"
-        )
+        elif not use.consumer.draws:
+            effect = "it makes the same keys each time"
+        elif use.node.step is reuse.first.step:
+            effect = "it draws the same numbers each time"
+        else:
+            effect = f"{self._draw(use)} draws the same numbers each time"
+        remedy = _REMEDIES.get(label, "Split it on each step, and carry the new key")
+        cause = f"`{reuse.first.name}` goes to {_callee(reuse.first)} unchanged {where}"
+        return f"{cause}, so {effect}. {remedy}"
 
-    def _used_again(self, reuse: Reuse) -> str:
+    def _used_again(self, reuse: Reuse, collision: Collision) -> str:
         first, second = reuse.first, reuse.second
-        when = ""
-        if reuse.repeater or first.call.index > second.call.index:
-            when = f" on the {'step' if reuse.repeater else 'pass'} before"
         remedy = "Split it first, and use each new key once"
-        if sibling := self.facts[Intent].sibling(reuse):
-            remedy = f"`{sibling.name}` is never used: give it to one of the two"
-        if first.call is second.call:
-            return (
-                f"{spelled(second)} is given to `{callee_name(first.call)}` twice, "
-                f"{_effect(first, second)}. {remedy}"
-            )
-        verb = "folded" if kinds_of(first) == {Kind.FOLD} else "consumed"
+        if reuse.spare:
+            remedy = f"`{reuse.spare.name}` is never used: give it to one of the two"
+        effect = self._effect(reuse, collision)
+        if first.step is second.step and not collision.carry:
+            return f"`{second.name}` is given to {_callee(first)} twice, {effect}. {remedy}"
+        when = ""
+        if collision.carry:
+            when = f" on the {'pass' if collision.carry.loop else 'step'} before"
         return (
-            f"{spelled(second)} was already {verb} by `{callee_name(first.call)}`{when} "
-            f"({self.line(first.call.site)}), {_effect(first, second)}. {remedy}"
+            f"`{second.name}` already went to {_callee(first)}{when} "
+            f"({self.line(first.step.site)}), {effect}. {remedy}"
         )
 
+    def _effect(self, reuse: Reuse, collision: Collision) -> str:
+        uses = (collision.first.use, collision.second.use)
+        takers = {reuse.first.consumer.action, reuse.second.consumer.action}
+        if Overlap.BITS in collision.overlaps and all(use.consumer.draws for use in uses):
+            return f"so {self._sharing(reuse, uses)} from the same random bits"
+        if takers == {Action.SPLIT}:
+            return "so both splits give the same keys"
+        if takers == {Action.FOLD}:
+            return "so both give the same key"
+        if takers == {Action.SPLIT, Action.FOLD}:
+            return "and fold_in(key, i) gives the same key as split(key)[i]"
+        return "and JAX allows a key one use, be it a draw or a split"
 
-def spelled(use: Use) -> str:
-    return f"`{flow.spelled(use.places[0])}`"
+    def _sharing(self, reuse: Reuse, uses: tuple[KeyUse, KeyUse]) -> str:
+        """Which draws share bits, in words that leave out what the message has named."""
+        may = "may " if any(use.action is Action.UNSEEN for use in uses) else ""
+        first, second = (use.node.step not in reuse.steps and self._draw(use) for use in uses)
+        if not first:
+            return f"{second} {may}draw{'s' * (not may)}" if second else f"the two {may}draw"
+        if first == second:
+            return f"{first} {may}draw{'s' * (not may)} twice"
+        return f"{first} and {second or 'this call'} {may}draw"
+
+    def _draw(self, use: KeyUse) -> str:
+        assert use.node.call
+        return f"`{callee_name(use.node.call)}` ({self.line(use.node.site)})"
 
 
-def _effect(first: Use, second: Use) -> str:
-    ours, theirs = kinds_of(first), kinds_of(second)
-    if Kind.DRAW in ours & theirs:
-        return "so the two draws are equal or correlated"
-    if Kind.SPLIT in ours & theirs:
-        return "so both splits give the same keys"
-    if {Kind.FOLD} in (ours, theirs):
-        return "and fold_in(key, i) gives the same key as split(key)[i]"
-    if ours & theirs - {Kind.FOLD} or Kind.UNKNOWN in ours | theirs:
-        return "so the two calls may draw the same numbers"
-    return "and JAX allows a key one use, be it a draw or a split"
+def _callee(given: Handover) -> str:
+    assert type(given.step) is Call
+    return f"`{callee_name(given.step)}`"
 
 
 def _stops(reuse: Reuse) -> list[Stop]:
-    first, found = reuse.first, []
-    if not reuse.repeats_itself:
-        found.append(Stop(first.call.site, "the key is first used here"))
-    if reuse.loops:
-        header = first.call.frame.site(header_of(reuse.loops[0]))
-        found.append(Stop(header, "this loop does not renew it"))
-    if reuse.carried:
-        found.append(Stop(first.call.frame.site(reuse.carried), "it is carried on from here"))
-    elif reuse.repeater:
-        found.append(Stop(reuse.repeater.site, f"{reuse.label} repeats the call"))
-    inner = dict.fromkeys(use.origins[0].call.site for use in (first, reuse.second) if use.inner)
-    return found + [Stop(site, "the callee consumes it here") for site in inner]
+    cause, steps = reuse.cause, (reuse.first.step, reuse.second.step)
+    if isinstance(cause, Repeat):
+        found = [Stop(site_of(cause.loops[0]), "this loop does not renew it")]
+    elif steps[0] is not steps[1]:
+        found = [Stop(steps[0].site, "the key is first used here")]
+    else:
+        found = []
+    if reuse.spare:
+        found.append(Stop(reuse.spare.store.site, "this key is never used"))
+    draws = (use.node for use in reuse.uses if use.consumer.draws and use.node.step not in steps)
+    return found + [
+        Stop(site, "the bits are drawn here") for site in dict.fromkeys(d.site for d in draws)
+    ]

@@ -1,15 +1,15 @@
-"""JAX402: a key is consumed, and also stored or returned for someone to use again."""
+"""JAX402: a key is used, and also stored or returned for someone to use again."""
 
 from functools import partial
 
-from flake8_jax.fixes.keys.kept import keep_a_new_key
-from flake8_jax.model import flow
+from flake8_jax.fixes.keys import kept
+from flake8_jax.model.frames import Call, Store
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test
-from flake8_jax.queries.keys.consumption import may_use_keys
-from flake8_jax.queries.keys.keeping import Form, Keeping, Kept
-from flake8_jax.queries.keys.mistakes import Mistakes
-from flake8_jax.queries.keys.siblings import Siblings
+from flake8_jax.queries.keys.evidence import Verdict
+from flake8_jax.queries.keys.keeping import IN_STATE
+from flake8_jax.queries.keys.key_uses import KeyUses, may_use_keys
+from flake8_jax.queries.keys.mistakes import Mistakes, Reuse
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 
@@ -22,44 +22,43 @@ class SpentKeyKept(Rule):
         return may_use_keys(facts)
 
     def finish(self) -> None:
-        frames = [frame for frame in self.facts.frames if frame.unit.module is self.facts.module]
-        found = [kept for frame in frames for kept in self.facts[Keeping].in_function(frame)]
-        reused = self.facts[Mistakes].reported_nodes() if found else set()
-        for kept in found:
-            if kept.use.node in reused:
-                continue
-            call = kept.use.call
-            self.frame, self.context = call.frame, call.context
-            self.report(
-                call.node if kept.form is Form.DROPPED else kept.leaf.node,
-                self._message(kept),
-                partial(keep_a_new_key, self.facts, kept),
-                related=[Stop(call.site, "the key is consumed here")],
-                strict=kept.is_harmless or is_test(call.frame),
-                cause=kept.use.node,
-            )
+        mistakes = self.facts[Mistakes]
+        for frame in self.facts[KeyUses].frames():
+            self.frame, self.context = frame, frame.context
+            for reuse in (each for each in mistakes.to_report(frame) if each.is_kept):
+                self.report(
+                    reuse.second.consumer.node.site,
+                    self._message(reuse),
+                    partial(kept.keep_a_new_key, self.facts, reuse),
+                    related=[Stop(reuse.first.step.site, "the key is used here")],
+                    strict=reuse.verdict is Verdict.UNPROVEN,
+                    cause=reuse.first.step.node,
+                )
+            for given, spare in mistakes.never_replaced(frame):
+                self.report(
+                    given.step.node,
+                    f"`{given.name}` is split but never replaced, so every call gets the same "
+                    f"keys. Store the unused `{spare.name}` in `{given.name}`",
+                    partial(kept.store_the_new_key, self.facts, given, spare),
+                    strict=is_test(frame),
+                    cause=given.step.node,
+                )
 
-    def _message(self, kept: Kept) -> str:
-        call, key = kept.use.call, f"`{flow.spelled(kept.use.places[0])}`"
-        if kept.form is Form.DROPPED:
-            half = next(s for s in self.facts[Siblings].unread(call) if s.name.strip("_"))
+    def _message(self, reuse: Reuse) -> str:
+        used, held = reuse.first, reuse.second
+        assert type(used.step) is Call
+        taker = f"it went to `{callee_name(used.step)}` ({self.line(used.step.site)})"
+        if held.consumer.labels == (IN_STATE,):
             return (
-                f"{key} is split but never replaced, so every call gets the same keys. "
-                f"Store the unused `{half.name}` in {key}"
-            )
-        consumer = f"`{callee_name(call)}` consumes it ({self.line(call.site)})"
-        if kept.form is Form.UNCHANGED:
-            return (
-                f"the returned state still holds {key}, although {consumer}, so the next call "
+                f"the returned state still holds `{used.name}`, although {taker}, so the next call "
                 "draws the same numbers. Split it, and return the state with the new key"
             )
-        kept_as = "returned"
-        if kept.form is Form.STORED:
-            kept_as = f"stored in `{kept.exit.site.brief}`"
+        how = "returned"
+        if type(held.step) is Store:
+            how = "kept" if held.expression is None else f"stored in `{held.step.site.brief}`"
         remedy = "Split it first, and keep a new key"
-        if sibling := self.facts[Keeping].sibling(kept):
-            remedy = f"`{sibling.name}` is never used: keep one of the two, and use the other"
+        if reuse.spare:
+            remedy = f"`{reuse.spare.name}` is never used: keep one of the two, and use the other"
         return (
-            f"`{self.site(kept.leaf.node).brief}` is {kept_as} although {consumer}, "
-            f"so its next user gets a spent key. {remedy}"
+            f"`{held.name}` is {how} although {taker}, so its next user gets a spent key. {remedy}"
         )

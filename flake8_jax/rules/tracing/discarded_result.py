@@ -9,6 +9,7 @@ from flake8_jax.library import numerics
 from flake8_jax.queries import discarding
 from flake8_jax.queries.frequency import Frequency
 from flake8_jax.rules.base import Rule, callee_name
+from flake8_jax.source import cells
 
 
 class DiscardedResult(Rule):
@@ -21,7 +22,7 @@ class DiscardedResult(Rule):
         if not discarding.has_only_a_result(self.facts, call):
             return
         if (
-            discarding.is_shown(site)
+            cells.is_shown(site)
             or discarding.is_attempted(site)
             or discarding.is_timed(self.facts, call)
         ):

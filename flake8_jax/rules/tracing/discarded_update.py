@@ -8,7 +8,7 @@ from flake8_jax.fixes import arrays
 from flake8_jax.library.arrays import UPDATE_METHODS
 from flake8_jax.queries import discarding
 from flake8_jax.rules.base import Rule
-from flake8_jax.source import syntax
+from flake8_jax.source import cells, syntax
 
 
 class DiscardedUpdate(Rule):
@@ -27,6 +27,5 @@ class DiscardedUpdate(Rule):
                 f"`.at[...].{call.method_name}(...)` returns a new array and leaves `{name}` as it "
                 f"was, so this does nothing. {discarding.remedy(self.frame, array)}",
                 partial(arrays.keep_result, self.facts, self.frame, node, array),
-                strict=discarding.is_shown(self.site(node))
-                or discarding.is_timed(self.facts, call),
+                strict=cells.is_shown(self.site(node)) or discarding.is_timed(self.facts, call),
             )

@@ -1,8 +1,12 @@
 """JAX4: a key that is used twice gives the same random bits twice."""
 
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
+from fixing import fixed
 from real_jax import codes, program, run
 
 from flake8_jax.engine import check
@@ -66,19 +70,22 @@ def test_a_draw_and_a_split_are_forbidden_but_not_correlated():
     assert abs(np.corrcoef(drawn.signal, drawn.noise)[0, 1]) < 0.05
     with jax.debug_key_reuse(True), pytest.raises(jax.errors.KeyReuseError):
         run(text)
-    (finding,) = check(text, None, Settings())
-    assert "correlated" not in finding.message
+    (finding,) = check(text, None, Settings(strict=True))
+    assert "same random bits" not in finding.message
+    assert codes(text) == []
 
 
 def test_folding_in_a_small_number_repeats_a_key_of_split():
     text = """
         key = random.key(0)
         left, right = random.split(key)
-        draws = [float(random.normal(each)) for each in (left, right, random.fold_in(key, {}))]
+        extra = random.fold_in(key, {})
+        draws = [random.normal(left), random.normal(right), random.normal(extra)]
     """
     bad, good = program(text.format(1)), program(text.format(2))
-    assert (len(set(run(bad).draws)), len(set(run(good).draws))) == (2, 3)
+    assert [len(set(map(float, run(each).draws))) for each in (bad, good)] == [2, 3]
     assert (codes(bad), codes(good)) == (["JAX401"], [])
+    assert codes(bad, strict=True, jax_version=(0, 4, 35)) == []
 
 
 def test_one_stream_key_gives_two_calls_the_same_mask():
@@ -179,4 +186,81 @@ def test_one_helper_given_one_key_in_two_top_level_statements():
     """)
     drawn = run(text)
     assert (drawn.short == drawn.long[:4]).all()
-    assert codes(text, strict=True) == ["JAX401"]
+    assert codes(text) == ["JAX401"]
+
+
+def test_permutation_shares_its_bits_with_a_half_of_its_key():
+    text = program("""
+        key = random.key(0)
+        order = random.permutation(key, 8)
+        _, bid_key = random.split(key)
+        bids = random.uniform(bid_key, (8,))
+    """)
+    drawn = run(text)
+    assert (drawn.order == np.argsort(drawn.bids)).all()
+    (finding,) = check(text, None, Settings())
+    assert "`random.uniform` (line 13) draws from the same random bits" in finding.message
+
+
+def test_a_key_that_comes_back_in_a_result_is_mended_where_it_is_kept():
+    text = program("""
+        def start(key):
+            return {"key": key, "height": random.uniform(key)}
+
+        world = start(random.key(3))
+        wind = random.uniform(world["key"])
+        is_repeated = wind == world["height"]
+    """)
+    assert run(text).is_repeated
+    assert codes(text) == ["JAX402"]
+    assert not run(fixed(text, unsafe=True)).is_repeated
+
+
+def test_a_constant_key_ignores_the_callers_seed():
+    text = """
+        def corner(key):
+            key, other = random.split(key)
+            return random.uniform(key), random.uniform({})
+
+        columns = {{float(corner(random.key(seed))[1]) for seed in range(3)}}
+    """
+    bad, good = program(text.format("random.key(0)")), program(text.format("other"))
+    assert (len(run(bad).columns), len(run(good).columns)) == (1, 3)
+    assert (codes(bad), codes(good)) == (["JAX403"], [])
+
+
+def test_a_key_that_is_not_mapped_gives_every_row_the_same_noise():
+    text = program("""
+        def jitter(key, row):
+            return row + random.normal(key, row.shape)
+
+        rows = jax.vmap(jitter, in_axes=(None, 0))(random.key(0), jnp.zeros((3, 2)))
+    """)
+    with jax.debug_key_reuse(True):
+        assert len(np.unique(run(text).rows, axis=0)) == 1
+    assert codes(text) == ["JAX404"]
+
+
+def test_every_device_draws_the_same_noise_until_its_index_is_folded_in():
+    text = program("""
+        from jax.sharding import Mesh, PartitionSpec as P
+
+        jax.config.update("jax_num_cpu_devices", 2)
+        mesh = Mesh(np.array(jax.devices()), ("data",))
+
+        @partial(jax.pmap, in_axes=(None, 0), axis_name="data")
+        def mapped(key, x):
+            return x + random.normal(key, x.shape)
+
+        @jax.shard_map(mesh=mesh, in_specs=(P(), P("data")), out_specs=P("data"))
+        def sharded(key, x):
+            return x + random.normal(key, x.shape)
+
+        zeros = jnp.zeros((2, 3))
+        results = mapped(random.key(0), zeros), sharded(random.key(1), zeros)
+        print([len(np.unique(np.asarray(rows), axis=0)) for rows in results])
+    """)
+    assert codes(text) == ["JAX404", "JAX404"]
+    # The number of devices is fixed when JAX starts.
+    for source, counts in ((text, "[1, 1]"), (fixed(text, unsafe=True), "[2, 2]")):
+        assert subprocess.check_output([sys.executable, "-c", source], text=True).strip() == counts

@@ -1,0 +1,161 @@
+"""The calls that take a key, and the keys below it that each takes its bits from."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flake8_jax.dataflow import calls, effects, origins, records
+from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.nodes import Label, Node, Slot
+from flake8_jax.library import randomness
+from flake8_jax.library.samplers import SOURCES, KeyPath
+from flake8_jax.library.transforms import ABSTRACT_CALLS, HAIKU_TRANSFORMS
+from flake8_jax.model.frames import Call, Step
+from flake8_jax.model.values import NONE, Container, Transformed, Value, is_key, parts_of, truth
+
+_HASHED: KeyPath = ("flax",)
+
+
+class Action(enum.Enum):
+    SAMPLE = enum.auto()  # a function of `jax.random`
+    BUILD = enum.auto()  # an initializer, or an Equinox layer
+    UNSEEN = enum.auto()  # code that is out of sight, which counts as a draw from the key
+    STREAM = enum.auto()  # Flax's `rngs=`, and Haiku's `apply`
+    INIT = enum.auto()  # their `init`
+    SPLIT = enum.auto()
+    FOLD = enum.auto()
+    KEEP = enum.auto()  # no call: the key is returned or stored
+
+
+class Consumer(NamedTuple):
+    node: Node  # the call's, perhaps inlined
+    labels: tuple[Label, ...]  # the argument, and then the part of it that is the key
+    action: Action
+
+    @property
+    def key(self) -> Node:
+        node = self.node.input(self.labels[0])
+        assert node
+        for label in self.labels[1:]:
+            assert isinstance(label, int | str)
+            node = origins.field_of(node, label)
+        return node
+
+    @property
+    def draws(self) -> bool:
+        return self.action not in (Action.SPLIT, Action.FOLD, Action.KEEP)
+
+    @property
+    def sources(self) -> tuple[KeyPath, ...]:
+        """Where its bits come from. Flax and Haiku derive keys that nothing else does."""
+        if self.action in (Action.STREAM, Action.INIT):
+            return (_HASHED,)
+        name = self.node.name
+        if name == randomness.CHOICE:
+            weights, replace = self.node.input(4, "p"), self.node.input(3, "replace")
+            if weights and weights.value != NONE:
+                name += "(p=)"
+            elif replace and not truth(replace.value):
+                name += "(replace=)"
+        return SOURCES.get(name, ((),)) if self.draws else ()
+
+    def inlined(self, call: Call) -> Consumer:
+        return self._replace(node=calls.inline(self.node, call))
+
+    def in_callee(self) -> Consumer:
+        """The same consumer, as the first of the calls that it is inlined through holds it."""
+        assert self.node.original
+        return self._replace(node=self.node.original)
+
+
+def may_consume(call: Call) -> bool:
+    """A test that needs no graph. False if `consumers` would find nothing."""
+    if _action(call.name) or "rngs" in call.arguments.keywords:
+        return True
+    return any(map(_holds_a_key, call.arguments.values())) and _runs_unseen_code(call)
+
+
+def consumers(node: Node, known: Node | None = None) -> Iterator[Consumer]:
+    """What one call itself does with keys. Unseen code takes what is seen or `known` to be one."""
+    call = node.call
+    if call is None:
+        return
+    if action := _action(call.name):
+        places = randomness.KEY_CONSUMERS.get(call.name, (0, "key"))
+        yield from (Consumer(node, (each,), action) for each in places if each in node.labels)
+        return
+    if _turns_dropout_off(call) and call.method_name not in randomness.INIT_METHODS:
+        return
+    for label, given in node.labelled():
+        action = None if isinstance(label, Slot) else _action_on(call, label)
+        if action is None:
+            continue
+        is_record = type(given.value) is Container and given.value.kind == "dict"
+        if is_record and action is not Action.UNSEEN:
+            for name, part in records.parts_of(origins.resolve(given)) or ():
+                if type(name) is str and (label == "rngs" or is_key(part.value)):
+                    yield Consumer(node, (label, name), action)
+        elif is_key(given.value) or given is known:
+            yield Consumer(node, (label,), action)
+
+
+def initialises_a_module(step: Step) -> bool:
+    is_init = type(step) is Call and step.method_name in randomness.INIT_METHODS
+    node = graph_of(step.frame).calls.get(step) if is_init and type(step) is Call else None
+    return node is not None and any(each.action is Action.INIT for each in consumers(node))
+
+
+def _action(name: str) -> Action | None:
+    if name in (randomness.SPLIT, randomness.FOLD_IN):
+        return Action.SPLIT if name == randomness.SPLIT else Action.FOLD
+    if name in randomness.SAMPLERS or name == randomness.ANY_SAMPLER:
+        return Action.SAMPLE
+    if name in randomness.KEY_CONSUMERS:
+        return Action.BUILD if name in SOURCES else Action.UNSEEN
+    return None
+
+
+def _action_on(call: Call, label: Label) -> Action | None:
+    """What a call that no table has would do with a key in one of its arguments."""
+    is_haiku = call.name.partition("()")[0] in HAIKU_TRANSFORMS
+    if call.name == randomness.NNX_RNGS or (
+        call.method_name in randomness.INIT_METHODS and (label in (0, "rngs", "rng"))
+    ):
+        is_own_method = any(
+            target.frame.function and target.frame.function.name == call.method_name
+            for target in call.targets
+        )
+        return None if is_own_method else Action.INIT
+    if label == "rngs" and not any("rngs" in target.bound for target in call.targets):
+        return Action.STREAM
+    if is_haiku and call.targets:
+        inner = (each for frame in call.frames_reached() for each in frame.calls.values())
+        return Action.STREAM if any(each.name in randomness.HAIKU_KEYS for each in inner) else None
+    return Action.UNSEEN if _runs_unseen_code(call) else None
+
+
+def _runs_unseen_code(call: Call) -> bool:
+    if call.name in ABSTRACT_CALLS:
+        return False
+    if call.method_name in randomness.INIT_METHODS or call.name.startswith(tuple(HAIKU_TRANSFORMS)):
+        return True
+    if call.is_ahead_of_time or call.control_flow or type(call.result) is Transformed:
+        return False
+    if call.method_name in randomness.KEEPING_METHODS:
+        return False
+    if call.name and not call.is_opaque:
+        is_foreign = effects.Effect.UNSEEN in effects.of_library(call)
+        is_drawing = is_foreign or call.name.startswith(randomness.MAY_DRAW)
+        return is_drawing and not f"{call.name}.".startswith(randomness.NEVER_DRAW)
+    return call.is_opaque and not call.targets
+
+
+def _holds_a_key(value: Value) -> bool:
+    return any(map(is_key, parts_of(value))) if type(value) is Container else is_key(value)
+
+
+def _turns_dropout_off(call: Call) -> bool:
+    flags = randomness.NO_DROPOUT.items()
+    return any(truth(call.arguments.value(None, flag)) is off for flag, off in flags)

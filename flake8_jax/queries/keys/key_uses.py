@@ -1,0 +1,131 @@
+"""Each use of a key in a frame, with those of the functions that it calls, placed in the tree."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from flake8_jax.dataflow import calls, origins, uses
+from flake8_jax.dataflow.building import call_node
+from flake8_jax.dataflow.nodes import Node, is_from_outside
+from flake8_jax.library import randomness
+from flake8_jax.limits import MAX_KEY_USES
+from flake8_jax.model.frames import Call, Frame, Step
+from flake8_jax.model.values import is_key
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.keys import results
+from flake8_jax.queries.keys.consumers import (
+    Action,
+    Consumer,
+    consumers,
+    initialises_a_module,
+    may_consume,
+)
+from flake8_jax.queries.keys.tree import Address, Lineage, Tree
+
+
+@dataclass(eq=False, slots=True)
+class KeyUse:
+    consumer: Consumer
+    lineage: Lineage  # of the key that it gets
+    carry: Node | None = None  # if it is seen on the second pass of a loop, that loop's CARRY
+
+    @property
+    def node(self) -> Node:
+        return self.consumer.node
+
+    @property
+    def action(self) -> Action:
+        return self.consumer.action
+
+    @property
+    def step(self) -> Step:
+        """Where it happens in its home."""
+        return self.node.anchor
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether it draws numbers that the program goes on to use, or hands the key on."""
+        return self.action is Action.KEEP or (self.consumer.draws and results.is_needed(self.node))
+
+
+def may_use_keys(facts: Facts) -> bool:
+    called = facts.program.library_calls
+    if not called.isdisjoint(randomness.KEY_MAKERS.union(randomness.KEY_CONSUMERS)):
+        return True
+    return re.search(r"rngs|Key", facts.module.text) is not None
+
+
+class KeyUses:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._tree = facts[Tree]
+        self._found: dict[Step, list[KeyUse]] = {}
+        self._outer: dict[Frame, list[KeyUse]] = {}
+
+    def frames(self) -> list[Frame]:
+        """The checked file's frames that use keys. One stands for all of a script's."""
+        own = (each for each in self._facts.frames if each.unit.module is self._facts.module)
+        return [
+            each
+            for each in dict.fromkeys(f.steps[0].frame for f in own if f.steps)
+            if self.of(each)
+        ]
+
+    def of(self, frame: Frame) -> list[KeyUse]:
+        """In the order in which they run."""
+        if not frame.steps:
+            return []
+        start = frame.steps[0]
+        if start not in self._found:
+            self._found[start] = []  # for a function that calls itself
+            seen = [c for step in frame.steps if type(step) is Call for c in self._at(step)]
+            every = dict.fromkeys([*seen, *_given_to_unseen_code(seen)])
+            found = [use for consumer in every for use in self.placed(consumer)]
+            self._found[start] = sorted(found, key=lambda use: use.step.index)
+        return self._found[start]
+
+    def placed(self, consumer: Consumer) -> list[KeyUse]:
+        return [KeyUse(consumer, each) for each in self._tree.lineages(consumer.key, consumer.node)]
+
+    def _at(self, call: Call) -> Iterator[Consumer]:
+        if may_consume(call) and (node := call_node(call)):
+            yield from consumers(node)
+        if initialises_a_module(call):
+            return  # what the module draws from its other arguments is thrown away
+        for frame in dict.fromkeys(target.frame for target in calls.targets_run(call)):
+            yield from dict.fromkeys(use.consumer.inlined(call) for use in self.outer(frame))
+
+    def outer(self, frame: Frame) -> list[KeyUse]:
+        """The uses that a caller must know of: those of a key that it gives, or of a seed."""
+        if frame not in self._outer:
+            found: dict[tuple[Address, Action, str], KeyUse] = {}
+            for use in self.of(frame):
+                root = use.lineage.root
+                if is_from_outside(root) or (
+                    root.name in randomness.SEEDERS and use.consumer.draws
+                ):
+                    found.setdefault((use.lineage.address, use.action, use.node.name), use)
+            nearest = sorted(found.values(), key=lambda use: use.lineage.address.depth)
+            kept = set(nearest[:MAX_KEY_USES])
+            self._outer[frame] = [use for use in found.values() if use in kept]
+        return self._outer[frame]
+
+
+def _given_to_unseen_code(seen: list[Consumer]) -> Iterator[Consumer]:
+    """The other uses of values that only these consumers show to be keys."""
+    keys = dict.fromkeys(origins.resolve(each.key) for each in seen)
+    for key in (each for each in keys if not is_key(each.value) and not each.via):
+        for use in uses.uses(key):
+            home = use.via[0].frame if use.via else use.step.frame
+            if use.user and not use.path and home.steps is key.home.steps:
+                for consumer in consumers(use.user, known=use.node):
+                    for call in reversed(use.via):
+                        consumer = consumer.inlined(call)
+                    if all(map(calls.targets_run, use.via)) and not _is_tabled(consumer):
+                        yield consumer
+
+
+def _is_tabled(consumer: Consumer) -> bool:
+    return consumer.action not in (Action.UNSEEN, Action.INIT, Action.STREAM)

@@ -1,0 +1,173 @@
+"""Draws that are the same in every member of a vmap, and on every device of a pmap or shard_map."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flake8_jax.dataflow import calls, origins, uses
+from flake8_jax.dataflow.building import argument_node, call_node, graph_of
+from flake8_jax.dataflow.nodes import Node, Op, Slot, is_from_outside, root_and_path
+from flake8_jax.dataflow.uses import UseKind
+from flake8_jax.library import randomness
+from flake8_jax.model.frames import Call, Crossing, Frame, Target
+from flake8_jax.model.signatures import signature_of
+from flake8_jax.model.values import Array, is_key
+from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
+
+_AXIS_INDEX = "jax.lax.axis_index"
+
+
+class SharedDraw(NamedTuple):
+    use: KeyUse  # in the mapped function; or the mapped call, if that is the sampler itself
+    crossing: Crossing
+    meets_data: bool  # and not only a population's parameters
+    replicated_by: Node | None = None
+
+    @property
+    def is_on_devices(self) -> bool:
+        return self.crossing.transformed.transform.label.endswith(("pmap", "shard_map"))
+
+
+def shared_draws(key_uses: KeyUses, call: Call) -> Iterator[SharedDraw]:
+    """Those that a call brings about, and whose noise meets something that is mapped."""
+    mapping = [each for each in call.crossings if calls.maps(each)]
+    if (
+        not mapping
+        or mapping[0].transformed.transform.lifts_modules
+        or (not calls.targets_run(call) and call.targets)
+    ):
+        return
+    if not call.targets:
+        yield from _by_the_call_itself(key_uses, call, mapping[0])
+    elif not mapping[0].arguments.is_open:
+        for target in call.targets:
+            yield from _Members(call, mapping, target).draws(key_uses.of(target.frame))
+
+
+def _by_the_call_itself(key_uses: KeyUses, call: Call, crossing: Crossing) -> Iterator[SharedDraw]:
+    """As in `vmap(categorical, in_axes=(None, 0))(key, logits)`."""
+    arguments = [(key, each) for key, each in crossing.arguments.items()]
+    mapped = [
+        argument_node(call, each) for key, each in arguments if calls.is_mapped(crossing, key)
+    ]
+    if call.is_imagined or any(each and is_key(each.value) for each in mapped):
+        return
+    for use in key_uses.of(call.frame):
+        if use.node is call_node(call) and use.is_needed and use.consumer.key not in mapped:
+            is_seen = use.action is Action.SAMPLE and use.node.name not in randomness.SHUFFLES
+            if use.action is not Action.INIT:
+                yield SharedDraw(use, crossing, is_seen)
+
+
+class _Members:
+    """What differs between the members of one mapped call, as its function sees it."""
+
+    def __init__(self, call: Call, mapping: list[Crossing], target: Target) -> None:
+        self._call = call
+        self._crossing = mapping[0]
+        self._target = target
+        self._frame: Frame = target.frame
+        parameters = graph_of(target.frame).parameters if target.frame.steps else {}
+        # Each transform is known to leave a parameter whole, or else it counts as mapped.
+        whole = set(parameters).intersection(*map(self._whole, mapping))
+        self._mapped = {node for name, node in parameters.items() if name not in whole}
+
+    def _whole(self, crossing: Crossing) -> set[str]:
+        signature = signature_of(crossing.transformed.function)
+        if signature is None or signature.star or signature.double_star:
+            return set()
+        keys = [key for key, _ in crossing.arguments.items() if calls.is_mapped(crossing, key)]
+        return self._target.bound.keys() - {signature.name_of(key) for key in keys}
+
+    def draws(self, found: list[KeyUse]) -> Iterator[SharedDraw]:
+        drawing = [use for use in found if use.consumer.draws and use.action is not Action.INIT]
+        shared = [use for use in drawing if self._is_shared(use)]
+        # A function that has a key for each member as well shares the other on purpose.
+        is_meant = len(shared) < len(drawing)
+        for use in shared:
+            if use.is_needed and (met := self._met_by(use)):
+                is_shuffle = use.node.name in randomness.SHUFFLES
+                is_data = not is_meant and not is_shuffle and any(map(_is_data, met))
+                yield SharedDraw(use, self._crossing, is_data, self._replication(use.lineage.root))
+
+    def _is_shared(self, use: KeyUse) -> bool:
+        root = use.lineage.root
+        indices = [each for lineage in use.lineage.chain() if (each := lineage.address.edge.picker)]
+        if any(each.arm for each in use.lineage.chain()) or any(map(self._may_differ, indices)):
+            return False
+        if root.name in randomness.SEEDERS:
+            return not self._may_differ(root)
+        if not is_from_outside(root):
+            return False
+        return root_and_path(root)[0] not in self._mapped or bool(self._replication(root))
+
+    def _replication(self, key: Node) -> Node | None:
+        """The call that copied a mapped key to every device."""
+        parameter, path = root_and_path(key)
+        argument = self._target.bound.get(parameter.variable.name) if parameter.variable else None
+        given = argument_node(self._call, argument) if parameter in self._mapped else None
+        for source in origins.origins(given) if given else ():
+            if source.name in randomness.REPLICATING:
+                return source
+        for name in path if given else ():
+            assert given
+            given = origins.field_of(given, name)
+            if given.name in randomness.REPLICATING:
+                return given
+        return None
+
+    def _may_differ(self, node: Node) -> bool:
+        return any(
+            each.name == _AXIS_INDEX
+            or each.op is Op.UNKNOWN
+            or (each.call and each.call.is_opaque)
+            or root_and_path(each)[0] in self._mapped
+            for each in origins.derivation(node, lambda each: not is_from_outside(each))
+        )
+
+    def _made_from(self, node: Node, *, or_its_shape: bool = False) -> Iterator[Node]:
+        """The mapped parameters that a node is computed from, short of a sum over the members."""
+        for each in origins.derivation(node, _stays_with_one_member):
+            if or_its_shape and origins.is_metadata(each) and each.inputs:
+                yield from self._made_from(each.inputs[0])
+            elif (root := root_and_path(each)[0]) in self._mapped:
+                yield root
+
+    def _met_by(self, use: KeyUse) -> set[Node]:
+        """The mapped parameters that the draw is made for, or that its noise is combined with."""
+        others = [
+            n
+            for label, n in use.node.labelled()
+            if label not in (*use.consumer.labels, Slot.CALLEE)
+        ]
+        met = {root for each in others for root in self._made_from(each, or_its_shape=True)}
+        for found in () if met else uses.uses(use.node, uses.is_computation):
+            home = found.via[0].frame if found.via else found.step.frame
+            for operand in found.user.inputs if found.user and home is self._frame else ():
+                if operand is not found.node:
+                    for call in reversed(found.via):
+                        operand = calls.inline(operand, call)
+                    met.update(self._made_from(operand))
+            if met:
+                break
+        return met
+
+
+def _stays_with_one_member(node: Node) -> bool:
+    return not is_from_outside(node) and node.name not in randomness.POOLING
+
+
+def _is_data(parameter: Node) -> bool:
+    """False for a model or its weights, and for a number that each member has its own value of."""
+    if type(parameter.value) is Array and parameter.value.is_scalar:
+        return False
+    for use in uses.uses(parameter):
+        call = use.user.call if use.user else None
+        is_weights = call is not None and call.method_name in ("apply", "apply_fn")
+        if use.kind is UseKind.CALLED or (
+            is_weights and use.user and use.user.input(0) is use.node
+        ):
+            return False
+    return True
