@@ -2,6 +2,9 @@
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library import nnx_changes
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, stores_in
@@ -26,14 +29,16 @@ def lacks_model(call: Call) -> bool:
     return call.name == nnx_changes.UPDATE and not arguments.is_open and count == 1
 
 
-def plain_container_of_layers(frame: Frame, target: cst.Attribute, value: Value) -> str | None:
+def plain_container_of_layers(
+    frame: Frame, target: cst.Attribute, given: cst.BaseExpression
+) -> str | None:
     """`list`, `tuple` or `dict`, if a module's attribute is given one that holds layers."""
-    owner = frame.value(target.value)
+    owner, value = frame.value(target.value), frame.value(given)
     if type(owner) is not Instance or type(value) is not Container:
         return None
     if value.kind not in ("list", "tuple", "dict") or not _is_pytree_module(owner.cls):
         return None
-    if _is_declared(owner.cls, target.attr.value):
+    if _is_declared(owner.cls, target.attr.value) or not _is_plain(node_of(frame, given)):
         return None
     # Flax looks into each attribute again as `__init__` ends.
     is_constructor = frame.function is not None and frame.function.name == "__init__"
@@ -43,6 +48,15 @@ def plain_container_of_layers(frame: Frame, target: cst.Attribute, value: Value)
         if each.instance == owner and each.attribute == target.attr.value
     ]
     return value.kind if any(map(_holds_layers, [value, *added])) else None
+
+
+def _is_plain(node: Node | None) -> bool:
+    """Whether Python itself made a container. `nnx.List(...)` has the value of a list too."""
+    found = origins.origins(node) if node else []
+    made = [each for origin in found for each in origins.containers(origin)]
+    return bool(made) and all(
+        each.op in (Op.RECORD, Op.OPERATOR) or each.name.startswith("builtins.") for each in made
+    )
 
 
 def _is_pytree_module(cls: Class) -> bool:

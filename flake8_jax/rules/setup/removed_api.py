@@ -74,7 +74,7 @@ class RemovedApi(Rule):
     ) -> None:
         if type(target) is not cst.Attribute:
             return
-        if kind := old_nnx.plain_container_of_layers(self.frame, target, self.value(value)):
+        if kind := old_nnx.plain_container_of_layers(self.frame, target, value):
             change = f"a module's layers may not lie in a plain {kind}"
             remedy = (
                 f"Wrap what `{self.site(target).brief}` is given in `{nnx_changes.WRAPPERS[kind]}`"

@@ -71,6 +71,8 @@ def test_an_update_without_the_model_raises():
         TRAINING.format(", wrt=nnx.Param", "model, grads"),
         TRAINING.format(", **dict(wrt=nnx.Param)", "model, grads=grads"),
         stack(f"self.layers = nnx.List([{LAYER}])\nself.sizes = [1, 2]"),
+        stack(f"layers = nnx.List()\nlayers.append({LAYER})\nself.layers = layers"),
+        stack(f"self.heads = nnx.Dict(a={LAYER})\nself.more = nnx.data([{LAYER}])"),
         stack(f"self.layers = [{LAYER}]", bases="nnx.Module, pytree=False"),
         stack(f"self.layers = [{LAYER}]", members="    layers: list = nnx.data()\n"),
     ],
