@@ -28,8 +28,9 @@ class Mistake(NamedTuple):
     calls: tuple[CallSite, ...] = ()
     has_noqa: bool = False
     has_noqa_on_a_call: bool = False
-    # The first line of the function that holds it, if its callers decide what the fix is.
-    function: int = 0
+    function: int = 0  # the first line of the top-level function or method that holds it
+    rests_on_callers: bool = False  # other arguments might not give it
+    awaits_callers: bool = False  # it stands only while no caller is in sight
 
     @property
     def places(self) -> list[tuple[str, Range]]:
@@ -50,6 +51,7 @@ class Coverage(NamedTuple):
     """The functions of one file that an analysis ran, each by its first line."""
 
     called: frozenset[int] = frozenset()  # top-level functions and methods, with real arguments
+    called_whole: frozenset[int] = frozenset()  # those in which constants ruled out no code
     traced: frozenset[int] = frozenset()  # any `def`
 
 

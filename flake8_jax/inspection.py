@@ -13,6 +13,7 @@ from flake8_jax import limits, notices
 from flake8_jax.analysis import Analysis, CallSite, Coverage, Mistake
 from flake8_jax.finding import Edit, Finding, Fix, NoFixError, Related
 from flake8_jax.library import timing
+from flake8_jax.model.frames import Frame
 from flake8_jax.project.project import Project
 from flake8_jax.queries import trails
 from flake8_jax.queries.facts import Facts
@@ -117,13 +118,15 @@ def _mistake(facts: Facts, code: str, group: list[Report]) -> Mistake:
         tuple(CallSite(path_of(facts, call), call.range) for call in first.calls),
         _has_noqa(facts, code, site),
         _has_noqa_on_a_call(facts, code, first),
-        site.unit.first if first.rests_on_callers else 0,
+        site.unit.first,
+        first.rests_on_callers,
+        first.awaits_callers,
     )
 
 
 def _coverage(facts: Facts, mistakes: list[Mistake]) -> dict[Path | None, Coverage]:
     """For each file in which something ran, or a mistake or a call to one lies."""
-    called: dict[Path | None, set[int]] = defaultdict(set)
+    called: dict[Path | None, list[Frame]] = defaultdict(list)
     traced: dict[Path | None, set[Site]] = defaultdict(set)
     for frame in facts.frames:
         node = frame.function.node if frame.function else None
@@ -132,16 +135,23 @@ def _coverage(facts: Facts, mistakes: list[Mistake]) -> dict[Path | None, Covera
             if frame.context.tracing:
                 traced[path_of(facts, name)].add(name)
             if trails.is_given_arguments(frame):
-                called[path_of(facts, name)].add(frame.unit.first)
+                called[path_of(facts, name)].append(frame)
     modules = dict.fromkeys(frame.unit.module for frame in facts.frames)
     paths = [None if module is facts.module else module.path for module in modules]
     paths += [path for each in mistakes for path in (each.path, *dict(each.calls))]
     return {
         path: Coverage(
-            frozenset(called[path]), frozenset(name.range.start.line for name in traced[path])
+            frozenset(frame.unit.first for frame in called[path]),
+            frozenset(frame.unit.first for frame in called[path] if _is_a_whole_run(frame)),
+            frozenset(name.range.start.line for name in traced[path]),
         )
         for path in dict.fromkeys(paths)
     }
+
+
+def _is_a_whole_run(frame: Frame) -> bool:
+    is_nested = frame.parent is not None and frame.parent.function is not None
+    return not is_nested and not frame.is_pruned
 
 
 def _fix_for_all(group: list[Report]) -> Fix:

@@ -59,7 +59,7 @@ class Survey:
     def findings(self) -> list[Finding]:
         """Those that lie in the file, each once."""
         reports: dict[tuple[str, Range], dict[Path | None, Mistake]] = defaultdict(dict)
-        candidates = list(self._mistakes_here())
+        candidates = [each for each in self._mistakes_here() if not self._is_overruled(*each)]
         for source, mistake in candidates:
             for place in mistake.places:
                 reports[place].setdefault(source, mistake)
@@ -121,6 +121,11 @@ class Survey:
             here = source and self.path
             yield from ((source, each) for each in analysis.mistakes if each.path == here)
 
+    def _is_overruled(self, source: Path | None, mistake: Mistake) -> bool:
+        """Whether it assumed that a function has no caller, and an importer calls that."""
+        others = (self.coverage(each).called_whole for each in self.analyses if each != source)
+        return mistake.awaits_callers and any(mistake.function in each for each in others)
+
     def _is_meant(self, source: Path | None, mistake: Mistake) -> bool:
         """Whether the importer says so: by a noqa, or by marking the cell as one that raises."""
         if source is None or mistake.has_noqa_on_a_call:
@@ -154,11 +159,11 @@ class Survey:
     def _with_common_fix(self, finding: Finding, reports: dict[Path | None, Mistake]) -> Finding:
         """A fix stands only if it is right for every caller that reaches the code."""
         own = reports.get(None)
-        if own and own.finding.range == finding.range and not own.function:
+        if own and own.finding.range == finding.range and not own.rests_on_callers:
             return replace(finding, fix=own.finding.fix, no_fix=own.finding.no_fix)
         if finding.fix is None:
             return finding
-        functions = {each.function for each in reports.values()}
+        functions = {each.function for each in reports.values() if each.rests_on_callers}
         for source in self.analyses:
             if source not in reports and not functions.isdisjoint(self.coverage(source).called):
                 who = source.name if source else "this file"

@@ -12,6 +12,7 @@ from frontend_samples import run
 from flake8_jax import engine, inspection, limits
 from flake8_jax.project.disk import Disk
 from flake8_jax.project.project import Project
+from flake8_jax.rules import registry
 from flake8_jax.settings import Settings
 
 LOSSES = "def mean(x, mask):\n    return x.sum() / float(mask.sum())\n"
@@ -114,6 +115,19 @@ def test_a_notebook_is_an_importer(project, write, cli, tags, found):
 def test_a_mistake_needs_no_transform(project, cli):
     project(ops=ASSIGNS, main=GIVES.format("jax.numpy"))
     assert places(cli("check", "ops.py").out) == [("ops.py", 2, "JAX503")]
+
+
+def test_a_rule_may_leave_the_last_word_to_callers_in_other_files(project, cli, monkeypatch):
+    monkeypatch.setattr(registry.load("JAX503"), "callers_decide", True)
+    project(ops="import jax\n" + ASSIGNS)
+    monkeypatch.setattr(
+        registry.load("JAX503"),
+        "visit_Assign",
+        lambda rule, node: rule.frame.real_callers or rule.report(node, "no caller is in sight"),
+    )
+    assert places(cli("check", "--no-cache", "ops.py").out) == [("ops.py", 3, "JAX503")]
+    project(main=GIVES.format("numpy"))
+    assert cli("check", "--no-cache", "ops.py").out == ""
 
 
 def test_a_message_cites_lines_from_where_it_is_shown(project, cli):

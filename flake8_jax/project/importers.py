@@ -89,6 +89,8 @@ class Index:
         self, path: str, exclude: Sequence[str], cache: Cache | None, *, tests: bool = False
     ) -> Importers:
         graph, unsearched = self._graph_around(os.path.dirname(path), exclude, cache)
+        if not self._scan(path).has_code:
+            return Importers([])
         queue, seen, size = [path], {path}, 0
         for module in queue:
             for user in graph.users.get(module, ()):

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from flake8_jax.library.names import MENTIONS_JAX
 from flake8_jax.project.locating import is_tabled
 from flake8_jax.source.outline import ONLY_NAMES, Outline
 
@@ -17,6 +18,7 @@ _KEYWORD = re.compile(r"import(?=[\s(*\\])")
 _FROM = re.compile(r"\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[\s\\]*\Z")
 _LIST = re.compile(r"[ \t]*(?:\(((?:#[^\n]*+|[^)#]){0,5000}+)\)|((?:\\\n|[^\n;#])*))")
 _ITEM = re.compile(r"#[^\n]*|(\*|[^\W\d][\w.]*)(?:[\s\\]+as[\s\\]+(\w+))?")
+_FUNCTION = re.compile(r"def[\s\\]|lambda\b")
 _LONGEST_FROM = 200  # characters
 
 
@@ -34,6 +36,8 @@ class Scan(NamedTuple):
     names: dict[str, list[str]]  # what each imported name may stand for
     uses: list[str]  # the dotted names that it takes from other modules, such as `.nn.Dense`
     is_test: bool
+    # Whether it defines code that an importer could run, or a class for JAX to take apart.
+    has_code: bool
 
 
 def imports_in(text: str) -> Iterator[Imported]:
@@ -73,7 +77,8 @@ def scan(text: str, path: Path) -> Scan:
     # These are passed on to other modules, or imported for what that does.
     uses.update(each.dotted for each in imports if each.name not in mentioned)
     is_test = "test" in path.name and Outline(text, path).is_test
-    return Scan(names if path.stem == "__init__" else {}, sorted(uses), is_test)
+    has_code = bool(_FUNCTION.search(text) or ("class" in text and MENTIONS_JAX.search(text)))
+    return Scan(names if path.stem == "__init__" else {}, sorted(uses), is_test, has_code)
 
 
 def split(dotted: str) -> tuple[str, list[str]]:

@@ -37,6 +37,7 @@ class Report(NamedTuple):
     # For a site in another module: the calls outside it that lead there from the analysed file.
     calls: list[Site]
     rests_on_callers: bool  # other arguments might not give the mistake
+    awaits_callers: bool  # it stands only while no caller is in sight, in any file
 
 
 class Rule(cst.CSTVisitor):
@@ -49,6 +50,9 @@ class Rule(cst.CSTVisitor):
     raises: ClassVar[bool] = False
     # It is a mistake only in traced code, so a finding shows the way from the transform.
     needs_tracing: ClassVar[bool] = False
+    # It assumes the worst of a function that no caller in the file runs. Where an importer does
+    # run the function, what the rule says of that run decides.
+    callers_decide: ClassVar[bool] = False
     # A test may well do this on purpose, or at no cost, so only strict mode reports it there.
     spares_tests: ClassVar[bool] = False
     # By default a file of tests is checked only for what running it would not show.
@@ -122,7 +126,8 @@ class Rule(cst.CSTVisitor):
             trail = trails.to_transform(self.frame) if self.needs_tracing else []
             fixes = known.fixes if known else []
             rests = is_elsewhere or trails.is_given_arguments(self.frame)
-            known = Report(site, message, level, [*stops, *trail], fixes, cause, calls, rests)
+            awaits = self.callers_decide and not rests and site.unit is self.frame.unit
+            known = Report(site, message, level, stops + trail, fixes, cause, calls, rests, awaits)
             self.reports[site.node] = known
         known.fixes.append(fix or self.no_fix)
 
