@@ -94,8 +94,6 @@ def _apply(name: str, values: list[float | None]) -> float | None:
         decisive = name == "logical_or"
         is_decided = any(each is not None and bool(each) == decisive for each in values)
         return decisive if is_decided else None if None in values else not decisive
-    if name == "where" and len(values) == 3 and values[0] is not None:
-        return values[1] if values[0] else values[2]
     if name not in _FUNCTIONS or None in values:
         return None
     try:

@@ -21,6 +21,7 @@ _LOGS = words("log log1p", "jax.numpy.") | words("log log1p", "jax.lax.")
 class UnstableLog(Rule):
     code = "JAX603"
     spares_tests = True
+    callers_decide = True
 
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)
