@@ -59,6 +59,9 @@ class Splitter:
             names = [each.store.name or "" for each in assigned if is_key(each.value.value)]
             is_prefixed = any(name.startswith(f"{base}_") for name in names)
             wanted.insert(0, f"{base}_{result}" if is_prefixed else f"{result}_{base}")
+        bound = step.targets[0].bound if type(step) is Call and step.targets else {}
+        parameters = [name for name, each in bound.items() if each.site and each.site.node is key]
+        wanted[-1:-1] = [name for name in parameters if name != base and base in name]
         if type(step) is Call and (callee := syntax.dotted(getattr(step.node, "func", None))):
             wanted.append(f"{callee.rpartition('.')[2].strip('_')}_{base}")
         return naming.fresh(editor, *map(str.lower, wanted))
@@ -149,7 +152,7 @@ class Splitter:
     def share_out(self, uses: Sequence[Handover]) -> None:
         """Split a key that cannot be rebound once, above its first use, into one for each."""
         written = [(each.step, self.written(each)) for each in uses]
-        if len({node_of(step.frame, node) for step, node in written}) > 1:
+        if len({each.name for each in uses}) > 1:
             raise NoFixError("the uses reach the key through different variables")
         (first, key), *_ = written
         line = self.line_of(first, key)

@@ -167,7 +167,9 @@ def _are_separate_runs(collision: Collision) -> bool:
         loop = collision.carry.loop or first.step.context.loop
         return not conditions.on_every_pass(first.step, loop)
     is_near = are_near(collision.first.taker.node.anchor, collision.second.taker.node.anchor)
-    is_apart = not is_near or _is_over_by_then(first, second) or _try_two_settings(first, second)
+    is_worked = any(not results.binds_a_name(each) for each in results.consequences(first.node))
+    is_apart = not is_near and (is_worked or not collision.first.is_direct or bool(first.node.via))
+    is_apart = is_apart or _is_over_by_then(first, second) or _try_two_settings(first, second)
     return is_apart and not results.meet(first.node, second.node)
 
 

@@ -65,13 +65,11 @@ class KeyUses:
         self._outer: dict[Frame, list[KeyUse]] = {}
 
     def frames(self) -> list[Frame]:
-        """The checked file's frames that use keys. One stands for all of a script's."""
-        own = (each for each in self._facts.frames if each.unit.module is self._facts.module)
-        return [
-            each
-            for each in dict.fromkeys(f.steps[0].frame for f in own if f.steps)
-            if self.of(each)
-        ]
+        """Those that the checked file runs and that use keys. One stands for all of a script's."""
+        module = self._facts.module
+        run = (each for each in self._facts.frames if each.unit.module is module or each.callers)
+        starts = dict.fromkeys(each.steps[0].frame for each in run if each.steps)
+        return [each for each in starts if self.of(each)]
 
     def of(self, frame: Frame) -> list[KeyUse]:
         """In the order in which they run."""

@@ -16,6 +16,7 @@ from flake8_jax.rules.base import Rule, callee_name
 
 class SpentKeyKept(Rule):
     code = "JAX402"
+    callers_decide = True
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
