@@ -112,3 +112,15 @@ def test_a_fix_that_breaks_the_code_is_refused_and_the_others_apply():
 def test_fixes_that_undo_each_other_are_an_error():
     with pytest.raises(UnwritableError, match="did not settle"):
         fix("a\n", replacing("a", "b"), replacing("b", "a"))
+
+
+def test_a_key_that_a_helper_draws_from_and_hands_back_is_fixed_once(cli, write):
+    write(
+        "world.py",
+        "import jax\n"
+        "def start(key):\n    return {'key': key, 'height': jax.random.uniform(key)}\n"
+        "def wind(world):\n    return jax.random.normal(world['key'])\n"
+        "seed = jax.random.key(3)\nworld = start(seed)\nprint(world['height'], wind(world))\n",
+    )
+    assert cli("check").status == 1
+    assert cli("check", "--fix", "--unsafe-fixes").status == 0

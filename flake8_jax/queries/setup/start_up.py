@@ -217,8 +217,11 @@ def is_script(facts: Facts) -> bool:
 
 
 def is_distributed(facts: Facts) -> bool:
-    """Whether the module lies in a package of a project that can be installed."""
+    """Whether the module lies in a top-level package of a project that can be installed."""
     project, path = facts.project, facts.module.path
     folders = project.folders_around(str(path.parent)) if path else []
-    is_packaged = any(project.files_in(each, ["__init__.py"]) for each in folders[:-1])
-    return is_packaged and any(project.files_in(each, _BUILD_FILES) for each in folders)
+    for package in (each for each in folders if project.files_in(each, ["__init__.py"])):
+        root = Path(package).parent
+        if project.files_in(str(root.parent if root.name == "src" else root), _BUILD_FILES):
+            return True
+    return False
