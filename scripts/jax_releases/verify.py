@@ -24,10 +24,13 @@ _EXPLAINED = {
     "jax.experimental.host_callback.call",  # listed rightly: what is left only raises
     # Taken by a wrapper, whose signature is not the one that `inspect` shows.
     "jax.checkpoint(concrete=)",
+    "jax.jit(fun=)",
     "jax.remat(concrete=)",
     # Lost, but in a way that the source does not show, so never reported.
     "jax.experimental.mosaic.gpu.core.libdevice_path",
     "jax.lax.prod(xs=)",
+    "jax.lax.random_gamma_grad(a=)",
+    "jax.lax.random_gamma_grad(x=)",
     "jax.scipy.linalg.polar(maxiter=)",
     "jax.scipy.special.betaln(x=)",
     "jax.scipy.special.betaln(y=)",
