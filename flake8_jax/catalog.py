@@ -46,7 +46,7 @@ ROWS = {
     "JAX507": Row("use-after-donate", _ERROR),
     "JAX508": Row("discarded-result", _WARNING),
     "JAX509": Row("lost-update", _WARNING),
-    "JAX510": Row("jnp-on-static", _WARNING),
+    "JAX510": Row("jnp-on-static", _NOTE, is_strict=True),
     "JAX601": Row("where-nan-gradient", _WARNING),
     "JAX602": Row("singular-gradient", _WARNING),
     "JAX603": Row("unstable-log", _WARNING),

@@ -9,9 +9,29 @@ A **block** is a run of steps that paths enter only at its first. Each block kno
 come before it as one integer, with a bit for each, so that a question takes no search.
 """
 
+import bisect
+
+import libcst as cst
+
 from flake8_jax.dataflow.graph import ends_of_pass
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.model.frames import Frame, Guard, Loop, Step
+
+
+def step_before(frame: Frame, expression: cst.CSTNode) -> Step:
+    """The last step before a frame finished evaluating an expression."""
+    steps, positions = _evaluation_order(frame)
+    return steps[bisect.bisect_right(steps, positions[expression], key=_evaluated) - 1]
+
+
+@memoised()
+def _evaluation_order(frame: Frame) -> tuple[list[Step], dict[cst.CSTNode, int]]:
+    steps = [step for step in frame.steps if step.frame is frame]
+    return steps, {expression: position for position, expression in enumerate(frame.values)}
+
+
+def _evaluated(step: Step) -> int:
+    return step.evaluated
 
 
 def reaches(earlier: Step, later: Step) -> bool:

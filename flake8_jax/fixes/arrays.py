@@ -5,9 +5,12 @@ All are unsafe. None is offered where the update would visibly be lost, or would
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.nodes import Op
 from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.model.frames import Frame, Step, Store, stores_in
+from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import Const, Container, Instance, Scalar
 from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
@@ -27,7 +30,7 @@ def update_functionally(facts: Facts, frame: Frame, node: cst.Assign | cst.AugAs
     if type(index) is Container and index.kind == "list":
         raise NoFixError("a list as the index would still raise")
     _require_rebinding(editor, node, target.value)
-    if syntax.dotted(target.value) in facts[_Aliases].of(frame):
+    if _has_another_name(frame, target.value):
         raise NoFixError("the array has another name, which would not see the update")
     array = editor.text(target.value)
     brackets = editor.text(Range(editor.range(target.value).end, editor.site(target).range.end))
@@ -59,7 +62,7 @@ def keep_result(facts: Facts, frame: Frame, node: cst.Expr, updated: cst.BaseExp
     """Assign what a statement computes to the expression that it is a new value for."""
     editor = Editor(facts, frame)
     _require_rebinding(editor, node, updated)
-    if syntax.dotted(updated) in facts[_Aliases].of(frame):
+    if _has_another_name(frame, updated):
         raise NoFixError("the value has another name, which would not see the update")
     editor.insert(editor.range(node.value).start, f"{editor.text(updated)} = ")
     return editor.fix("Assign the result", may_change="results, since the update now takes effect")
@@ -94,24 +97,17 @@ def _require_rebinding(editor: Editor, statement: cst.CSTNode, target: cst.BaseE
             raise NoFixError(f"`{name}` is not read again, so it must also be returned")
 
 
-class _Aliases:
-    """The variables whose array, in NumPy, could be seen under another name."""
-
-    def __init__(self, facts: Facts) -> None:
-        self._found: dict[Step, set[str]] = {}
-
-    def of(self, frame: Frame) -> set[str]:
-        if (start := frame.steps[0]) not in self._found:
-            self._found[start] = {name for s in stores_in(frame.steps) for name in _shared_by(s)}
-        return self._found[start]
-
-
-def _shared_by(store: Store) -> list[str]:
-    target, source = store.name, store.source
-    if target and type(store.site.parent) is cst.For:
-        return [target]
-    if source is None or target is None or store.part is not None:
-        return []
-    root = syntax.dotted(syntax.root_of(source))
-    names = [target, syntax.dotted(source) or target] if root not in (None, target) else []
-    return [name for name in names if name.isidentifier()]
+def _has_another_name(frame: Frame, expression: cst.BaseExpression) -> bool:
+    """Whether a variable's array, were it NumPy's, could be seen under another name too."""
+    if type(expression) is not cst.Name:
+        return False
+    graph = graph_of(frame)
+    objects = origins.containers(graph.expressions[expression])
+    for node in objects:
+        is_unpacked = node.op is Op.FIELD and type(node.syntax) is cst.Name
+        if node.op in (Op.ITEM, Op.INDEX, Op.FIELD) and not is_unpacked:
+            return True
+        if node.variable and node.variable.name != expression.value:
+            return True
+    stores = (each.store for each in graph.assignments.values() if each.value in objects)
+    return any(store.name != expression.value for store in stores)

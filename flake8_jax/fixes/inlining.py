@@ -7,9 +7,10 @@ import libcst as cst
 from flake8_jax.dataflow import origins
 from flake8_jax.dataflow.building import graph_of, node_of
 from flake8_jax.dataflow.nodes import Node, Op, Variable
+from flake8_jax.dataflow.order import step_before
 from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.model.frames import Frame, Step, Store, stores_in
+from flake8_jax.model.frames import Frame, Store, stores_in
 from flake8_jax.model.values import is_plain
 from flake8_jax.queries import liveness
 from flake8_jax.queries.numerics.formulas import formula_of
@@ -85,7 +86,7 @@ def require_same_at(
     owner, expression = moved
     if owner.steps is not frame.steps:
         raise NoFixError(APART)
-    here, there = _step_before(owner, expression), _step_before(frame, place)
+    here, there = step_before(owner, expression), step_before(frame, place)
     first, last = sorted((here.index, there.index))
     stores = [each for each in stores_in(frame.steps[first + 1 : last + 1]) if each not in dead]
     nodes = [node_of(owner, each) for each in syntax.walk(expression) if each in owner.calls]
@@ -100,9 +101,3 @@ def require_same_at(
     stored = {name for store in stores for name in syntax.names_in(store.node)}
     if changed := stored & syntax.names_in(expression):
         raise NoFixError(f"`{min(changed)}` has another value by then")
-
-
-def _step_before(frame: Frame, expression: cst.CSTNode) -> Step:
-    """The last step before a frame finished evaluating an expression."""
-    position = list(frame.values).index(expression)
-    return [s for s in frame.steps if s.frame is frame and s.evaluated <= position][-1]

@@ -90,6 +90,9 @@ UPDATING: dict[str, tuple[int, str]] = {
     "equinox.nn.inference_mode": (0, "pytree"),
     **dict.fromkeys(ERROR_CHECKS, (0, "x")),
     "jax.device_put": (0, "x"),
+    "jax.reshard": (0, "xs"),
+    "jax.sharding.reshard": (0, "xs"),
+    "flax.nnx.view": (0, "node"),
     **dict.fromkeys(
         words("stop_gradient with_sharding_constraint pmean psum pmax pmin ppermute", "jax.lax."),
         (0, "x"),
@@ -99,9 +102,11 @@ UPDATING: dict[str, tuple[int, str]] = {
     "jax.numpy.append": (0, "arr"),
 }
 WHERE = "jax.numpy.where"
+PURE_CALLBACK = "jax.pure_callback"
 # Their result is their only effect too, but it is no new value for one parameter.
 PRODUCING = words("jax.random.split jax.lax.all_gather jax.lax.all_to_all jax.lax.psum_scatter") | {
-    WHERE
+    WHERE,
+    PURE_CALLBACK,
 }
 UPDATING_METHODS = words("replace _replace apply_gradients")
 

@@ -4,6 +4,9 @@ import itertools
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.nodes import Op
 from flake8_jax.library import numerics, timing
 from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.names import is_jax
@@ -20,8 +23,7 @@ from flake8_jax.model.values import (
     Tree,
     is_plain,
 )
-from flake8_jax.queries import liveness, origins
-from flake8_jax.queries.definitions import Definitions
+from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.regions import Regions
 from flake8_jax.source import syntax
@@ -48,13 +50,14 @@ def updates_an_array(facts: Facts, call: Call, array: cst.BaseExpression) -> boo
 
 def _may_be_ref(facts: Facts, frame: Frame, array: cst.BaseExpression) -> bool:
     """The function stores into it, or returns nothing in a file that works with refs."""
-    root, function = syntax.dotted(array), frame.function
-    stores = facts[Definitions].stores(frame, (root or "").partition(".")[0])
-    if any(type(s.node) is cst.Subscript and syntax.dotted(s.node.value) == root for s in stores):
+    graph, function = graph_of(frame), frame.function
+    objects = origins.containers(graph.expressions[array])
+    filled = [each.owner for each in graph.assignments.values() if each.owner]
+    if any(each in objects for owner in filled for each in origins.containers(owner)):
         return True
     if function is None:
         return False
-    parameter = origins.term_of(facts, frame, array).origin().node
+    parameter = objects[0].site.parent if objects and objects[0].op is Op.PARAMETER else None
     if type(parameter) is cst.Param and parameter.annotation:
         annotation = parameter.annotation.annotation
         declared = facts.program.annotations.named(annotation, function.closure)

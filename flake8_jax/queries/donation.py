@@ -1,159 +1,152 @@
-"""Where a buffer is read after it has been donated."""
+"""Where a buffer is read after it has been donated, or is given to the donating call twice."""
 
-import bisect
-import itertools
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import libcst as cst
-
-from flake8_jax.library.arrays import STATIC_ATTRIBUTES
+from flake8_jax.dataflow import calls, conditions, order, origins, records, uses, variation
+from flake8_jax.dataflow.building import argument_node, written_as
+from flake8_jax.dataflow.memo import memoised
+from flake8_jax.dataflow.nodes import Label, Node, Op, Slot, is_from_outside, root_and_path
+from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.library.names import words
-from flake8_jax.model import flow
-from flake8_jax.model.frames import Call, Frame, Place, Read, Step, Store, stores_in
-from flake8_jax.model.values import UNKNOWN, Array, is_plain
-from flake8_jax.queries import guards
-from flake8_jax.queries.definitions import Definitions
-from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.single_use import NEED_NO_DATA, SingleUse, Spending, Use
-from flake8_jax.source import syntax
+from flake8_jax.model.frames import Call, Frame, Return, Step
+from flake8_jax.model.values import Array, is_jax, is_plain, is_unknown
+from flake8_jax.queries.tracing import is_on_a_flag
 from flake8_jax.source.piece import Site
 
-_MAX_DONATIONS = 8  # that reach one read
-_STILL_READABLE = STATIC_ATTRIBUTES | words("is_deleted sharding aval delete apply_fn tx")
-_LEFT_TO_RIGHT = (cst.BinaryOperation, cst.Tuple, cst.List, cst.Element, cst.Call, cst.Arg)
+_STILL_READABLE = words("is_deleted sharding aval delete apply_fn tx")
 
 
-class LateRead(NamedTuple):
+class Donation(NamedTuple):
+    buffer: Node
+    call: Call
+    is_optional: bool = False  # a callee donates it only under a flag whose value is not known
+
+    @property
+    def is_a_batch(self) -> bool:
+        """Whether a data loader gave it. That is mostly NumPy's array, which is left as it is."""
+        root, _ = root_and_path(self.buffer)
+        return is_unknown(self.buffer.value) and (
+            root.op is Op.ITEM or root.name == "builtins.next"
+        )
+
+
+class _Read(NamedTuple):
     site: Site
-    donation: Use
+    step: Step
 
 
-def _donated(call: Call) -> list[cst.CSTNode]:
-    found = []
+@memoised(meanwhile=())
+def donations(call: Call) -> Sequence[Donation]:
+    """The caller's buffers that a call deletes, itself or through its callees."""
+    found = [Donation(buffer, call) for buffer in _donated(call)]
+    for target in calls.targets_run(call) if not call.context.tracing else ():
+        for buffer, inner, is_optional in _donated_from_outside(target.frame):
+            is_optional = is_optional or any(map(is_on_a_flag, conditions.path(inner)))
+            found.append(Donation(calls.inline(buffer, call), call, is_optional))
+    return list({each.buffer: each for each in found if not is_plain(each.buffer.value)}.values())
+
+
+@memoised(meanwhile=())
+def _donated_from_outside(frame: Frame) -> Sequence[Donation]:
+    found = [each for call in frame.calls.values() for each in donations(call)]
+    return [each for each in found if is_from_outside(each.buffer)]
+
+
+def _donated(call: Call) -> Iterator[Node]:
     # Inside another trace, JAX ignores donation.
     for crossing in (each for each in call.crossings if each.context.tracing is None):
         # nnx gives a module its new buffers in place.
         only_arrays = crossing.transformed.transform.lifts_modules
-        for each in crossing.donated:
-            is_deleted = type(each.value) is Array if only_arrays else not is_plain(each.value)
-            if is_deleted and each.site and each.site.node in flow.own_arguments(call):
-                found.append(each.site.node)
-    return [] if call.is_ahead_of_time else found
+        for argument in crossing.donated if not call.is_ahead_of_time else ():
+            node = argument_node(call, argument)
+            if node and (type(argument.value) is Array or not only_arrays):
+                yield from _with_parts(node)
 
 
-class Donations:
-    def __init__(self, facts: Facts) -> None:
-        self._single_use = SingleUse(facts, _donated, by_value=False)
-        self._definitions = facts[Definitions]
-        self._flows: dict[int, dict[Call, list[LateRead]]] = {}
-
-    def later_reads(self, call: Call) -> list[LateRead]:
-        """For each buffer that this call donates, the first read of it on each path."""
-        if not self._single_use.uses(call):
-            return []
-        steps = call.frame.steps
-        if id(steps) not in self._flows:
-            found = self._flows[id(steps)] = defaultdict(list)
-            for read in self._late_reads(call.frame):
-                found[read.donation.call].append(read)
-        return self._flows[id(steps)][call]
-
-    def is_a_batch(self, donation: Use) -> bool:
-        """What a data loader yields is mostly NumPy's, which donation leaves as it is."""
-        store = self._definitions.last_store(donation.call, donation.places[0][:1])
-        if store is None or store.value is not UNKNOWN:
-            return False
-        source = store.frame.calls.get(store.source) if store.source else None
-        return type(store.site.parent) is cst.For or bool(source and source.name == "builtins.next")
-
-    def is_optional(self, donation: Use) -> bool:
-        """The callee donates only under a flag, whose value here is not known."""
-        way = [donation]
-        while len(way[-1].inner) == 1:
-            way.append(way[-1].inner[0])
-        last = way[-1].call
-        calls = [use.call for use in way]
-        return len(way) > 1 and guards.may_be_skipped(calls, last.frame, last.context)
-
-    def _late_reads(self, frame: Frame) -> Iterator[LateRead]:
-        copies: dict[Place | None, list[Store]] = defaultdict(list)
-        for store in stores_in(frame.steps):
-            if type(store.node) is cst.Name and store.part is None:
-                copies[flow.place_of(store.frame, store.source)].append(store)
-        uses = [
-            replace(use, places=(*use.places, *self._copies(use, copies[use.places[0]])))
-            for use in self._single_use.in_flow(frame).uses
-            if not is_plain(use.call.frame.value(use.node))
-        ]
-        for use in uses:
-            for place in (p for p in use.places if not self._single_use.renews(use.call, p)):
-                yield from (LateRead(site, use) for site in _later_in_expression(use.call, place))
-        spending = Spending(self._single_use, frame.steps, uses)
-        reads = list(_reads(frame, set(spending.places)))
-        earlier: dict[tuple[Use, Place], list[Step]] = defaultdict(list)
-        for looping in (False, True):
-            for step, node, place in reads:
-                reaching = spending.reaching(step, [place], looping=looping)
-                for use in itertools.islice(reaching, _MAX_DONATIONS):
-                    is_first = all(flow.in_other_arms(step, each) for each in earlier[use, place])
-                    if is_first and not flow.may_exclude(use.call, step):
-                        earlier[use, place].append(step)
-                        if not looping or flow.is_on_every_pass(use.call):
-                            yield LateRead(step.frame.site(node), use)
-
-    def _copies(self, use: Use, stores: list[Store]) -> list[Place]:
-        """Other names for the buffer, as after `old = params`."""
-        made = self._definitions.last_store(use.call, use.places[0])
-        first, last = (
-            bisect.bisect(stores, index, key=lambda store: store.index)
-            for index in (made.index if made else 0, use.call.index)
-        )
-        found = [(store, (store.name or "",)) for store in stores[first:last]]
-        return [p for store, p in found if self._definitions.last_store(use.call, p) is store]
+def _with_parts(node: Node) -> Iterator[Node]:
+    yield node
+    for label, part in records.parts_of(node) or ():
+        if label is not Slot.BASE:
+            yield from _with_parts(part)
 
 
-def _reads(frame: Frame, places: set[Place]) -> Iterator[tuple[Step, cst.CSTNode, Place]]:
-    for step in frame.steps:
-        if type(step) is Read and not step.context.expects_error:
-            for node in _data_read(step.frame, step.node):
-                if (place := flow.place_of(step.frame, node)) in places and place:
-                    yield step, node, place
+def given_twice(call: Call) -> Node | None:
+    """A buffer that a call donates and also gets a second time, on its first pass at least."""
+    donated = {part for each in _donated(call) for part in _first_buffers(each)}
+    arguments = call.crossings[0].arguments.all() if donated else []
+    nodes = filter(None, [argument_node(call, each) for each in arguments])
+    counts = Counter(part for node in nodes for part in _first_buffers(node))
+    return next((each for each, count in counts.items() if count > 1 and each in donated), None)
 
 
-def _later_in_expression(call: Call, place: Place) -> list[Site]:
-    """The second `x` of `f(x) + x`."""
-    child = call.node
-    for parent in call.site.ancestors():
-        if not isinstance(parent, _LEFT_TO_RIGHT):
-            break
-        siblings = syntax.children(parent)
-        for later in siblings[siblings.index(child) + 1 :]:
-            for node in _data_read(call.frame, later):
-                if flow.place_of(call.frame, node) == place:
-                    return [call.frame.site(node)]
-        child = parent
-    return []
+def _first_buffers(node: Node) -> list[Node]:
+    parts = map(_first_value, _with_parts(_first_value(node)))
+    return [each for each in parts if is_jax(each.value)]
 
 
-def _data_read(frame: Frame, root: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    """The parts of an expression whose buffers it may need."""
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        if node in frame.values:
-            yield node
-        call = frame.calls.get(node)
-        is_harmless = (
-            (type(node) is cst.Attribute and node.attr.value in _STILL_READABLE)
-            or (call and call.name in NEED_NO_DATA)
-            or (type(node) is cst.Comparison and _is_identity_test(node))
-        )
-        if not is_harmless and type(node) is not cst.Lambda:
-            stack += reversed(syntax.children(node))
+def _first_value(node: Node) -> Node:
+    while node.op is Op.CARRY and node.inputs:
+        node = node.inputs[0]
+    return node
 
 
-def _is_identity_test(node: cst.Comparison) -> bool:
-    return isinstance(node.comparisons[0].operator, cst.Is | cst.IsNot)
+def later_reads(donation: Donation) -> list[Site]:
+    """The first read of a donated buffer on each path."""
+    call, path = donation.call, conditions.path(donation.call)
+    repeating = [
+        loop
+        for loop in order.repeating_loops(call)
+        if not variation.is_made_in(donation.buffer, loop) and conditions.on_every_pass(call, loop)
+    ]
+    later, again = [], []
+    for read, is_the_call in _reads(donation):
+        step = read.step
+        if step.context.expects_error or conditions.excludes(path, conditions.path(step)):
+            continue
+        if (step is call and not is_the_call) or order.reaches(call, step):
+            later.append(read)
+        elif any(map(step.context.within, repeating)):
+            again.append(read)
+    first: list[_Read] = []
+    for read in sorted(later or again, key=lambda each: each.step.index):
+        if not any(each.step is read.step or order.reaches(each.step, read.step) for each in first):
+            first.append(read)
+    return [each.site for each in first]
+
+
+def _reads(donation: Donation) -> Iterator[tuple[_Read, bool]]:
+    """Each place that needs the buffer's data, and whether it is the donating call itself."""
+    holders = [donation.buffer]
+    for holder in holders:
+        for label, user in uses.users(holder):
+            if type(user) is Return:
+                yield _Read(user.site, user), False
+            elif not isinstance(user, Node) or user in holders:
+                continue
+            elif _may_hold_it(user, label, donation.call):
+                holders.append(user)
+            elif _needs_data(holder, user, label) and (written := written_as(holder, user)):
+                yield _Read(user.frame.site(written), user.step), user.call is donation.call
+
+
+def _may_hold_it(user: Node, label: Label, call: Call) -> bool:
+    """Whether a node is the donated buffer on some path through the call, or a part of it."""
+    if user.op is Op.PHI and isinstance(label, Step):
+        return label is call or order.reaches(call, label) or order.reaches(user.step, call)
+    if user.op is Op.CARRY:
+        return label == 0 and order.reaches(call, user.step)
+    return user.op is Op.FIELD and not origins.is_metadata(user) and user.key not in _STILL_READABLE
+
+
+def _needs_data(holder: Node, user: Node, label: Label) -> bool:
+    call = user.call
+    if user.op in (Op.FIELD, Op.METHOD) or label in (Slot.CALLEE, Slot.BASE):
+        return False
+    if call and call.method_name in _STILL_READABLE:
+        return False
+    if records.parts_of(user) is not None:
+        return uses.is_needed(user)
+    own = (use for use in uses.uses(holder) if use.user is user or use.via[:1] == (call,))
+    return any(use.kind is not UseKind.METADATA for use in own)

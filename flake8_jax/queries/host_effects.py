@@ -2,12 +2,13 @@
 
 import libcst as cst
 
+from flake8_jax.dataflow import uses
+from flake8_jax.dataflow.building import written_as
+from flake8_jax.dataflow.nodes import Node, Slot
 from flake8_jax.library import randomness
-from flake8_jax.model.frames import Call, Frame, Role
+from flake8_jax.model.frames import Call, Role
 from flake8_jax.model.values import Container, External, Level, is_text, level_of
-from flake8_jax.source import syntax
-
-_PASSING_ON = (cst.Arg, cst.BinaryOperation, cst.FormattedStringExpression, cst.Tuple, cst.Element)
+from flake8_jax.source.piece import Site
 
 
 def draws(call: Call) -> bool:
@@ -33,46 +34,36 @@ def advances_outer_iterator(call: Call) -> bool:
     return iterator.depth == 0 or Role.LOOP_BODY in roles
 
 
-def only_reaches_text(frame: Frame, node: cst.CSTNode, seen: frozenset[str] = frozenset()) -> bool:
+def only_reaches_text(node: Node) -> bool:
     """Whether a value ends up in strings alone, such as the name of a scope."""
-    for parent in frame.site(node).ancestors():
-        if type(parent) is cst.FormattedString or is_text(frame.value(parent)):
-            return True
-        if type(parent) is cst.Call and isinstance(
-            getattr(parent.func, "value", 0), cst.BaseString
-        ):
-            return True  # "...".format(value)
-        if type(parent) is cst.Assign and frame.function:
-            target = parent.targets[0].target
-            if type(target) is not cst.Name or target.value in seen | frame.outer_names:
-                return False
-            names = [n for n in syntax.variables(frame.function.node) if n.value == target.value]
-            uses = [name for name in names if name is not target]
-            return bool(uses) and all(
-                only_reaches_text(frame, use, seen | {target.value}) for use in uses
-            )
-        if not isinstance(parent, _PASSING_ON):
-            return False
-    return False
+
+    def is_formatted(use: uses.Use) -> bool:
+        return use.user is not None and (is_text(use.user.value) or _is_template(use.user))
+
+    def goes_on(use: uses.Use) -> bool:
+        return uses.is_computation(use) and not is_formatted(use)
+
+    ends = [use for use in uses.uses(node, goes_on) if not goes_on(use)]
+    return bool(ends) and all(map(is_formatted, ends))
 
 
-def shown_tracer(frame: Frame, parts: list[cst.BaseExpression]) -> cst.BaseExpression | None:
-    """The first tracer among some expressions, or in the text that they format."""
-    stack = parts[::-1]
-    while stack:
-        part = stack.pop()
-        if level_of(frame.value(part)) is Level.ABSTRACT:
-            return part
-        stack += reversed(formatted_parts(part))
+def _is_template(node: Node) -> bool:
+    """Whether it is an f-string, `"..." % values` or `"...".format(values)`."""
+    if node.call:
+        template = node.input(Slot.RECEIVER) if node.call.method_name == "format" else None
+    else:
+        template = node.input(0) if node.detail is cst.Modulo else None
+    return node.detail is cst.FormattedString or (template is not None and is_text(template.value))
+
+
+def shown_tracer(printed: Node, *, only_formatted: bool) -> Site | None:
+    """The first tracer in the text that a node prints or formats, or among its arguments."""
+    for label, node in printed.labelled():
+        if type(label) is not int and not (type(label) is str and _is_template(printed)):
+            continue
+        if _is_template(node) and (found := shown_tracer(node, only_formatted=False)):
+            return found
+        if level_of(node.value) is Level.ABSTRACT and not only_formatted:
+            written = written_as(node, printed)
+            return printed.frame.site(written) if written else node.site
     return None
-
-
-def formatted_parts(node: cst.BaseExpression) -> list[cst.BaseExpression]:
-    """The values in an f-string, `"..." % values` or `"...".format(values)`."""
-    if type(node) is cst.FormattedString:
-        return [p.expression for p in node.parts if type(p) is cst.FormattedStringExpression]
-    if type(node) is cst.BinaryOperation and isinstance(node.left, cst.BaseString):
-        return [node.right]
-    if type(node) is cst.Call and isinstance(getattr(node.func, "value", None), cst.BaseString):
-        return [argument.value for argument in node.args]
-    return []

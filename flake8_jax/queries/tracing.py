@@ -2,29 +2,42 @@
 
 import libcst as cst
 
+from flake8_jax.dataflow import calls, conditions, origins, uses
+from flake8_jax.dataflow.building import call_node, graph_of, node_of
+from flake8_jax.dataflow.conditions import Condition, Relation
+from flake8_jax.dataflow.memo import memoised
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library.transforms import Traces
-from flake8_jax.model.frames import Context, Frame, Guard, Role, stores_to
-from flake8_jax.model.values import BOOL, UNKNOWN, External, is_jax, level_of, transforms_of
-from flake8_jax.source import syntax
+from flake8_jax.model.frames import Call, Frame, Role, Step
+from flake8_jax.model.values import BOOL, External, is_jax, is_unknown, level_of, transforms_of
 
-_LOGIC = (cst.BooleanOperation, cst.UnaryOperation, cst.Comparison, cst.ComparisonTarget)
-_PLAIN = (*_LOGIC, cst.BinaryOperation, cst.Name, cst.BaseNumber, cst.Tuple, cst.Element)
+_LOGIC = (cst.And, cst.Or, cst.Not)
 
 
-def is_surely_traced(frame: Frame, context: Context, seen: set[Frame] | None = None) -> bool:
-    """Code that serves eager callers too often has a branch for them alone."""
-    seen = seen or set()
-    if frame in seen:
-        return False
-    seen.add(frame)
-    if _is_always_traced(frame):
+def is_surely_traced(step: Step) -> bool:
+    """Whether a trace gets to a step. Code that serves eager callers too has branches for them."""
+    if _is_always_traced(step.frame):
         return True
-    if context.guard and any(is_on_a_flag(frame, guard) for guard in context.guard.chain()):
-        return False
+    return not any(map(is_on_a_flag, conditions.path(step))) and _is_surely_entered(step.frame)
+
+
+@memoised(meanwhile=False)
+def _is_surely_entered(frame: Frame) -> bool:
     callers = [call for call in frame.callers if call.context.tracing]
     if len(callers) < len(frame.callers) or not callers:
         return True  # tracing starts here
-    return any(is_surely_traced(call.frame, call.context, seen) for call in callers)
+    return any(is_surely_traced(call) or _is_an_optional_part(call) for call in callers)
+
+
+def _is_an_optional_part(call: Call) -> bool:
+    """Whether a setting adds this call to the computation, as in `if flip: x = mirror(x)`."""
+    flags = [each for each in conditions.path(call) if is_on_a_flag(each)]
+    is_inspecting = any(operand.call for each in flags for operand in each.operands)
+    if is_inspecting or any(map(conditions.is_fallback, flags)):
+        return False
+    node = call_node(call)
+    is_computed = node is not None and level_of(node.value) and uses.is_needed(node)
+    return bool(is_computed) and _is_surely_entered(call.frame)
 
 
 def _is_always_traced(frame: Frame) -> bool:
@@ -39,43 +52,65 @@ def _is_always_traced(frame: Frame) -> bool:
     return any(target.frame is frame and target.role is not Role.CALLED for target in targets)
 
 
-def is_on_a_flag(frame: Frame, guard: Guard) -> bool:
-    """Whether a branch turns on a value that the code does not show, rather than on a shape."""
-    stack: list[cst.CSTNode] = [guard.test] if guard.test else []
-    while stack:
-        node = stack.pop()
-        if syntax.dotted(node) == "None":
+def is_on_a_flag(condition: Condition) -> bool:
+    """Whether a test turns on a value that the code does not show, rather than on a shape."""
+    if condition.relation is Relation.IS_NONE and condition.holds:
+        return True
+    return any(map(_is_a_flag, condition.operands))
+
+
+def _is_a_flag(node: Node) -> bool:
+    if node.detail in _LOGIC or (node.op is Op.OPERATOR and node.value == BOOL):
+        return any(_is_a_flag(origins.resolve(each)) for each in node.inputs)
+    value = node.value
+    is_name = getattr(value, "kind", None) is str or type(value) is External
+    return is_unknown(value) or value == BOOL or is_name
+
+
+def is_a_fallback(step: Step) -> bool:
+    """Whether a step lies under `if key is None`, and every caller passes something unknown."""
+    callers = step.frame.real_callers
+    unset = [each.operands[0] for each in conditions.path(step) if conditions.is_fallback(each)]
+    return bool(callers) and any(all(calls.passed(c, each) for c in callers) for each in unset)
+
+
+def decides_a_branch(frame: Frame, logic: cst.CSTNode) -> bool:
+    """Whether the result of `not`, `and` or `or` is the test of a statement, or part of it."""
+    graph = graph_of(frame)
+    tests = [graph.expressions[each] for each in frame.tested if not _is_in_logic(frame, each)]
+    for test in tests:
+        if test is graph.expressions.get(logic):
             return True
-        if isinstance(node, _LOGIC):
-            stack += syntax.children(node)
-            continue
-        value = frame.value(node)
-        if (
-            value in (UNKNOWN, BOOL)
-            or getattr(value, "kind", None) is str
-            or type(value) is External
-        ):
-            return True
+        tests += test.inputs if test.detail in _LOGIC else ()
     return False
 
 
-def could_be_static(frame: Frame, node: cst.CSTNode) -> str | None:
+def _is_in_logic(frame: Frame, test: cst.CSTNode) -> bool:
+    return isinstance(frame.site(test).parent, cst.BooleanOperation | cst.UnaryOperation)
+
+
+def could_be_static(frame: Frame, expression: cst.CSTNode) -> str | None:
     """The parameter of a jitted function whose being static would make an expression concrete."""
-    if not all(isinstance(part, _PLAIN) for part in syntax.walk(node)):
-        return None
-    traced = {name.value for name in syntax.variables(node) if level_of(frame.value(name))}
-    name = traced.pop() if len(traced) == 1 else None
-    if name not in frame.parameters or stores_to(name, frame.steps) or not frame.callers:
-        return None
-    call = frame.callers[0]
-    target = next((t for t in call.targets if t.frame is frame and t.role is Role.CALLED), None)
-    argument = target.bound.get(name or "") if target else None
-    if argument is None or call.control_flow:
-        return None
-    given = call.frame.value(argument.site.node) if argument.site else UNKNOWN
-    if call.crossings:
-        rows = [each.transformed.transform for each in call.crossings]
-        is_jit = len(rows) == 1 and rows[0].traces is Traces.NON_STATIC
-        return name if is_jit and not is_jax(given) else None
-    is_written = argument.site is not None and argument.site.unit is call.frame.unit
-    return could_be_static(call.frame, argument.site.node) if argument.site and is_written else None
+    node = node_of(frame, expression)
+    while node and (parameter := _sole_traced_parameter(node)) and parameter.variable:
+        call = next(iter(parameter.frame.callers), None)
+        if call is None or call.control_flow:
+            return None
+        node = calls.passed(call, parameter)
+        if call.crossings:
+            rows = [each.transformed.transform for each in call.crossings]
+            is_jit = len(rows) == 1 and rows[0].traces is Traces.NON_STATIC
+            return parameter.variable.name if is_jit and not (node and is_jax(node.value)) else None
+    return None
+
+
+def _sole_traced_parameter(node: Node) -> Node | None:
+    """The one parameter that makes a formula of Python's operators traced."""
+    traced, parts = set(), [node]
+    for part in parts:
+        if part.op in (Op.OPERATOR, Op.RECORD) or part.detail in _LOGIC:
+            parts += [each for each in part.inputs if each not in parts]
+        elif level_of(part.value):
+            traced.add(part)
+    sole = traced.pop() if len(traced) == 1 else None
+    return sole if sole and sole.op is Op.PARAMETER else None

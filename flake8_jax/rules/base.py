@@ -10,7 +10,7 @@ from flake8_jax.catalog import ROWS
 from flake8_jax.finding import Fix, Severity
 from flake8_jax.model.frames import Call, Context, Frame
 from flake8_jax.model.values import Value
-from flake8_jax.queries import guards, trails
+from flake8_jax.queries import tracing, trails
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test, tests_an_error
 from flake8_jax.queries.trails import Stop
@@ -140,9 +140,8 @@ class Rule(cst.CSTVisitor):
             return not self.checks_test_files
         if self.spares_tests and is_test(self.frame):
             return True
-        if self.is_imported:
-            return guards.may_be_skipped(self._calls_here(), self.frame, self.context)
-        return self.needs_tracing and guards.is_a_fallback(self.frame, self.context)
+        guard = self.context.guard
+        return self.needs_tracing and guard is not None and tracing.is_a_fallback(guard)
 
     def _calls_here(self) -> list[Call]:
         """From the checked file to the present frame, if that is in an imported module."""

@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from flake8_jax.dataflow.conditions import of_guard
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Argument, Callable
 from flake8_jax.queries import origins
@@ -27,7 +28,7 @@ def _has_a_flag(frame: Frame, seen: set[Frame]) -> bool:
     """In the function, where an early return may hide it, or in each caller that hands it on."""
     seen.add(frame)
     guards = {step.context.guard for step in frame.steps if step.context.guard}
-    if frame.function and any(is_on_a_flag(frame, guard) for guard in guards):
+    if frame.function and any(is_on_a_flag(c) for guard in guards for c in of_guard(guard)):
         return True
     callers = {call.frame for call in frame.real_callers} - seen
     passing = [

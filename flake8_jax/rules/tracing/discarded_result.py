@@ -33,6 +33,15 @@ class DiscardedResult(Rule):
             if not self.context.tracing and self.facts[Frequency].is_on_host(self.frame):
                 return  # run eagerly, it raises at once
             cause = f"jit drops the check of `{name}` unless its result is used"
+        if call.name == numerics.PURE_CALLBACK:
+            if self.context.staged:  # run eagerly, it calls the function at once
+                self.report(
+                    node,
+                    f"jit drops a `{name}` whose result is not used, so the callback never runs. "
+                    "Use jax.debug.callback or jax.experimental.io_callback",
+                    "the other callbacks take other arguments",
+                )
+            return
         if updated is None:
             remedy, fix = "Use the result", "the code does not show where the result belongs"
             self.report(node, f"{cause}. {remedy}", fix)

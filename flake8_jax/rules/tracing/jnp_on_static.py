@@ -4,10 +4,10 @@ from functools import partial
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import node_of
 from flake8_jax.fixes import sizes
-from flake8_jax.queries import origins, static_sizes
+from flake8_jax.queries import static_sizes
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.static_sizes import Jittable
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 
@@ -31,10 +31,12 @@ class JnpOnStatic(Rule):
                 self._check(node, size)
 
     def _check(self, user: cst.Call | cst.Subscript, size: cst.CSTNode) -> None:
-        calls = static_sizes.static_calls(self.facts, origins.term_of(self.facts, self.frame, size))
-        if not calls or any(map(static_sizes.is_evaluated_eagerly, calls)):
-            return
-        if self.facts[Jittable].holds(self.frame):
+        node, function = node_of(self.frame, size), self.frame.function
+        runs = self.facts.program.runs[function.node] if function else []
+        # Where the function is seen to be traced, this is JAX502.
+        is_traced = any(each.context.staged for each in runs)
+        calls = static_sizes.static_calls(node) if node and not is_traced else []
+        if calls and not any(map(static_sizes.is_evaluated_eagerly, calls)):
             made, is_apart = calls[0], user not in calls[0].site.ancestors()
             assert made.call is not None
             self.report(

@@ -4,6 +4,7 @@ from functools import partial
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import graph_of
 from flake8_jax.fixes import printing
 from flake8_jax.library import randomness, timing
 from flake8_jax.model.frames import Call, Tracing
@@ -25,20 +26,20 @@ class TraceTimeEffect(Rule):
         if tracing and call.name in _PRINTS:
             self._check_print(node, call)
         elif tracing and call.name in _WATCHED and (effect := _effect(call, tracing)):
-            is_a_label = host_effects.only_reaches_text(self.frame, node)
+            is_a_label = host_effects.only_reaches_text(graph_of(self.frame).expressions[node])
             self.report(node, f"{self._once(call)}, so {effect}", strict=is_a_label)
 
     def _check_print(self, node: cst.Call, call: Call) -> None:
-        parts = [argument.value for argument in node.args if not argument.keyword]
         cause, remedy = f"{self._once(call)}, and", "Use jax.debug.print"
-        if call.name != "builtins.print":
-            parts = host_effects.formatted_parts(parts[0]) if parts else []
+        is_debug_print = call.name != "builtins.print"
+        if is_debug_print:
             cause = f"this text is formatted while {self.transform} traces, so it"
             remedy = 'Pass the value as an argument, as in ("{}", x)'
-        if traced := host_effects.shown_tracer(self.frame, parts):
+        printed = graph_of(self.frame).expressions[node]
+        if traced := host_effects.shown_tracer(printed, only_formatted=is_debug_print):
             self.report(
                 node,
-                f"{cause} shows a tracer for `{self.site(traced).brief}`. {remedy}",
+                f"{cause} shows a tracer for `{traced.brief}`. {remedy}",
                 partial(printing.use_debug_print, self.facts, call),
                 cause=self.frame.function and self.frame.function.node,
             )

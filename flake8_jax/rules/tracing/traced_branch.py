@@ -2,9 +2,10 @@
 
 import libcst as cst
 
+from flake8_jax.dataflow.order import step_before
 from flake8_jax.model.lattice import element_of
 from flake8_jax.model.values import Array, Container, Level, is_number, level_of
-from flake8_jax.queries.tracing import could_be_static, is_surely_traced
+from flake8_jax.queries.tracing import could_be_static, decides_a_branch, is_surely_traced
 from flake8_jax.rules.base import Rule
 
 _BRANCH = "Use jnp.where or lax.cond"
@@ -29,12 +30,13 @@ class TracedBranch(Rule):
 
     def visit_BooleanOperation(self, node: cst.BooleanOperation) -> None:
         if type(node.operator) is cst.And:
-            self._check(node.left, "and", "Use jnp.logical_and")
+            self._check_logic(node, node.left, "and", "Use jnp.logical_and")
         else:
-            self._check(node.left, "or", "Use jnp.logical_or; for a default, test `is None`")
+            remedy = "Use jnp.logical_or; for a default, test `is None`"
+            self._check_logic(node, node.left, "or", remedy)
 
     def visit_UnaryOperation(self, node: cst.UnaryOperation) -> None:
-        self._check(node.expression, "not", "Use jnp.logical_not")
+        self._check_logic(node, node.expression, "not", "Use jnp.logical_not")
 
     def visit_Comparison(self, node: cst.Comparison) -> None:
         """`a < x < b` means `a < x and x < b`, and `x in (a, b)` means `x == a or x == b`."""
@@ -49,6 +51,13 @@ class TracedBranch(Rule):
         elif is_traced and not isinstance(link.operator, cst.Is | cst.IsNot):
             self._report(node, "a chained comparison", "Compare twice and join with `&`")
 
+    def _check_logic(
+        self, node: cst.CSTNode, operand: cst.BaseExpression, keyword: str, remedy: str
+    ) -> None:
+        """Where a branch tests the result, a logical function would only move the error."""
+        if any(map(self._is_traced, _operands(operand))):
+            self._check(operand, keyword, _BRANCH if decides_a_branch(self.frame, node) else remedy)
+
     def _check(self, test: cst.BaseExpression, keyword: str, remedy: str) -> None:
         if type(test) is cst.BooleanOperation:
             # Only the last operand is left to test, and one finding for the line is enough.
@@ -62,7 +71,7 @@ class TracedBranch(Rule):
         return type(value) is Array and value.level is Level.ABSTRACT
 
     def _report(self, node: cst.BaseExpression, what: str, remedy: str) -> None:
-        if not is_surely_traced(self.frame, self.context):
+        if not is_surely_traced(step_before(self.frame, node)):
             return
         if name := could_be_static(self.frame, node):
             # A flag often goes on to code that needs it concrete too.

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from flake8_jax.queries.donation import Donations
+from flake8_jax.queries import donation
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
@@ -19,14 +19,24 @@ class UseAfterDonate(Rule):
         return facts.program.donates
 
     def visit_Call(self, node: cst.Call) -> None:
-        call, donations = self.call(node), self.facts[Donations]
-        for read, donation in donations.later_reads(call):
+        call = self.call(node)
+        if not call.crossings and not call.targets:
+            return
+        if shared := donation.given_twice(call):
             self.report(
-                read,
-                f"`{read.brief}` was donated to `{callee_name(call)}` "
-                f"({self.line(call.site)}), which deletes its buffer, so reading it raises. "
-                "Use the result in its place, or do not donate it",
-                related=[Stop(call.frame.site(donation.node), "it is donated here")],
-                cause=donation.node,
-                strict=donations.is_a_batch(donation) or donations.is_optional(donation),
+                node,
+                f"`{callee_name(call)}` gets one buffer twice and donates it, which raises. Make "
+                "one of the two a copy, with jnp.copy or jax.tree.map(jnp.copy, ...)",
+                related=[Stop(shared.site, "both come from here")],
             )
+        for each in donation.donations(call):
+            for read in donation.later_reads(each):
+                self.report(
+                    read,
+                    f"`{read.brief}` was donated to `{callee_name(call)}` "
+                    f"({self.line(call.site)}), which deletes its buffer, so reading it raises. "
+                    "Use the result in its place, or do not donate it",
+                    related=[Stop(call.site, "it is donated here")],
+                    cause=(node, each.buffer.syntax),
+                    strict=each.is_a_batch or each.is_optional,
+                )
