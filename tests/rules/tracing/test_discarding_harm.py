@@ -64,3 +64,33 @@ def test_a_ref_is_updated_in_place():
     )
     assert codes(text, strict=True) == []
     assert run(text).fill().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("call", "expected", "count"),
+    [("jax.pure_callback(note, ())", ["JAX508"], 0), ("jax.debug.callback(note)", [], 1)],
+)
+def test_jit_drops_a_pure_callback_whose_result_is_unused(call, expected, count):
+    text = program(f"""
+        notes = []
+        def note():
+            notes.append(1)
+            return ()
+        @jax.jit
+        def f(x):
+            {call}
+            return x + 1
+        f(1.0).block_until_ready()
+        jax.effects_barrier()
+    """)
+    assert (codes(text), len(run(text).notes)) == (expected, count)
+
+
+def test_a_dropped_view_leaves_the_model_as_it_was():
+    text = program("""
+        from flax import nnx
+        layer = nnx.Dropout(0.5, deterministic=False)
+        nnx.view(layer, deterministic=True)
+    """)
+    assert (codes(text), run(text).layer.deterministic) == (["JAX508"], False)
+    assert run(fixed(text, unsafe=True)).layer.deterministic

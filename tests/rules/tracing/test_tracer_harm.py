@@ -156,6 +156,18 @@ def test_reading_a_donated_buffer_raises():
     assert (codes(bad), codes(good)) == (["JAX507"], [])
 
 
+def test_donating_a_buffer_that_is_given_twice_raises():
+    start = """
+        mix = jax.jit(lambda mean, new: (mean + new) / 2, donate_argnums=0)
+        x = jnp.ones(3)
+    """
+    bad, good = (program(start, f"mean = {m}", "mean = mix(mean, x)") for m in ("x", "jnp.copy(x)"))
+    with pytest.raises((RuntimeError, ValueError), match="donate"):
+        run(bad)
+    assert run(good).mean.sum() == 3.0
+    assert (codes(bad), codes(good)) == (["JAX507"], [])
+
+
 def test_next_runs_once():
     text = program("""
         batches = iter([1.0, 2.0])
