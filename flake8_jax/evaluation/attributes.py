@@ -9,7 +9,7 @@ from flake8_jax.library import arrays, objects
 from flake8_jax.library.transforms import KEEP_FIRST
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Context
-from flake8_jax.model.lattice import join_all, overridable, reborn, widen
+from flake8_jax.model.lattice import join, join_all, overridable, reborn, widen
 from flake8_jax.model.values import (
     ANY_SHAPE,
     MAYBE_TRACED,
@@ -106,7 +106,7 @@ class Attributes:
         if value is None:
             if owner.level and name in objects.TRACED_FIELDS and cls.inherits(objects.TRAIN_STATE):
                 return Tree(owner.level, owner.active)
-            return Member(owner, name, birth) if methods.of_library(cls, name) else UNKNOWN
+            return Member(owner, name, birth) if methods.of_library(cls, name) else made_of(owner)
         if owner.level is not None:
             return self._of_copy(owner, owner.level, name, value)
         return value if type(value) is Method and value.birth is birth else reborn(value, None)
@@ -147,6 +147,8 @@ class Attributes:
     def _changed(self, cls: Class, name: str, initial: Value | None) -> Value:
         if initial is None or initial == NONE:
             return widen(self._instances.stored_later(cls, name))
+        if isinstance(initial, Function | Partial | Method | Class):
+            return join(initial, UNKNOWN)
         keeps_its_kind = isinstance(
             initial, Array | Tree | Container | Transformed | Instance | Either | Clock
         )

@@ -6,7 +6,7 @@ from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Role, Target
 from flake8_jax.model.lattice import join_all, reborn, widen
 from flake8_jax.model.sight import LostSight
-from flake8_jax.model.signatures import Arguments, signature_of
+from flake8_jax.model.signatures import Arguments, named_parameters, signature_of
 from flake8_jax.model.values import (
     UNKNOWN,
     Argument,
@@ -23,8 +23,10 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     is_active,
+    is_jax,
     level_of,
     made_of,
+    unwrap,
 )
 from flake8_jax.semantics import dispatch, methods, tracers, transforms
 from flake8_jax.source import syntax
@@ -59,7 +61,8 @@ class Calls:
         if type(callee) is Instance and (method := callee.cls.lookup("__call__")):
             return self.invoke(call, Method(method, callee), arguments, context)
         if type(callee) is Either:
-            return join_all([self.invoke(call, o, arguments, context) for o in callee.options])
+            options = _fitting(callee.options, arguments)
+            return join_all([self.invoke(call, each, arguments, context) for each in options])
         call.lost_sight = LostSight.UNKNOWN_CALLEE
         return _of_unseen_code(call, callee, arguments, context)
 
@@ -105,6 +108,32 @@ def is_left_to_subclasses(function: Value, receiver: Value) -> bool:
     if not is_any or type(function) is not Function or function.closure.owner is None:
         return False
     return syntax.is_stub(function.node)
+
+
+def _fitting(options: tuple[Value, ...], arguments: Arguments) -> list[Value]:
+    """The callees that a call may be meant for. The test that picked one often picks the call."""
+    fits = [_fits(option, arguments) for option in options]
+    is_telling = any(fits)
+    return [o for o, fit in zip(options, fits, strict=True) if fit is not False or not is_telling]
+
+
+def _fits(callee: Value, arguments: Arguments) -> bool | None:
+    """False if it rejects the arguments, or is given an array for a flag, a count or a name."""
+    signature = signature_of(callee)
+    method = callee.cls.lookup("__call__") if type(callee) is Instance else None
+    function = unwrap(method or callee)
+    if signature is None or arguments.is_open or type(function) is not Function:
+        return None
+    if function.wraps:
+        return None  # the wrapper may supply arguments
+    bound = signature.bind(arguments)
+    plain = [
+        bound[each.name.value].value
+        for each in named_parameters(function.node)
+        if each.name.value in bound and each.annotation
+        if syntax.dotted(each.annotation.annotation) in ("bool", "int", "str")
+    ]
+    return signature.accepts(arguments) and not any(map(is_jax, plain))
 
 
 def _merged(partial: Partial, arguments: Arguments) -> Arguments:

@@ -3,7 +3,6 @@
 from fnmatch import fnmatchcase
 
 from flake8_jax.evaluation.program import Program
-from flake8_jax.library.objects import MODULES
 from flake8_jax.library.transforms import ENTRY_POINT, MODULE_CALL, Transform
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Context, Frame
@@ -22,6 +21,7 @@ from flake8_jax.model.values import (
     may_hold_tracer,
 )
 from flake8_jax.semantics import transforms
+from flake8_jax.semantics.outside import wrapped_function
 from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
 
@@ -72,8 +72,9 @@ def trace(
 
 def trace_module(program: Program, cls: Class) -> None:
     """Trace the `__call__` of a Flax, Equinox or Haiku module, unless the file has done so."""
-    function = cls.lookup("__call__")
-    if type(function) is not Function or not any(map(cls.inherits, MODULES)):
+    member = cls.lookup("__call__") if cls.is_module else None
+    function = member and (wrapped_function(member) or member)
+    if type(function) is not Function:
         return
     runs = program.runs.get(function.node, ())
     if not any(run.context.staged and _is_run_on(run, cls) for run in runs):

@@ -146,16 +146,14 @@ class Expressions(Targets):
         self.reach(node)
         if (type(owner) is Container or is_plain(owner)) and is_jax(indices[0]):
             self._force(node, indices[0])
-        if type(owner) is Container:
-            if name := self.registry_name(node.value, owner):
-                entry = self.registries.get(self.frame.unit.module, name, indices[0])
-                return entry if entry is not UNKNOWN else widen(owner.element)
-            if len(indices) == 1 and type(part := node.slice[0].slice) is cst.Slice:
-                bounds = [
-                    self.frame.value(b) if b else NONE for b in (part.lower, part.upper, part.step)
-                ]
-                if sliced := operators.sliced(owner, bounds):
-                    return sliced
+        if type(owner) is Container and (name := self.registry_name(node.value, owner)):
+            entry = self.registries.get(self.frame.unit.module, name, indices[0])
+            return entry if entry is not UNKNOWN else widen(owner.element)
+        if len(indices) == 1 and type(part := node.slice[0].slice) is cst.Slice:
+            limits = (part.lower, part.upper, part.step)
+            bounds = [self.frame.value(each) if each else NONE for each in limits]
+            if sliced := operators.sliced(owner, bounds, self.context):
+                return sliced
         return operators.subscript(owner, indices, self.context)
 
     def _call(self, node: cst.Call) -> Value:

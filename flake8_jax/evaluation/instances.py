@@ -12,7 +12,7 @@ from flake8_jax.evaluation.runner import Runner
 from flake8_jax.library import objects
 from flake8_jax.model.classes import Class, Definition, Field, Object
 from flake8_jax.model.frames import Call, Context, Frame, Store, stores_in
-from flake8_jax.model.lattice import join_all, overridable
+from flake8_jax.model.lattice import join, join_all, overridable
 from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, given
 from flake8_jax.model.values import UNKNOWN, Argument, Instance, Value, is_unknown, truth
@@ -61,6 +61,10 @@ class Instances:
         return self._copies[key]
 
     def attributes(self, made: Object) -> dict[str, Value]:
+        if made.parts and not made.attributes:
+            for part in sorted(made.parts, key=lambda part: part.number):
+                for name, value in list(self.attributes(part).items()):
+                    made.attributes[name] = join(made.attributes.get(name, value), value)
         if made.pending is not None:
             arguments, made.pending = made.pending, None
             call = self._runner.imagined_call(made.cls.frame, made.cls.node)

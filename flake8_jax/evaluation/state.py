@@ -17,6 +17,7 @@ from flake8_jax.evaluation.runner import Runner
 from flake8_jax.model.frames import Context, Frame, Guard, Loop, Merge, Step, Steps, Store
 from flake8_jax.model.lattice import join, join_all, widen
 from flake8_jax.model.values import (
+    ANY_SHAPE,
     UNKNOWN,
     Array,
     Birth,
@@ -201,6 +202,8 @@ class State:
         for name in sorted(loop.assigned):
             if (after := self.variables.get(name)) is not None:
                 before, loop.exit[name] = entry[name], after
+                if type(before) is Array and type(after) is Array and before.shape != after.shape:
+                    after = replace(after, shape=ANY_SHAPE)  # later passes may change it again
                 self.bind(name, widen(after if ends or not before else join(before, after)))
         breaks, (self.breaks, self.continues) = self.breaks, jumps
         self.merge(head, () if endless else ends or (head,))

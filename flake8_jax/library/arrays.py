@@ -53,6 +53,7 @@ NOT_ARRAYS = (
         "jax.lax.",
     )
     | words("jax.random.key_impl jax.random.key_dtype jax.scipy.special.bernoulli")
+    | {"optax.losses.make_fenchel_young_loss"}
 )
 SEVERAL_ARRAYS = words("""
     array_split broadcast_arrays diag_indices divmod dsplit eig eigh frexp histogram histogram2d
@@ -65,8 +66,10 @@ SEVERAL_ARRAYS = words("""
 ONE_OR_SEVERAL_ARRAYS = words(
     "svd unique gradient average polyfit reduce indices pbroadcast hessenberg reduce_window precv"
 )
-# They return several arrays if this parameter, by position and name, is given.
-EXTRA_RESULTS = {
+# This parameter, by position and name, changes how many arrays they return.
+RESULT_SWITCHES = {
+    "eigh": (3, "eigvals_only"),
+    "expm_frechet": (None, "compute_expm"),
     "logsumexp": (4, "return_sign"),
     "linspace": (4, "retstep"),
     "intersect1d": (3, "return_indices"),

@@ -23,12 +23,12 @@ CALLBACKS = {
     **_rows(
         "jaxopt.",
         "BFGS LBFGS LBFGSB GradientDescent NonlinearCG OptaxSolver ProjectedGradient "
-        "ProximalGradient ScipyMinimize ScipyBoundedMinimize",
+        "ProximalGradient",
         Callback(0, "fun"),
     ),
     **_rows("jaxopt.", "GaussNewton LevenbergMarquardt", Callback(0, "residual_fun")),
     **_rows("jaxopt.", "FixedPointIteration AndersonAcceleration", Callback(0, "fixed_point_fun")),
-    **_rows("blackjax.", "nuts hmc mala ghmc barker mclmc", Callback(0, "logdensity_fn")),
+    **_rows("blackjax.", "nuts hmc mala barker", Callback(0, "logdensity_fn")),
     "blackjax.window_adaptation": Callback(1, "logdensity_fn"),
     "jax.scipy.optimize.minimize": Callback(0, "fun"),
     **_rows("jax.scipy.sparse.linalg.", "cg gmres bicgstab", Callback(0, "A")),

@@ -162,7 +162,7 @@ KEEP_FIRST = "<first argument>"
 TRANSPARENT = {KEEP_FIRST} | words("""
     abc.abstractmethod typing.final typing.override typing.no_type_check beartype.beartype
     flax.jax_utils.pad_shard_unpad jax.named_call flax.linen.compact flax.linen.nowrap
-    chex.assert_max_traces haiku.transparent haiku.without_apply_rng jaxtyping.jaxtyped
+    chex.assert_max_traces haiku.transparent jaxtyping.jaxtyped
 """)
 CUSTOM_DERIVATIVES = words("jax.custom_jvp jax.custom_vjp")
 TRANSPARENT_FACTORIES = words("jax.named_scope jax.default_matmul_precision")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -9,12 +10,16 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.library import objects
+from flake8_jax.library.arrays import LAYER_MODULES
 from flake8_jax.library.objects import ClassTraits, Hashing
+from flake8_jax.limits import MAX_OPTIONS
 from flake8_jax.model.frames import Frame, Target
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import NONE, Const, External, Partial, Value, truth
 from flake8_jax.source.outline import Unit
 from flake8_jax.source.piece import Site
+
+_NUMBERS = itertools.count()
 
 
 class Field(NamedTuple):
@@ -46,6 +51,7 @@ class Class(Value):
         self.replaced: dict[str, Value] = {}  # members that a class transform has wrapped
         self.is_registered = False  # as a pytree, by a call
         self.leaves: frozenset[str] | None = None  # the fields that such a call lists as leaves
+        self._joined: dict[frozenset[Object], Object] = {}
         parents = [each for base in bases if type(base) is Class for each in base.lineage]
         # The last occurrence of each ancestor gives Python's order for ordinary diamonds.
         self.lineage: list[Class] = [self, *reversed(dict.fromkeys(reversed(parents)))]
@@ -60,6 +66,16 @@ class Class(Value):
         made = Object(self)
         made.is_generic, made.pending = True, Arguments([], {}, is_open=True)
         return made
+
+    def any_of(self, objects: frozenset[Object]) -> Object:
+        """The instance that stands for these, whose attributes are the joins of theirs."""
+        parts = frozenset(part for each in objects for part in each.parts or (each,))
+        if len(parts) > MAX_OPTIONS:
+            return self.generic
+        if parts not in self._joined:
+            made = self._joined[parts] = Object(self)
+            made.is_generic, made.parts = True, parts
+        return self._joined[parts]
 
     def add(self, definition: Definition) -> None:
         self.definitions.append(definition)
@@ -89,6 +105,12 @@ class Class(Value):
 
     def defines(self, name: str) -> bool:
         return any(name in cls.members for cls in self.lineage)
+
+    @property
+    def is_module(self) -> bool:
+        """Whether it is built on a module or a layer of Flax, Equinox or Haiku."""
+        bases = self._outside_bases
+        return any(b in objects.MODULES or b.rpartition(".")[0] in LAYER_MODULES for b in bases)
 
     def inherits(self, base: str) -> bool:
         return base in self._outside_bases
@@ -185,6 +207,8 @@ class Object:
         self.depth = depth
         self.attributes: dict[str, Value] = {}
         self.is_generic = False  # it stands for any instance
+        self.parts: frozenset[Object] = frozenset()  # or for any of these
+        self.number = next(_NUMBERS)  # orders objects alike in every run
         self.is_building = False
         self.constructors: list[Target] = []
         self.original = self  # for a copy, the object that was constructed

@@ -29,6 +29,7 @@ from flake8_jax.model.values import (
     Instance,
     Level,
     Library,
+    Member,
     Method,
     Partial,
     Scalar,
@@ -137,11 +138,11 @@ def _join_options(values: tuple[Value, ...]) -> Value:
 def _is_code(value: Value) -> bool:
     if type(value) is External:
         return value.name in TRANSFORMS
-    return isinstance(value, _CODE)
+    return isinstance(value, _CODE) or (type(value) is Member and type(value.owner) is Instance)
 
 
 def _join_instances(a: Instance, b: Instance) -> Instance:
-    made = a.object if a.object is b.object else a.cls.generic
+    made = a.object if a.object is b.object else a.cls.any_of(frozenset((a.object, b.object)))
     level = None if a.level is None or b.level is None else min(a.level, b.level)
     return Instance(
         made, _shared(a.birth, b.birth), level, a.active and b.active, a.filtered or b.filtered
@@ -187,6 +188,8 @@ def overridable(default: Value) -> Value:
         return Scalar(int, usual=integer(default))
     if type(default) is Const:
         return widen(default) if default.kind in (bool, str) else UNKNOWN
+    if isinstance(default, Callable | Class):
+        return join(default, UNKNOWN)
     return default if type(default) is External and default.name.endswith("()") else UNKNOWN
 
 

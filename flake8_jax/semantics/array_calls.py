@@ -31,7 +31,6 @@ from flake8_jax.model.values import (
     is_plain,
     level_of,
     made_of,
-    truth,
 )
 from flake8_jax.semantics import dtypes, iteration, operators, shapes, tracers
 from flake8_jax.semantics.registry import handles
@@ -74,21 +73,16 @@ def of_jax(
     result = of_function(function, arguments, context)
     if function == "asarray" and not is_plain(first):
         result.level = min(result.level, level_of(first))
+    switch = arrays.RESULT_SWITCHES.get(function)
+    is_switched = switch and (arguments.is_open or arguments.get(*switch))
+    if function in arrays.ONE_OR_SEVERAL_ARRAYS or is_switched:
+        return Tree(result.level, result.active)
     if function in arrays.SEVERAL_ARRAYS or (function == "where" and len(arguments.all()) == 1):
         return Container("sequence", element=Array(result.level, active=result.active))
-    if function in arrays.ONE_OR_SEVERAL_ARRAYS or _has_extra_results(function, arguments):
-        return Tree(result.level, result.active)
     if name in arrays.LAYERS:
         trains = context.tracing is not None and context.tracing.trains
         result.active |= trains or is_active(call.frame.value(call.receiver))
     return result
-
-
-def _has_extra_results(function: str, arguments: Arguments) -> bool:
-    if function not in arrays.EXTRA_RESULTS:
-        return False
-    switch = arguments.get(*arrays.EXTRA_RESULTS[function])
-    return truth(switch.value) is not False if switch else arguments.is_open
 
 
 @handles(arrays.EINOPS)

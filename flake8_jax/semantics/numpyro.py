@@ -6,7 +6,17 @@ from flake8_jax.library import transforms as table
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Role
 from flake8_jax.model.signatures import Arguments
-from flake8_jax.model.values import NONE, UNKNOWN, Array, Callable, Either, External, Level, Value
+from flake8_jax.model.values import (
+    MAYBE_TRACED,
+    NONE,
+    UNKNOWN,
+    Array,
+    Callable,
+    Either,
+    External,
+    Level,
+    Value,
+)
 from flake8_jax.semantics import outside, transforms
 from flake8_jax.semantics.registry import handles
 
@@ -56,4 +66,4 @@ def _site(
     if not context.staged or arguments.is_open or (observed and observed.value != NONE):
         return UNKNOWN
     is_inferred = context.tracing is not None and context.tracing.label == table.NUMPYRO_MODEL.label
-    return Array(Level.ABSTRACT) if is_inferred and callee.name.endswith("sample") else UNKNOWN
+    return Array(Level.ABSTRACT) if is_inferred and callee.name.endswith("sample") else MAYBE_TRACED

@@ -1,6 +1,7 @@
 """What operators and subscripts make of abstract values."""
 
 import operator as python
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -265,19 +266,29 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
     return widen(element_of(owner))
 
 
-def sliced(owner: Container, bounds: list[Value]) -> Value | None:
+def sliced(owner: Value, bounds: list[Value], context: Context) -> Value | None:
     """`items[a:b:c]`, if its length is known."""
     numbers: list[Any] = [each.value for each in bounds if type(each) is Const]
-    length = integer(owner.length) if owner.items is None else len(owner.items)
-    if length is None or length > 1e12 or len(numbers) < len(bounds) or owner.kind == "dict":
-        return None
-    if not all(each is None or type(each) is int for each in numbers) or numbers[2] == 0:
+    is_plain_slice = all(each is None or type(each) is int for each in numbers)
+    if len(numbers) < len(bounds) or not is_plain_slice or numbers[2] == 0:
         return None
     part = slice(*numbers)
+    if type(owner) is Array and (count := _count(owner.length, part)):
+        shape = shapes.stacked(count, shapes.without_axis(0, owner.shape))
+        return array_result([owner], context, owner.dtype, shape)
+    if type(owner) is not Container or owner.kind == "dict":
+        return None
     if owner.items is not None and owner.kind == "tuple":
         return Container("tuple", owner.items[part])
-    count = Scalar(int, usual=len(range(length)[part]))
-    return Container(owner.kind, element=widen(element_of(owner)), length=count)
+    count = _count(owner.length if owner.items is None else Const(len(owner.items)), part)
+    return count and Container(owner.kind, element=widen(element_of(owner)), length=count)
+
+
+def _count(length: Value | None, part: slice) -> Scalar | None:
+    number = integer(length)
+    if number is None or number > sys.maxsize:
+        return None
+    return Scalar(int, usual=len(range(number)[part]))
 
 
 def inspects_type(call: Call) -> bool:

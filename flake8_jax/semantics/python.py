@@ -200,8 +200,35 @@ def _super(call: Call) -> Value:
 
 def _getattr(evaluator: Evaluator, arguments: Arguments) -> Value:
     owner, name = arguments.value(0), arguments.value(1)
-    if type(name) is Const and len(arguments.positional) == 2:
-        found = evaluator.attribute(owner, str(name.value))
-        is_property = type(found) is Method and type(found.function) is Descriptor
-        return UNKNOWN if is_property else found
-    return External(randomness.ANY_SAMPLER) if owner == External("jax.random") else UNKNOWN
+    if owner == External("jax.random") and type(name) is not Const:
+        return External(randomness.ANY_SAMPLER)
+    names = [str(name.value)] if type(name) is Const else _names_matching(owner, arguments)
+    found = [evaluator.attribute(owner, each) for each in names]
+    known = [e for e in found if not (type(e) is Method and type(e.function) is Descriptor)]
+    is_sure = type(name) is Const and len(arguments.positional) == 2 and known
+    return join_all(known if is_sure else [*known, UNKNOWN])
+
+
+def _names_matching(owner: Value, arguments: Arguments) -> list[str]:
+    """The methods that `getattr(self, f"render_{kind}")` may pick."""
+    written = arguments.get(1)
+    node = written.site.node if written and written.site else None
+    if type(owner) is not Instance or type(node) is not cst.FormattedString or not node.parts:
+        return []
+    if type(first := node.parts[0]) is not cst.FormattedStringText:
+        return []
+    names = dict.fromkeys(name for cls in owner.cls.lineage for name in cls.members)
+    return [name for name in names if name.startswith(first.value) and first.value.strip("_")]
+
+
+@handles("builtins.setattr", "builtins.object.__setattr__")
+def _setattr(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    """The constructor of a frozen class stores its attributes in this way."""
+    owner, name, value = map(arguments.value, range(3))
+    if type(owner) is Instance and owner.object.is_building and type(name) is Const:
+        known, key = owner.object.attributes, str(name.value)
+        is_certain = context.guard is None and context.loop is None
+        known[key] = value if is_certain else join_all([known.get(key, value), value])
+    return NONE

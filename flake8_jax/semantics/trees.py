@@ -11,6 +11,7 @@ from flake8_jax.model.frames import Call, Context, Role
 from flake8_jax.model.lattice import element_of, join_all, widen
 from flake8_jax.model.signatures import Arguments, given
 from flake8_jax.model.values import (
+    MAYBE_TRACED,
     NONE,
     UNKNOWN,
     Array,
@@ -91,6 +92,8 @@ def _map(
 ) -> Value:
     tree = arguments.value(1, "tree")
     leaves = [_leaf(each.value, arguments) for each in arguments.positional[1:]]
+    if context.staged:
+        leaves = [MAYBE_TRACED if leaf is UNKNOWN else leaf for leaf in leaves]
     own = given(*[UNKNOWN] * callee.name.endswith("with_path"), *leaves)
     own.is_open = arguments.is_open
     result = evaluator.call(call, arguments.value(0, "f"), own, context, Role.LOOP_BODY)

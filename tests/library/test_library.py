@@ -54,6 +54,12 @@ def is_tracer(value):
 
 NAMED = sorted(
     frozenset().union(
+        objects.MODULES,
+        objects.HOLDERS,
+        objects.SEQUENTIALS,
+        arrays.EINOPS,
+        arrays.LAYER_MODULES,
+        transforms.MAPPING_AXES,
         transforms.TRANSFORMS,
         transforms.CONTROL_FLOW,
         transforms.TRACING_CALLS,

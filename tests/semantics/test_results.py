@@ -4,13 +4,15 @@ import contextlib
 import importlib
 import inspect
 import itertools
+import pkgutil
 
 import jax
 import jax.numpy as jnp
+import optax
 import pytest
 
 from flake8_jax.library import arrays, dtypes
-from flake8_jax.model.values import Array, Container
+from flake8_jax.model.values import Array, Container, integer
 from flake8_jax.project.project import Project
 from flake8_jax.queries.facts import Facts
 from flake8_jax.semantics.array_calls import is_array_function
@@ -28,7 +30,7 @@ NAMES = {
     "count": "jnp.array(1)",
     "key": "jax.random.key(0)",
 }
-SCOPE = {"jax": jax, "jnp": jnp}
+SCOPE = {"jax": jax, "jnp": jnp, "optax": optax}
 SCOPE |= {name: eval(text, SCOPE) for name, text in NAMES.items()}
 WAYS = [
     "key",
@@ -63,7 +65,7 @@ def inferred(expressions):
     lines = [f"{name} = {text}" for name, text in NAMES.items()]
     text = "\n".join(
         [
-            "import jax",
+            "import jax, optax",
             "import jax.numpy as jnp",
             *lines,
             *[f"result = {each}" for each in expressions],
@@ -94,10 +96,23 @@ def disagreements(expressions):
         elif type(value) is Array:
             is_key = jnp.issubdtype(result.dtype, jax.dtypes.prng_key) or "PRNGKey" in expression
             kind = "key" if is_key else kind_of(result.dtype)
-            actual = (kind, getattr(result, "weak_type", None), result.dtype.name, result.shape)
-            stated = (*value.dtype, value.shape.numbers)
-            if any(a not in (None, b) for a, b in zip(stated, actual, strict=True)):
+            weak = getattr(result, "weak_type", None)
+            actual = (kind, weak, result.dtype.name, result.ndim, *result.shape)
+            stated = (*value.dtype, value.shape.rank, *map(integer, value.shape.sizes))
+            if any(a not in (None, b) for a, b in zip(stated, actual, strict=False)):
                 yield expression, stated, actual
+
+
+def parameters_of(name):
+    with contextlib.suppress(ValueError):
+        return inspect.signature(pkgutil.resolve_name(name)).parameters
+    return {}
+
+
+def switches(name):
+    """Each flag of a function, turned the other way."""
+    flags = [each for each in parameters_of(name).values() if type(each.default) is bool]
+    return [f", {each.name}={not each.default}" for each in flags]
 
 
 @pytest.mark.parametrize("module", sorted(arrays.ARRAY_MODULES))
@@ -106,8 +121,9 @@ def test_a_function_taken_for_an_array_returns_one(module):
     names = [f"{module}.{name}" for name, _ in members if not name.startswith("_")]
     calls = []
     for name in filter(is_array_function, names):
-        working = (call for way in WAYS if real(call := f"{name}({way})") is not None)
-        calls += itertools.islice(working, 1)
+        working = (way for way in WAYS if real(f"{name}({way})") is not None)
+        for way in itertools.islice(working, 1):
+            calls += [f"{name}({way}{switch})" for switch in ["", *switches(name)]]
     assert not list(disagreements(calls))
 
 
@@ -139,6 +155,32 @@ def test_dtypes_of_functions():
     ]
     calls = [f"jnp.{name}({way})" for name in sorted(tabled) if hasattr(jnp, name) for way in ways]
     assert not list(disagreements(calls))
+
+
+def test_a_dtype_by_position_is_read_wherever_one_is_inferred():
+    inferring = dtypes.FLOAT_RESULTS | dtypes.INTEGER_RESULTS | dtypes.TYPE_OF_FIRST
+    for function in inferring | dtypes.ACCUMULATING | {"array", "asarray", "full", "arange"}:
+        module = "jax.numpy" if hasattr(jnp, function) else "jax.random"
+        named = parameters_of(f"{module}.{function}") if function != "flatten" else {}
+        placed = [name for name, each in named.items() if each.kind < each.VAR_POSITIONAL]
+        position = placed.index("dtype") if "dtype" in placed else None
+        assert arrays.DTYPE_POSITIONS.get(function) == position, function
+
+
+def test_shapes():
+    calls = """
+        jnp.arange(5); jnp.arange(2, 11, 3); jnp.linspace(0, 1); jnp.linspace(vector, 1, 7)
+        jnp.eye(3); jnp.eye(3, 4); jnp.stack([matrix] * 3); jnp.stack([matrix, matrix], axis=2)
+        jnp.ones((3, 2)) @ vector; jnp.dot(jnp.ones((3, 2)), matrix); jnp.ones((3, 2)).T
+        jnp.ones((3, 2)).sum(0); jnp.ones((3, 2)).max(axis=-1); jnp.ones(6).reshape(3, -1)
+        jnp.ones((3, 2)).sum(0, keepdims=True); jnp.ones((5, 2))[1:]; jax.lax.max(matrix, 0.0)
+        jax.lax.max(vector, 0); jnp.broadcast_to(vector, (4, 2)); jnp.ones((3, 1)) * vector
+        jax.vmap(lambda row: row.sum())(jnp.ones((3, 2))); jax.lax.map(jnp.sin, jnp.ones((3, 2)))
+        jax.vmap(lambda row: row, out_axes=1)(jnp.ones((3, 2))); jnp.array(vector, ndmin=2)
+    """
+    expressions = [each.strip() for each in calls.strip().replace("\n", ";").split(";")]
+    assert all(real(each) is not None for each in expressions)
+    assert not list(disagreements(expressions))
 
 
 def test_dtypes_of_operators():
