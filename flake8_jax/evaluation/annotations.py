@@ -12,11 +12,13 @@ from flake8_jax.library import arrays
 from flake8_jax.library.names import words
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
+from flake8_jax.model.lattice import join, join_all
 from flake8_jax.model.values import (
     MAYBE_TRACED,
     UNKNOWN,
     Array,
     Container,
+    Either,
     External,
     Instance,
     Level,
@@ -25,6 +27,7 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     is_jax,
+    options_of,
 )
 from flake8_jax.semantics import dtypes, tracers
 from flake8_jax.source import syntax
@@ -51,11 +54,15 @@ class Annotations:
         declared = self._known[annotation]
         if declared is UNKNOWN:
             return value
+        if UNKNOWN in options_of(declared) and value is not UNKNOWN:
+            return value
         if type(value) is Tree:
             return tracers.traced(declared, value.level, active=value.active)
         if value is MAYBE_TRACED:
             is_static = type(declared) is Scalar and declared.kind is not float
-            is_loose = not is_static and not (is_jax(declared) or type(declared) is Instance)
+            is_loose = not is_static and not (
+                is_jax(declared) or type(declared) in (Instance, Either)
+            )
             return value if is_loose else tracers.traced(declared, Level.ABSTRACT, only_arrays=True)
         # Code annotated `float` or `np.ndarray` is often given JAX arrays.
         is_loose = declared in (Scalar(float), _DECLARED["numpy.ndarray"])
@@ -64,10 +71,17 @@ class Annotations:
     def _declared(self, annotation: cst.BaseExpression, frame: Frame) -> Value:
         if type(annotation) is cst.Subscript:
             return self._subscripted(annotation, frame)
+        if type(annotation) is cst.BinaryOperation:
+            return self._union([annotation.left, annotation.right], frame)
         named = self.named(annotation, frame)
         if type(named) is Class:
             return Instance(named.generic)
         return _DECLARED.get(named.name, UNKNOWN) if type(named) is External else UNKNOWN
+
+    def _union(self, parts: list[cst.BaseExpression], frame: Frame) -> Value:
+        """One of the project's classes. Whatever else it may be, None included, is unknown."""
+        union = join_all([self._declared(part, frame) for part in parts])
+        return union if isinstance(union, Instance | Either) else UNKNOWN
 
     def _subscripted(self, annotation: cst.Subscript, frame: Frame) -> Value:
         """jaxtyping's `Float[Array, "n"]`, a list of the project's objects, or a generic class."""
@@ -76,6 +90,10 @@ class Annotations:
             return Instance(outer.generic)
         if type(outer) is not External or type(first) is not cst.Index:
             return UNKNOWN
+        if outer.name in ("typing.Union", "typing.Optional"):
+            parts = [each.slice.value for each in annotation.slice if type(each.slice) is cst.Index]
+            union = self._union(parts, frame)
+            return join(union, UNKNOWN) if outer.name == "typing.Optional" else union
         inner = self._declared(first.value, frame)
         if outer.name in _LISTS and type(inner) is Instance:
             return Container("list", element=inner)
@@ -90,7 +108,8 @@ class Annotations:
         return inner
 
     def named(self, node: cst.BaseExpression, frame: Frame) -> Value:
-        first, *rest = (syntax.dotted(node) or "").split(".")
+        written = node.raw_value if type(node) is cst.SimpleString else syntax.dotted(node)
+        first, *rest = (written or "").split(".")
         value = self._names.visible(frame, first) if first else UNKNOWN
         for name in rest:
             value = self._runner.attribute(value, name)

@@ -8,6 +8,7 @@ from flake8_jax.model.lattice import join_all, reborn, widen
 from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, named_parameters, signature_of
 from flake8_jax.model.values import (
+    MAYBE_TRACED,
     UNKNOWN,
     Argument,
     Clock,
@@ -153,6 +154,9 @@ def _of_unseen_code(call: Call, callee: Value, arguments: Arguments, context: Co
     weights = arguments.value(0) if call.method_name in ("apply", "apply_fn") else callee
     if is_active(weights):
         return Tree(level_of(weights), active=True)
+    receiver = call.frame.value(call.receiver)
+    if context.staged and type(receiver) is Instance and receiver.cls.is_module:
+        return MAYBE_TRACED  # as from `self.param(...)` or `self.make_rng(...)`
     return made_of(callee, *arguments.values())
 
 

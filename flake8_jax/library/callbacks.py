@@ -6,7 +6,7 @@ from flake8_jax.library.names import words
 
 
 class Callback(NamedTuple):
-    position: int
+    position: int | None
     keyword: str
     tracers: int = 1  # how many of its first parameters surely get tracers
 
@@ -26,6 +26,7 @@ CALLBACKS = {
         "ProximalGradient",
         Callback(0, "fun"),
     ),
+    **_rows("jaxopt.", "ScipyMinimize ScipyBoundedMinimize", Callback(None, "fun")),
     **_rows("jaxopt.", "GaussNewton LevenbergMarquardt", Callback(0, "residual_fun")),
     **_rows("jaxopt.", "FixedPointIteration AndersonAcceleration", Callback(0, "fixed_point_fun")),
     **_rows("blackjax.", "nuts hmc mala barker", Callback(0, "logdensity_fn")),

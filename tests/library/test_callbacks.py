@@ -47,14 +47,18 @@ class TracedError(Exception):
 def use(name, function):
     """Call it as its manual does."""
     made, library = pkgutil.resolve_name(name), name.partition(".")[0]
-    leading = [blackjax.nuts] * CALLBACKS[name].position
+    position = CALLBACKS[name].position
     rest = OPTIONS.get(name, [X] if library in ("jax", "equinox") else [])
     keywords = {"method": "BFGS"} if name.endswith("optimize.minimize") else {}
-    result = made(*leading, function, *rest, **keywords)
+    if position is None:
+        result = made(fun=function, method="L-BFGS-B")
+    else:
+        result = made(*[blackjax.nuts] * position, function, *rest, **keywords)
     if library == "diffrax":
         diffrax.diffeqsolve(result, diffrax.Euler(), 0, 1, 1, X)
     elif library == "jaxopt":
-        result.run(X, *[(X, X)] * name.endswith("LBFGSB"))
+        is_constrained = name.endswith(("LBFGSB", "BoundedMinimize", "ProximalGradient"))
+        result.run(X, *[(X, X)] * is_constrained)
     elif name.endswith("window_adaptation"):
         result.run(KEY, X, 2)
     elif library == "blackjax":
@@ -79,7 +83,7 @@ def test_the_function_is_traced(name):
         use(name, function)
     made = pkgutil.resolve_name(name)
     signature = inspect.signature(getattr(made, "differentiable", made))
-    assert list(signature.parameters)[row.position] == row.keyword
+    assert row.position is None or list(signature.parameters)[row.position] == row.keyword
 
 
 @pytest.mark.parametrize("option", ["", ", jit=False"])
