@@ -20,9 +20,9 @@ def follow(repository, folder, write):
     env.pop("VIRTUAL_ENV", None)
 
     def follow(script):
-        script = script.replace(PLACEHOLDER, repository[0].as_uri())
+        script = script.replace(PLACEHOLDER, repository[0].as_uri().replace("///", "//localhost/"))
         done = run("sh", "-ec", script, cwd=folder / "project", env=env)
-        assert done.returncode == 1, done.stderr
+        assert (done.returncode, "JAX" in done.stdout) == (1, True), done.stderr
         return done.stdout
 
     return follow
