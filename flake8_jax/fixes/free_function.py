@@ -11,9 +11,9 @@ from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, tuple_of
 from flake8_jax.library.state import NEUTRAL_OPTIONS
 from flake8_jax.model.signatures import declared_signature
-from flake8_jax.queries.classes.jitted_methods import JittedMethod
 from flake8_jax.queries.classes.method_inputs import Inputs, inputs_of
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.jitted_methods import JittedMethod
 from flake8_jax.source import syntax
 
 _WIDTH = 88

@@ -8,9 +8,9 @@ from flake8_jax.fixes.edit.editor import Editor, tuple_of
 from flake8_jax.model.classes import Class
 from flake8_jax.model.signatures import declared_signature, spec_items
 from flake8_jax.model.values import External, Partial
-from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.queries.classes.pytree_layout import Layout, PytreeLayouts
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.source.piece import piece_of
 
 _REGISTER = "jax.tree_util.register_pytree_node_class"

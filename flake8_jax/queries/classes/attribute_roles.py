@@ -23,9 +23,9 @@ from flake8_jax.model.values import (
 )
 from flake8_jax.queries import liveness
 from flake8_jax.queries.classes.attribute_changes import AttributeChanges
-from flake8_jax.queries.classes.jitted_methods import JittedMethods
 from flake8_jax.queries.classes.tracer_uses import TracerUses, Use
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.jitted_methods import JittedMethods
 from flake8_jax.source import syntax
 
 

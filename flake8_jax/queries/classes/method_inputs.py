@@ -22,10 +22,10 @@ from flake8_jax.model.values import UNKNOWN, Instance, Method
 from flake8_jax.queries import liveness
 from flake8_jax.queries.classes.attribute_roles import Role, always_set, held_by, role_of
 from flake8_jax.queries.classes.first_time import conditions
-from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.queries.classes.tracer_uses import TracerUses
 from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.source import syntax
 
 _MAX_INPUTS = 8

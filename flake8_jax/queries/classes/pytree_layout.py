@@ -31,9 +31,9 @@ from flake8_jax.model.values import (
 from flake8_jax.queries import liveness
 from flake8_jax.queries.classes.attribute_changes import AttributeChanges
 from flake8_jax.queries.classes.attribute_roles import Role, always_set, held_by, role_of
-from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.queries.classes.tracer_uses import TracerUses
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.source.outline import Kind
 
 _DYNAMIC = words("""

@@ -14,9 +14,9 @@ from flake8_jax.model.frames import Call, Role
 from flake8_jax.model.signatures import static_keys
 from flake8_jax.model.values import UNKNOWN, Argument, Array, Birth, Container, Instance, Value
 from flake8_jax.queries.classes.array_origins import ArrayOrigins, Origin, instances_in
-from flake8_jax.queries.classes.call_order import JitCalls
 from flake8_jax.queries.classes.static_fields import StaticField, StaticFields
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.jits import Jits
 from flake8_jax.source import syntax
 
 
@@ -33,9 +33,9 @@ _Arrival = tuple[Call, Value]
 
 
 def clashes(facts: Facts) -> Iterator[Clash]:
-    for uses in facts[JitCalls].calls.values():
+    for uses in facts[Jits].calls.values():
         parameters: dict[tuple[int | str, Birth | None], list[_Arrival]] = defaultdict(list)
-        for call, jit in uses:
+        for call, jit in uses.items():
             crossing = next(each for each in call.crossings if each.transformed is jit)
             is_filtered = jit.transform.traces is Traces.ARRAYS
             static = set() if is_filtered else static_keys(jit, crossing.arguments)

@@ -8,7 +8,6 @@ from flake8_jax.queries.classes.static_arrays import clashes
 from flake8_jax.queries.frequency import tests_an_error
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
-from flake8_jax.rules.jit.staleness import site_in
 
 
 class ArrayInStaticField(Rule):
@@ -17,9 +16,9 @@ class ArrayInStaticField(Rule):
     def finish(self) -> None:
         for field, instance, is_scalar, call, origins in clashes(self.facts):
             is_ours = field.site.unit.module is self.facts.module
-            site = field.site if is_ours else site_in(self.facts, call)
+            site = field.site
             is_expected = call.context.expects_error or tests_an_error(call.frame)
-            if site is None or site.node in self.reports or is_expected:
+            if site.node in self.reports or is_expected:
                 continue
             effect = "compiles again for each value" if is_scalar else "raises as it compares them"
             self.report(

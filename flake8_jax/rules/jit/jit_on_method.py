@@ -7,7 +7,7 @@ import libcst as cst
 from flake8_jax.fixes import static_self
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.signatures import declared_signature
-from flake8_jax.queries.classes.jitted_methods import JittedMethods, jitted_method
+from flake8_jax.queries.staleness.jitted_methods import JittedMethods, jitted_method
 from flake8_jax.rules.base import Calls, Rule
 
 

@@ -7,9 +7,9 @@ import libcst as cst
 from flake8_jax.finding import Severity
 from flake8_jax.fixes import static_self
 from flake8_jax.model.classes import Class
-from flake8_jax.queries.classes.jitted_methods import JittedMethod
-from flake8_jax.queries.classes.static_self import Harm, StaticSelves
 from flake8_jax.queries.jit import hashing
+from flake8_jax.queries.staleness.jitted_methods import JittedMethod
+from flake8_jax.queries.staleness.static_self import Harm, StaticSelves
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 

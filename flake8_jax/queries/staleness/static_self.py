@@ -2,16 +2,18 @@
 
 from typing import NamedTuple
 
+from flake8_jax.dataflow import uses
+from flake8_jax.dataflow.building import graph_of
 from flake8_jax.library.objects import Hashing
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call
 from flake8_jax.model.values import Array, Instance, Method, Value
 from flake8_jax.queries import frequency
-from flake8_jax.queries.classes import equality
-from flake8_jax.queries.classes.call_order import JitCalls
-from flake8_jax.queries.classes.jitted_methods import JittedMethod, JittedMethods
-from flake8_jax.queries.classes.stale_attributes import StaleAttributes, attribute_reads
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness import equality
+from flake8_jax.queries.staleness.histories import Histories
+from flake8_jax.queries.staleness.jits import Jits
+from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.source.piece import Site
 
 
@@ -66,8 +68,8 @@ class StaticSelves:
         marked = [each for each in self._facts[JittedMethods].of(cls) if each.is_marked_static]
         if not marked or not self.harm(cls):
             return []
-        stale = self._facts[StaleAttributes]
-        found = [(method, stale.of(method.jit, cls)) for method in marked]
+        stale = self._facts[Histories]
+        found = [(method, stale.of_self(method.jit)) for method in marked]
         return [method for method, each in found if not (each and each.is_likely)]
 
     def follows_its_base(self, cls: Class) -> bool:
@@ -84,7 +86,7 @@ class StaticSelves:
 
     def built_in_a_loop(self, method: JittedMethod) -> Site | None:
         """Where the objects that the method is called on are made, if that happens many times."""
-        for call, _ in self._facts[JitCalls].calls.get(method.jit.site.node, ()):
+        for call in self._facts[Jits].calls.get(method.jit.site.node, ()):
             receiver = _receiver(call)
             birth = receiver.birth if type(receiver) is Instance else None
             if birth and birth.frame.unit.module is self._facts.module:
@@ -95,11 +97,12 @@ class StaticSelves:
         return None
 
     def arrays_read(self, method: JittedMethod) -> list[str]:
+        """The attributes of self that the method reads, and that hold arrays."""
         tops = self._facts.program.traces.get(method.jit.site.node, [])[:1]
-        reads = attribute_reads([frame for top in tops for frame in top.reachable()])
-        own = [each for each in reads if method.cls in each.instance.cls.lineage]
-        arrays = [each.node for each in own if type(each.frame.value(each.node)) is Array]
-        return list(dict.fromkeys(each.attr.value for each in arrays))
+        selves = [next(iter(graph_of(top).parameters.values())) for top in tops if top.steps]
+        fields = [use.user for this in selves for use in uses.uses(this) if use.user]
+        arrays = [each.key for each in fields if type(each.value) is Array]
+        return list(dict.fromkeys(key for key in arrays if type(key) is str))
 
 
 def _receiver(call: Call) -> Value:

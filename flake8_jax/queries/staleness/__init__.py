@@ -1,0 +1,1 @@
+"""What jit compiles in, and what changes it afterwards."""

@@ -1,0 +1,126 @@
+"""What a trace reads from variables and objects that are older than it, and compiles in."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flake8_jax.dataflow import conditions, uses
+from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.graph import Mention
+from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable
+from flake8_jax.dataflow.uses import Use, UseKind
+from flake8_jax.library.objects import STATIC_FIELDS
+from flake8_jax.model.frames import Frame
+from flake8_jax.model.values import NONE, Array, Const, Instance, Module, level_of
+from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.changes import Change, Changes, Item, Part, Place
+from flake8_jax.source.piece import Site
+
+_NO_NUMBERS = (UseKind.METADATA, UseKind.SHOWN, UseKind.STORED)
+
+
+class Capture(NamedTuple):
+    """A read in compiled code, and a store that would alter it if it were to the same object."""
+
+    root: Variable | Instance
+    read: Site
+    change: Change
+
+
+class Captures:
+    def __init__(self, facts: Facts) -> None:
+        self._changes = facts[Changes]
+        self._under: dict[Frame, list[Capture]] = {}
+
+    def under(self, frame: Frame) -> list[Capture]:
+        """Those of a compiled frame and all that it calls, once for each root and store."""
+        if frame not in self._under and self._changes.names and frame.context.compiled:
+            self._under[frame] = []
+            callees = {t.frame: None for call in frame.calls.values() for t in call.targets}
+            found: dict[object, Capture] = {}
+            for each in (*self._own(frame), *[c for f in callees for c in self.under(f)]):
+                found.setdefault((each.root, each.change), each)
+            self._under[frame] = list(found.values())
+        return self._under.get(frame, [])
+
+    def _own(self, frame: Frame) -> Iterator[Capture]:
+        if self._changes.names.isdisjoint(frame.unit.words) or not frame.steps:
+            return
+        seen = set()
+        for mention in graph_of(frame).mentions:
+            place = self._place(mention) if mention.node not in seen else None
+            if place is None:
+                continue
+            root, start = place
+            changes = self._changes.later(root if isinstance(root, Variable) else str(start[0]))
+            if changes and not _is_an_unused_default(mention):
+                seen.add(mention.node)
+                for path, node in parts_read(mention.node):
+                    read = node.site if path else frame.site(mention.syntax)
+                    altering = [each for each in changes if each.reaches((*start, *path))]
+                    yield from (Capture(root, read, each) for each in altering)
+
+    def _place(self, mention: Mention) -> Place | None:
+        """None for what the trace itself has made or stored."""
+        key, node = mention.key, mention.node
+        if isinstance(key, Variable):
+            is_inner = isinstance(key.scope, Frame) and key.scope.context.compiled
+            if is_inner or node.op is not Op.OUTER:
+                return None
+            return Place(self._changes.imported(key), ())
+        owner = mention.owner.value if mention.owner and node.op is Op.FIELD else None
+        if type(owner) is Module and key in self._changes.names:
+            variable = self._changes.of_module(owner.path, key)
+            return Place(variable, ()) if variable else None
+        return Place(owner, (key,)) if type(owner) is Instance and is_older(owner) else None
+
+
+def is_older(instance: Instance) -> bool:
+    """Whether an object was there before the trace, and is no traced copy."""
+    return instance.level is None and not instance.object.depth
+
+
+def _is_an_unused_default(mention: Mention) -> bool:
+    """`self.params` in `if params is None: params = self.params`, where a caller gives some."""
+    fallbacks = filter(conditions.is_fallback, conditions.path(mention.step))
+    is_called = bool(mention.step.frame.real_callers)
+    return is_called and any(each.operands[0].value != NONE for each in fallbacks)
+
+
+def parts_read(whole: Node) -> Iterator[tuple[tuple[Part, ...], Node]]:
+    """The parts of a value that can reach a result: not its shape, nor what is only logged."""
+    paths: dict[Node, tuple[Part, ...]] = {whole: ()}
+    queue = [whole]
+    for node in queue:
+        is_read = False
+        for use in uses.uses(node, into_callers=True):
+            part = _part_taken(use)
+            if part is None or use.user is None:
+                is_read = is_read or _reaches_a_result(use)
+            # A new train state nearly always has the same functions as the old one.
+            elif part not in STATIC_FIELDS and use.user not in paths:
+                paths[use.user] = (*paths[node], part)
+                queue.append(use.user)
+        if is_read:
+            yield paths[node], node
+
+
+def _part_taken(use: Use) -> Part | None:
+    user = use.user
+    if user is None or use.path or use.kind in _NO_NUMBERS or not use.step.context.compiled:
+        return None
+    if (call := user.call) and user.input(Slot.RECEIVER) is use.node:
+        key = call.arguments.value(0)
+        if call.method_name == "get" and type(key) is Const and isinstance(key.value, int | str):
+            return key.value
+        return call.method_name if call.method_name in STATIC_FIELDS else None
+    if use.kind is not UseKind.OPERAND or type(use.node.value) is Array:
+        return None
+    return Item.ANY if user.op in (Op.INDEX, Op.ITEM) else user.key
+
+
+def _reaches_a_result(use: Use) -> bool:
+    is_traced = any(level_of(each.value) for each in (use.node, use.user) if each)
+    if use.user is None or not uses.is_computation(use) or is_traced:
+        return use.kind not in _NO_NUMBERS
+    onward = uses.uses(use.user, uses.is_computation)
+    return any(not uses.is_computation(each) and each.kind not in _NO_NUMBERS for each in onward)
