@@ -105,15 +105,17 @@ def in_main(tree, random):
 
 
 def helpers_elsewhere(tree, random):
-    """Some of the functions that read only the module's imports."""
+    """Some of the functions that the module uses, and that read only its imports."""
     imports = [each for each in tree.body if isinstance(each, IMPORTS)]
     known = imported(ast.Module(imports, [])) | set(dir(builtins))
     top_level = [s.name for s in tree.body if isinstance(s, DEFINITIONS)]
+    used = names(tree, ast.Load)
     moved = [
         each
         for each in tree.body
         if isinstance(each, FUNCTIONS)
         and top_level.count(each.name) == 1
+        and each.name in used
         and names(each) - bound(each) <= known
         and not nodes(each, ast.Global)
         and random.random() < 0.7
