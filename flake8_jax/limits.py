@@ -28,6 +28,7 @@ MAX_REPEATS = 8  # loops around one call, innermost first; callers multiply them
 MAX_HASHED_DEPTH = 6  # records inside a static argument, which may hold itself
 MAX_CALLERS_TRIED = 32  # for one mistake that depends on the arguments, since chains multiply
 MAX_CALLS_COMPARED = 16  # of one jit, with each other: the nearest before a store, and after it
+MAX_CARRIED_FIELDS = 4  # `a.b.c` of a loop's variable; with `node = node.next` they never end
 MAX_OPTIONS = 16  # functions or classes that one value may be
 MAX_CALL_CHAIN = 3  # calls in the name of a library's object, as in `a().b().c()`
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to

@@ -74,6 +74,7 @@ class Variable(NamedTuple):
 class Node:
     __slots__ = (
         "_inputs",
+        "depth",
         "detail",
         "fed_back",
         "frame",
@@ -105,6 +106,7 @@ class Node:
         self.via: tuple[Call, ...] = ()  # the calls that it is inlined through, outermost first
         self.original: Node | None = None  # the node that it is inlined from, through `via[0]`
         self.fed_back: Callable[[], tuple[Node, ...]] = tuple
+        self.depth = 0  # for a CARRY of a field, how far that lies within the carried variable
         self._inputs = inputs
 
     def __repr__(self) -> str:

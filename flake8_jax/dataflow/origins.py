@@ -25,7 +25,7 @@ from flake8_jax.dataflow.nodes import Key, Node, Op, Slot, Variable, is_from_out
 from flake8_jax.dataflow.variables import frames_in_scope
 from flake8_jax.library.arrays import STATIC_ATTRIBUTES
 from flake8_jax.library.state import MEASURING
-from flake8_jax.limits import MAX_NODES_FOLLOWED
+from flake8_jax.limits import MAX_CARRIED_FIELDS, MAX_NODES_FOLLOWED
 from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import UNKNOWN, Const, External, Instance
 
@@ -111,12 +111,15 @@ def _field_of_each(owner: Node, key: Key, like: Node) -> Node | None:
     """The field of a PHI is a PHI of fields, and so for a CARRY, and for mapping over a record."""
     if owner.op not in (Op.PHI, Op.CARRY) and not _maps_a_record(owner, key):
         return None
+    if owner.depth == MAX_CARRIED_FIELDS:
+        return None
     site, inputs = (like.frame, like.syntax), partial(_inputs_fields, owner, key, like)
     node = Node(owner.op, site, owner.step, like.value, inputs, None, owner.labels)
     node.detail = None if owner.op is Op.PHI else owner.detail
     node.via = owner.via
     if owner.op is Op.CARRY:
         node.fed_back = partial(_next_fields, owner, key, like)
+        node.depth = owner.depth + 1
     return node
 
 

@@ -122,6 +122,12 @@ def test_derivation_goes_through_helpers_but_not_through_shapes():
     assert {"jnp.exp(p)", "a", "b.shape"} <= found and "b" not in found
 
 
+@pytest.mark.parametrize("step", ["n = n.parent", "n = n.left if n.x else n.right", "n = n[0]"])
+def test_a_loop_that_walks_a_linked_structure_has_few_origins(step):
+    program = Program(f"def f(n):\n    while n.go():\n        {step}\n    reveal(n)\n")
+    assert 1 < len(list(origins.derivation(program.revealed()[0], lambda _: True))) < 300
+
+
 def test_each_call_sees_its_own_arguments():
     program = Program("def h(s): return normal(s.k)\ndef f(a, b): h(a), h(b)")
     views = calls.in_callers(program.node("normal(s.k)"))
