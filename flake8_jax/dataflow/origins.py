@@ -78,7 +78,8 @@ def _stored_by_callee(owner: Node, key: Key, like: Node) -> Node | None:
     """The field of an object that a helper or a constructor made, and then filled."""
     made: list[tuple[Call, Node]] = [(owner.via[0], owner.original)] if owner.original else []
     if (call := owner.call) and not made and type(owner.value) is Instance:
-        frames = [t.frame for t in call.targets if t in owner.value.object.constructors]
+        built_by = [each.frame for each in owner.value.object.constructors]
+        frames = [each.frame for each in call.targets if each.frame in built_by]
         made = [(call, this) for f in reversed(frames) for this in _receiver(f)]
     for call, inner in made:
         if inner.home.exits:

@@ -26,6 +26,7 @@ class Instances:
         self._copies: dict[object, Object] = {}
         self._runner = runner
         self._made: dict[Class, dict[object, Object]] = {}
+        self._first_arguments: dict[Object, Arguments] = {}
         self._fields: dict[Class, dict[str, Field]] = {}
         self._later: dict[tuple[Class, str], Value] = {}
 
@@ -44,9 +45,15 @@ class Instances:
             key, arguments = (context.tracing,), Arguments([], {}, is_open=True)
         if key not in known:
             made = known[key] = Object(cls, context.depth)
+            self._first_arguments[made] = arguments
             self._build(made, call, arguments, context)
         elif cls.defines("__init__"):
-            call.targets += known[key].constructors
+            pairs = zip(self._first_arguments[known[key]].all(), arguments.all(), strict=True)
+            own = {(first.site, first.unpacked): each for first, each in pairs}
+            own.pop((None, None), None)
+            for target in known[key].constructors:
+                bound = {name: _as_given(each, own) for name, each in target.bound.items()}
+                call.targets.append(target._replace(bound=bound))
         return known[key]
 
     def copy_of(self, original: Instance, changes: Mapping[str, Value], depth: int) -> Object:
@@ -171,3 +178,11 @@ def _is_class_variable(annotation: cst.BaseExpression) -> bool:
     outer = annotation.value if type(annotation) is cst.Subscript else annotation
     written = outer.value if type(outer) is cst.SimpleString else syntax.dotted(outer)
     return "ClassVar" in (written or "")
+
+
+def _as_given(first: Argument, own: Mapping[tuple[object, object], Argument]) -> Argument:
+    """The argument of a later call that stands where this one did in the first."""
+    if first.packed is not None:
+        packed = {key: _as_given(each, own) for key, each in first.packed.items()}
+        return Argument(first.value, packed=packed)
+    return own.get((first.site, first.unpacked), first).with_value(first.value)
