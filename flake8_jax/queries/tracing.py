@@ -1,5 +1,7 @@
 """Whether traced code is sure to run, and what would keep a value from being traced."""
 
+from collections.abc import Set
+
 import libcst as cst
 
 from flake8_jax.dataflow import calls, conditions, origins, uses
@@ -7,6 +9,7 @@ from flake8_jax.dataflow.building import call_node, graph_of, node_of
 from flake8_jax.dataflow.conditions import Condition, Relation
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
+from flake8_jax.dataflow.order import step_before
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Frame, Role, Step
 from flake8_jax.model.values import BOOL, External, is_jax, is_unknown, level_of, transforms_of
@@ -14,11 +17,23 @@ from flake8_jax.model.values import BOOL, External, is_jax, is_unknown, level_of
 _LOGIC = (cst.And, cst.Or, cst.Not)
 
 
-def is_surely_traced(step: Step) -> bool:
-    """Whether a trace gets to a step. Code that serves eager callers too has branches for them."""
+def is_surely_traced(frame: Frame, expression: cst.CSTNode) -> bool:
+    """Whether a trace gets this far. Code that serves eager callers too has branches for them."""
+    node = graph_of(frame).expressions[expression]
+    return _is_surely_reached(step_before(frame, expression), set(origins.derivation(node)))
+
+
+def _is_surely_reached(step: Step, operands: Set[Node] = frozenset()) -> bool:
+    """A test that one of the operands is there, as in `floor is not None`, is no such branch."""
+
+    def is_present(condition: Condition) -> bool:
+        is_given = condition.relation is Relation.IS_NONE and not condition.holds
+        return is_given and condition.operands[0] in operands
+
     if _is_always_traced(step.frame):
         return True
-    return not any(map(is_on_a_flag, conditions.path(step))) and _is_surely_entered(step.frame)
+    flags = [each for each in conditions.path(step) if is_on_a_flag(each) and not is_present(each)]
+    return not flags and _is_surely_entered(step.frame)
 
 
 @memoised(meanwhile=False)
@@ -26,7 +41,7 @@ def _is_surely_entered(frame: Frame) -> bool:
     callers = [call for call in frame.callers if call.context.tracing]
     if len(callers) < len(frame.callers) or not callers:
         return True  # tracing starts here
-    return any(is_surely_traced(call) or _is_an_optional_part(call) for call in callers)
+    return any(_is_surely_reached(call) or _is_an_optional_part(call) for call in callers)
 
 
 def _is_an_optional_part(call: Call) -> bool:

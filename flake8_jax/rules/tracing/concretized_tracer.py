@@ -4,7 +4,6 @@ from functools import partial
 
 import libcst as cst
 
-from flake8_jax.dataflow.order import step_before
 from flake8_jax.fixes import jax_numpy
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
 from flake8_jax.queries import concretization
@@ -69,7 +68,7 @@ class ConcretizedTracer(Rule):
         fix: FixBuilder | None = None,
     ) -> None:
         place = at if at in self.frame.values else traced
-        if place and is_surely_traced(step_before(self.frame, place)):
+        if place and is_surely_traced(self.frame, place):
             if traced and not fix and (name := could_be_static(self.frame, traced)):
                 remedy = (
                     f"Make `{name}` static, or {remedy[0].lower()}{remedy[1:].split(', or ')[0]}"

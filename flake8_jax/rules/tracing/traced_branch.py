@@ -2,7 +2,6 @@
 
 import libcst as cst
 
-from flake8_jax.dataflow.order import step_before
 from flake8_jax.model.lattice import element_of
 from flake8_jax.model.values import Array, Container, Level, is_number, level_of
 from flake8_jax.queries.tracing import could_be_static, decides_a_branch, is_surely_traced
@@ -71,7 +70,7 @@ class TracedBranch(Rule):
         return type(value) is Array and value.level is Level.ABSTRACT
 
     def _report(self, node: cst.BaseExpression, what: str, remedy: str) -> None:
-        if not is_surely_traced(step_before(self.frame, node)):
+        if not is_surely_traced(self.frame, node):
             return
         if name := could_be_static(self.frame, node):
             # A flag often goes on to code that needs it concrete too.
