@@ -28,7 +28,7 @@ from flake8_jax.source.statements import Import
 _Answer = TypeVar("_Answer")
 
 # These bound memory, and never change a finding.
-_MAX_PARSED_CHARACTERS = 300_000  # as trees and nodes, which each full collection must search
+_MAX_PARSED_CHARACTERS = 1_000_000  # as trees and nodes, about 60 bytes each
 _MAX_KEPT_CHARACTERS = 5_000_000  # with their outlines, about ten bytes each
 _MAX_REMEMBERED = 1000
 
@@ -52,8 +52,7 @@ class Project:
         self._path = cache(Path)  # making one, and its hash, are slow
         self._ran_out_of_stack = False
         self._outlines: dict[str, Outline | str] = {}  # a string says why there is none
-        # Those that hold trees or nodes, the latest used last, and whether each was imported.
-        self._parsed: dict[Outline, bool] = {}
+        self._parsed: dict[Outline, None] = {}  # those that hold trees or nodes, the latest last
         self._remembered: dict[Hashable, tuple[Any, Answers]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -178,7 +177,7 @@ class Project:
                 self._ran_out_of_stack |= isinstance(error, RecursionError)
                 self._outlines[name] = _refusal(error)
         module = self._outlines[name]
-        return self._using(module, is_imported=True) if isinstance(module, Outline) else None
+        return self._using(module) if isinstance(module, Outline) else None
 
     def fault_of(self, path: str) -> str:
         """Why a file that `outline_of` was asked for has no outline, as a clause."""
@@ -195,7 +194,7 @@ class Project:
             if is_saved:
                 self._outlines[str(path)] = module
         module.tree = module.tree or tree or parsing.parse(text)
-        return self._using(module, is_imported=False)
+        return self._using(module)
 
     def remembered(self, key: Hashable, work: Callable[[], _Answer]) -> _Answer:
         """Plain data, worked out once for as long as all that `work` asks of the project holds."""
@@ -221,11 +220,12 @@ class Project:
         try:
             yield
         finally:
-            size = sum(len(module.text) for module, is_used in self._parsed.items() if is_used)
             is_full = self.disk.characters_read > _MAX_KEPT_CHARACTERS
-            for module, is_imported in list(self._parsed.items()):
-                if is_full or size > _MAX_PARSED_CHARACTERS or not is_imported:
-                    size -= len(module.text) * is_imported
+            size = sum(len(module.text) for module in self._parsed)
+            for module in list(self._parsed):
+                is_outdated = self._outlines.get(str(module.path)) is not module
+                if is_full or is_outdated or size > _MAX_PARSED_CHARACTERS:
+                    size -= len(module.text)
                     module.slim()
                     del self._parsed[module]
                 elif not keeps_trees:
@@ -233,8 +233,8 @@ class Project:
             if is_full or self._ran_out_of_stack:
                 self.release()
 
-    def _using(self, module: Outline, *, is_imported: bool) -> Outline:
-        self._parsed[module] = self._parsed.pop(module, False) or is_imported
+    def _using(self, module: Outline) -> Outline:
+        self._parsed[module] = self._parsed.pop(module, None)
         return module
 
 

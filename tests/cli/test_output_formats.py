@@ -181,7 +181,7 @@ def test_every_format_shows_the_same_level(cli, write):
     ("files", "filename", "cell", "row", "source"),
     [
         ({"a.py": BRANCH}, "./a.py", None, 4, "@jax.jit"),
-        ({"a.py": JITS_HELPER, "helper.py": HELPER}, "./helper.py", None, 2, "    if x > 0:"),
+        ({"a.py": JITS_HELPER, "helper.py": HELPER}, "./a.py", None, 5, "@jax.jit"),
         ({"a.ipynb": notebook(HELPER, "import jax\njax.jit(clip)")}, "./a.ipynb", 2, 2, "jax.jit("),
     ],
     ids=["same-file", "imported", "other-cell"],
