@@ -59,6 +59,11 @@ class Use(NamedTuple):
     step: Step
     via: tuple[Call, ...]  # the calls that lead down to that frame, outermost first
 
+    @property
+    def anchor(self) -> Step:
+        """Its step, or the outermost call that it is reached through."""
+        return self.via[0] if self.via else self.step
+
 
 class _Holder(NamedTuple):
     """A node that is, or holds, the value that is followed."""

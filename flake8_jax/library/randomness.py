@@ -37,6 +37,7 @@ KEY_CONSUMERS: dict[str, tuple[int | None, str]] = {
     **dict.fromkeys(KEYED_LAYERS, (None, "key")),
     "numpyro.handlers.seed": (1, "rng_seed"),
 }
+KEY_TAKERS = frozenset({*KEY_CONSUMERS, FOLD_IN})
 # A flax call with one of these draws nothing from its `rngs`.
 NO_DROPOUT = {"train": False, "training": False, "is_training": False, "deterministic": True}
 # flax hashes each parameter's path into the key that these are given.
@@ -56,8 +57,10 @@ NEVER_DRAW = tuple(
         equinox.tree_at equinox.error_if equinox.is_array equinox.Partial equinox.filter_eval_shape
     """)
 )
-# Methods of records, containers and Flax's modules that keep or show a key.
-KEEPING_METHODS = words("replace _replace create append extend get pop reshape lower tabulate")
+# Methods of records, containers and Flax's modules that draw nothing from a key.
+KEEPING_METHODS = words("""
+    replace _replace create append extend get pop reshape lower tabulate initialize_carry
+""")
 # They return the keys that they are given.
 SAME_KEYS = words("""
     builtins.list builtins.tuple jax.device_put jax.lax.stop_gradient jax.numpy.array

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -41,10 +42,8 @@ class Collision(NamedTuple):
     def depth(self) -> int:
         """How many calls down the two ways part: in the body of a scan, if they span two steps."""
         ours, theirs = (steps_to(each.taker.node) for each in (self.first, self.second))
-        same = itertools.takewhile(
-            lambda pair: pair[0] is pair[1], zip(ours[:-1], theirs[:-1], strict=False)
-        )
-        return len(list(same)) if self.carry else 0
+        same = map(operator.is_, ours[:-1], theirs[:-1])
+        return sum(itertools.takewhile(bool, same)) if self.carry else 0
 
 
 class Collisions:
@@ -97,17 +96,12 @@ class Collisions:
             theirs = theirs[1:]  # the use itself is on another pass, where tests are made anew
         elif any(each.node is other.carry for each in one.lineage.chain()):
             return  # it has the key that the last pass left
-        if first.taker != second.taker and all(
-            can_both_run(a, b) for a in first.places() for b in theirs
-        ):
-            is_ordered = other.carry is not None and _runs_in(one, other.carry)
-            if (
-                not is_ordered
-                and second.taker.action is not Action.KEEP
-                and _is_later(first, second)
-            ):
-                first, second = second, first
-            yield Collision(key, first, second, frozenset(overlaps))
+        pairs = itertools.product(first.places(), theirs)
+        if first.taker != second.taker and all(itertools.starmap(can_both_run, pairs)):
+            found = Collision(key, first, second, frozenset(overlaps))
+            is_in_order = first.taker.node.anchor.index <= second.taker.node.anchor.index
+            stays = is_in_order or found.carry or second.taker.action is Action.KEEP
+            yield found if stays else found._replace(first=second, second=first)
 
     def _get_it_separately(self, first: Branch, second: Branch) -> bool:
         """Whether one call gets the key twice. If not, the callee's own check has the pair."""
@@ -125,9 +119,8 @@ class Collisions:
             carry = lineage.node
             if carry.op is Op.CARRY and not carry.via and _runs_on_every_pass(use, carry):
                 renewed = {origins.resolve(each) for each in carry.next}
-                for start in (
-                    self._tree.lineages(renewed.pop(), use.node) if len(renewed) == 1 else ()
-                ):
+                starts = self._tree.lineages(renewed.pop(), use.node) if len(renewed) == 1 else ()
+                for start in starts:
                     if start.address is not lineage.address and start.root is lineage.root:
                         yield from self._replayed(use, carry, start, below[::-1])
             below.append(lineage)
@@ -161,10 +154,6 @@ class Collisions:
                 if not drawn.isdisjoint(self._tree.twins(again, {})):
                     return found | {Overlap.BITS}
         return found
-
-
-def _is_later(one: Branch, other: Branch) -> bool:
-    return one.taker.node.anchor.index > other.taker.node.anchor.index
 
 
 def _is_under(use: KeyUse, twins: list[Address]) -> bool:

@@ -119,18 +119,15 @@ def _action(name: str) -> Action | None:
 
 def _action_on(call: Call, label: Label) -> Action | None:
     """What a call that no table has would do with a key in one of its arguments."""
-    is_haiku = call.name.partition("()")[0] in HAIKU_TRANSFORMS
-    if call.name == randomness.NNX_RNGS or (
-        call.method_name in randomness.INIT_METHODS and (label in (0, "rngs", "rng"))
-    ):
-        is_own_method = any(
-            target.frame.function and target.frame.function.name == call.method_name
-            for target in call.targets
-        )
-        return None if is_own_method else Action.INIT
+    functions = [target.frame.function for target in call.targets]
+    if call.method_name in randomness.INIT_METHODS:
+        is_own = any(each and each.name == call.method_name for each in functions)
+        return Action.INIT if label in (0, "rngs", "rng", "key") and not is_own else None
+    if call.name == randomness.NNX_RNGS:
+        return Action.INIT
     if label == "rngs" and not any("rngs" in target.bound for target in call.targets):
         return Action.STREAM
-    if is_haiku and call.targets:
+    if functions and call.name.partition("()")[0] in HAIKU_TRANSFORMS:
         inner = (each for frame in call.frames_reached() for each in frame.calls.values())
         return Action.STREAM if any(each.name in randomness.HAIKU_KEYS for each in inner) else None
     return Action.UNSEEN if _runs_unseen_code(call) else None

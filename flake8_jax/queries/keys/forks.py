@@ -11,12 +11,14 @@ from flake8_jax.dataflow import conditions, order, records
 from flake8_jax.dataflow.building import node_of
 from flake8_jax.dataflow.nodes import Key, Node, Op, is_from_outside, root_and_path
 from flake8_jax.model.frames import Call, Step, Store
-from flake8_jax.model.values import Container
-from flake8_jax.queries.keys.consumers import Action, Consumer, consumers
+from flake8_jax.model.values import Argument, Container
+from flake8_jax.queries.keys.consumers import Consumer, consumers
 from flake8_jax.queries.keys.key_uses import KeyUse
 from flake8_jax.queries.keys.tree import Lineage, Tree, steps_to
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
+
+_Path = tuple[Key, ...]
 
 
 class Branch(NamedTuple):
@@ -80,20 +82,11 @@ def handover(tree: Tree, consumer: Consumer, depth: int = 0) -> Handover:
     for _ in range(depth):
         consumer = consumer.in_callee()
     node, step = consumer.node, consumer.node.anchor
-    if consumer.action is Action.KEEP or type(step) is not Call:
-        is_unpacked = type(step) is Store and bool(step.path)
-        site = step.site if is_unpacked else node.site
-        return Handover(consumer, site.brief, None if is_unpacked else node.syntax)
-    if node.via:
-        root, path = entry(tree, consumer)
-        name = root.variable.name if root.variable else root.site.brief
-        targets = (each for each in step.targets if each.frame is root.frame)
-        given = [each.bound.get(name) for each in targets if root.op is Op.PARAMETER]
-        argument = given[0] if given else None
-    else:
-        label, *rest = consumer.labels
-        name, path = "key", tuple(each for each in rest if isinstance(each, int | str))
-        argument = dict(step.arguments.items()).get(label) if isinstance(label, int | str) else None
+    if type(step) is Store and step.path:
+        return Handover(consumer, step.site.brief, None)
+    if type(step) is not Call:
+        return Handover(consumer, node.site.brief, node.syntax)
+    name, argument, path = _argument(tree, consumer, step)
     if argument is None or argument.site is None:
         return Handover(consumer, name + _spelled(path, None), None)
     written = argument.site.node
@@ -104,11 +97,25 @@ def handover(tree: Tree, consumer: Consumer, depth: int = 0) -> Handover:
     return Handover(consumer, name, written if is_here else None)
 
 
-def entry(tree: Tree, consumer: Consumer) -> tuple[Node, tuple[Key, ...]]:
-    """The callee's parameter or outer variable in which an inlined consumer finds its key."""
+def _argument(tree: Tree, consumer: Consumer, call: Call) -> tuple[str, Argument | None, _Path]:
+    """The callee's name for what holds the key, the argument for that, and the way from there."""
+    if not consumer.node.via:
+        label, *rest = (each for each in consumer.labels if isinstance(each, int | str))
+        return "key", dict(call.arguments.items()).get(label), tuple(rest)
+    root, path = root_and_path(entry(tree, consumer))
+    name = root.variable.name if root.variable else root.site.brief
+    targets = (each for each in call.targets if each.frame is root.frame)
+    argument = next((each.bound.get(name) for each in targets if root.op is Op.PARAMETER), None)
+    if argument and argument.packed and path:
+        return name, argument.packed.get(path[0]), path[1:]
+    return name, argument, path
+
+
+def entry(tree: Tree, consumer: Consumer) -> Node:
+    """The callee's parameter, outer variable or field of one that has an inlined consumer's key."""
     inner = consumer.in_callee()
-    roots = [each.root for each in tree.lineages(inner.key, inner.node)]
-    return root_and_path(next(filter(is_from_outside, roots), roots[0]))
+    nodes = [n.node for each in tree.lineages(inner.key, inner.node) for n in each.chain()]
+    return next(filter(is_from_outside, nodes), nodes[-1])
 
 
 def _written_part(step: Step, written: cst.CSTNode, key: Key) -> cst.CSTNode | None:
@@ -123,6 +130,6 @@ def _written_part(step: Step, written: cst.CSTNode, key: Key) -> cst.CSTNode | N
     return next(iter(found[sum(each is part for _, each in before) :]), None) if part else None
 
 
-def _spelled(path: tuple[Key, ...], owner: Node | None) -> str:
+def _spelled(path: _Path, owner: Node | None) -> str:
     is_dict = owner is not None and type(owner.value) is Container
     return "".join(f"[{key!r}]" if is_dict or type(key) is int else f".{key}" for key in path)

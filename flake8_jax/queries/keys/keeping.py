@@ -1,19 +1,17 @@
-"""The keys that a function returns or stores, for someone else to use."""
+"""The keys that a function returns or stores, or a script leaves, for someone else to use."""
 
 from collections.abc import Iterator
 
 import libcst as cst
 
 from flake8_jax.dataflow import effects, origins, records, uses
-from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.building import graph_of, written_as
 from flake8_jax.dataflow.graph import Assignment
 from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable, is_from_outside, root_and_path
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.model.frames import Frame, Step
-from flake8_jax.model.values import is_key
 from flake8_jax.queries.keys.consumers import Action, Consumer
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
-from flake8_jax.source import syntax
 
 # The labels of a key that is kept as it is, and of one that is a field of the state that is kept.
 ALONE, IN_STATE = "alone", "in state"
@@ -21,58 +19,50 @@ _LOOKING = (UseKind.SHOWN, UseKind.METADATA, UseKind.TEST)
 
 
 def kept_keys(key_uses: KeyUses, frame: Frame) -> Iterator[KeyUse]:
-    """Each of them, if it shares its root with a key that the function uses."""
-    graph, roots = graph_of(frame), dict.fromkeys(use.lineage.root for use in key_uses.of(frame))
-    fields = [root for root in roots if root.key is not None and is_from_outside(root)]
-    found = []
-    for step, result in graph.returns.items():
+    """Each of them that shares its root with a key that the frame uses."""
+    roots = dict.fromkeys(use.lineage.root for use in key_uses.of(frame))
+    fields = [each for each in roots if type(each.key) is str and is_from_outside(each)]
+
+    def kept(key: Node, written: cst.CSTNode, step: Step, label: str = ALONE) -> list[KeyUse]:
+        node = Node(Op.UNKNOWN, (step.frame, written), step, inputs=(key,), labels=(label,))
+        placed = key_uses.placed(Consumer(node, (label,), Action.KEEP))
+        return [use for use in placed if use.lineage.root in roots]
+
+    for step, result in graph_of(frame).returns.items():
         for part, written in _parts(result, step.node):
-            found.append(_keeper(part, written, step, ALONE))
-            held = (key for key in fields if _holds(part, key, step))
-            found += [_keeper(key, written, step, IN_STATE) for key in held]
-    for each in _left_behind(frame):
-        whole = each.store.whole
-        written = (
-            whole if isinstance(whole, cst.CSTNode) and not each.store.path else each.store.node
-        )
-        parts = _parts(each.value, written)
-        found += [_keeper(part, written, each.store, ALONE) for part, written in parts]
-    for use in (use for consumer in found for use in key_uses.placed(consumer)):
-        is_whole = use.lineage.parent is None or is_key(use.lineage.node.value)
-        if use.lineage.root in roots and (is_whole or use.lineage.address.depth or use.lineage.arm):
-            yield use
-
-
-def _keeper(key: Node, written: cst.CSTNode, step: Step, label: str) -> Consumer:
-    node = Node(Op.UNKNOWN, (step.frame, written), step, inputs=(key,), labels=(label,))
-    return Consumer(node, (label,), Action.KEEP)
+            yield from kept(part, written, step)
+            for field in (each for each in fields if _holds(part, each, step)):
+                yield from kept(field, written, step, IN_STATE)
+    for assignment in _last_stores(frame):
+        store, whole = assignment.store, assignment.store.whole
+        parts = _parts(assignment.value, whole if isinstance(whole, cst.CSTNode) else store.node)
+        found = [use for part, written in parts for use in kept(part, written, store)]
+        if found and _is_left(assignment):
+            yield from found
 
 
 def _parts(node: Node, written: cst.CSTNode) -> Iterator[tuple[Node, cst.CSTNode]]:
     """A value and, if it is a record, all that it is made of; each with its expression."""
-    yield node, written
-    expressions = graph_of(node.home).expressions
-    for label, part in records.parts_of(node) or ():
-        if label is not Slot.BASE:
-            mentions = (each for each in syntax.walk(node.syntax) if expressions.get(each) is part)
-            yield from _parts(part, next(mentions, written))
+    queue, seen = [(node, written)], {node}
+    for record, expression in queue:
+        yield record, expression
+        for label, part in records.parts_of(record) or ():
+            if label is not Slot.BASE and part not in seen and part.op is not Op.CONSTANT:
+                seen.add(part)
+                queue.append((part, written_as(part, record) or expression))
 
 
-def _holds(state: Node, key: Node, step: Step) -> bool:
-    """Whether a state, or a copy of it, still has in its field the key that it came with."""
-    owner, path = root_and_path(key)
-    if owner.op is not Op.PARAMETER or type(path[-1]) is not str:
-        return False
-    graph, found = graph_of(step.frame), origins.resolve(state)
+def _holds(state: Node, field: Node, step: Step) -> bool:
+    """Whether a state, or a copy of it, still has in a field the key that it came with."""
+    owner, path = root_and_path(field)
+    spelling = (step.frame, state.syntax, field.value)
     for name in path:
-        found = origins.resolve(
-            graph.field(found, name, step.index, (step.frame, state.syntax, key.value))
-        )
-    return found is key
+        state = graph_of(step.frame).field(origins.resolve(state), name, step.index, spelling)
+    return owner.op is Op.PARAMETER and origins.resolve(state) is field
 
 
-def _left_behind(frame: Frame) -> Iterator[Assignment]:
-    """The last store to each variable or field that outlives a call."""
+def _last_stores(frame: Frame) -> list[Assignment]:
+    """The last to each variable or field that outlives the frame."""
     last: dict[object, Assignment] = {}
     for each in graph_of(frame).assignments.values():
         _, owner, key, _ = each
@@ -81,26 +71,22 @@ def _left_behind(frame: Frame) -> Iterator[Assignment]:
                 last[key] = each
         elif owner and not isinstance(key, Slot) and is_from_outside(origins.resolve(owner)):
             last[owner, key] = each
-    for each in last.values():
-        later = frame.steps[each.store.index :]
-        # A global that a script reads is seen in use, and one that a call sets is replaced.
-        is_read = frame.function is None and len(uses.users(each.value)) > 1
-        if not is_read and not (
-            frame.function and any(w.key == each.key and w.via for w in effects.writes(later))
-        ):
-            yield each
+    return list(last.values())
+
+
+def _is_left(assignment: Assignment) -> bool:
+    """False for a global that its script goes on to read, and for what a later call replaces."""
+    store = assignment.store
+    if store.frame.function is None:
+        return len(uses.users(assignment.value)) == 1
+    later = effects.writes(store.frame.steps[store.index + 1 :])
+    return not any(each.key == assignment.key and each.via for each in later)
 
 
 def callers_take(kept: KeyUse) -> bool:
     """Whether a returned key goes to a caller that does more than show it, or is out of sight."""
-    frame = kept.step.frame
-    for use in uses.uses(kept.consumer.key, _is_comparison, into_callers=True):
-        home = use.via[0].frame if use.via else use.step.frame
-        is_outside = home is not frame or use.kind is UseKind.RETURNED
-        if is_outside and use.kind not in _LOOKING and not _is_comparison(use):
-            return True
-    return False
-
-
-def _is_comparison(use: uses.Use) -> bool:
-    return use.user is not None and use.user.detail in (cst.Equal, cst.NotEqual)
+    return any(
+        use.kind is UseKind.RETURNED
+        or (use.anchor.frame is not kept.step.frame and use.kind not in _LOOKING)
+        for use in uses.uses(kept.consumer.key, into_callers=True)
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from flake8_jax.dataflow.nodes import Node, is_from_outside
 from flake8_jax.library import randomness
 from flake8_jax.limits import MAX_KEY_USES
 from flake8_jax.model.frames import Call, Frame, Step
-from flake8_jax.model.values import is_key
+from flake8_jax.model.values import Const, is_key
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys import results
 from flake8_jax.queries.keys.consumers import (
@@ -45,6 +46,11 @@ class KeyUse:
         return self.node.anchor
 
     @property
+    def result(self) -> Node | None:
+        """That of the call through which its home reaches it."""
+        return call_node(self.step) if type(self.step) is Call else None
+
+    @property
     def is_needed(self) -> bool:
         """Whether it draws numbers that the program goes on to use, or hands the key on."""
         return self.action is Action.KEEP or (self.consumer.draws and results.is_needed(self.node))
@@ -52,7 +58,7 @@ class KeyUse:
 
 def may_use_keys(facts: Facts) -> bool:
     called = facts.program.library_calls
-    if not called.isdisjoint(randomness.KEY_MAKERS.union(randomness.KEY_CONSUMERS)):
+    if not called.isdisjoint(randomness.KEY_MAKERS | randomness.KEY_TAKERS):
         return True
     return re.search(r"rngs|Key", facts.module.text) is not None
 
@@ -85,7 +91,9 @@ class KeyUses:
         return self._found[start]
 
     def placed(self, consumer: Consumer) -> list[KeyUse]:
-        return [KeyUse(consumer, each) for each in self._tree.lineages(consumer.key, consumer.node)]
+        """One use for each key that a consumer may get. None is no key."""
+        lineages = self._tree.lineages(consumer.key, consumer.node)
+        return [KeyUse(consumer, each) for each in lineages if type(each.root.value) is not Const]
 
     def _at(self, call: Call) -> Iterator[Consumer]:
         if may_consume(call) and (node := call_node(call)):
@@ -101,9 +109,8 @@ class KeyUses:
             found: dict[tuple[Address, Action, str], KeyUse] = {}
             for use in self.of(frame):
                 root = use.lineage.root
-                if is_from_outside(root) or (
-                    root.name in randomness.SEEDERS and use.consumer.draws
-                ):
+                is_seeded = root.name in randomness.SEEDERS and use.consumer.draws
+                if is_seeded or is_from_outside(root):
                     found.setdefault((use.lineage.address, use.action, use.node.name), use)
             nearest = sorted(found.values(), key=lambda use: use.lineage.address.depth)
             kept = set(nearest[:MAX_KEY_USES])
@@ -116,14 +123,9 @@ def _given_to_unseen_code(seen: list[Consumer]) -> Iterator[Consumer]:
     keys = dict.fromkeys(origins.resolve(each.key) for each in seen)
     for key in (each for each in keys if not is_key(each.value) and not each.via):
         for use in uses.uses(key):
-            home = use.via[0].frame if use.via else use.step.frame
-            if use.user and not use.path and home.steps is key.home.steps:
+            is_run = use.anchor.frame.steps is key.home.steps and all(
+                map(calls.targets_run, use.via)
+            )
+            if is_run and use.user and not use.path and use.user.name not in randomness.KEY_TAKERS:
                 for consumer in consumers(use.user, known=use.node):
-                    for call in reversed(use.via):
-                        consumer = consumer.inlined(call)
-                    if all(map(calls.targets_run, use.via)) and not _is_tabled(consumer):
-                        yield consumer
-
-
-def _is_tabled(consumer: Consumer) -> bool:
-    return consumer.action not in (Action.UNSEEN, Action.INIT, Action.STREAM)
+                    yield functools.reduce(Consumer.inlined, reversed(use.via), consumer)

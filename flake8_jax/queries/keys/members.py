@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake8_jax.dataflow import calls, origins, uses
-from flake8_jax.dataflow.building import argument_node, call_node, graph_of
+from flake8_jax.dataflow.building import argument_node, graph_of
 from flake8_jax.dataflow.nodes import Node, Op, Slot, is_from_outside, root_and_path
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.library import randomness
-from flake8_jax.model.frames import Call, Crossing, Frame, Target
+from flake8_jax.model.frames import Call, Crossing, Target
 from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import Array, is_key
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Action, may_consume
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
 
 _AXIS_INDEX = "jax.lax.axis_index"
@@ -33,32 +34,38 @@ class SharedDraw(NamedTuple):
 def shared_draws(key_uses: KeyUses, call: Call) -> Iterator[SharedDraw]:
     """Those that a call brings about, and whose noise meets something that is mapped."""
     mapping = [each for each in call.crossings if calls.maps(each)]
-    if (
-        not mapping
-        or mapping[0].transformed.transform.lifts_modules
-        or (not calls.targets_run(call) and call.targets)
-    ):
+    if not mapping or mapping[0].transformed.transform.lifts_modules:
         return
-    if not call.targets:
+    if not call.targets and may_consume(call):
         yield from _by_the_call_itself(key_uses, call, mapping[0])
-    elif not mapping[0].arguments.is_open:
-        for target in call.targets:
-            yield from _Members(call, mapping, target).draws(key_uses.of(target.frame))
+    for target in () if mapping[0].arguments.is_open else calls.targets_run(call):
+        if found := key_uses.of(target.frame):
+            yield from _Members(call, mapping, target).draws(found)
 
 
 def _by_the_call_itself(key_uses: KeyUses, call: Call, crossing: Crossing) -> Iterator[SharedDraw]:
     """As in `vmap(categorical, in_axes=(None, 0))(key, logits)`."""
-    arguments = [(key, each) for key, each in crossing.arguments.items()]
-    mapped = [
-        argument_node(call, each) for key, each in arguments if calls.is_mapped(crossing, key)
-    ]
-    if call.is_imagined or any(each and is_key(each.value) for each in mapped):
+    mapped = [each for key, each in crossing.arguments.items() if calls.is_mapped(crossing, key)]
+    if any(is_key(each.value) for each in mapped):
         return
+    nodes = [argument_node(call, each) for each in mapped]
     for use in key_uses.of(call.frame):
-        if use.node is call_node(call) and use.is_needed and use.consumer.key not in mapped:
-            is_seen = use.action is Action.SAMPLE and use.node.name not in randomness.SHUFFLES
-            if use.action is not Action.INIT:
-                yield SharedDraw(use, crossing, is_seen)
+        if (
+            use.node.step is call
+            and _draws(use)
+            and use.consumer.key not in nodes
+            and use.is_needed
+        ):
+            yield SharedDraw(use, crossing, _makes_noise(use))
+
+
+def _draws(use: KeyUse) -> bool:
+    return use.consumer.draws and use.action is not Action.INIT
+
+
+def _makes_noise(use: KeyUse) -> bool:
+    """False for a shuffle, and for code that may draw nothing."""
+    return use.action is not Action.UNSEEN and use.node.name not in randomness.SHUFFLES
 
 
 class _Members:
@@ -68,8 +75,7 @@ class _Members:
         self._call = call
         self._crossing = mapping[0]
         self._target = target
-        self._frame: Frame = target.frame
-        parameters = graph_of(target.frame).parameters if target.frame.steps else {}
+        parameters = graph_of(target.frame).parameters
         # Each transform is known to leave a parameter whole, or else it counts as mapped.
         whole = set(parameters).intersection(*map(self._whole, mapping))
         self._mapped = {node for name, node in parameters.items() if name not in whole}
@@ -82,14 +88,13 @@ class _Members:
         return self._target.bound.keys() - {signature.name_of(key) for key in keys}
 
     def draws(self, found: list[KeyUse]) -> Iterator[SharedDraw]:
-        drawing = [use for use in found if use.consumer.draws and use.action is not Action.INIT]
+        drawing = list(filter(_draws, found))
         shared = [use for use in drawing if self._is_shared(use)]
         # A function that has a key for each member as well shares the other on purpose.
         is_meant = len(shared) < len(drawing)
         for use in shared:
             if use.is_needed and (met := self._met_by(use)):
-                is_shuffle = use.node.name in randomness.SHUFFLES
-                is_data = not is_meant and not is_shuffle and any(map(_is_data, met))
+                is_data = not is_meant and _makes_noise(use) and any(map(_is_data, met))
                 yield SharedDraw(use, self._crossing, is_data, self._replication(use.lineage.root))
 
     def _is_shared(self, use: KeyUse) -> bool:
@@ -104,19 +109,12 @@ class _Members:
         return root_and_path(root)[0] not in self._mapped or bool(self._replication(root))
 
     def _replication(self, key: Node) -> Node | None:
-        """The call that copied a mapped key to every device."""
-        parameter, path = root_and_path(key)
+        """The call that copied a mapped key, or the state that holds it, to every device."""
+        parameter, _ = root_and_path(key)
         argument = self._target.bound.get(parameter.variable.name) if parameter.variable else None
         given = argument_node(self._call, argument) if parameter in self._mapped else None
-        for source in origins.origins(given) if given else ():
-            if source.name in randomness.REPLICATING:
-                return source
-        for name in path if given else ():
-            assert given
-            given = origins.field_of(given, name)
-            if given.name in randomness.REPLICATING:
-                return given
-        return None
+        sources = origins.origins(given) if given else ()
+        return next((each for each in sources if each.name in randomness.REPLICATING), None)
 
     def _may_differ(self, node: Node) -> bool:
         return any(
@@ -137,21 +135,14 @@ class _Members:
 
     def _met_by(self, use: KeyUse) -> set[Node]:
         """The mapped parameters that the draw is made for, or that its noise is combined with."""
-        others = [
-            n
-            for label, n in use.node.labelled()
-            if label not in (*use.consumer.labels, Slot.CALLEE)
-        ]
+        skipped = (*use.consumer.labels, Slot.CALLEE)
+        others = [each for label, each in use.node.labelled() if label not in skipped]
         met = {root for each in others for root in self._made_from(each, or_its_shape=True)}
         for found in () if met else uses.uses(use.node, uses.is_computation):
-            home = found.via[0].frame if found.via else found.step.frame
-            for operand in found.user.inputs if found.user and home is self._frame else ():
-                if operand is not found.node:
-                    for call in reversed(found.via):
-                        operand = calls.inline(operand, call)
-                    met.update(self._made_from(operand))
-            if met:
-                break
+            if found.user and found.anchor.frame is self._target.frame:
+                user = functools.reduce(calls.inline, reversed(found.via), found.user)
+                if met := {root for each in user.inputs for root in self._made_from(each)}:
+                    break
         return met
 
 
@@ -166,8 +157,7 @@ def _is_data(parameter: Node) -> bool:
     for use in uses.uses(parameter):
         call = use.user.call if use.user else None
         is_weights = call is not None and call.method_name in ("apply", "apply_fn")
-        if use.kind is UseKind.CALLED or (
-            is_weights and use.user and use.user.input(0) is use.node
-        ):
+        is_first = use.user is not None and use.user.input(0) is use.node
+        if use.kind is UseKind.CALLED or (is_weights and is_first):
             return False
     return True

@@ -31,6 +31,9 @@ class Reuse(NamedTuple):
     verdict: Verdict
     spare: Unread | None = None  # a key that was split off for one of the two, and never read
 
+    def at_most(self, verdict: Verdict) -> Reuse:
+        return self._replace(verdict=min(self.verdict, verdict))
+
     @property
     def is_kept(self) -> bool:
         return self.second.consumer.action is Action.KEEP
@@ -53,6 +56,7 @@ class Mistakes:
         self._tree = facts[Tree]
         self._key_uses = facts[KeyUses]
         self._found: dict[Step, list[Reuse]] = {}
+        self._reported: dict[Frame, list[Reuse]] = {}
 
     def reuses(self, frame: Frame) -> list[Reuse]:
         """Every reuse in a frame, even those that are meant."""
@@ -65,27 +69,43 @@ class Mistakes:
         return self._found[frame.steps[0]]
 
     def to_report(self, frame: Frame) -> list[Reuse]:
-        """The worst one for each place, but none that a callee's own mistake explains."""
-        worst: dict[object, Reuse] = {}
+        """The worst one for each place, but none that another mistake explains."""
+        if frame not in self._reported:
+            self._reported[frame] = []  # for a function that calls itself
+            worst: dict[object, Reuse] = {}
+            for reuse in sorted(self._causes(self.reuses(frame)), key=_rank):
+                held = reuse.second.consumer.node.syntax
+                worst.setdefault(held if reuse.is_kept else reuse.second.step, reuse)
+            highest = Verdict.UNPROVEN if is_test(frame) else Verdict.HARMFUL
+            self._reported[frame] = [each.at_most(highest) for each in worst.values()]
+        return self._reported[frame]
+
+    def _causes(self, reuses: list[Reuse]) -> Iterator[Reuse]:
         # The splits that lead to draws which are meant to agree are no mistake either.
-        meant = {each.steps for each in self.reuses(frame) if each.verdict is Verdict.MEANT}
-        harmful = (each for each in self.reuses(frame) if each.verdict is Verdict.HARMFUL)
-        reused = {use.step for each in harmful if not each.is_kept for use in each.uses}
-        for reuse in sorted(self.reuses(frame), key=_rank):
-            if reuse.verdict is Verdict.UNPROVEN and reuse.steps in meant:
+        meant = {each.steps for each in reuses if each.verdict is Verdict.MEANT}
+        harmful = (each for each in reuses if each.verdict is Verdict.HARMFUL and not each.is_kept)
+        reused = {use.step for each in harmful for use in each.uses}
+        for reuse in reuses:
+            if reuse.verdict is not Verdict.HARMFUL and reuse.steps in meant:
                 continue
-            if reuse.is_kept and reuse.uses[0].step in reused:
+            if reuse.is_kept and (reuse.uses[0].step in reused or _is_seen_in_callers(reuse)):
                 continue
-            if reuse.verdict is not Verdict.MEANT and self._is_its_own(reuse):
-                worst.setdefault(
-                    reuse.second.consumer.node.syntax if reuse.is_kept else reuse.second.step, reuse
-                )
-        lowest = Verdict.UNPROVEN if is_test(frame) else Verdict.HARMFUL
-        return [each._replace(verdict=min(each.verdict, lowest)) for each in worst.values()]
+            if not self._is_kept_in_a_callee(reuse):
+                yield reuse
+
+    def _is_kept_in_a_callee(self, reuse: Reuse) -> bool:
+        """Whether the function that first uses the key also hands it back, which is JAX402."""
+        home = reuse.uses[0].step.frame
+        return any(
+            each.is_kept and each.verdict is Verdict.HARMFUL and each.first.step is step
+            for step in steps_to(reuse.first.consumer.node)[:2]
+            if step.frame.steps is not home.steps
+            for each in self.to_report(step.frame)
+        )
 
     def _repeated(self, repeat: Repeat) -> Reuse:
         given = handover(self._tree, repeat.branch.taker, repeat.depth)
-        return Reuse(repeat, given, given, min(evidence.of_repeat(repeat), _highest(given)))
+        return Reuse(repeat, given, given, evidence.of_repeat(repeat)).at_most(_highest(given))
 
     def _collided(self, collision: Collision) -> Reuse:
         branches = (collision.first, collision.second)
@@ -99,7 +119,7 @@ class Mistakes:
         if reuse.is_kept:
             return reuse._replace(verdict=self._of_kept(collision, spare))
         verdict = evidence.of_collision(collision, is_slip=spare is not None)
-        return reuse._replace(verdict=min(verdict, _highest(first, second)))
+        return reuse._replace(verdict=verdict).at_most(_highest(first))
 
     def _of_kept(self, collision: Collision, spare: Unread | None) -> Verdict:
         use, kept = collision.first.use, collision.second.use
@@ -126,22 +146,6 @@ class Mistakes:
         roots = (use.lineage.root for frame in frames for use in self._key_uses.of(frame))
         return {name for root in roots for name in root_and_path(root)[1]}
 
-    def _is_its_own(self, reuse: Reuse) -> bool:
-        if reuse.is_kept:
-            frame = reuse.second.step.frame
-            targets = [t for call in frame.real_callers for t in call.targets if t.frame is frame]
-            # What these callers do with the key is seen there.
-            if any(each.role is Role.LOOP_BODY for each in targets):
-                return False
-            if targets and reuse.second.consumer.labels == (keeping.IN_STATE,):
-                return False
-        inner = steps_to(reuse.first.consumer.node)[1:]
-        return not any(
-            each.is_kept and each.verdict is Verdict.HARMFUL and each.first.step is step
-            for step in inner[:1]
-            for each in self.to_report(step.frame)
-        )
-
     def never_replaced(self, frame: Frame) -> Iterator[tuple[Handover, Unread]]:
         """Each split of `self.key` whose new key is forgotten, where nothing stores one."""
         if frame.function is None or frame.function.name in (*CONSTRUCTORS, "setup"):
@@ -152,17 +156,20 @@ class Mistakes:
                 yield handover(self._tree, use.consumer), spare
 
 
-def _highest(*given: Handover) -> Verdict:
-    """A key that another module fixes for itself is not this file's to renew."""
-    for each in given:
-        variable = root_and_path(origins.resolve(each.consumer.key))[0].variable
-        if (
-            variable
-            and isinstance(variable.scope, Outline)
-            and variable.scope is not each.step.frame.unit.module
-        ):
-            return Verdict.UNPROVEN
-    return Verdict.HARMFUL
+def _is_seen_in_callers(kept: Reuse) -> bool:
+    """Whether a carry or a state goes to callers in sight, where its next use is checked."""
+    frame = kept.second.step.frame
+    roles = {t.role for call in frame.real_callers for t in call.targets if t.frame is frame}
+    is_state = kept.second.consumer.labels == (keeping.IN_STATE,)
+    return Role.LOOP_BODY in roles or (is_state and bool(roles))
+
+
+def _highest(given: Handover) -> Verdict:
+    """A key that another module keeps in a global is not this file's to renew."""
+    variable = root_and_path(origins.resolve(given.consumer.key))[0].variable
+    scope = variable and variable.scope
+    is_foreign = isinstance(scope, Outline) and scope is not given.step.frame.unit.module
+    return Verdict.UNPROVEN if is_foreign else Verdict.HARMFUL
 
 
 def _rank(reuse: Reuse) -> tuple[object, ...]:
@@ -177,10 +184,8 @@ def _is_fixed(key: Node) -> bool:
     if owner.op is not Op.PARAMETER or len(path) != 1 or type(owner.value) is not Instance:
         return False
     cls = owner.value.cls
-    return not cls.traits.fields and path[0] not in {
-        *cls.changed_attributes,
-        *key.frame.unit.module.changed_attributes,
-    }
+    changed = (cls.changed_attributes, key.frame.unit.module.changed_attributes)
+    return not cls.traits.fields and not any(path[0] in names for names in changed)
 
 
 def groups(reuses: list[Reuse]) -> list[list[Reuse]]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import conditions, order, variation
-from flake8_jax.dataflow.nodes import Op
+from flake8_jax.dataflow import conditions, order, origins, variation
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library import randomness
 from flake8_jax.model.frames import Call, Loop, Role
 from flake8_jax.queries.keys.consumers import Action
@@ -94,14 +94,16 @@ def _is_unconditional(use: KeyUse, loop: Repeater) -> bool:
     """Whether the arms that a use lies in are taken on every pass, if on any."""
     steps = steps_to(use.node)
     arms = {arm for step in steps if step.context.guard for arm in step.context.guard.chain()}
+    if isinstance(loop, Loop) and loop.guard:
+        arms -= set(loop.guard.chain())
     return not any(
-        condition.relation is conditions.Relation.OTHER
-        or any(variation.variance(each, loop) for each in condition.operands)
-        for condition in conditions.path_through(use.node.via, use.node.step)
-        if condition.guard in arms
-        and (
-            isinstance(loop, Call)
-            or condition.guard.frame.steps is not steps[0].frame.steps
-            or condition.guard.context.within(loop)
-        )
+        each.relation is conditions.Relation.OTHER
+        or any(variation.variance(operand, loop) for operand in each.operands)
+        for each in conditions.path_through(use.node.via, use.node.step)
+        if each.guard in arms
     )
+
+
+def sources_in(node: Node, loop: Loop) -> Iterator[Node]:
+    """What one pass computes a node from."""
+    return origins.derivation(node, lambda n: variation.is_made_in(n, loop) and n.loop is not loop)

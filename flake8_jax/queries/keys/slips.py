@@ -5,13 +5,14 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.dataflow import uses
-from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.building import graph_of, written_as
 from flake8_jax.dataflow.graph import Assignment
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Variable
 from flake8_jax.library.randomness import SPLIT
 from flake8_jax.model.frames import Step, Store
 from flake8_jax.queries.keys.tree import Lineage
-from flake8_jax.source import cells
+from flake8_jax.source import cells, syntax
 
 
 class Unread(NamedTuple):
@@ -19,6 +20,7 @@ class Unread(NamedTuple):
     name: str
 
 
+@memoised()
 def unread_halves(split: Node) -> list[Unread]:
     """The variables that a split is unpacked into and that nothing reads, `_` included."""
     halves = [
@@ -45,11 +47,8 @@ def forgotten(split: Node, near: list[Step]) -> Unread | None:
         split = split.original
     if split.name != SPLIT or split.via or not any(are_near(split.step, each) for each in near):
         return None
-    key = split.input(0, "key")
-    written = (each.syntax for each in graph_of(split.frame).mentions if each.node is key)
-    parents = {each.value for each in written if type(each) is cst.Name}
-    named = (each for each in unread_halves(split) if each.name.strip("_"))
-    return next((each for each in named if each.name not in parents), None)
+    parent = syntax.dotted(written_as(split.input(0, "key"), split))
+    return next((e for e in unread_halves(split) if e.name.strip("_") and e.name != parent), None)
 
 
 def maker(key: Lineage) -> Node | None:
