@@ -70,7 +70,7 @@ def argument(facts: Facts, static: JitArgument, fresh: hashing.Part) -> Fix:
     value, use = fresh.value, static.call
     if fresh.birth is None or getattr(value, "birth", None) != fresh.birth:
         raise NoFixError("it is made as a part of another object")
-    editor = _editor(facts, fresh.birth)
+    editor = Editor(facts, fresh.birth.frame)
     role = static.name if static.name.isidentifier() and value is static.value else "function"
     callee = _name_of(use.callee) or "static"
     _hoist(editor, fresh.birth, use, [role, f"{callee}_{role}"])
@@ -80,10 +80,11 @@ def argument(facts: Facts, static: JitArgument, fresh: hashing.Part) -> Fix:
 
 def jit(facts: Facts, wrapped: Transformed, use: Call) -> Fix:
     assert wrapped.birth
-    editor = _editor(facts, wrapped.birth)
+    editor = Editor(facts, wrapped.birth.frame)
+    done = "pmapped" if "pmap" in wrapped.transform.label else "jitted"
     inner = [each.transform.label.rpartition(".")[2] for each in transforms_of(wrapped)[1:]]
-    name = _name_of(wrapped) or _name_of(editor.frame.function) or "function"
-    _hoist(editor, wrapped.birth, use, ["_".join(["jitted", *inner, name])])
+    name = _name_of(wrapped) or _called_by(unwrap(wrapped)) or "function"
+    _hoist(editor, wrapped.birth, use, ["_".join([done, *inner, name])])
     return editor.fix(f"Apply {wrapped.transform.label} once", may_change=_FROZEN)
 
 
@@ -105,12 +106,6 @@ def bodies(facts: Facts, use: Call) -> Fix:
     return editor.fix("Make its function once", may_change=_FROZEN)
 
 
-def _editor(facts: Facts, birth: Birth) -> Editor:
-    if birth.frame.unit.module is not facts.module:
-        raise NoFixError("it is made in another file")
-    return Editor(facts, birth.frame)
-
-
 def _name_of(function: Value | None) -> str:
     """The name of the function under any transforms; empty for a lambda."""
     inner = unwrap(function) if function else None
@@ -118,12 +113,19 @@ def _name_of(function: Value | None) -> str:
     return "" if name == "lambda" else name.strip("_")  # a class would mangle two underscores
 
 
+def _called_by(function: Value) -> str:
+    """The `pmean` of `lambda x: lax.pmean(x, "i")`; empty for any other function."""
+    body = function.node.body if type(function) is Function else None
+    called = syntax.dotted(body.func) if type(body) is cst.Call else None
+    return (called or "").rpartition(".")[2].strip("_")
+
+
 def _names_for(editor: Editor, wanted: list[str], place: _Place) -> list[str]:
     """Outside its function, a new name is private and says where it is used."""
     owner = _name_of(editor.frame.function)
     if place.scope is _Scope.LOOP:
         return wanted[::-1] if not owner else wanted
-    if wanted[0].startswith("jitted_") or not owner:
+    if wanted[0].startswith(("jitted_", "pmapped_")) or not owner:
         return [f"_{wanted[-1]}"]
     return [f"_{owner}_{wanted[0].lstrip('_')}"]
 

@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, conditions, order, origins, variation
+from flake8_jax.dataflow import calls, conditions, effects, order, origins, variation
 from flake8_jax.dataflow.building import call_node
 from flake8_jax.dataflow.conditions import Relation
+from flake8_jax.dataflow.effects import Effect
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.library import arrays, timing
@@ -96,12 +97,21 @@ def repeats(step: Step) -> Sequence[Repeat]:
     if minds_recompiles(frame):
         for depth, loop in enumerate(own):
             found[loop] = Repeat(loop, (), tuple(reversed(own[: depth + 1])))
-    for call in frame.real_callers if frame.function and not frame.function.memoised else ():
+    for call in frame.real_callers if runs_on_each_call(frame) else ():
         for loop, via, loops in repeats(call):
             repeat = Repeat(loop, (*via, call), (*loops, *reversed(own)))
             if loop not in found and not _picks_the_callee(Repeat(loop, via, loops), call):
                 found[loop] = repeat
     return [each for each in found.values() if not _picks_the_pass(each, step)][:MAX_REPEATS]
+
+
+def runs_on_each_call(frame: Frame) -> bool:
+    """False under a cache, or under a decorator from outside, which may cache or compile it."""
+    function = frame.function
+    if function is None or function.memoised:
+        return False
+    applied = map(function.closure.calls.get, getattr(function.node, "decorators", ()))
+    return not any(call and Effect.UNSEEN in effects.of_library(call) for call in applied)
 
 
 def _picks_the_callee(repeat: Repeat, call: Call) -> bool:

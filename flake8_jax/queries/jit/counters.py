@@ -44,7 +44,7 @@ def counter_of(node: Node, loop: Loop) -> Node | None:
     if is_jax(node.value) or not variation.is_made_in(node, loop):
         return None
     if node.op is Op.ITEM:
-        return node if node.loop is loop and (not node.inputs or _counts(node.inputs[0])) else None
+        return node if node.loop is loop and (not node.inputs or counts(node.inputs[0])) else None
     if node.op is Op.CARRY and node.loop is loop:
         steps = [_step_of(each, node, loop) for each in node.next]
         starts_as_array = any(is_jax(origins.resolve(each).value) for each in node.inputs)
@@ -59,10 +59,11 @@ def is_python_number(node: Node) -> bool:
     return any(is_number(each.value) or is_text(each.value) for each in origins.alternatives(node))
 
 
-def _counts(iterable: Node) -> bool:
+def counts(iterable: Node) -> bool:
+    """Whether a node is a range of numbers, in either order or under a progress bar."""
     iterable = origins.origin(iterable)
-    if iterable.name == "builtins.reversed":
-        return _counts(iterable.inputs[0])
+    if iterable.name.endswith(("builtins.reversed", ".tqdm")) and iterable.inputs:
+        return counts(iterable.inputs[0])
     return iterable.name in _RANGES or (type(iterable.value) is Array and iterable.value.is_range)
 
 

@@ -20,6 +20,7 @@ from flake8_jax.queries.frequency import Repeat
 from flake8_jax.queries.jit import hashing, sweeps, uncalled, whole_runs
 from flake8_jax.queries.jit.hashing import Part
 from flake8_jax.queries.trails import Stop
+from flake8_jax.source.outline import CONSTRUCTORS
 
 
 class Rebuilt(NamedTuple):
@@ -92,7 +93,7 @@ def rebuilt(use: Call, fresh: Part, holder: Birth | None = None) -> Rebuilt | No
                 return Rebuilt(fresh, way, repeat, is_costly=True)
     if repeats:
         return Rebuilt(fresh, way, repeats[0], is_costly=False)
-    if is_kept or birth.frame.function is None or birth.frame.function.memoised:
+    if is_kept or not frequency.runs_on_each_call(birth.frame):
         return None
     if not shared and uncalled.is_left_to_callers(birth.frame):
         return Rebuilt(fresh, way, None, is_costly=uncalled.could_be_made_once(made, way))
@@ -116,6 +117,11 @@ def _is_costly(repeat: Repeat, way: tuple[Call, ...], is_plain: bool) -> bool:
     """A plain value captures nothing of its call, and is compiled for one use."""
     most = frequency.total_passes(repeat.loops)
     if most is not None and most < FEWEST_RECOMPILES:
+        return False
+    functions = [call.frame.function for call in (*repeat.via[1:], way[0])]
+    if repeat.via and any(each and each.name in CONSTRUCTORS for each in functions):
+        return False  # it is a part of setting an object up
+    if way[-1].control_flow and not whole_runs.has_like_passes(repeat, way):
         return False
     if not is_plain and all(map(sweeps.is_listed, repeat.loops)):
         return False

@@ -11,6 +11,8 @@ data. The program changes if a setting gives a size, chooses a branch, or is cod
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from flake8_jax.dataflow import calls, origins, uses
 from flake8_jax.dataflow.building import call_node, graph_of, node_of
 from flake8_jax.dataflow.nodes import Node, Op, Slot, is_from_outside
@@ -59,8 +61,7 @@ def changes_the_program(repeat: Repeat, way: tuple[Call, ...]) -> bool:
 
 
 def _uses_of_settings(loop: Loop, use: Call) -> Iterator[Use]:
-    graph = graph_of(loop.head.frame)
-    queue = [node for node in graph.nodes if node.op is Op.ITEM and node.loop is loop]
+    queue = _items(loop)
     seen = set(queue)
     for setting in queue:
         for each in uses.uses(setting) if not _is_data(setting) else ():
@@ -68,6 +69,16 @@ def _uses_of_settings(loop: Loop, use: Call) -> Iterator[Use]:
                 yield each
                 queue += (new := [n for n in _made_from(each, loop, use) if n not in seen])
                 seen.update(new)
+
+
+def _items(loop: Loop) -> list[Node]:
+    """A `for` loop's items, or the variables that a `while` loop tests."""
+    graph = graph_of(loop.head.frame)
+    if type(loop.node) is not cst.While:
+        return [node for node in graph.nodes if node.op is Op.ITEM and node.loop is loop]
+    test = graph.expressions.get(loop.node.test)
+    tested = origins.derivation(test, lambda node: node.op in (Op.OPERATOR, Op.PHI)) if test else ()
+    return [node for node in tested if node.op is Op.CARRY and node.loop is loop]
 
 
 def _made_from(each: Use, loop: Loop, use: Call) -> list[Node]:

@@ -22,7 +22,7 @@ from flake8_jax.source.outline import CONSTRUCTORS
 def is_left_to_callers(frame: Frame) -> bool:
     """Whether only code that is out of sight calls a function, itself or through others."""
     function = frame.function
-    if function is None or function.memoised or function.name in CONSTRUCTORS:
+    if function is None or not frequency.runs_on_each_call(frame) or function.name in CONSTRUCTORS:
         return False
     callers = [call for run in frequency.runs_of(frame) for call in run.real_callers]
     if not callers:
@@ -45,6 +45,8 @@ def could_be_made_once(made: Node, way: tuple[Call, ...]) -> bool:
     result = call_node(way[0])
     if result is None or belongs_to_the_call(made, way):
         return False
+    if any(each.detail == "init" for each in (made, *made.inputs)):
+        return False  # a Flax or Haiku model is initialised once
     takes_data = any(map(_is_argument, origins.derivation(result, lambda n: not _is_argument(n))))
     found = uses.uses(result, lambda use: use.kind is not UseKind.SHOWN)
     return takes_data and any(use.kind in (UseKind.RETURNED, UseKind.STORED) for use in found)

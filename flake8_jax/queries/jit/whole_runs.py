@@ -10,15 +10,16 @@ import itertools
 from collections.abc import Sequence
 
 from flake8_jax.dataflow import calls, origins, variation
-from flake8_jax.dataflow.building import call_node
+from flake8_jax.dataflow.building import call_node, node_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.dataflow.order import repeating_loops
 from flake8_jax.limits import FEWEST_PASSES_OF_A_RUN
 from flake8_jax.model.frames import Call, Frame, Loop, Role, Step
-from flake8_jax.model.values import is_key
+from flake8_jax.model.values import Array, is_jax, is_key
 from flake8_jax.queries import frequency
 from flake8_jax.queries.frequency import Repeat
+from flake8_jax.queries.jit import counters
 
 
 def is_one_run(way: tuple[Call, ...], shared: list[Loop]) -> bool:
@@ -40,6 +41,15 @@ def is_over_runs(repeat: Repeat, way: tuple[Call, ...]) -> bool:
     sources = origins.derivation(result, lambda node: variation.is_made_in(node, loop))
     carried = [each for each in sources if each.op is Op.CARRY and each.loop is loop]
     return all(not each.inputs or is_key(each.value) for each in carried)
+
+
+def has_like_passes(repeat: Repeat, way: tuple[Call, ...]) -> bool:
+    """Whether a loop counts, runs over arrays, or feeds the result back: it visits no objects."""
+    loop = repeat.loop
+    header = node_of(loop.head.frame, loop.header)
+    if header is None or counters.counts(header) or is_jax(header.value):
+        return True
+    return type(header.value) is Array or _feeds_back(loop, (*repeat.via, *way))
 
 
 def _holds_a_training_loop(steps: Sequence[Step], outer: Loop | None = None) -> bool:

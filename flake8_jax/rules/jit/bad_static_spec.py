@@ -56,7 +56,9 @@ def _problems(jit: Transformed) -> Iterator[_Problem]:
     signature = signature_of(jit.function)
     for numbers, names in ((row.numbers, row.names), (DONATED_NUMBERS, DONATED_NAMES)):
         if spec := jit.option(numbers):
-            yield from _check_numbers(jit, spec, numbers, names, signature)
+            # pmap ignores a donated position that the function lacks.
+            is_checked = row.label != "pmap" or numbers != DONATED_NUMBERS
+            yield from _check_numbers(jit, spec, numbers, names, signature if is_checked else None)
         if names and (spec := jit.option(names)):
             yield from _check_names(jit, spec, numbers, names, signature)
     yield from _check_overlap(jit, signature)

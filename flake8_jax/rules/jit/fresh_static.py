@@ -15,6 +15,7 @@ from flake8_jax.rules.base import Calls, Rule
 class FreshStatic(Rule):
     code = "JAX104"
     calls = Calls.TRANSFORMING
+    callers_decide = True
 
     def visit_Call(self, node: cst.Call) -> None:
         for static, part in cache_keys(self.facts, self.call(node)):

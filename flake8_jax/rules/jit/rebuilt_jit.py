@@ -17,6 +17,7 @@ from flake8_jax.rules.base import Calls, Rule
 class RebuiltJit(Rule):
     code = "JAX106"
     calls = Calls.TRANSFORMING
+    callers_decide = True
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
