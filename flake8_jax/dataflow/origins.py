@@ -34,7 +34,13 @@ _Found = TypeVar("_Found")
 
 def resolve(node: Node) -> Node:
     """The plainest node that surely has the same value."""
+    passed: dict[Node, int] = {}
     while (plainer := _plainer(node)) is not None and plainer is not node:
+        if node in passed:
+            # A field that a loop leaves alone and its CARRY may each lead to the other.
+            circle = list(passed)[passed[node] :]
+            return min(circle, key=lambda each: (each.op.value, each.step.index))
+        passed[node] = len(passed)
         node = plainer
     return node
 
