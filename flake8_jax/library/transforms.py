@@ -33,6 +33,7 @@ class Transform(NamedTuple):
     is_reverse: bool = False  # reverse-mode differentiation
     is_loop: bool = False  # it is built on lax.scan
     leading: int = 0  # arguments that `in_axes` does not count: the module, then the carry
+    name: str = ""  # of the library function, for a row of TRANSFORMS
 
 
 _JIT = Transform("jit", Traces.NON_STATIC, True, True, names="static_argnames")
@@ -53,7 +54,7 @@ _FILTER_JIT = Transform("filter_jit", Traces.ARRAYS, True, True, keeps_methods=T
 # What a name given to --jax-jit-wrappers resolves to.
 JIT_WRAPPER = "<jit wrapper>"
 
-TRANSFORMS = {
+_ROWS = {
     JIT_WRAPPER: _JIT,
     "jax.jit": _JIT._replace(checks_spec=True),
     "jax.pmap": _PMAP,
@@ -106,6 +107,7 @@ TRANSFORMS = {
     "haiku.value_and_grad": _GRAD._replace(label="value_and_grad"),
     "haiku.remat": _CHECKPOINT,
 }
+TRANSFORMS = {name: row._replace(name=name) for name, row in _ROWS.items()}
 MAPPING_AXES = words("flax.nnx.Carry equinox.if_array()")
 DONATED_NUMBERS = "donate_argnums"
 DONATED_NAMES = "donate_argnames"

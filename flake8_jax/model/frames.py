@@ -220,6 +220,7 @@ class Crossing(NamedTuple):
     static: dict[str, Argument]
     donated: list[Argument]
     arguments: Arguments  # before they are traced
+    output: Value = UNKNOWN  # what the function returns inside the transform
 
 
 class Call(Step):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from flake8_jax.library import transforms as table
+from flake8_jax.library.contracts import CONTRACTS, Contract, Layout, Part
 from flake8_jax.library.transforms import Traces, Transform
 from flake8_jax.limits import MAX_TRANSFORMS
 from flake8_jax.model.classes import Class
@@ -108,10 +109,11 @@ def invoke(
     donated = _donated(transformed, arguments)
     evaluator.donates |= bool(donated)
     call.crossings.append(Crossing(transformed, context, static, donated, arguments))
-    first = len(call.targets)
+    first, position = len(call.targets), len(call.crossings) - 1
     result = evaluator.call(
         call, transformed.function, inner, inside(evaluator, call, row, context)
     )
+    call.crossings[position] = call.crossings[position]._replace(output=result)
     traces = evaluator.traces.setdefault(transformed.site.node, [])
     traces += [target.frame for target in call.targets[first:] if target.frame not in traces]
     outer = operators.computed(arguments.values(), context)
@@ -165,9 +167,13 @@ def _derivatives(transformed: Transformed, result: Value, gradient: Tree) -> Val
         return gradient
     aux = tracers.traced(tracers.without_gradient(pair[1]), gradient.level, only_arrays=True)
     aux = gradient if is_unknown(aux) else aux
-    if transformed.transform.label == "value_and_grad":
-        return Container("tuple", (Container("tuple", (gradient, aux)), gradient))
-    return Container("tuple", (gradient, aux))
+
+    def filled(layout: Layout | None) -> Value:
+        if isinstance(layout, tuple):
+            return Container("tuple", tuple(map(filled, layout)))
+        return aux if layout is Part.AUX else gradient
+
+    return filled(CONTRACTS.get(transformed.transform.name, Contract()).layout_with_aux)
 
 
 @handles(table.TRACING_CALLS)
