@@ -15,8 +15,16 @@ MAX_CALL_DEPTH = 60
 MAX_FOLDERS_UP = 4  # searched for an imported module
 MAX_IMPORTS_TO_SETUP = 2  # followed in search of code that patches or configures JAX
 MAX_MODULE_ALIASES = 4  # in a row, as in `ops = jax.ops`. Real code has one, and a cycle has no end
-MAX_UNRELATED_DEPTH = 3  # calls into other modules that are given no tracer, key or object of ours
+MAX_UNRELATED_DEPTH = 3  # eager calls into other modules that are given no key, function or model
 MAX_RUNS = 200  # of one function, each for another kind of caller
+# Later runs of a function are told less, so that they are likelier to be alike.
+RUNS_WITH_NUMBERS = 6  # these keep numbers and shapes
+RUNS_WITH_CONSTANTS = 24  # these keep flags and names, which choose branches
+MAX_TRACE_DEPTH = 3  # nested transforms that are told apart; each depth costs a run
+MAX_DOTS = 8  # in the name of a library's attribute, which `x = x.next` would extend for ever
+MAX_FOLDED_NUMBER = 10**12  # larger constants are not computed, since `9**9**9` would not end
+MAX_FOLDED_EXPONENT = 32
+MAX_FOLDED_TEXT = 500  # characters; `s = s + s` doubles them
 MAX_INSTANCES = 32  # of one class, each with its own attributes
 MAX_ITEMS = 200  # of a list or dict, told apart
 MAX_PARTS = 2000  # of one value

@@ -199,6 +199,8 @@ def _bound(member: Value, receiver: Value, birth: Birth | None) -> Value:
     if type(member) is Descriptor and member.kind == "classmethod":
         cls = receiver.cls if type(receiver) is Instance else receiver
         return Method(member.function, cls, birth)
-    if isinstance(member, Function | Transformed | Descriptor | Either) or is_decorated(member):
+    if isinstance(member, Function | Transformed | Descriptor | Either):
         return Method(member, receiver, birth)
+    if is_decorated(member):
+        return join(Method(member, receiver, birth), UNKNOWN)  # it may have become a property
     return member

@@ -13,6 +13,7 @@ from flake8_jax.library.index import EXPORTED, NUMBERS
 from flake8_jax.library.names import ALIASES, last_part
 from flake8_jax.library.options import FLAGS
 from flake8_jax.library.transforms import JIT_WRAPPER
+from flake8_jax.limits import MAX_DOTS
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.lattice import reborn, widen
 from flake8_jax.model.values import (
@@ -34,7 +35,6 @@ _BUILTINS = {
     **{last_part(name): External(name) for name in (timing.MAGIC_START, timing.MAGIC_STOP)},
 }
 _CONSTANTS: dict[str, Value] = {"None": NONE, "True": Const(True), "False": Const(False)}
-_MAX_DOTS = 8
 
 
 class Names:
@@ -191,7 +191,7 @@ class Names:
             value = External(JIT_WRAPPER if self._is_wrapper(full) else ALIASES.get(full, full))
             if full in NUMBERS:
                 value = Scalar(float)
-            elif full.count(".") > _MAX_DOTS:
+            elif full.count(".") > MAX_DOTS:
                 value = UNKNOWN
             self._externals[owner.name, name] = value
         if owner.fields and owner.name.endswith("()"):

@@ -8,6 +8,7 @@ import libcst as cst
 from flake8_jax.evaluation.annotations import Annotations
 from flake8_jax.evaluation.attributes import Attributes
 from flake8_jax.evaluation.calls import Calls
+from flake8_jax.evaluation.following import Distance, Following
 from flake8_jax.evaluation.indirection import Injection, Registries
 from flake8_jax.evaluation.instances import Instances
 from flake8_jax.evaluation.names import Names
@@ -15,8 +16,7 @@ from flake8_jax.evaluation.runner import Given, Made
 from flake8_jax.evaluation.runs import Runs
 from flake8_jax.evaluation.state import Parts
 from flake8_jax.evaluation.statements import Statements
-from flake8_jax.library.index import MATTERS_ELSEWHERE, MATTERS_TO_TESTS
-from flake8_jax.limits import MAX_CALL_DEPTH, MAX_UNRELATED_DEPTH
+from flake8_jax.limits import MAX_CALL_DEPTH
 from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.frames import Call, Context, Frame, Role
 from flake8_jax.model.lattice import overridable, reborn
@@ -32,16 +32,13 @@ from flake8_jax.model.values import (
     Transformed,
     Tree,
     Value,
-    is_key,
     is_unknown,
-    options_of,
-    unwrap,
 )
 from flake8_jax.project.project import Project
 from flake8_jax.semantics import clocks
 from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import CONSTRUCTORS, Outline, Unit
+from flake8_jax.source.outline import Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
@@ -67,7 +64,6 @@ class Program:
         self.functions: deque[Function] = deque()
         self.transformed: list[tuple[Transformed, Frame]] = []
         self.donates = False
-        self.is_joining = False
         self.options: dict[str, Value] = {}
         self.overloads: dict[Value, list[tuple[Value | None, Value]]] = {}
         self.derivative_rules: dict[cst.CSTNode, list[Value]] = {}
@@ -78,10 +74,16 @@ class Program:
         self._statement_frames: dict[object, Frame] = {}
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
         self._shared_runs = Runs()
+        self._following = Following(module, strict=settings.strict)
         self._assigned: dict[cst.CSTNode, set[str]] = {}
         self._running: set[cst.CSTNode] = set()
         self._running_units: list[Frame] = []
-        self._depth = self._imported_depth = self._nesting = 0
+        self._depth = self._nesting = 0
+        self._distance = Distance()
+
+    @property
+    def is_joining(self) -> bool:
+        return self._distance.is_joining
 
     def define(self, function: Function) -> Value:
         function.closure.functions.append(function)
@@ -137,20 +139,20 @@ class Program:
     def afresh(
         self, work: Callable[Given, Made], *args: Given.args, **kwargs: Given.kwargs
     ) -> Made:
-        outer = self._depth, self._imported_depth, self.is_joining
-        self._depth, self._imported_depth, self.is_joining = 0, 0, False
+        outer = self._depth, self._distance
+        self._depth, self._distance = 0, Distance()
         self._nesting += 1
         result = work(*args, **kwargs)
         self._nesting -= 1
-        self._depth, self._imported_depth, self.is_joining = outer
+        self._depth, self._distance = outer
         return result
 
     def recover(self) -> None:
         """Carry on after an exception has cut an evaluation short."""
         self._running.clear()
         self._running_units.clear()
-        self.is_joining = False
-        self._depth = self._imported_depth = self._nesting = 0
+        self._depth = self._nesting = 0
+        self._distance = Distance()
 
     def running_unit(self, module: Outline) -> Frame | None:
         return next((f for f in reversed(self._running_units) if f.unit.module is module), None)
@@ -204,11 +206,11 @@ class Program:
     def enter(
         self, function: Function, arguments: Arguments, context: Context
     ) -> tuple[Frame, dict[str, Argument]] | LostSight:
-        node = function.node
+        node, values = function.node, arguments.values()
         is_imported = function.closure.unit.module is not self.module
         if node in self._running:
             return LostSight.RECURSION
-        if is_imported and not self._matters(function, arguments, context):
+        if is_imported and not self._following.follows(function, values, context, self._distance):
             return LostSight.UNRELATED_IMPORT
         if self._depth >= MAX_CALL_DEPTH:
             if not is_imported:
@@ -220,50 +222,12 @@ class Program:
         frame, is_new = self._shared_runs.frame_for(function, context, parameters)
         if frame and is_new:
             self.runs.setdefault(node, []).append(frame)
-            was_joining = self.is_joining
-            if is_imported and not self._imported_depth and not self.module.is_test:
-                self.is_joining = self._brings_code(function, arguments.values())
-            self._run_function(frame, node, is_imported)
-            self.is_joining = was_joining
+            outer = self._distance
+            if is_imported:
+                self._distance = self._following.into(function, values, outer)
+            self._run_function(frame, node)
+            self._distance = outer
         return (frame, bound) if frame else LostSight.TOO_MANY_RUNS
-
-    def _matters(self, function: Function, arguments: Arguments, context: Context) -> bool:
-        """Of another module's code, only what can bear on this file is followed."""
-        values, closure = arguments.values(), function.closure
-        if self.module.is_test and not any(map(self._is_ours, values)):
-            # Running a test shows what the code under test raises.
-            words = MATTERS_ELSEWHERE if self.settings.strict else MATTERS_TO_TESTS
-            is_plain = closure.owner is None and words.isdisjoint(closure.unit.words)
-            return not self._imported_depth and not is_plain
-        if not self._imported_depth or any(map(self._is_ours, values)):
-            return True
-        if context.tracing:
-            # A trace that begins in another module is that module's to check.
-            return context.tracing.is_ours or any(map(is_key, values))
-        if self.is_joining and self._brings_code(function, values):
-            return True
-        matters = closure.function or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
-        if self._imported_depth >= MAX_UNRELATED_DEPTH:
-            return bool(matters) and any(map(is_key, values))
-        return bool(matters) or _may_build_code(function)
-
-    def _brings_code(self, function: Function, values: list[Value]) -> bool:
-        """Whether a call is given a function or a model from outside its own module."""
-        module = function.closure.unit.module
-        held = [
-            attribute
-            for value in values
-            if type(value) is Instance
-            for attribute in value.object.attributes.values()
-        ]
-        homes = [_home(option) for value in values + held for option in options_of(value)]
-        return any(home and home is not module for home in homes)
-
-    def _is_ours(self, value: Value) -> bool:
-        value = unwrap(value)
-        if type(value) is Instance:
-            return value.cls.frame.unit.module is self.module
-        return type(value) is Function and value.closure.unit.module is self.module
 
     def release(self) -> None:
         """Break the reference cycles, so that syntax trees go now and not in a collection."""
@@ -281,15 +245,11 @@ class Program:
         ):
             vars(holder).clear()
 
-    def _run_function(
-        self, frame: Frame, node: cst.FunctionDef | cst.Lambda, is_imported: bool
-    ) -> None:
+    def _run_function(self, frame: Frame, node: cst.FunctionDef | cst.Lambda) -> None:
         self.frames.append(frame)
         self._running.add(node)
         self._depth += 1
-        self._imported_depth += is_imported
         Statements(self._parts, frame).run_function(node)
-        self._imported_depth -= is_imported
         self._depth -= 1
         self._running.discard(node)
 
@@ -324,17 +284,3 @@ class Program:
             self._defaults[node, closure] = UNKNOWN
             self._defaults[node, closure] = reborn(self.run_default(node, closure).result, None)
         return self._defaults[node, closure]
-
-
-def _home(value: Value) -> Outline | None:
-    """The module that defines a function, or the class of an object that may be traced."""
-    code = unwrap(value)
-    cls = code.cls if type(code) is Instance else code
-    if type(cls) is Class and (cls.is_pytree or cls.defines("__call__")):
-        return cls.frame.unit.module
-    return code.closure.unit.module if type(code) is Function else None
-
-
-def _may_build_code(function: Function) -> bool:
-    """Whether a function is a constructor, or returns what may hold the project's functions."""
-    return function.name in CONSTRUCTORS or "return" in function.closure.unit.words

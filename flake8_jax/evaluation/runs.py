@@ -10,10 +10,6 @@ from flake8_jax.model.frames import Context, Frame
 from flake8_jax.model.lattice import widen
 from flake8_jax.model.values import Array, Const, Container, DType, Function, Instance, Value
 
-# Later calls are told less, so that they are likelier to be alike.
-_WITH_NUMBERS = 6
-_WITH_CONSTANTS = 24
-
 Parameters = dict[str, Value]
 
 
@@ -28,7 +24,11 @@ class Runs:
         """A frame, unless a limit is reached, and whether it has yet to be run."""
         node, is_traced = function.node, context.tracing is not None
         earlier = self._runs.setdefault((node, function.closure, is_traced), [])
-        stages = ((0, None), (_WITH_NUMBERS, _numberless), (_WITH_CONSTANTS, _vague))
+        stages = (
+            (0, None),
+            (limits.RUNS_WITH_NUMBERS, _numberless),
+            (limits.RUNS_WITH_CONSTANTS, _vague),
+        )
         for least, forget in stages:
             if len(earlier) < least:
                 break

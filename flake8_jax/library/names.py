@@ -43,6 +43,7 @@ ALIASES = {
     "jax.tree_multimap": "jax.tree.map",
     "jax.tree_leaves": "jax.tree.leaves",
     "jax.experimental.optimizers": "jax.example_libraries.optimizers",
+    "abc.abstractproperty": "builtins.property",
     "typing_extensions": "typing",
     "attrs": "attr",
 }

@@ -17,10 +17,13 @@ class Evaluator(Protocol):
     transformed: list[tuple[Transformed, Frame]]  # each use of a transform
     traces: dict[cst.CSTNode, list[Frame]]  # the frames that each of those has begun
     donates: bool
-    is_joining: bool  # an imported function is running on code that the checked file brought to it
     options: dict[str, Value]  # the defaults of command-line options
     overloads: dict[Value, list[tuple[Value | None, Value]]]  # of singledispatch, with their types
     derivative_rules: dict[cst.CSTNode, list[Value]]  # of each custom_jvp or custom_vjp function
+
+    @property
+    def is_joining(self) -> bool:
+        """Whether an imported function is running on code that the checked file brought to it."""
 
     def call(
         self,

@@ -1,8 +1,8 @@
 """What iterating over an abstract value, or unpacking it, gives."""
 
-import sys
 from dataclasses import replace
 
+from flake8_jax.limits import MAX_FOLDED_NUMBER
 from flake8_jax.model.frames import Context, Loop
 from flake8_jax.model.lattice import element_of, widen
 from flake8_jax.model.values import (
@@ -55,7 +55,7 @@ def span(bounds: list[Value]) -> Value:
     numbers = [number for number in map(integer, bounds) if number is not None]
     is_axis = len(bounds) < 3 and any(type(b) is Scalar and b.is_axis for b in bounds)
     is_valid = 0 < len(numbers) == len(bounds) <= 3 and numbers[2:] != [0]
-    if not is_valid or max(map(abs, numbers)) > sys.maxsize // 4:
+    if not is_valid or max(map(abs, numbers)) > MAX_FOLDED_NUMBER:
         return AXIS if is_axis else UNKNOWN
     count = len(range(*numbers))
     if all(type(bound) is Const for bound in bounds):

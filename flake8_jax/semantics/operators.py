@@ -1,13 +1,13 @@
 """What operators and subscripts make of abstract values."""
 
 import operator as python
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import libcst as cst
 
+from flake8_jax.limits import MAX_FOLDED_EXPONENT, MAX_FOLDED_NUMBER, MAX_FOLDED_TEXT
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context
 from flake8_jax.model.lattice import as_setting, element_of, widen
@@ -150,10 +150,11 @@ def _array_arithmetic(operator: type, operands: list[Value], context: Context) -
 def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scalar) -> Value:
     if type(left) is Const and type(right) is Const and operator in _FOLDED:
         a, b = left.value, right.value
-        if isinstance(a, str) and isinstance(b, str) and operator is cst.Add and len(a + b) < 500:
-            return Const(a + b)
+        if isinstance(a, str) and isinstance(b, str) and operator is cst.Add:
+            return Const(a + b) if len(a + b) < MAX_FOLDED_TEXT else Scalar(str)
         if isinstance(a, int | float) and isinstance(b, int | float):
-            is_modest = max(abs(a), abs(b)) < 1e12 and (operator is not cst.Power or abs(b) < 32)
+            most = MAX_FOLDED_EXPONENT if operator is cst.Power else MAX_FOLDED_NUMBER
+            is_modest = abs(a) < MAX_FOLDED_NUMBER and abs(b) < most
             try:
                 return Const(_FOLDED[operator](a, b)) if is_modest else Scalar()
             except ArithmeticError:
@@ -173,7 +174,7 @@ def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scal
 
 def _usual(operator: type, a: int | None, b: int | None) -> int | None:
     is_whole = operator in (cst.Add, cst.Subtract, cst.Multiply, cst.FloorDivide)
-    if not is_whole or not a or not b or max(abs(a), abs(b)) > 1e12:
+    if not is_whole or not a or not b or max(abs(a), abs(b)) > MAX_FOLDED_NUMBER:
         return None
     return integer(Const(_FOLDED[operator](a, b)))
 
@@ -286,7 +287,7 @@ def sliced(owner: Value, bounds: list[Value], context: Context) -> Value | None:
 
 def _count(length: Value | None, part: slice) -> Scalar | None:
     number = integer(length)
-    if number is None or number > sys.maxsize:
+    if number is None or number > MAX_FOLDED_NUMBER:
         return None
     return Scalar(int, usual=len(range(number)[part]))
 

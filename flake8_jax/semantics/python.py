@@ -6,6 +6,7 @@ import libcst as cst
 
 from flake8_jax.library import randomness
 from flake8_jax.library.names import is_jax
+from flake8_jax.limits import MAX_FOLDED_NUMBER
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
@@ -154,7 +155,7 @@ def converted(call: Call, kind: type | None, value: Value) -> Value:
 
 
 def _whole(value: Const | Scalar) -> int | None:
-    if type(value) is Const and type(value.value) is float and abs(value.value) < 1e15:
+    if type(value) is Const and type(value.value) is float and abs(value.value) < MAX_FOLDED_NUMBER:
         return int(value.value)
     return integer(value)
 

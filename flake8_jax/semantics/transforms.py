@@ -7,7 +7,7 @@ from functools import partial
 from flake8_jax.library import transforms as table
 from flake8_jax.library.contracts import CONTRACTS, Contract, Layout, Part
 from flake8_jax.library.transforms import Traces, Transform
-from flake8_jax.limits import MAX_TRANSFORMS
+from flake8_jax.limits import MAX_TRACE_DEPTH, MAX_TRANSFORMS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Crossing, Role, Tracing
@@ -48,7 +48,6 @@ from flake8_jax.model.values import (
 from flake8_jax.semantics import operators, shapes, tracers, trees
 from flake8_jax.semantics.registry import handles
 
-_MAX_TRACE_DEPTH = 3
 _REF = External("jax.new_ref()")
 
 
@@ -86,7 +85,7 @@ def inside(evaluator: Evaluator, call: Call, row: Transform, context: Context) -
     is_ours |= evaluator.is_joining
     # A message names the transform that hides the most.
     label = outer.label if outer and (outer.staged or not row.stages) else row.label
-    depth = min(context.depth + 1, _MAX_TRACE_DEPTH)
+    depth = min(context.depth + 1, MAX_TRACE_DEPTH)
     staged = row.stages or context.staged
     # Pallas wants a kernel's loops unrolled.
     compiled = (row.compiles or row.is_loop or context.compiled) and row.traces is not Traces.REFS

@@ -17,7 +17,7 @@ def probe(x):
     if x.sum() > 0:
         return x
     return -x
-import collections, dataclasses, enum, functools, pickle, typing, unittest.mock
+import collections, dataclasses, enum, functools, pickle, types, typing, unittest.mock
 import attrs, einops, haiku as hk, jax, numpy as np, numpyro, optax
 import equinox as eqx, flax.linen as nn, jax.numpy as jnp
 from flax import nnx, struct
@@ -201,6 +201,13 @@ CONCRETE = {
         is_plain = unknown(True)
         model = plain if is_plain else repeated
         jax.jit(lambda x: model(x, x > 0))(x)
+    """,
+    "a property from outside": """
+        class Agent:
+            @types.DynamicClassAttribute
+            def weights(self):
+                return x
+        jax.jit(lambda weights: weights)(Agent().weights)
     """,
     "several results of jit": """
         tones, _ = jax.jit(lambda m: jnp.linalg.eigh(m))(jnp.eye(2))

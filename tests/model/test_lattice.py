@@ -8,6 +8,7 @@ from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.lattice import join
 from flake8_jax.model.values import (
     AXIS,
+    MAYBE_TRACED,
     NONE,
     UNKNOWN,
     Array,
@@ -48,7 +49,7 @@ arrays = st.builds(
 )
 kinds = [
     among(Const(1), Const(2), Const(1.0), Const("a"), Scalar(), Scalar(int), Scalar(int, usual=3)),
-    arrays | st.builds(Tree, levels, flags, flags),
+    arrays | st.builds(Tree, levels, flags, flags) | st.just(MAYBE_TRACED),
     st.builds(Instance, among(*OBJECTS), st.none(), st.none() | levels, flags, flags)
     | among(*FUNCTIONS, *CLASSES, External("jax.jit"), External("os.sep")),
     among(*[Clock(object()) for _ in range(3)]),

@@ -1,0 +1,78 @@
+"""Which calls into other modules are followed: those that can bear on the checked file."""
+
+from typing import NamedTuple
+
+from flake8_jax.library.index import MATTERS_ELSEWHERE, MATTERS_TO_TESTS
+from flake8_jax.limits import MAX_UNRELATED_DEPTH
+from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import Context
+from flake8_jax.model.values import Function, Instance, Value, is_key, options_of, unwrap
+from flake8_jax.source.outline import CONSTRUCTORS, Outline
+
+
+class Distance(NamedTuple):
+    """How far evaluation has gone from the checked file."""
+
+    calls: int = 0  # of imported functions, which are running now
+    # The first of those was given a function or a model from outside its own module, as in
+    # `fit(Net())`. No other file's check can see the two together.
+    is_joining: bool = False
+
+
+class Following:
+    def __init__(self, module: Outline, *, strict: bool) -> None:
+        self._module = module
+        self._words_for_tests = MATTERS_ELSEWHERE if strict else MATTERS_TO_TESTS
+
+    def follows(
+        self, function: Function, values: list[Value], context: Context, distance: Distance
+    ) -> bool:
+        """Whether to evaluate an imported function that is called with these values."""
+        closure = function.closure
+        if any(map(self._is_ours, values)):
+            return True
+        if self._module.is_test:
+            # Running a test shows what the code under test raises.
+            is_plain = self._words_for_tests.isdisjoint(closure.unit.words) and not closure.owner
+            return not distance.calls and not is_plain
+        if not distance.calls:
+            return True
+        if context.tracing:
+            # A trace that begins in another module is that module's to check.
+            return context.tracing.is_ours or any(map(is_key, values))
+        if distance.is_joining and _brings_code(function, values):
+            return True
+        matters = bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
+        if distance.calls >= MAX_UNRELATED_DEPTH:
+            return matters and any(map(is_key, values))
+        # What it builds or returns may hold a function that is traced later.
+        return matters or function.name in CONSTRUCTORS or "return" in closure.unit.words
+
+    def into(self, function: Function, values: list[Value], distance: Distance) -> Distance:
+        """The distance inside an imported function that is followed."""
+        if distance.calls:
+            return distance._replace(calls=distance.calls + 1)
+        return Distance(1, not self._module.is_test and _brings_code(function, values))
+
+    def _is_ours(self, value: Value) -> bool:
+        value = unwrap(value)
+        if type(value) is Instance:
+            return value.cls.frame.unit.module is self._module
+        return type(value) is Function and value.closure.unit.module is self._module
+
+
+def _brings_code(function: Function, values: list[Value]) -> bool:
+    """Whether a call is given a function or a model from outside the callee's module."""
+    objects = [value.object for value in values if type(value) is Instance]
+    held = [attribute for each in objects for attribute in each.attributes.values()]
+    homes = [_home(option) for value in values + held for option in options_of(value)]
+    return any(home and home is not function.closure.unit.module for home in homes)
+
+
+def _home(value: Value) -> Outline | None:
+    """The module that defines a function, or the class of an object that may be traced."""
+    code = unwrap(value)
+    cls = code.cls if type(code) is Instance else code
+    if type(cls) is Class and (cls.is_pytree or cls.defines("__call__")):
+        return cls.frame.unit.module
+    return code.closure.unit.module if type(code) is Function else None
