@@ -83,11 +83,11 @@ class Analyser:
     def _known(self, source: _Source) -> Analysis | None:
         """What can be had without analysing."""
         text, analyses = source.text, self.project.analyses
-        if fault := limits.size_fault(text):
-            return _only(notices.unchecked(fault))
         with self.project.checking():
             if not self._involves_jax(source):
                 return _only()
+            if fault := limits.size_fault(text):
+                return _only(notices.unchecked(fault))
             key = self._key(source)
             known = self._narrowed(analyses.recall(key))
             if known is None and self.cache:

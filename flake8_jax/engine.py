@@ -44,6 +44,12 @@ def check(
     return sorted(found, key=lambda finding: (finding.range, finding.code, finding.message))
 
 
+def limit_reached(path: Path | None, settings: Settings, project: Project, covers: Covers) -> str:
+    """A warning if some of a file's importers go unchecked, and else nothing."""
+    path = path and Path(os.path.abspath(path))
+    return Analyser(project, settings).importers_of(path).warning(covers)
+
+
 @contextmanager
 def surveying(
     text: str,

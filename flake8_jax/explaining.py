@@ -52,7 +52,7 @@ def explain(text: str, path: Path | None, settings: Settings, project: Project) 
         kept = tuple(reversed(gaps.values()))
         explanations.append(Explanation(name, where, traces, kept))
     warnings = [each.finding.message for each in survey.own.mistakes if each.is_notice]
-    warnings += filter(None, [survey.importers.warning])
+    warnings += filter(None, [survey.importers.warning()])
     return Explained(explanations, warnings, any(a.coverage for a in survey.analyses.values()))
 
 

@@ -36,7 +36,7 @@ def check(
     for mode in dict.fromkeys([replace(widest, strict=settings.strict), widest]):
         with engine.surveying(text, path, mode, project, tests=True) as survey:
             places += survey.places_that_silence()
-        if survey.importers.warning:
+        if survey.importers.warning():
             return []  # an importer that was not analysed may need any of them
     if any(code in ("JAX001", "JAX002") for code, _ in places):
         return []  # and so may code that was not checked

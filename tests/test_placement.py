@@ -7,6 +7,7 @@ import sys
 import textwrap
 
 import pytest
+from flake8.main.application import Application
 from frontend_samples import run
 
 from flake8_jax import engine, inspection, limits
@@ -178,6 +179,15 @@ def test_a_fix_is_made_in_the_helper_and_only_if_the_run_covers_it(project, cli,
     assert run(sys.executable, "main.py").stdout == before != ""
 
 
+def test_a_helpers_own_imports_and_names_serve_its_fix(project, cli, folder):
+    ops = "from jax import jit\n\n\ndef double(x):\n    return jit(lambda v: v * 2)(x)\n"
+    project(ops=ops, main="import ops\nfor i in range(100):\n    print(ops.double(1.0))\n")
+    before = run(sys.executable, "main.py").stdout
+    assert cli("check", "--fix", "--unsafe-fixes", "ops.py").status == 0
+    assert (folder / "ops.py").read_text() != ops
+    assert run(sys.executable, "main.py").stdout == before != ""
+
+
 @pytest.mark.parametrize("jax_caller", ["main", "ops"])
 def test_no_fix_is_offered_that_would_break_another_caller(project, cli, write, jax_caller):
     def finding():
@@ -289,6 +299,20 @@ def test_past_a_limit_the_user_is_told_and_the_call_is_reported(project, cli, mo
     alone = cli("check", "losses.py")
     assert alone.status == 0 and "importers" in alone.err
     assert places(cli("check").out) == [AT_CALL]
+
+
+def test_flake8_warns_of_a_limit_too(project, monkeypatch, capsys):
+    project(losses=LOSSES, train=TRAIN)
+    monkeypatch.setattr(limits, "MAX_IMPORTERS", 0)
+    for paths, warns in ((["losses.py", "train.py"], False), (["losses.py"], True)):
+        Application().run(["--select=JAX", "-j1", *paths])
+        assert ("only the nearest importers" in capsys.readouterr().err) == warns
+
+
+def test_a_module_named_setup_does_not_end_the_project(project, cli):
+    train = TRAIN.replace("import losses", "from kit import losses")
+    project(train=train, **{"kit/__init__": "", "kit/setup": "", "kit/losses": LOSSES})
+    assert cli("check", "kit/losses.py").status == 1
 
 
 def test_a_script_in_a_home_folder_starts_no_crawl(write, folder, cli, monkeypatch):

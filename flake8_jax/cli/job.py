@@ -1,7 +1,7 @@
 """All the work on one file, short of writing it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +17,6 @@ from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnreadableError, UnwritableError
 from flake8_jax.source.opening import open_document
 
-# A fix takes a pass over its file to build, so a summary counts only this many in each.
-_MOST_COUNTED_FIXES = 20
-
 
 class Action(Enum):
     REPORT = auto()
@@ -33,6 +30,10 @@ class Offers(Enum):
     NONE = auto()
     COUNTED = auto()
     SHOWN = auto()
+
+
+# A fix takes a pass over its file to build, so a summary counts only so many in each.
+_MOST_FIXES = {Offers.NONE: 0, Offers.COUNTED: 20, Offers.SHOWN: None}
 
 
 class Rewrite(NamedTuple):
@@ -106,10 +107,10 @@ class Job(NamedTuple):
             document,
             path,
             self.selection,
-            fixes=offers is not Offers.NONE,
+            fixes=True,
             project=self.project,
-            most_fixes=_MOST_COUNTED_FIXES if offers is Offers.COUNTED else None,
-            covers=lambda other: str(other) in self.covered,
+            most_fixes=_MOST_FIXES[offers],
+            covers=self._covers,
         )
 
     def _fix(self, document: Document, outcome: Outcome) -> tuple[Document, int, list[Finding]]:
@@ -165,11 +166,15 @@ class Job(NamedTuple):
         return outcome
 
     def _describe_sight(self, document: Document, outcome: Outcome) -> None:
-        path, settings = path_of(outcome.path), self.selection.settings
-        with engine.surveying(document.code, path, settings, self.project) as survey:
+        # With the options of the check that has just run, its analyses are at hand.
+        settings = replace(self.selection.settings, most_fixes=_MOST_FIXES[self.offers])
+        path = path_of(outcome.path)
+        with engine.surveying(document.code, path, settings, self.project, fixes=True) as survey:
             outcome.traced = len(survey.traced)
-        if survey.importers.unsearched or not self.covered.issuperset(survey.importers.skipped):
-            outcome.limit = survey.importers.warning
+        outcome.limit = survey.importers.warning(self._covers)
+
+    def _covers(self, path: Path) -> bool:
+        return str(path) in self.covered
 
 
 def _places(findings: list[Finding]) -> set[tuple[str, object]]:

@@ -8,7 +8,8 @@ import builtins
 import enum
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import libcst as cst
@@ -36,6 +37,7 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument
 from flake8_jax.source import syntax
+from flake8_jax.source.outline import Outline
 from flake8_jax.source.piece import piece_of
 
 _MOVABLE = (Const, Function, Partial, Transformed)
@@ -287,13 +289,17 @@ def _keeps_its_name(editor: Editor, binding: _Binding, place: _Place) -> bool:
     is_nested = any(each.function for each in frame.enclosing() if each is not frame)
     if is_nested or name in module.binders or name in vars(builtins) or name.startswith("__"):
         return False
-    return editor.facts[_claims].get(name, 0) == 1
+    return editor.facts[_claims_by_module](editor.module).get(name, 0) == 1
 
 
-def _claims(facts: Facts) -> dict[str, int]:
+def _claims_by_module(facts: Facts) -> Callable[[Outline], dict[str, int]]:
+    return cache(_claims)
+
+
+def _claims(module: Outline) -> dict[str, int]:
     """For each name, how many units read it as a global, or have a variable that may become one."""
     found: Counter[str] = Counter()
-    for unit in facts.module.all_units():
+    for unit in module.all_units():
         statements = piece_of(unit).statements
         nodes = [node for each in statements for node in syntax.walk(each)]
         names = [syntax.assigned_names(n.body) for n in nodes if type(n) is cst.FunctionDef]

@@ -92,7 +92,7 @@ def make_static(facts: Facts, argument: JitArgument) -> Fix:
     ):
         raise NoFixError("another call passes an array for it")
     frame = next((f for f in facts.frames if jit.site.node in f.calls), None)
-    if frame is None or frame.unit.module is not facts.module:
+    if frame is None or frame.unit.module is not argument.site.unit.module:
         raise NoFixError(f"{row.label} is applied in another file")
     if frame.function and any(jit.function is each for each in frame.parameters.values()):
         raise NoFixError(f"that {row.label} wraps other functions too")

@@ -3,6 +3,7 @@
 import argparse
 import ast
 import os
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,7 @@ class _Runs:
         self._project = Project()
         self._paths: list[str] | None = None
         self._checked: set[str] = set()
+        self._warned: set[str] = set()
 
     def project_for(self, filename: str, paths: list[str] | None) -> Project:
         if paths is not self._paths or filename in self._checked:
@@ -36,6 +38,11 @@ class _Runs:
             self._paths, self._checked = paths, set()
         self._checked.add(filename)
         return self._project
+
+    def warn_once(self, warning: str) -> None:
+        if warning and warning not in self._warned:
+            self._warned.add(warning)
+            print(f"flake8-jax: warning: {warning}", file=sys.stderr)
 
 
 _RUNS = _Runs()
@@ -74,15 +81,18 @@ def check(
         return
     # In a text notebook, the code that runs is not the code that flake8 parsed.
     is_script = type(document) is Script
+    settings, project = settings_from(options), _RUNS.project_for(filename, options.filenames)
+    covers = partial(_is_covered, options)
     found = findings_in(
         document,
         filename,
-        settings_from(options),
-        _RUNS.project_for(filename, options.filenames),
+        settings,
+        project,
         unused=reports_unused_noqa(options),
         tree=tree if is_script else None,
-        covers=partial(_is_covered, options),
+        covers=covers,
     )
+    _RUNS.warn_once(engine.limit_reached(path_of(filename), settings, project, covers))
     # A cell magic takes its noqa on the line below, where flake8 does not look.
     noqa = Noqa("" if is_script or options.disable_noqa else document.code)
     for finding in found:

@@ -35,9 +35,11 @@ def extents(folder: str, locator: Locator) -> list[Extent]:
         if each == home or each == os.path.dirname(each):
             break
         entries = locator.entries(each)
-        if not entries.isdisjoint(PROJECT_MARKERS):
-            found.append(Extent(each, each))
-            break
+        if markers := entries.intersection(PROJECT_MARKERS):
+            found.insert(0, Extent(each, each))
+            # In a package, `setup.py` is likely to be a module like any other.
+            if markers != {"setup.py"} or "__init__.py" not in entries:
+                break
         is_in_package &= "__init__.py" in entries
         package = each if is_in_package else package
     if package:

@@ -29,12 +29,11 @@ class Importers(NamedTuple):
     skipped: Sequence[str] = ()  # some of those that lie past the limit
     unsearched: str = ""  # a folder that was too large to search
 
-    @property
-    def warning(self) -> str:
-        """Empty if no limit was reached."""
+    def warning(self, covers: Callable[[Path], bool] = lambda _: False) -> str:
+        """Empty unless a limit left out an importer that the run does not cover either."""
         if self.unsearched:
             cause = f"{self.unsearched} is too large to search for importers"
-        elif self.skipped:
+        elif not all(covers(Path(each)) for each in self.skipped):
             cause = "only the nearest importers of a much imported module were analysed"
         else:
             return ""

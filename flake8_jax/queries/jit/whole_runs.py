@@ -29,7 +29,7 @@ def is_one_run(way: tuple[Call, ...], shared: list[Loop]) -> bool:
     use = way[-1]
     # NNX hands the new state back by changing the arguments.
     updates = any(each.transformed.transform.lifts_modules for each in use.crossings)
-    return (updates and _trains(use)) or any(_feeds_back(loop, way) for loop in shared)
+    return (updates and _trains(use)) or any(_feeds_back(use, loop, way) for loop in shared)
 
 
 def is_over_runs(repeat: Repeat, way: tuple[Call, ...]) -> bool:
@@ -92,11 +92,17 @@ def _seen_from(loop: Loop, way: tuple[Call, ...]) -> Node | None:
     return node
 
 
-def _feeds_back(loop: Loop, way: tuple[Call, ...]) -> bool:
+@memoised(meanwhile=False)
+def _feeds_back(use: Call, loop: Loop, way: tuple[Call, ...]) -> bool:
     """Whether an argument is computed from the last pass's result, without leaving the device."""
-    use, result = way[-1], _seen_from(loop, way)
+    result = _seen_from(loop, way)
+
+    searched: set[Node] = set()  # the arguments share most of their past
 
     def stays_in_the_loop(node: Node) -> bool:
+        if node in searched:
+            return False
+        searched.add(node)
         leaves_the_device = node.call is not None and frequency.needs_the_host(node.call)
         return variation.is_made_in(node, loop) and not leaves_the_device
 
