@@ -15,10 +15,9 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Range
-from flake8_jax.fixes import sharing
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.fixes.preconditions import closed_functions, invariance
+from flake8_jax.fixes.preconditions import closed_functions, copying, invariance
 from flake8_jax.fixes.preconditions.invariance import Invariance
 from flake8_jax.model.frames import Call, Loop, stores_to
 from flake8_jax.model.values import (
@@ -146,7 +145,7 @@ def _hoist(editor: Editor, birth: Birth, use: Call, wanted: list[str]) -> None:
     lines = [line for each in helpers for line in _cut(editor, each, place)]
     if place.scope is _Scope.INSTANCE:
         _require_unshared(editor, helpers, moved)
-        sharing.require_uncopied(editor.facts, next(iter(editor.frame.parameters.values())))
+        copying.require_uncopied(editor.facts, next(iter(editor.frame.parameters.values())))
         editor.admit("whether the object can be pickled or copied")
         lines = _cached(editor, made, binding, names[0], lines)
     elif binding and (type(made) is cst.FunctionDef or _keeps_its_name(editor, binding, place)):

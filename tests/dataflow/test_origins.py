@@ -138,3 +138,18 @@ def test_captures_are_the_values_where_a_function_is_defined():
     program = Program("def f(a):\n b = g()\n reveal(lambda x: x + a + b)")
     found = calls.captures(program.revealed()[0])
     assert {name: shown(node) for name, node in found.items()} == {"a": "a", "b": "g()"}
+
+
+def test_resolution_ends_where_a_field_and_its_carry_lead_to_each_other():
+    program = Program("""
+        def h(s, t, i):
+            for _ in r:
+                x = s.g[i].p
+                for _ in r: t.p = g(s.g[i].p)
+            return x
+        def f(a, b, c): h(a, b, c)
+    """)
+    call = program.call("h(a, b, c)")
+    seen = origins.resolve(calls.inline(program.node("s.g[i].p"), call))
+    assert origins.resolve(seen) is seen
+    assert seen.site.text == "s.g[i].p"

@@ -4,6 +4,7 @@ The *maker* is the frame that makes the value, and the *use* is the call that co
 around the making repeats the compile. A loop between the maker and the use shares one compile.
 """
 
+import math
 from typing import NamedTuple
 
 import libcst as cst
@@ -115,15 +116,14 @@ def _steps_that_make(made: Node) -> list[Step]:
 
 def _is_costly(repeat: Repeat, way: tuple[Call, ...], is_plain: bool) -> bool:
     """A plain value captures nothing of its call, and is compiled for one use."""
-    most = frequency.total_passes(repeat.loops)
-    if most is not None and most < FEWEST_RECOMPILES:
+    listed = math.prod(map(sweeps.listed_values, repeat.loops))
+    most = frequency.total_passes(repeat.loops) or listed
+    if 0 < most < FEWEST_RECOMPILES or (listed and not is_plain):
         return False
     functions = [call.frame.function for call in (*repeat.via[1:], way[0])]
     if repeat.via and any(each and each.name in CONSTRUCTORS for each in functions):
         return False  # it is a part of setting an object up
     if way[-1].control_flow and not whole_runs.has_like_passes(repeat, way):
-        return False
-    if not is_plain and all(map(sweeps.is_listed, repeat.loops)):
         return False
     return not sweeps.changes_the_program(repeat, way) and not whole_runs.is_over_runs(repeat, way)
 

@@ -9,6 +9,7 @@ The loop's item is a *setting*, and so is each Python value that is computed fro
 data. The program changes if a setting gives a size, chooses a branch, or is code that is traced.
 """
 
+import math
 from collections.abc import Iterator
 
 import libcst as cst
@@ -30,12 +31,14 @@ _ITERATING = (*words("zip enumerate reversed sorted list", "builtins."), "iterto
 _DERIVING = (UseKind.OPERAND, UseKind.INDEX, UseKind.SHOWN, UseKind.UNSEEN)
 
 
-def is_listed(loop: Loop) -> bool:
-    """Whether a loop runs over values that are written out, in a list, a tuple or a dict."""
+def listed_values(loop: Loop) -> int:
+    """How many values a loop runs over that are written out in a list, tuple or dict; or 0."""
     header = node_of(loop.head.frame, loop.header)
-    sources = origins.derivation(header, _passes_items_on) if header else ()
-    displays = [each for each in sources if each.op is Op.RECORD and each.inputs]
-    return any(Slot.ANY not in each.labels for each in displays)
+    sources = list(origins.derivation(header, _passes_items_on)) if header else []
+    displays = [each for each in sources if each.op is Op.RECORD and Slot.ANY not in each.labels]
+    sizes = [len(each.inputs) for each in displays]
+    is_product = any(each.name == "itertools.product" for each in sources)
+    return math.prod(sizes) if sizes and is_product else max(sizes, default=0)
 
 
 def _passes_items_on(node: Node) -> bool:
@@ -47,7 +50,7 @@ def _passes_items_on(node: Node) -> bool:
 def changes_the_program(repeat: Repeat, way: tuple[Call, ...]) -> bool:
     """Whether the program that the last call of `way` compiles depends on the loop's item."""
     loop, use = repeat.loop, way[-1]
-    traced, has_choices = set(use.frames_reached()), is_listed(loop)
+    traced, has_choices = set(use.frames_reached()), listed_values(loop) > 0
     for each in _uses_of_settings(loop, use):
         if each.kind is UseKind.SIZE and (each.step.frame in traced or _makes_an_array(each)):
             return True

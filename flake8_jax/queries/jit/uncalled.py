@@ -13,7 +13,15 @@ from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.model.frames import Call, Frame
-from flake8_jax.model.values import Function, Instance, unwrap
+from flake8_jax.model.values import (
+    Callable,
+    Container,
+    Function,
+    Instance,
+    options_of,
+    parts_of,
+    unwrap,
+)
 from flake8_jax.queries import frequency
 from flake8_jax.source.outline import CONSTRUCTORS
 
@@ -47,6 +55,10 @@ def could_be_made_once(made: Node, way: tuple[Call, ...]) -> bool:
         return False
     if any(each.detail == "init" for each in (made, *made.inputs)):
         return False  # a Flax or Haiku model is initialised once
+    returned = way[0].frame.result
+    parts = parts_of(returned) if type(returned) is Container else options_of(returned)
+    if any(isinstance(each, Callable) for each in parts):
+        return False  # it builds a function, which is what gets called again
     takes_data = any(map(_is_argument, origins.derivation(result, lambda n: not _is_argument(n))))
     found = uses.uses(result, lambda use: use.kind is not UseKind.SHOWN)
     return takes_data and any(use.kind in (UseKind.RETURNED, UseKind.STORED) for use in found)

@@ -3,6 +3,9 @@
 import pytest
 from real_jax import codes, count_compiles, program, run
 
+from flake8_jax.engine import check
+from flake8_jax.settings import Settings
+
 TOTAL = "@jax.jit\ndef work(x):\n    return x.sum()\n"
 STATE = """
     import optax
@@ -152,3 +155,43 @@ def test_what_jit_cannot_trace_raises(bad, good):
     with pytest.raises(TypeError):
         run(bad)
     run(good)
+
+
+COUNTED = {
+    "nested loops": """
+        for _ in range(2):
+            for _ in range(3):
+                def work(x):
+                    return x + 1
+                jax.jit(work)(1.0)
+    """,
+    "an inner loop that shares each one": """
+        def evaluate():
+            @jax.jit
+            def work(x):
+                return x + 1
+            return [work(1.0) for _ in range(4)]
+        for _ in range(5):
+            evaluate()
+    """,
+    "a static counter": """
+        @partial(jax.jit, static_argnums=0)
+        def work(step):
+            return step + 1
+        for step in reversed(range(7)):
+            work(step)
+    """,
+}
+
+
+@pytest.mark.parametrize("source", COUNTED.values(), ids=COUNTED)
+def test_the_count_in_the_message_is_the_number_of_compiles(source):
+    text = program(source)
+    (finding,) = check(text, None, Settings())
+    assert f"compiles {count_compiles(text, 'work')} times" in finding.message
+
+
+def test_pmap_ignores_a_donated_position_that_the_function_lacks():
+    text = program("out = jax.pmap(lambda a: a + 1, donate_argnums=(0, 5))(jnp.ones(1))\n")
+    assert codes(text) == []
+    assert run(text).out == [2]

@@ -1,4 +1,4 @@
-"""What other code can notice of a function that is now made once, and kept."""
+"""Whether an object can keep a function: not if the file pickles or copies it."""
 
 from flake8_jax.finding import NoFixError
 from flake8_jax.library.names import words
