@@ -61,10 +61,13 @@ def _risk(call: Call, jit: Transformed, spec: Site) -> str:
     """What the fix may change: nothing, if the program can only raise."""
     if catching.may_be_caught(call):
         return catching.CAUGHT
-    items = spec.node.elements if type(spec.node) is cst.List else ()
-    if not all(map(is_literal, [each.value for each in items] or [spec.node])):
+    if not all(map(is_literal, _elements(spec.node))):
         return "calls in which the spec has another value"
     return "" if _is_always_wrapped(call, jit) else "calls that wrap another function"
+
+
+def _elements(spec: cst.CSTNode) -> list[cst.CSTNode]:
+    return [each.value for each in spec.elements] if type(spec) is cst.List else [spec]
 
 
 def _is_always_wrapped(call: Call, jit: Transformed) -> bool:

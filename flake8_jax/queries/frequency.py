@@ -157,11 +157,11 @@ def is_on_host(frame: Frame) -> bool:
 @memoised(meanwhile=False)
 def is_eager(frame: Frame) -> bool:
     """Whether this code, or a caller, runs on the host or does what only works there."""
-    return not frame.context.staged and (
-        is_on_host(frame)
-        or any(map(needs_the_host, frame.calls.values()))
-        or any(is_eager(call.frame) for call in frame.real_callers)
-    )
+    if frame.function is None or frame.context.staged:
+        return is_on_host(frame)
+    callers = frame.real_callers if runs_on_each_call(frame) else []
+    needs_it = any(map(needs_the_host, frame.calls.values()))
+    return needs_it or any(is_eager(call.frame) for call in callers)
 
 
 def needs_the_host(call: Call) -> bool:

@@ -1,7 +1,7 @@
 """How a value behaves as part of the key of jit's cache."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flake8_jax.evaluation.program import Program
 from flake8_jax.library import objects
@@ -134,7 +134,7 @@ def metadata(program: Program, value: Value) -> Iterator[tuple[str, Part]]:
             pending += [_within(holder, key, each) for key, each in children if key not in held]
 
 
-def children_of(program: Program, value: Value) -> list[tuple[object, Value]]:
+def children_of(program: Program, value: Value) -> list[tuple[Any, Value]]:
     """The items of a tuple, list or dict, or the fields of a record, each with its key."""
     if type(value) is Container and value.kind in ("tuple", "list", "dict") and value.items:
         return list(zip(value.keys or range(len(value.items)), value.items, strict=False))

@@ -87,7 +87,9 @@ def rebuilt(use: Call, fresh: Part, holder: Birth | None = None) -> Rebuilt | No
     ]
     kept = node_of(holder.frame, holder.node) if holder else made
     is_kept = kept is not None and kept.call is not use and _is_kept(kept, birth.loop)
-    if not is_kept and not whole_runs.is_one_run(way, shared):
+    # A Flax or Haiku model is initialised once for each run.
+    initialises = any(each.detail == "init" for each in (made, *made.inputs))
+    if not is_kept and not initialises and not whole_runs.is_one_run(way, shared):
         is_plain = not shared and not uncalled.belongs_to_the_call(made, way)
         for repeat in reversed(repeats):
             if _is_costly(repeat, way, is_plain):
@@ -97,7 +99,8 @@ def rebuilt(use: Call, fresh: Part, holder: Birth | None = None) -> Rebuilt | No
     if is_kept or not frequency.runs_on_each_call(birth.frame):
         return None
     if not shared and uncalled.is_left_to_callers(birth.frame):
-        return Rebuilt(fresh, way, None, is_costly=uncalled.could_be_made_once(made, way))
+        is_costly = not initialises and uncalled.could_be_made_once(made, way)
+        return Rebuilt(fresh, way, None, is_costly)
     return Rebuilt(fresh, way, None, is_costly=False) if _is_called_twice(birth.frame) else None
 
 

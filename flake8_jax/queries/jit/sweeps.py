@@ -64,7 +64,7 @@ def changes_the_program(repeat: Repeat, way: tuple[Call, ...]) -> bool:
 
 
 def _uses_of_settings(loop: Loop, use: Call) -> Iterator[Use]:
-    queue = _items(loop)
+    queue = items_of(loop)
     seen = set(queue)
     for setting in queue:
         for each in uses.uses(setting) if not _is_data(setting) else ():
@@ -74,7 +74,7 @@ def _uses_of_settings(loop: Loop, use: Call) -> Iterator[Use]:
                 seen.update(new)
 
 
-def _items(loop: Loop) -> list[Node]:
+def items_of(loop: Loop) -> list[Node]:
     """A `for` loop's items, or the variables that a `while` loop tests."""
     graph = graph_of(loop.head.frame)
     if type(loop.node) is not cst.While:

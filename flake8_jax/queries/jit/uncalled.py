@@ -53,8 +53,6 @@ def could_be_made_once(made: Node, way: tuple[Call, ...]) -> bool:
     result = call_node(way[0])
     if result is None or belongs_to_the_call(made, way):
         return False
-    if any(each.detail == "init" for each in (made, *made.inputs)):
-        return False  # a Flax or Haiku model is initialised once
     returned = way[0].frame.result
     parts = parts_of(returned) if type(returned) is Container else options_of(returned)
     if any(isinstance(each, Callable) for each in parts):

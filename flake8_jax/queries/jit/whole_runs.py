@@ -10,16 +10,16 @@ import itertools
 from collections.abc import Sequence
 
 from flake8_jax.dataflow import calls, origins, variation
-from flake8_jax.dataflow.building import call_node, node_of
+from flake8_jax.dataflow.building import call_node
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.dataflow.order import repeating_loops
 from flake8_jax.limits import FEWEST_PASSES_OF_A_RUN
 from flake8_jax.model.frames import Call, Frame, Loop, Role, Step
-from flake8_jax.model.values import Array, is_jax, is_key
+from flake8_jax.model.values import Array, is_key
 from flake8_jax.queries import frequency
 from flake8_jax.queries.frequency import Repeat
-from flake8_jax.queries.jit import counters
+from flake8_jax.queries.jit import counters, sweeps
 
 
 def is_one_run(way: tuple[Call, ...], shared: list[Loop]) -> bool:
@@ -46,10 +46,10 @@ def is_over_runs(repeat: Repeat, way: tuple[Call, ...]) -> bool:
 def has_like_passes(repeat: Repeat, way: tuple[Call, ...]) -> bool:
     """Whether a loop counts, runs over arrays, or feeds the result back: it visits no objects."""
     loop = repeat.loop
-    header = node_of(loop.head.frame, loop.header)
-    if header is None or counters.counts(header) or is_jax(header.value):
+    items = [each for each in sweeps.items_of(loop) if each.op is Op.ITEM and each.inputs]
+    if all(type(each.value) is Array or counters.counts(each.inputs[0]) for each in items):
         return True
-    return type(header.value) is Array or _feeds_back(loop, (*repeat.via, *way))
+    return _feeds_back(way[-1], loop, (*repeat.via, *way))
 
 
 def _holds_a_training_loop(steps: Sequence[Step], outer: Loop | None = None) -> bool:
@@ -96,7 +96,6 @@ def _seen_from(loop: Loop, way: tuple[Call, ...]) -> Node | None:
 def _feeds_back(use: Call, loop: Loop, way: tuple[Call, ...]) -> bool:
     """Whether an argument is computed from the last pass's result, without leaving the device."""
     result = _seen_from(loop, way)
-
     searched: set[Node] = set()  # the arguments share most of their past
 
     def stays_in_the_loop(node: Node) -> bool:

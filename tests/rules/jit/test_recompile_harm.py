@@ -194,4 +194,4 @@ def test_the_count_in_the_message_is_the_number_of_compiles(source):
 def test_pmap_ignores_a_donated_position_that_the_function_lacks():
     text = program("out = jax.pmap(lambda a: a + 1, donate_argnums=(0, 5))(jnp.ones(1))\n")
     assert codes(text) == []
-    assert run(text).out == [2]
+    assert run(text).out.tolist() == [2]
