@@ -122,7 +122,11 @@ class Statements(Expressions):
             if type(target) is cst.Name:
                 self.assign(target, UNKNOWN)
             elif type(target) is cst.Subscript:
-                self.refill(target.value, self.evaluate(target.value), UNKNOWN)
+                owner = self.evaluate(target.value)
+                if type(owner) is Container:
+                    self.indices(target)
+                    self.store(target, UNKNOWN).owner = owner
+                self.refill(target.value, owner, UNKNOWN)
 
     def _declare(self, node: cst.Global | cst.Nonlocal) -> None:
         self.frame.outer_names.update(item.name.value for item in node.names)

@@ -125,6 +125,8 @@ IRREVERSIBLE_LOOPS = {
 NOT_DIFFERENTIATED = "nondiff_argnums"
 # Whether any tracer raises in such a position, and not only one that is staged under grad.
 REFUSES_EVERY_TRACER = {"jax.custom_vjp": True, "jax.custom_jvp": False}
+# Of the names in jax.numpy that look like functions, these are none.
+CONSTANTS = words("pi e inf nan newaxis euler_gamma", "jax.numpy.")
 # Pytrees that have a function among their leaves.
 HOLDING_A_FUNCTION = words(
     "MLP Lambda MaxPool1d MaxPool2d MaxPool3d AvgPool1d AvgPool2d AvgPool3d", "equinox.nn."

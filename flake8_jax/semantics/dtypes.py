@@ -23,6 +23,7 @@ BOOLEAN = DType("bool", None, "bool")
 INTEGER = DType("int", False)
 FLOATING = DType("float", False)
 KEY = DType("key")
+OF_AN_ARRAY = "jax.numpy.dtype()"
 
 
 def of(value: Value) -> DType:
@@ -34,6 +35,13 @@ def of(value: Value) -> DType:
     if type(value) is Container and value.kind in ("list", "tuple") and value.items != ():
         return promoted(parts_of(value))._replace(weak=False)
     return ANY_DTYPE
+
+
+def is_dtype(value: Value) -> bool:
+    """Whether this is a dtype, or a type such as `float` or `jnp.int32` that stands for one."""
+    name = value.name if type(value) is External else ""
+    module, _, last = name.rpartition(".")
+    return module in ("jax.numpy", "numpy", "builtins") and (last in KINDS or last == "dtype()")
 
 
 def named(value: Value) -> DType:

@@ -122,10 +122,6 @@ RAISING = {
     ),
     "a name as a number": ("", "jax.jit(lambda x, n: x, static_argnums='n')"),
     "two names in one": ("", "jax.jit(lambda m, n: m, static_argnames='m,n')"),
-    "a pair under grad": (
-        "def loss(w):\n    return w.sum(), w.max()\nslope = jax.grad(loss)",
-        "grads, peak = slope(jnp.ones(2))",
-    ),
 }
 
 
@@ -137,16 +133,6 @@ def test_an_error_that_is_suppressed_is_not_fixed_safely(parts):
     before = program(guarded)
     run(before)
     assert fixed(before, unsafe=False) == before
-
-
-@pytest.mark.parametrize(
-    ("parameters", "call"),
-    [("w, b", "jax.grad(loss, argnums=(0, 1))(x, x)"), ("pair", "jax.grad(loss)((x, x))")],
-)
-def test_has_aux_is_unsafe_where_the_two_names_may_be_two_gradients(parameters, call):
-    loss = f"def loss({parameters}):\n    w, b = {parameters}\n    return w.sum(), b.sum()\n"
-    text = program(f"{loss}x = jnp.ones(2)\nby_w, by_b = {call}\n")
-    assert [(each.code, each.fix.safe) for each in findings(text)] == [("JAX702", False)]
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ from flake8_jax.model.values import (
     Value,
     parts_of,
 )
+from flake8_jax.semantics import dtypes
 
 _UNHASHABLE = ("list", "dict", "set", "dict_keys", "dict_items")
 _BY_IDENTITY = ("generator", "dict_values")
@@ -186,7 +187,9 @@ def is_hashed_by_value(program: Program, value: Value) -> bool:
         is_lasting = is_global and type(part) is Function and part.name != "lambda"
         is_record = type(part) is Instance and part.cls.hashes_fields and part.cls.traits.frozen
         is_tuple = type(part) is Container and part.kind == "tuple"
-        if not (is_lasting or is_record or is_tuple or isinstance(part, Const | Scalar)):
+        is_library = type(part) is External and ("()" not in part.name or dtypes.is_dtype(part))
+        is_plain = is_library or isinstance(part, Const | Scalar)
+        if not (is_lasting or is_record or is_tuple or is_plain):
             return False
     return True
 

@@ -5,23 +5,22 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import argument_node, graph_of
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.model.frames import Call, Return, Role
-from flake8_jax.model.values import NONE, UNKNOWN, Container, Function, Value, unwrap
-from flake8_jax.queries import origins
+from flake8_jax.model.values import NONE, Function, Value, unwrap
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.origins import Term
-from flake8_jax.queries.transforms import flags, structure
-from flake8_jax.queries.transforms.structure import Comparison, Difference
+from flake8_jax.queries.transforms import evidence, structure
+from flake8_jax.queries.transforms.structure import Aspect, Difference
+from flake8_jax.source.piece import Site
 
 
 class Outcome(NamedTuple):
-    value: Value
-    term: Term  # what is returned, or the name of a function that returns nothing
-    path: tuple[object, ...] = ()  # where the value lies in that
+    """What a carry starts as, or what one `return` gives."""
 
-    def is_sure(self, path: tuple[object, ...] = ()) -> bool:
-        is_implied = type(self.term.site.parent) is cst.FunctionDef
-        return is_implied or structure.is_vouched_for(self.term, (*self.path, *path))
+    value: Value
+    site: Site
+    node: Node | None  # None for a function that returns nothing
 
 
 class Mismatch(NamedTuple):
@@ -32,6 +31,7 @@ class Mismatch(NamedTuple):
 
 
 def mismatches(facts: Facts, call: Call) -> list[Mismatch]:
+    """Each surely makes the call raise."""
     # linen's conditionals pass a module first, and return what the branch does besides.
     if not call.control_flow or call.arguments.is_open or call.name.startswith("flax.linen"):
         return []
@@ -43,66 +43,79 @@ def mismatches(facts: Facts, call: Call) -> list[Mismatch]:
     else:
         found = list(_of_loop(facts, call, functions[-1])) if row.label != "map" else []
     given = [call.arguments.get(row.parameters.index(name), name) for name in row.functions]
-    return [] if found and any(flags.may_be_ruled_out(facts, call, f) for f in given) else found
+    nodes = (argument_node(call, each) for each in given)
+    return [] if found and any(evidence.may_be_ruled_out(call, n) for n in nodes) else found
 
 
 def _of_loop(facts: Facts, call: Call, body: Value) -> Iterator[Mismatch]:
     assert call.control_flow is not None
-    row, outcomes = call.control_flow[0], _outcomes(facts, call, body, Role.LOOP_BODY)
+    row, outcomes = call.control_flow[0], _outcomes(call, body, Role.LOOP_BODY)
     name = "init" if row.label == "scan" else "init_val"
     if row.label == "scan":
         if outcomes and not any(map(_may_be_pair, outcomes)):
             yield Mismatch(outcomes[0])
-        outcomes = [Outcome(_carry(each.value), each.term, (0,)) for each in outcomes]
-    argument = call.arguments.get(row.parameters.index(name), name)
-    if start := origins.term_of(facts, call.frame, call.node).argument(argument):
-        yield from _compared([Outcome(start.value, start)], outcomes, is_carry=True)
+        outcomes = [
+            Outcome(structure.first_of_pair(value), site, node and evidence.part_of(node, [0]))
+            for value, site, node in outcomes
+        ]
+    start = call.arguments.get(row.parameters.index(name), name)
+    if start and start.site and (node := argument_node(call, start)):
+        first = Outcome(start.value, start.site, node)
+        yield from _compared(facts, call, [first], outcomes, is_carry=True)
 
 
 def _of_branches(facts: Facts, call: Call, functions: list[Value]) -> Iterator[Mismatch]:
-    branches = [found for f in functions if (found := _outcomes(facts, call, f, Role.BRANCH))]
+    branches = [found for f in functions if (found := _outcomes(call, f, Role.BRANCH))]
     for outcomes in branches[1:]:
-        yield from _compared(branches[0], outcomes, is_carry=False)
+        yield from _compared(facts, call, branches[0], outcomes, is_carry=False)
 
 
-def _compared(firsts: list[Outcome], others: list[Outcome], is_carry: bool) -> Iterator[Mismatch]:
+def _compared(
+    facts: Facts, call: Call, firsts: list[Outcome], others: list[Outcome], is_carry: bool
+) -> Iterator[Mismatch]:
     """Returns that differ by a flag may each go with another start, so all must differ."""
-    pairs = [(a.value, b.value) for a in firsts for b in others]
-    if pairs and all(Comparison(is_carry, True).difference(*pair) for pair in pairs):
-        both = (*firsts, *others)
-        is_settled = all(structure.is_settled(each.term) for each in both)
-        found = [Comparison(is_carry, is_settled).difference(*pair) for pair in pairs]
-        is_sure = all(
-            each.is_sure(one.path) for one in found if one and one.is_of_kind for each in both
-        )
-        if all(found) and is_sure:
-            yield Mismatch(others[0], firsts[0], found[0])
+
+    def sure_difference(a: Outcome, b: Outcome) -> Difference | None:
+        found = structure.differences(a.value, b.value, is_carry)
+        return next((each for each in found if _is_sure(facts, call, each, (a, b))), None)
+
+    found = [sure_difference(a, b) for a in firsts for b in others]
+    if found and all(found):
+        yield Mismatch(others[0], firsts[0], found[0])
 
 
-def _outcomes(facts: Facts, call: Call, function: Value, role: Role) -> list[Outcome]:
+def _is_sure(facts: Facts, call: Call, difference: Difference, sides: tuple[Outcome, ...]) -> bool:
+    path, aspect = difference.path, difference.aspect
+    followed = [call.frame, *[target.frame for target in call.targets]]
+    # The parts of a container are as sure as anything that lies in it.
+    inside = (*path, 0) if aspect is Aspect.PARTS else path
+    for node in (each.node for each in sides if each.node):
+        if aspect is not Aspect.DTYPE and not evidence.is_shown(evidence.part_of(node, path)):
+            return False
+        if not evidence.is_unedited_along(facts, node, inside, call, followed):
+            return False
+    return True
+
+
+def _outcomes(call: Call, function: Value, role: Role) -> list[Outcome]:
+    """One for each `return`. Nothing if the function may also run off its end."""
     inner = unwrap(function)
     frames = {t.frame for t in call.targets if t.role is role and t.frame.function == inner}
     if type(inner) is not Function or len(frames) != 1:
         return []
     frame = frames.pop()
-    terms = [origins.term_of(facts, frame, each.node) for each in structure.returns_of(frame)]
+    returns = [step for step in frame.exits if type(step) is Return]
     # A body that does some work, and has no `return`; a stub is there to be overridden.
-    is_silent = frame.result == NONE and not any(type(step) is Return for step in frame.exits)
-    if is_silent and len(frame.steps) > 2 and type(inner.node) is cst.FunctionDef:
-        return [Outcome(NONE, origins.term_of(facts, frame, inner.node.name))]
-    return [Outcome(term.value, term) for term in terms]
+    is_silent = frame.result == NONE and not returns and len(frame.steps) > 2
+    if is_silent and type(inner.node) is cst.FunctionDef:
+        return [Outcome(NONE, frame.site(inner.node.name), None)]
+    if len(returns) < len(frame.exits) or frame.is_generator:
+        return []
+    return [Outcome(frame.value(s.node), s.site, graph_of(frame).returns[s]) for s in returns]
 
 
 def _may_be_pair(outcome: Outcome) -> bool:
-    """Any pytree with two children will do."""
-    value = outcome.value
-    if type(value) is not Container:
-        return not (value == NONE or structure.is_leaf(value)) or not outcome.is_sure()
-    is_fixed = value.kind == "tuple" or type(outcome.term.node) is cst.List
-    return not is_fixed or value.items is None or len(value.items) == 2
-
-
-def _carry(pair: Value) -> Value:
-    if type(pair) is Container and pair.kind in ("tuple", "list") and pair.items:
-        return pair.items[0] if len(pair.items) == 2 else UNKNOWN
-    return UNKNOWN
+    if structure.may_be_pair(outcome.value):
+        return True
+    node = outcome.node
+    return node is not None and not evidence.is_shown(node)

@@ -1,4 +1,4 @@
-"""JAX107: a static or donate spec does not fit the function."""
+"""JAX107: a static, donate or sharding spec does not fit the function or the call."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,25 +7,31 @@ import libcst as cst
 
 from flake8_jax.finding import Fix
 from flake8_jax.fixes import specs
+from flake8_jax.library.contracts import Form
 from flake8_jax.library.transforms import DONATED_NAMES, DONATED_NUMBERS, JIT_OPTIONS
 from flake8_jax.model.frames import Call
 from flake8_jax.model.signatures import Signature, signature_of, spec_items
 from flake8_jax.model.values import Argument, Container, Transformed, unwrap
-from flake8_jax.rules.base import Calls, Rule
+from flake8_jax.queries.transforms.specs import with_function
+from flake8_jax.rules.base import Rule
+from flake8_jax.rules.transforms import misfits
 
 _Problem = tuple[Argument, str, Callable[[Call], Fix] | None]
 
 
 class BadStaticSpec(Rule):
     code = "JAX107"
-    calls = Calls.TRANSFORMING
     raises = True
     no_fix = "the code does not show which parameter is meant"
 
     def visit_Call(self, node: cst.Call | cst.Decorator) -> None:
+        misfits.report_at_call(self, self.call(node), for_compiler=True)
         jit = self.call(node).result
         if type(jit) is not Transformed or jit.site.node is not node:
             return
+        for misfit in with_function(self.facts, jit):
+            if misfit.spec.is_for_compiler and misfit.spec.form is Form.ENTRIES:
+                misfits.report_at_transform(self, jit, misfit)
         for spec, problem, fix in _problems(jit):
             is_ours = spec.site and spec.site.unit.module is self.facts.module
             at = spec.site if spec.site and is_ours else node

@@ -1,118 +1,152 @@
-"""JAX702: `has_aux`, `argnums` or `in_axes` does not fit the function, or the call."""
+"""JAX702: a function, a call or the use of a result breaks the contract of grad, vmap or kin."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import libcst as cst
 
-from flake8_jax.fixes import auxiliary
-from flake8_jax.library.transforms import FUNCTION_KEYWORDS
+from flake8_jax.fixes import transform_calls
+from flake8_jax.library.contracts import CONTRACTS, NOT_DIFFERENTIATED, Leaves
 from flake8_jax.model.frames import Call, Crossing
-from flake8_jax.model.values import Function, Transformed, unwrap
+from flake8_jax.model.values import Array, Container, Transformed, is_number
+from flake8_jax.queries.numerics import gradients
 from flake8_jax.queries.trails import Stop
-from flake8_jax.queries.transforms import flags, specs, structure
-from flake8_jax.rules.base import Calls, FixBuilder, Rule
+from flake8_jax.queries.transforms import (
+    applications,
+    derivatives,
+    leaves,
+    results,
+    specs,
+    structure,
+)
+from flake8_jax.queries.transforms.applications import Application
+from flake8_jax.queries.transforms.leaves import BadLeaf
+from flake8_jax.queries.transforms.results import Unfit
+from flake8_jax.rules.base import Rule
+from flake8_jax.rules.transforms import misfits
 
 
 class BadTransformSpec(Rule):
     code = "JAX702"
     no_fix = "the code does not show which side is meant to change"
-    calls = Calls.TRANSFORMING
     raises = True
 
     def visit_Call(self, node: cst.Call | cst.Decorator) -> None:
         call = self.call(node)
         if type(made := call.result) is Transformed and made.site.node is node:
-            self._check_returns(call, made)
-            if call.name in specs.BY_POSITION and (message := _misfit(made)):
-                self._report(made, message, _definition(made))
-        for index, crossing in enumerate(specs.direct_crossings(call)):
-            made, outer = crossing.transformed, call.crossings[:index]
-            if message := self._of_arguments(call, crossing) or self._of_targets(call, made, outer):
-                self._report(made, message, [Stop(made.site, "the spec is here")], at=call)
+            self._check_transform(made)
+        if call.crossings or call.name in CONTRACTS:
+            unfit = [self._check_output(call, crossing) for crossing in call.crossings]
+            if not any(unfit):
+                self._check_result(call)
+        misfits.report_at_call(self, call, for_compiler=False)
+        for application in applications.applications(call):
+            self._check_leaves(application)
+        if call.context.tracing:
+            self._check_derivative(call)
 
     visit_Decorator = visit_Call
 
-    def _check_returns(self, call: Call, made: Transformed) -> None:
-        returns = specs.unfit_returns(self.facts, made)
-        if not returns:
-            return
-        lengths = specs.returned_lengths(returns)
-        found = structure.described(returns[0].frame.value(returns[0].node))
-        effect = f"but the function returns {found}, so calling it raises"
-        related = [Stop(returns[0].site, f"it returns {found} here")]
-        if specs.has_aux(made):
-            remedy = "Remove it" if lengths == {0} else "Return `(loss, (a, b))`"
-            self._report(made, f"`has_aux=True` needs a pair, {effect}. {remedy}", related)
-        else:
-            remedy = "Add" if lengths == {2} else "Return `(loss, aux)`, and add"
-            message = f"{made.transform.label} needs a scalar, {effect}. {remedy} `has_aux=True`"
-            self._report(
-                made, message, related, partial(auxiliary.add_has_aux, self.facts, call, made)
+    def _check_transform(self, made: Transformed) -> None:
+        for misfit in specs.with_function(self.facts, made):
+            if not misfit.spec.is_for_compiler:
+                misfits.report_at_transform(self, made, misfit)
+        traced = self.facts.program.traces.get(made.site.node, ())
+        for call in (each for frame in traced for each in frame.callers if each.is_imagined):
+            for crossing in call.crossings:
+                if crossing.transformed.site.node is made.site.node:
+                    self._check_output(call, crossing)
+
+    def _check_output(self, call: Call, crossing: Crossing) -> bool:
+        unfit, made = results.unfit_output(self.facts, call, crossing), crossing.transformed
+        if unfit is None:
+            return False
+        is_pair = type(unfit.value) is Container and len(unfit.value.items or ()) == 2
+        may_add = is_pair and not made.option("has_aux")
+        stops = [Stop(unfit.site, "it returns here")] if unfit.site else []
+        stops += [] if call.is_imagined else [Stop(call.site, "it is called here")]
+        self.report(
+            made.site,
+            _of_output(made, unfit, may_add),
+            partial(transform_calls.add_has_aux, self.facts, made) if may_add else None,
+            related=[each for each in stops if each.site.range.start != made.site.range.start],
+        )
+        return True
+
+    def _check_result(self, call: Call) -> None:
+        result = results.result_of(self.facts, call)
+        for found in results.misreadings(call, result) if result else ():
+            if found.is_unpacked:
+                effect = "so unpacking it otherwise raises. Use that shape"
+            else:
+                effect = (
+                    f"so `{found.site.brief}` computes with a {found.part.kind}, which raises. "
+                    "Take the parts in that order, and use `jax.tree.map` on a pytree"
+                )
+            self.report(
+                found.call.site,
+                f"this returns `{found.result.text}`, {effect}",
+                related=[Stop(found.site, "the result is read here")],
             )
 
-    def _of_arguments(self, call: Call, crossing: Crossing) -> str:
-        made, given = crossing.transformed, crossing.arguments.positional
-        numbers, message = specs.differentiated(made), ""
-        passed = f"but this call passes {len(given)} by position, so it raises"
-        if max(numbers, default=-1) >= len(given):
-            remedy = "Pass it by position, or change `argnums`"
-            message = f"the gradient is taken of argument {max(numbers)}, {passed}. {remedy}"
-        elif (count := specs.axis_count(made)) not in (None, len(given)):
-            remedy = "Give one entry for each positional argument, and none for keywords"
-            message = f"`in_axes` has {_entries(count)}, {passed}. {remedy}"
-        elif any(specs.is_integer(self.facts, call, given[number]) for number in numbers):
-            cause = "the gradient is taken with respect to an integer"
-            message = "" if made.option("allow_int") else f"{cause}, so this raises. Pass a float"
-        if message and not _misfit(made) and (maker := specs.maker(self.facts, made)):
-            return message if maker.name in specs.BY_POSITION else ""
-        return ""
+    def _check_leaves(self, application: Application) -> None:
+        call, made = application.call, application.transformed
+        for demand in leaves.demands(application):
+            leaf = leaves.unfit_number(self.facts, call, demand)
+            if leaf and applications.is_sure(self.facts, application):
+                self.report(
+                    call.site,
+                    _of_leaf(application, leaf),
+                    partial(transform_calls.mend_leaf, self.facts, application, leaf),
+                    related=[Stop(made.site, f"{made.transform.label} is applied here")],
+                )
 
-    def _of_targets(self, call: Call, made: Transformed, outer: list[Crossing]) -> str:
-        result = specs.result_through(made, outer)
-        if result is None or all(specs.fits(result, each) for each in specs.targets_of(call)):
-            return ""
-        if specs.unfit_returns(self.facts, made):
-            return ""
-        return f"this returns `{result.text}`, so unpacking it otherwise raises. Use that shape"
-
-    def _report(
-        self,
-        made: Transformed,
-        message: str,
-        related: Iterable[Stop],
-        fix: FixBuilder | None = None,
-        at: Call | None = None,
-    ) -> None:
-        if maker := specs.maker(self.facts, made):
-            given = maker.arguments
-            function = given.get(0) or next(
-                filter(None, map(given.keywords.get, FUNCTION_KEYWORDS)), None
+    def _check_derivative(self, call: Call) -> None:
+        if derivatives.is_irreversible_loop(self.facts, call):
+            loop = "`while_loop`" if "while" in call.name else "`fori_loop` with a traced bound"
+            self.report(
+                call.site,
+                f"reverse mode cannot differentiate a {loop}, so the gradient raises. Loop a "
+                "fixed number of times, and mask the passes that are not needed",
+                "the code does not show the most passes that it may need",
+                related=gradients.trail(self.facts, call.frame),
             )
-            if not flags.may_be_ruled_out(self.facts, maker, function):
-                self.report(at.site if at else made.site, message, fix, related=related)
+        elif found := derivatives.marked_tracer(self.facts, call):
+            self.report(
+                found.marking.site,
+                f"`{NOT_DIFFERENTIATED}` names argument {found.position}, which is given a traced "
+                "array, so this raises. Make it an ordinary argument, with no derivative",
+                "the derivative's rule must take its arguments in another order",
+                related=[Stop(found.argument.site or call.site, "it is traced here")],
+            )
 
 
-def _misfit(made: Transformed) -> str:
-    """What is wrong with a spec that no call could meet."""
-    signature = specs.sure_signature(made)
-    if signature is None:
-        return ""
-    room = len(signature.positional)
-    effect = f"but the function takes {room} by position, so calling it raises"
-    if (last := max(specs.differentiated(made), default=-1)) >= room:
-        return f"`argnums` names argument {last}, {effect}. Count from 0, without a bound `self`"
-    if (count := specs.axis_count(made) or 0) > room:
-        return f"`in_axes` has {_entries(count)}, {effect}. Give one for each argument"
-    return ""
+def _of_output(made: Transformed, unfit: Unfit, is_pair: bool) -> str:
+    is_vector = type(unfit.value) is Array and not unfit.needs_pair
+    found = "an array with an axis" if is_vector else structure.described(unfit.value)
+    effect = f"but the function returns {found}, so calling it raises"
+    if unfit.needs_pair:
+        remedy = "Return `(loss, (a, b))`" if type(unfit.value) is Container else "Remove it"
+        return f"`has_aux=True` needs a pair, {effect}. {remedy}"
+    if is_vector:
+        remedy = "Sum it, or apply vmap to the gradient"
+    elif made.option("has_aux"):
+        remedy = "Return the scalar first, as `(loss, aux)`"
+    else:
+        remedy = "Add `has_aux=True`" if is_pair else "Return `(loss, aux)`, and add `has_aux=True`"
+    return f"{made.transform.label} needs a scalar, {effect}. {remedy}"
 
 
-def _entries(count: int | None) -> str:
-    return "1 entry" if count == 1 else f"{count} entries"
-
-
-def _definition(made: Transformed) -> list[Stop]:
-    function = unwrap(made)
-    if type(function) is not Function or type(function.node) is not cst.FunctionDef:
-        return []
-    return [Stop(function.closure.site(function.node.name), "the function is defined here")]
+def _of_leaf(application: Application, leaf: BadLeaf) -> str:
+    demand, label = leaf.demand, application.transformed.transform.label
+    if demand.leaves is Leaves.FLOATS:
+        return "the gradient is taken with respect to an integer, so this raises. Pass a float"
+    name = application.name_of(demand.key)
+    subject = f"argument {name if name.isdigit() else f'`{name}`'} {'holds' if leaf.path else 'is'}"
+    found = "a number" if is_number(leaf.value) else f"an array with no axis {demand.axis}"
+    if isinstance(demand.key, str):
+        remedy = "Every keyword is mapped: bind it with `partial` before the transform"
+    elif leaf.path:
+        remedy = "Make it one array, or give it `None` in `in_axes`"
+    else:
+        remedy = "Give it `None` in `in_axes`"
+    return f"{subject} {found}, which {label} cannot map over, so this raises. {remedy}"

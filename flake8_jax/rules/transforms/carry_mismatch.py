@@ -19,7 +19,7 @@ class CarryMismatch(Rule):
         for found in carries.mismatches(self.facts, call):
             assert call.control_flow is not None
             message, related = _words(call.control_flow[0].label, found)
-            site = found.returned.term.site
+            site = found.returned.site
             # A function of another module may be right for its other users.
             if site.unit.module in (call.frame.unit.module, self.facts.module):
                 self.report(site, message, related=[*related, Stop(call.site, "it is traced here")])
@@ -34,7 +34,7 @@ def _words(label: str, found: Mismatch) -> tuple[str, list[Stop]]:
             f"scan's body must return a pair, but this returns {returned}, so it raises. Return "
             "`(carry, output)` or `(carry, None)`"
         ), []
-    (keys, first, second, _), other = found.difference, found.other.term.site
+    (keys, first, second, _), other = found.difference, found.other.site
     path = "".join(f"[{key!r}]" for key in keys)
     if label in ("cond", "switch"):
         return (
