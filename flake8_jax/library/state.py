@@ -18,6 +18,9 @@ REPORTING = tuple(
     words("builtins.print logging. absl.logging. loguru. warnings. jax.debug. chex.assert_")
 )
 
+# They take items out of a container.
+EMPTYING_METHODS = words("pop remove clear")
+
 # Each keyword of a `field`, or key of its metadata, with the value that makes the field static.
 STATIC_MARKS = {"pytree_node": False, "static": True}
 REGISTER_DATACLASS = "jax.tree_util.register_dataclass"
@@ -34,6 +37,13 @@ NNX_STATE = "flax.nnx.State"  # a plain pytree
 NNX_SEQUENTIAL = "flax.nnx.Sequential"
 NNX_GRADIENTS = words("grad value_and_grad", NNX)
 NNX_JIT_OPTIONS = STATIC_OPTIONS | words("donate_argnums donate_argnames inline")
+# For a transform of JAX's or nnx's, the one of nnx's that takes its objects as arguments.
+NNX_NAMESAKES = {
+    **{name: name for name in words("jit vmap pmap grad value_and_grad remat shard_map")},
+    **{name: name for name in words("scan fori_loop while_loop cond switch")},
+    "map": "scan",
+    "checkpoint": "remat",
+}
 NNX_RNGS = "flax.nnx.Rngs"
 # Every other method of it draws a key.
 NNX_RNGS_READS = words("items", ".")

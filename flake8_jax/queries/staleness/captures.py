@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import libcst as cst
+
 from flake8_jax.dataflow import conditions, uses
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.graph import Mention
 from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable
 from flake8_jax.dataflow.uses import Use, UseKind
+from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.library.objects import STATIC_FIELDS
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import NONE, Array, Const, Instance, Module, level_of
@@ -43,10 +46,8 @@ class Captures:
         return self._under.get(frame, [])
 
     def _own(self, frame: Frame) -> Iterator[Capture]:
-        if self._changes.names.isdisjoint(frame.unit.words) or not frame.steps:
-            return
         seen = set()
-        for mention in graph_of(frame).mentions:
+        for mention in graph_of(frame).mentions if self._may_read_a_change(frame) else ():
             place = self._place(mention) if mention.node not in seen else None
             if place is None:
                 continue
@@ -58,6 +59,19 @@ class Captures:
                     read = node.site if path else frame.site(mention.syntax)
                     altering = [each for each in changes if each.reaches((*start, *path))]
                     yield from (Capture(root, read, each) for each in altering)
+
+    def _may_read_a_change(self, frame: Frame) -> bool:
+        """A cheap first test, which needs no graph."""
+        changes, names = self._changes, self._changes.names & frame.unit.words
+        for node in frame.values if names and frame.steps else ():
+            if type(node) is cst.Name and node.value in names:
+                if changes.later(changes.imported(variable_of(frame, node.value))):
+                    return True
+            elif type(node) is cst.Attribute and node.attr.value in names:
+                owner = frame.value(node.value)
+                if type(owner) is Module or (type(owner) is Instance and is_older(owner)):
+                    return True
+        return False
 
     def _place(self, mention: Mention) -> Place | None:
         """None for what the trace itself has made or stored."""

@@ -21,7 +21,7 @@ from flake8_jax.dataflow.nodes import Key, Node, Op, Slot, Variable
 from flake8_jax.dataflow.variables import field_key, variable_of
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Store, stores_in
-from flake8_jax.model.values import Container, Function, Instance, Module, is_ref
+from flake8_jax.model.values import Container, Function, Instance, Module, is_ref, is_unknown
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jits import Jits
 from flake8_jax.source import syntax
@@ -165,7 +165,7 @@ class Changes:
             return [Place(variable_of(frame, target.value), ())] if is_shared else []
         if type(target) is cst.Attribute and type(store.owner) is Instance:
             return [Place(store.owner, (target.attr.value,))]
-        assignment = graph_of(frame).assignments.get(store)
+        assignment = graph_of(frame).assignments.get(store) if _may_be_shared(store) else None
         if assignment is None or assignment.owner is None:
             return []
         found = [self._around(assignment.owner, part) for part in _parts(assignment)]
@@ -201,6 +201,18 @@ def _spelled(store: Store) -> Iterator[str]:
         node = node.value
     if type(node) is cst.Name and (node is store.node or node.value != "self"):
         yield node.value
+
+
+def _may_be_shared(store: Store) -> bool:
+    """A cheap first test of whether a trace could see the object that a store changes."""
+    frame, node = store.frame, store.node
+    while isinstance(node, cst.Attribute | cst.Subscript):
+        if type(frame.value(node := node.value)) is Instance:
+            return True
+    if type(node) is not cst.Name:
+        return False
+    is_given = node.value in frame.parameters and not is_unknown(frame.value(node))
+    return is_given or bool(frame.functions) or variable_of(frame, node.value).scope is not frame
 
 
 def _parts(assignment: Assignment) -> list[Part]:

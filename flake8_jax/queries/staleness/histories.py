@@ -51,6 +51,7 @@ class Stale(NamedTuple):
     read: Site
     change: Change
     is_likely: bool  # False if the store may never follow a call, or may store the same value
+    store: Stack
     second: Stack = ()  # the call that follows the store, if it is in sight
 
 
@@ -129,7 +130,7 @@ class Histories:
                     differs = differences.since_call(self._facts[Changes], change, early)
                     if differs is not Variance.SAME:
                         is_likely = differs is Variance.VARIES
-                        yield Stale(jits[second], capture.read, change, is_likely, late.end)
+                        yield Stale(jits[second], capture.read, change, is_likely, store, late.end)
 
     def _stacks_to(self, step: Step) -> list[Stack]:
         if step not in self._stacks:
@@ -181,7 +182,7 @@ class Histories:
                         is_own = start.method_of is cls or _builds_on_old_value(change)
                         is_new = follows or (is_own and self._overwrites(change))
                         is_likely = is_new and self._is_public(start, cls)
-                        yield Stale(jit, capture.read, change, is_likely)
+                        yield Stale(jit, capture.read, change, is_likely, store)
 
     def _is_kept(self, jit: Transformed) -> bool:
         """Whether a jit outlives the code that makes it: in a class, or in an attribute."""

@@ -29,7 +29,7 @@ class StaleCapture(Rule):
             f"({self.line(stale.change.store.site)}) between two calls, but "
             f"{kept_by(self.facts, stale)} keeps the first value. Pass it as an argument",
             related=stops_of(stale),
-            strict=not stale.is_likely or is_test(stale.second[0].frame),
+            strict=not stale.is_likely or is_test(stale.store[0].frame),
             cause=stale.read.node,
         )
 

@@ -36,6 +36,6 @@ class StaleSelf(Rule):
             f"{effect}. Pass it as an argument",
             partial(static_self.for_method, self.facts, method) if method else None,
             related=stops_of(stale),
-            strict=not stale.is_likely or is_test((stale.second or (store,))[0].frame),
+            strict=not stale.is_likely or is_test(stale.store[0].frame),
             cause=(store.node, subject(jit)),  # the overrides of one method are one finding
         )

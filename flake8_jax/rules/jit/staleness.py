@@ -26,5 +26,6 @@ def stops_of(stale: Stale) -> list[Stop]:
         Stop(stale.jit.site, "jitted here"),
         Stop(stale.read, "read here, while tracing"),
         Stop(stale.change.store.site, "changed here"),
+        *[Stop(call.site, "which this call leads to") for call in stale.store[:-1][:1]],
         *[Stop(call.site, "called again here") for call in stale.second[:1]],
     ]

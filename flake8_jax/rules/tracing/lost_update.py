@@ -6,11 +6,13 @@ import libcst as cst
 
 from flake8_jax.finding import Severity
 from flake8_jax.fixes import lifting
-from flake8_jax.library.state import RAW_TRANSFORMS
-from flake8_jax.model.frames import Call, Role, Target
-from flake8_jax.model.values import Transformed
-from flake8_jax.queries.classes.lost_updates import Kind, Lost, LostUpdates
+from flake8_jax.library.state import NNX, NNX_NAMESAKES, RAW_TRANSFORMS
+from flake8_jax.model.frames import Call, Role, Step
+from flake8_jax.model.values import UNKNOWN, Transformed
 from flake8_jax.queries.frequency import tests_an_error
+from flake8_jax.queries.pytrees.lost_updates import Loss, Lost, LostUpdates
+from flake8_jax.queries.pytrees.module_state import Hidden, HiddenUse, ModuleState
+from flake8_jax.queries.pytrees.older_objects import Trace
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
 
@@ -22,17 +24,19 @@ _TRACED_PARAMETER = (
     "creates a parameter inside {label}, so `init` returns a tracer for it. Create it before the "
     "loop, or use "
 )
-_EFFECTS = {
-    Kind.PYTREE: "is set on {label}'s copy of `{root}`, so the caller never sees it. Return the "
+_OF_OBJECTS = {
+    Loss.PYTREE: "is set on {label}'s copy of `{root}`, so the caller never sees it. Return the "
     "new value, or `{root}`",
-    Kind.NNX: "changes only {label}'s copy of `{root}`, so the update is lost. Use `nnx.{lifted}`",
-    Kind.NNX_OUTSIDE: "changes `{root}`, which was made outside this {label}, so nnx raises. Pass "
+    Loss.NNX: "changes only {label}'s copy of `{root}`, so the update is lost. Use `nnx.{lifted}`",
+    Loss.NNX_OUTSIDE: "changes `{root}`, which was made outside this {label}, so nnx raises. Pass "
     "it as an argument of `nnx.{lifted}`",
-    Kind.HAIKU_KEY: _SAME_KEY,
-    Kind.LINEN_KEY: _SAME_KEY,
-    Kind.HAIKU_STATE: "leaves a tracer of {label} in the state, and not the new value. {haiku}",
-    Kind.HAIKU_PARAMETER: _TRACED_PARAMETER + "`hk.scan`",
-    Kind.LINEN_PARAMETER: _TRACED_PARAMETER + "`nn.scan`",
+}
+_OF_MODULES = {
+    Hidden.HAIKU_KEY: _SAME_KEY,
+    Hidden.LINEN_KEY: _SAME_KEY,
+    Hidden.HAIKU_STATE: "leaves a tracer of {label} in the state, and not the new value. {haiku}",
+    Hidden.HAIKU_PARAMETER: _TRACED_PARAMETER + "`hk.scan`",
+    Hidden.LINEN_PARAMETER: _TRACED_PARAMETER + "`nn.scan`",
 }
 
 
@@ -42,54 +46,64 @@ class LostUpdate(Rule):
 
     def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
         call = self.call(node)
-        if call.control_flow and call.name.startswith("jax.lax."):
-            bodies = [(call, each) for each in call.targets if each.role is Role.LOOP_BODY]
-            self._check(call, bodies, call.control_flow[0].label)
-        elif call.name in RAW_TRANSFORMS and type(made := call.result) is Transformed:
-            self._check(call, self._traces(made), made.transform.label)
+        label = call.name.rpartition(".")[2]
+        if label not in NNX_NAMESAKES or not call.name.startswith(("jax.", NNX)):
+            return
+        is_raw_loop = call.name.startswith("jax.lax.") and label not in ("cond", "switch")
+        wanted = {Loss.NNX_OUTSIDE}
+        if is_raw_loop or call.name in RAW_TRANSFORMS:
+            wanted |= {Loss.NNX} if is_raw_loop or label == "vmap" else {Loss.NNX, Loss.PYTREE}
+        for trace in self._traces(call):
+            if trace.call.context.expects_error or tests_an_error(trace.call.frame):
+                continue
+            if lost := self.facts[LostUpdates].under(trace, wanted):
+                return self._report_object(call, label, lost)
+            is_repeated = is_raw_loop or call.name == "jax.vmap"
+            if is_repeated and (use := self.facts[ModuleState].under(trace)):
+                return self._report_module(call, label, use)
 
     visit_Call = visit_Decorator
 
-    def _traces(self, made: Transformed) -> list[tuple[Call, Target]]:
-        tops = self.facts.program.traces.get(made.site.node, ())
-        found = [
-            (call, target)
-            for top in tops
-            for call in top.callers
+    def _traces(self, transform: Call) -> list[Trace]:
+        made = transform.result
+        if transform.control_flow or type(made) is not Transformed:
+            bodies = [each for each in transform.targets if each.role is not Role.CALLED]
+            given = transform.control_flow[1] if transform.control_flow else []
+            return [Trace(transform, each.frame, [*given, UNKNOWN][0]) for each in bodies]
+        return [
+            Trace(call, top, made.function)
+            for top in self.facts.program.traces.get(made.site.node, ())
+            for call in dict.fromkeys(top.callers)
             if any(each.transformed.site.node is made.site.node for each in call.crossings)
-            for target in call.targets
-            if target.frame is top
         ]
-        # Calls that share a frame and pass the same names differ in nothing that matters here.
-        return list(
-            {(t.frame, *map(type, c.arguments.values())): (c, t) for c, t in found}.values()
+
+    def _report_object(self, transform: Call, label: str, lost: Lost) -> None:
+        effect = _OF_OBJECTS[lost.loss].format(
+            label=label, root=lost.root, lifted=NNX_NAMESAKES[label]
+        )
+        self.report(
+            transform.node,
+            f"{self._subject(lost.step)} {effect}",
+            partial(lifting.to_nnx, self.facts, transform, lost.loss),
+            related=[Stop(lost.step.site, "the change is made here")],
+            level=Severity.ERROR if lost.loss is Loss.NNX_OUTSIDE else None,
+            strict=lost.may_be_meant,
         )
 
-    def _check(self, transform: Call, traces: list[tuple[Call, Target]], label: str) -> None:
-        is_loop, is_mapped = transform.control_flow is not None, label == "vmap"
-        for call, top in traces:
-            if call.context.expects_error or tests_an_error(call.frame):
-                continue
-            lost = self.facts[LostUpdates].under(call, top, is_loop=is_loop, is_mapped=is_mapped)
-            if lost:
-                self.report(
-                    transform.node,
-                    self._message(lost, label, is_loop),
-                    partial(lifting.lift, self.facts, transform, lost),
-                    related=[Stop(lost.step.site, "the change is made here")],
-                    level=Severity.ERROR if lost.kind is Kind.NNX_OUTSIDE else None,
-                    strict=lost.is_used,
-                )
-                return
-
-    def _message(self, lost: Lost, label: str, is_loop: bool) -> str:
-        node = lost.step.node
-        what = lost.step.frame.site(node.func if type(node) is cst.Call else node).brief
-        effect = _EFFECTS[lost.kind].format(
+    def _report_module(self, transform: Call, label: str, use: HiddenUse) -> None:
+        is_loop = transform.control_flow is not None
+        effect = _OF_MODULES[use.hidden].format(
             label=label,
-            root=lost.owner.root if lost.owner else "",
             each="pass" if is_loop else "lane",
-            lifted="scan" if label == "map" else label,
             haiku="Use `hk.scan`" if is_loop else "Return the value, and set the state outside",
         )
-        return f"`{what}` ({self.line(lost.step.site)}) {effect}"
+        self.report(
+            transform.node,
+            f"{self._subject(use.step)} {effect}",
+            partial(lifting.to_haiku, self.facts, transform, use.hidden),
+            related=[Stop(use.step.site, "the change is made here")],
+        )
+
+    def _subject(self, step: Step) -> str:
+        node = step.node.func if type(step.node) is cst.Call else step.node
+        return f"`{step.frame.site(node).brief}` ({self.line(step.site)})"
