@@ -19,8 +19,10 @@ from flake8_jax.model.frames import Loop
 from flake8_jax.model.values import Array, is_jax, is_number, is_text
 
 _RANGES = words("builtins.range itertools.count tqdm.trange tqdm.auto.trange").union(
-    f"numpy.{name}" for name in NUMPY_RANGES
+    f"{module}.{name}" for module in ("numpy", "jax.numpy") for name in NUMPY_RANGES
 )
+_SAME_ITEMS = words("builtins.reversed builtins.list builtins.tuple numpy.array numpy.asarray")
+_TO_PYTHON = words("builtins.int builtins.float")
 _ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power, cst.Minus)
 _CLAMPS = words("builtins.min builtins.max")
 _KEEPING_APART = words("float str", "builtins.") | words("exp log sqrt pow cos sin", "math.")
@@ -43,8 +45,9 @@ def counter_of(node: Node, loop: Loop) -> Node | None:
     node = origins.resolve(node)
     if is_jax(node.value) or not variation.is_made_in(node, loop):
         return None
-    if node.op is Op.ITEM:
-        return node if node.loop is loop and (not node.inputs or counts(node.inputs[0])) else None
+    read = node.input(0) if node.name in _TO_PYTHON else _receiver_of(node, "item")
+    if item := _item_of_a_range(origins.resolve(read) if read else node, loop):
+        return item
     if node.op is Op.CARRY and node.loop is loop:
         steps = [_step_of(each, node, loop) for each in node.next]
         starts_as_array = any(is_jax(origins.resolve(each).value) for each in node.inputs)
@@ -60,11 +63,25 @@ def is_python_number(node: Node) -> bool:
 
 
 def counts(iterable: Node) -> bool:
-    """Whether a node is a range of numbers, in either order or under a progress bar."""
-    iterable = origins.origin(iterable)
-    if iterable.name.endswith(("builtins.reversed", ".tqdm")) and iterable.inputs:
-        return counts(iterable.inputs[0])
-    return iterable.name in _RANGES or (type(iterable.value) is Array and iterable.value.is_range)
+    """Whether a node is a range of numbers: in any order or type, or under a progress bar."""
+    node = origins.origin(iterable)
+    is_slice = node.op is Op.INDEX and type(node.detail) is slice
+    is_copy = is_slice or node.name in _SAME_ITEMS or node.name.endswith(".tqdm")
+    if source := node.input(0) if is_copy else _receiver_of(node, "tolist"):
+        return counts(source)
+    return node.name in _RANGES or (type(node.value) is Array and node.value.is_range)
+
+
+def _item_of_a_range(node: Node, loop: Loop) -> Node | None:
+    """The loop's item, if the node is that or is `times[i]`, and the items are a range's."""
+    if node.op is Op.ITEM and node.loop is loop:
+        return node if not node.inputs or counts(node.inputs[0]) else None
+    is_indexed = node.op is Op.INDEX and len(node.inputs) == 2 and counts(node.inputs[0])
+    return counter_of(node.inputs[1], loop) if is_indexed else None
+
+
+def _receiver_of(node: Node, method: str) -> Node | None:
+    return node.input(Slot.RECEIVER) if node.call and node.call.method_name == method else None
 
 
 def _operands(node: Node) -> Sequence[Node]:
