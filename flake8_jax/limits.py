@@ -79,6 +79,8 @@ MAX_IMPORTER_CHARACTERS = 2_000_000  # of all of them: some 50,000 lines, or ten
 # Beyond one of these, compiling again is left to strict mode.
 FEWEST_RECOMPILES = 3  # two compiles in place of one are seldom worth a change
 FEWEST_PASSES_OF_A_RUN = 100  # a loop this long outweighs the one compile that serves it
+MOST_SPLITS_OF_A_NOTE = 8  # so many unrolled splits and draws compile in about a second
+MAX_TRACED_OPERAND = 10_000  # beside a rolled loop's index, which has only 32 bits once traced
 
 TOO_DEEP = f"it nests or chains more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"it has more than {MAX_STATEMENT_NODES:,} parts"

@@ -22,6 +22,7 @@ from flake8_jax.dataflow import calls, effects, origins
 from flake8_jax.dataflow.building import node_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable, is_from_outside
+from flake8_jax.limits import MAX_CALLERS_TRIED
 from flake8_jax.model.frames import Call, Frame, Guard, Loop, Step
 from flake8_jax.model.values import NONE, Const
 
@@ -164,6 +165,19 @@ def is_false(condition: Condition) -> bool:
     if condition.relation is Relation.IS_NONE:
         return (values[0] is None) != condition.holds
     return condition.relation is Relation.EQUAL and (values[0] == values[1]) != condition.holds
+
+
+def is_ruled_out(step: Step) -> bool:
+    """Whether every chain of calls in sight fails a test on the way to a step, by constants."""
+    queue = [(step.frame, path(step))]
+    for frame, tests in queue:
+        if any(map(is_false, tests)):
+            continue
+        if not tests or not frame.real_callers or len(queue) > MAX_CALLERS_TRIED:
+            return False
+        for call in frame.real_callers:
+            queue.append((call.frame, [*[inlined(each, call) for each in tests], *path(call)]))
+    return True
 
 
 def _is_same_test(one: Condition, other: Condition) -> bool:

@@ -1,83 +1,91 @@
 """The fix for JAX301: wait for the timed work.
 
-It is safe when the value is shown to be one that can be waited for (see `waitable`), and is waited
-for at once, or after a loop that is shown to leave it alone and that cannot leave it unbound.
+It is safe when the value is fresh (see `waitable`) and JAX is imported already. It waits on the
+spot, or once after the timed loop if the last result is sure to be there, unchanged.
 """
 
 import ast
-import re
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import graph_of, node_of
+from flake8_jax.dataflow.nodes import Op
+from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, as_written, packed
+from flake8_jax.fixes.preconditions import importing, waitable
 from flake8_jax.library import timing
-from flake8_jax.model.frames import Call, Loop, Step, stores_in, stores_to
-from flake8_jax.model.values import UNKNOWN, Array, Callable, Const, Container, Member, is_jax
+from flake8_jax.model.frames import Call, Loop, Step, stores_to
+from flake8_jax.model.values import Array, Callable, Value, is_jax
 from flake8_jax.queries import liveness
-from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.loops import unrolling
-from flake8_jax.queries.timing import waitable
+from flake8_jax.queries.loops import counting
 from flake8_jax.queries.timing.regions import Region
-from flake8_jax.queries.timing.waitable import Wait
 from flake8_jax.source import parsing, syntax
 
-_WAIT = "jax.block_until_ready"
-_REFUSALS = {
-    Wait.IS_USELESS: "the timed code does not return its arrays",
-    Wait.RAISES: "the result holds a dict whose keys JAX cannot sort",
-}
-_RISK = "whether it runs, as waiting raises for a donated array or a dict with mixed keys"
+_NO_ARRAYS = "the timed code does not return its arrays"
+_MAY_RAISE = "whether it runs, as waiting raises for a donated array or a dict with mixed keys"
+_MAY_BE_EMPTY = "whether it runs if the loop has no passes, as it then waits for the first value"
+_MAY_IMPORT = "when JAX is imported, and so which settings it starts with"
 
 
-def wait(facts: Facts, span: Region, works: list[Step]) -> Fix:
-    editor, outcomes = Editor(facts, works[0].frame), []
+def wait(facts: Facts, region: Region, works: list[Step]) -> Fix:
+    editor = Editor(facts, works[0].frame)
     for work in works:
-        if work.frame.unit.module is not facts.module:
-            raise NoFixError("the timed work is in another file")
         editor.frame = work.frame
-        outcome = (
-            _in_timer(editor, span.timeit) if span.timeit else _Waiter(editor, span, work).run()
-        )
-        outcomes.append(outcome)
-    may_change = _RISK if Wait.MAY_RAISE in outcomes else ""
-    return editor.fix("Wait for the timed work", may_change=may_change)
+        if not importing.has_imported_jax(editor, work.node):
+            editor.admit(_MAY_IMPORT)
+        if region.timeit:
+            _in_timer(editor, region.timeit)
+        else:
+            _Waiter(editor, region, work).run()
+    return editor.fix("Wait for the timed work")
 
 
-def _checked(outcome: Wait) -> Wait:
-    if outcome in _REFUSALS:
-        raise NoFixError(_REFUSALS[outcome])
-    return outcome
+def _check(value: Value) -> None:
+    if not waitable.may_hold_arrays(value):
+        raise NoFixError(_NO_ARRAYS)
+    if waitable.has_mixed_keys(value):
+        raise NoFixError("the result holds a dict whose keys JAX cannot sort")
 
 
-def _in_timer(editor: Editor, call: Call) -> Wait:
+def _in_timer(editor: Editor, call: Call) -> None:
     timed = call.arguments.get(0, "stmt")
     if timed is None or timed.site is None or timed.site.unit is not call.frame.unit:
         raise NoFixError("the timed function is given to the timer elsewhere")
-    outcome, node = _checked(waitable.of_returned(call)), timed.site.node
+    if not call.crossings:
+        for target in call.targets:
+            _check(target.frame.result)
+        if not waitable.returns_fresh(call):
+            editor.admit(_MAY_RAISE)
+    node = timed.site.node
     if type(node) is cst.Lambda:
-        editor.wrap(node.body, naming.spelling(editor, _WAIT, node.body))
+        editor.wrap(node.body, naming.spelling(editor, timing.WAIT, node.body))
     elif type(node) is cst.SimpleString:
         _in_timed_text(editor, call, node)
-    elif call.name in timing.TIMER_METHODS:
-        raise NoFixError("the Timer runs later, when the function's name may mean something else")
-    elif not syntax.dotted(node) and call.name == timing.FIXTURE and not call.arguments.keywords:
-        waiting = f"{naming.spelling(editor, _WAIT, node)}(timed(*args))"
-        editor.insert(editor.range(node).start, f"lambda timed, *args: {waiting}, ")
-    elif not syntax.dotted(node):
-        raise NoFixError("the timed function has no name that a lambda could call it by")
-    elif call.frame.owner:
-        raise NoFixError("a lambda cannot see the names of a class body")
     else:
+        _around_function(editor, call, node)
+
+
+def _around_function(editor: Editor, call: Call, node: cst.CSTNode) -> None:
+    """Time a lambda that calls the function and waits."""
+    if call.name in timing.TIMER_METHODS:
+        raise NoFixError("the Timer runs later, when the function's name may mean something else")
+    if call.frame.owner:
+        raise NoFixError("a lambda cannot see the names of a class body")
+    function = naming.spelling(editor, timing.WAIT, node)
+    if syntax.dotted(node):
         # pytest-benchmark hands its other arguments on.
         rest = "" if call.name in timing.TIMEIT_CALLS else "*args, **kwargs"
         if syntax.names_in(node) & {"args", "kwargs"} and rest:
             raise NoFixError("a lambda's parameters would hide the timed function")
-        waiting = f"{naming.spelling(editor, _WAIT, node)}({editor.text(node)}({rest}))"
+        waiting = f"{function}({editor.text(node)}({rest}))"
         editor.replace(node, f"{f'lambda {rest}'.strip()}: {waiting}")
-    return outcome
+    elif call.name == timing.FIXTURE and not call.arguments.keywords:
+        editor.insert(editor.range(node).start, f"lambda timed, *args: {function}(timed(*args)), ")
+    else:
+        raise NoFixError("the timed function has no name that a lambda could call it by")
 
 
 def _in_timed_text(editor: Editor, call: Call, node: cst.SimpleString) -> None:
@@ -85,22 +93,14 @@ def _in_timed_text(editor: Editor, call: Call, node: cst.SimpleString) -> None:
     scope, literal = call.arguments.get(None, "globals"), as_written(editor.site(node))
     if literal is None or not _is_one_call(text := literal.raw_value.strip()):
         raise NoFixError("the timed text is not one call")
+    setup = call.arguments.get(1, "setup")
     sees_globals = scope and scope.site and scope.site.text == "globals()"
-    function = naming.existing_spelling(editor, _WAIT, node)
-    if not sees_globals or not function or call.frame.function or _may_hide(call, function):
+    function = naming.existing_spelling(editor, timing.WAIT, node)
+    may_be_hidden = setup is not None and not isinstance(setup.value, Callable)
+    if not sees_globals or not function or call.frame.function or may_be_hidden:
         raise NoFixError("the timed text may not see the name `jax`")
     waiting = f"{literal.prefix}{literal.quote}{function}({text}){literal.quote}"
     editor.replace(editor.site(node).range, waiting)
-
-
-def _may_hide(call: Call, function: str) -> bool:
-    """Whether the timer's `setup` may give the function's first name another meaning."""
-    setup, name = call.arguments.get(1, "setup"), function.partition(".")[0]
-    if setup is None or type(setup.value) is not Const:
-        return setup is not None and not isinstance(setup.value, Callable)
-    # Importing it again, or reading from it, leaves it as it is.
-    rest = re.sub(r"\b(import|from) jax\b", "", str(setup.value.value))
-    return re.search(rf"\b{name}\b(?!\.)", rest) is not None
 
 
 def _is_one_call(text: str) -> bool:
@@ -115,62 +115,74 @@ def _is_one_call(text: str) -> bool:
 class _Waiter:
     """Waits once after the timed loops, so that their passes still overlap, or else on the spot."""
 
-    def __init__(self, editor: Editor, span: Region, work: Step) -> None:
+    def __init__(self, editor: Editor, region: Region, work: Step) -> None:
         self._editor = editor
         self._frame = editor.frame
-        self._span = span
+        self._region = region
         self._work = work
+        ends = (region.opening.context, region.closing.context)
         chain = work.context.loop.chain() if work.context.loop else ()
-        self._loops = [loop for loop in chain if not span.opening.context.within(loop)]
-        self._loops = [loop for loop in self._loops if not span.closing.context.within(loop)]
+        self._loops = [loop for loop in chain if not any(end.within(loop) for end in ends)]
 
-    def run(self) -> Wait:
-        node = self._work.node
-        outcome = Wait.WORKS if type(node) is cst.AugAssign else self._outcome(node)
-        if outcome is Wait.IS_USELESS and type(self._work) is Call:
-            return self._for_what_is_kept(self._work)
-        _checked(outcome)
+    def run(self) -> None:
+        editor, node = self._editor, self._work.node
+        made = node_of(self._frame, node)
+        if made and not waitable.may_hold_arrays(made.value) and type(self._work) is Call:
+            self._for_what_is_kept(self._work)
+            return
+        if made:
+            _check(made.value)
+        if made is None or not waitable.is_fresh(made):
+            editor.admit(_MAY_RAISE)
         node = self._widened(node)
-        names, line = self._names(node), self._editor.line_holding(node)
-        if self._loops and self._after_loop(self._loops[-1], node, names):
-            return outcome
-        if names and line and not (self._span.magic and isinstance(node, cst.BaseExpression)):
+        names, line = self._names(node), editor.line_holding(node)
+        if line and self._loops and self._after_loop(self._loops[-1], line, names):
+            return
+        if names and line and not (self._region.magic and isinstance(node, cst.BaseExpression)):
             self._wait_after(line, names)
         elif isinstance(node, cst.BaseExpression):
-            self._editor.wrap(node, naming.spelling(self._editor, _WAIT, node))
+            editor.wrap(node, naming.spelling(editor, timing.WAIT, node))
         elif type(node) is cst.AugAssign and syntax.dotted(node.target) and line:
-            self._wait_after(line, [self._editor.text(node.target)])
-            return Wait.MAY_RAISE
+            self._wait_after(line, [editor.text(node.target)])
+            editor.admit(_MAY_RAISE)
         else:
             raise NoFixError("the result has no name to wait for on a line of its own")
-        return outcome
 
-    def _outcome(self, node: cst.CSTNode) -> Wait:
-        return waitable.of_result(self._frame, node)
-
-    def _for_what_is_kept(self, call: Call) -> Wait:
-        kept, line = waitable.kept_by(call), self._editor.line_holding(call.node)
-        if kept is None or line is None or not isinstance(call.site.parent, cst.Expr | cst.Assign):
-            raise NoFixError(_REFUSALS[Wait.IS_USELESS])
-        name, outcome = kept
+    def _for_what_is_kept(self, call: Call) -> None:
+        """Wait for the attribute that a method sets, or the module that NNX writes back into."""
+        line, expressions = self._editor.line_holding(call.node), graph_of(call.frame).expressions
+        given = [each.site.node for _, each in call.arguments.items() if each.site]
+        holder, attribute = None, ""
+        if call.crossings and call.crossings[0].transformed.transform.lifts_modules:
+            holder = next(iter(given), None)
+        elif not call.crossings and (kept := waitable.kept_by(call)):
+            written = filter(None, [call.receiver, *given])
+            holder = next((each for each in written if expressions.get(each) is kept[0]), None)
+            attribute = f".{kept[1]}"
+        name = syntax.dotted(holder)
+        if name is None or line is None or not isinstance(call.site.parent, cst.Expr | cst.Assign):
+            raise NoFixError(_NO_ARRAYS)
         root = name.partition(".")[0]
         if root in syntax.assigned_names(line):
-            raise NoFixError(_REFUSALS[Wait.IS_USELESS])
+            raise NoFixError(_NO_ARRAYS)
         loop = self._loops[-1] if self._loops else None
-        is_last = loop and self._surely_runs(loop) and self._lasts(loop, root, call.node)
-        self._wait_after(loop.node if loop and is_last else line, [name])
-        return _checked(outcome)
+        is_later = loop and root not in loop.assigned and self._can_follow(loop)
+        self._wait_after(loop.node if loop and is_later else line, [name + attribute])
+        self._editor.admit(f"whether it runs, if `{name}{attribute}` is unset or was donated")
 
     def _widened(self, node: cst.CSTNode) -> cst.CSTNode:
         """`f(x)[0]` or `[f(x) for x in xs]` for `f(x)`: waiting for either waits for the call."""
         last = inner = node
         for parent in self._editor.site(node).ancestors():
-            is_part = isinstance(parent, cst.Attribute | cst.Subscript) and parent.value is inner
             if type(parent) is cst.ListComp and self._loops and self._loops[0].node is parent:
-                if parent.elt is not last or any(map(waitable.frees, self._loops[0].steps)):
+                steps = self._loops[0].steps
+                if parent.elt is not last or waitable.frees(steps):
+                    break
+                if waitable.may_change_an_object(steps):
                     break
                 self._loops = [loop for loop in self._loops if loop.node is not parent]
                 return parent
+            is_part = isinstance(parent, cst.Attribute | cst.Subscript) and parent.value is inner
             if not is_part and not (type(parent) is cst.Call and parent.func is inner):
                 break
             inner = parent
@@ -187,115 +199,62 @@ class _Waiter:
         names = [each for each in targets if type(each) is cst.Name and each.value != "_"]
         if len(names) < len(targets):
             # The outputs of one compiled call are ready together, so any array among them will do.
-            call = self._frame.calls.get(node)
-            is_one_call = call is not None and bool(call.compilers())
+            is_one_call = type(self._work) is Call and bool(self._work.compilers())
             names = [n for n in names if is_one_call and type(self._frame.value(n)) is Array]
         return [each.value for each in names]
 
     def _wait_after(self, statement: cst.CSTNode, names: list[str]) -> None:
-        line = f"{naming.spelling(self._editor, _WAIT, statement)}({packed(names)})"
+        line = f"{naming.spelling(self._editor, timing.WAIT, statement)}({packed(names)})"
         # A notebook would show the value of an expression that ends the cell.
-        self._editor.insert_after(statement, line + ";" * (self._span.magic == "time"))
+        self._editor.insert_after(statement, line + ";" * (self._region.magic == "time"))
 
-    def _surely_runs(self, loop: Loop) -> bool:
-        is_regular = waitable.is_on_every_pass(self._work, loop)
-        return is_regular and (unrolling.exact_passes(loop) or 0) > 0
+    def _can_follow(self, loop: Loop) -> bool:
+        """Whether a line after the loop runs just after its last pass."""
+        loops = [each.node for each in self._loops]
+        is_plain = all(isinstance(each, cst.For | cst.While) and not each.orelse for each in loops)
+        return is_plain and self._editor.line_holding(loop.node) is not None
 
-    def _lasts(self, loop: Loop, name: str, node: cst.CSTNode) -> bool:
-        """Whether the last result can still be waited for, by this name, after the loop."""
-        if not isinstance(loop.node, cst.For | cst.While) or loop.node.orelse or self._frame.owner:
+    def _after_loop(self, loop: Loop, line: cst.CSTNode, names: list[str]) -> bool:
+        """False, with nothing edited, unless the last result lasts until the loop ends."""
+        others = [step for step in loop.steps if step is not self._work]
+        if not self._can_follow(loop) or self._frame.owner or waitable.frees(others):
             return False
-        if any(type(part) is cst.Del for part in syntax.walk(loop.node)):
+        lasting = [name for name in names if self._lasts(name, loop, line)]
+        is_regular = self._work.context.guard is loop.guard and not liveness.has_jumps(loop.node)
+        is_sure = is_regular and all(map(counting.surely_has_a_pass, self._loops))
+        if not is_sure:
+            site = self._editor.site(loop.node)
+            lasting = [name for name in lasting if liveness.is_bound_before(site, name)]
+            lasting = [] if self._region.magic == "timeit" else lasting  # its variables are local
+            sure = [name for name in lasting if self._starts_as_an_array(name, loop)]
+            # A wait on each pass would slow a training loop, so its state is worth a risk.
+            fed_back = [name for name in lasting if len(liveness.mentions(line, name)) > 1]
+            lasting, is_sure = sure or fed_back, bool(sure)
+        is_one_program = type(self._work) is Call and waitable.is_one_program(self._work)
+        if not lasting or (lasting != names and not is_one_program):
             return False
-        later = waitable.steps_after(self._work, loop)
-        is_intact = waitable.stays_waitable(name, self._frame.value(node), later)
-        return is_intact and self._editor.line_holding(loop.node) is not None
-
-    def _after_loop(self, loop: Loop, node: cst.CSTNode, results: list[str]) -> bool:
-        """The loop may have no passes, so the names that are waited for need a value before it."""
-        is_in_statement = all(isinstance(each.node, cst.For | cst.While) for each in self._loops)
-        if not is_in_statement or not self._lasts(loop, "", node):
-            return False
-        surely_runs = self._surely_runs(loop)
-        results = [name for name in results if self._lasts(loop, name, node)]
-        names = [name for name in results if surely_runs or self._is_usable_before(loop, name)]
-        if not names and (holder := self._appended_to(loop, node)):
-            names = [holder]
-        if not names:
-            is_new = results and self._is_new(loop, results[0])
-            name = results[0] if is_new else self._name_result(node)
-            if name is None:
-                return False
-            if not surely_runs:
-                self._editor.insert_before(loop.node, f"{name} = None")
-            names = [name]
-        self._wait_after(loop.node, names)
+        if not is_sure:
+            self._editor.admit(_MAY_BE_EMPTY)
+        self._wait_after(loop.node, lasting)
         return True
 
-    def _is_usable_before(self, loop: Loop, name: str) -> bool:
-        """Whether waiting for the variable is harmless even if the loop has no passes."""
-        head, node = loop.steps[0], loop.node
-        if not liveness.is_bound_before(self._editor.site(node), name):
+    def _lasts(self, name: str, loop: Loop, line: cst.CSTNode) -> bool:
+        """Whether the rest of the loop leaves a variable, and all that it holds, as they are."""
+        stores = stores_to(name, loop.steps)
+        if len(stores) > 1 or any(type(each) is cst.Del for each in syntax.walk(loop.node)):
             return False
-        store = self._editor.facts[Definitions].last_store(head, (name,))
-        if self._span.magic == "timeit" and not (store and self._span.holds(store)):
-            return False  # what the timed code assigns is local to it
-        since = self._frame.steps[store.index + 1 if store else 0 : head.index]
-        if any(map(waitable.frees, since)) or (
-            loop.outer and any(map(waitable.frees, loop.outer.steps))
-        ):
+        if type(stores[0].value) is Array:
+            return True
+        is_private = liveness.mentions(loop.node, name) == liveness.mentions(line, name)
+        calls = [step for step in loop.steps if type(step) is Call and step.targets]
+        is_aliased = sum(type(each) is cst.AssignTarget for each in syntax.walk(line)) > 1
+        return is_private and not is_aliased and not waitable.may_change_an_object([*calls])
+
+    def _starts_as_an_array(self, name: str, loop: Loop) -> bool:
+        """Whether a variable holds an array before the loop, which nothing else can have freed."""
+        first = graph_of(self._frame).bound(variable_of(self._frame, name), loop.head.index - 1)
+        if first is None or first.op is Op.PHI or type(first.value) is not Array:
             return False
-        value = store.value if store else self._frame.parameters.get(name, UNKNOWN)
-        if waitable.of_value(value) is Wait.WORKS and waitable.stays_waitable(name, value, since):
-            return store is None or not (store.context.guard or store.in_place)
-        # What a compiled call is meant to take is a pytree.
-        is_taken = type(self._work) is Call and waitable.is_one_program(self._work)
-        is_input = is_taken and name in syntax.names_in(self._work.node)
-        return is_input and waitable.of_value(value) is not Wait.RAISES
-
-    def _is_new(self, loop: Loop, name: str) -> bool:
-        """Whether `name = None` before the loop overwrites nothing, and is read by nothing."""
-        frame, module = self._frame, self._editor.module
-        if loop.outer or name in frame.outer_names or len(stores_to(name, loop.steps)) > 1:
-            return False
-        if liveness.is_ever_read(frame, name):
-            return False  # with no passes, that read raises or finds another variable
-        around = [loop.node, *self._editor.site(loop.node).ancestors()]
-        scope = frame.function.node if frame.function else around[-1]
-        is_first = liveness.mentions(scope, name)[0] in liveness.mentions(loop.node, name)
-        if frame.function:
-            return is_first
-        is_earlier = any(unit.first < frame.unit.first for unit in module.binders.get(name, ()))
-        return is_first and not is_earlier and name not in module.global_names
-
-    def _name_result(self, node: cst.CSTNode) -> str | None:
-        """Assign a result that is dropped, or that goes where it cannot be waited for."""
-        editor = self._editor
-        statement = editor.site(node).parent
-        if not isinstance(statement, cst.Expr | cst.Assign):
-            return None
-        name, targets = naming.fresh(editor, "result", "output"), liveness.targets_of(statement)
-        is_dropped = [syntax.dotted(each) for each in targets] == ["_"]
-        if is_dropped and not liveness.is_ever_read(editor.frame, "_"):
-            editor.replace(editor.site(targets[0]).range, name)
-        else:
-            editor.insert(editor.range(node).start, f"{name} = ")
-        return name
-
-    def _appended_to(self, loop: Loop, node: cst.CSTNode) -> str | None:
-        """The `name` of `name.append(node)`, for a list that holds nothing else."""
-        call = self._frame.calls.get(self._editor.site(node).ancestors()[1])
-        if call is None or call.method_name != "append" or type(call.receiver) is not cst.Name:
-            return None
-        owner = call.callee.owner if type(call.callee) is Member else None
-        name, outermost = call.receiver.value, list(loop.chain())[-1]
-        changes = [
-            each for each in stores_in(outermost.steps) if each.in_place or each.name == name
-        ]
-        if type(owner) is not Container or owner.kind != "list" or owner.items != ():
-            return None
-        # Every pass sees the earlier items, and may give one away or change it.
-        others = [step for step in outermost.steps if step not in changes]
-        is_intact = waitable.stays_waitable(name, self._frame.value(node), others)
-        is_sole = len(stores_to(name, changes)) == 1
-        return name if is_intact and is_sole and self._is_usable_before(loop, name) else None
+        since = self._frame.steps[first.step.index + 1 : loop.head.index]
+        is_made_here = waitable.is_fresh(first) or first.name == timing.WAIT
+        return is_made_here and not loop.outer and not waitable.frees(since)

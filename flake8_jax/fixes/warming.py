@@ -8,28 +8,27 @@ import libcst as cst
 from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.fixes.preconditions import purity, waitable
+from flake8_jax.library import timing
 from flake8_jax.model.frames import Call, stores_in
-from flake8_jax.queries import visible_effects
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.timing import waitable
 from flake8_jax.queries.timing.first_call import ColdCall
 from flake8_jax.queries.timing.regions import Region
-from flake8_jax.queries.timing.waitable import Wait
 from flake8_jax.source import syntax
 
 _MADE_ANEW = (cst.Lambda, cst.NamedExpr, cst.StarredElement, cst.Yield, cst.Await)
 
 
-def warm_up(facts: Facts, span: Region, cold: ColdCall) -> Fix:
-    call, opening = cold.step, span.opening
-    if span.timeit or span.magic or opening.frame.unit.module is not facts.module:
-        raise NoFixError("there is no line of this file before the timer to put the call on")
+def warm_up(facts: Facts, region: Region, cold: ColdCall) -> Fix:
+    call, opening = cold.step, region.opening
+    if region.timeit or region.magic:
+        raise NoFixError("there is no line before the timer to put the call on")
     if call is not cold.call:
         raise NoFixError("the compiled function is called further down, among other work")
     _check_repeatable(call)
     changed = {
         name
-        for store in stores_in(span.steps)
+        for store in stores_in(region.steps)
         if store.index < call.index
         for name in syntax.names_in(store.node)
     }
@@ -39,7 +38,7 @@ def warm_up(facts: Facts, span: Region, cold: ColdCall) -> Fix:
     line = editor.line_holding(opening.node)
     if line is None:
         raise NoFixError("the clock does not start on a line of its own")
-    editor.insert_before(line, f"{naming.spelling(editor, 'jax.block_until_ready', line)}({text})")
+    editor.insert_before(line, f"{naming.spelling(editor, timing.WAIT, line)}({text})")
     return editor.fix(
         "Call it once before the clock starts",
         may_change="how long the program runs, and any effect of the call that cannot be seen",
@@ -52,10 +51,9 @@ def _check_repeatable(call: Call) -> None:
     is_built_here = any(each.is_transforming for each in calls if each is not call)
     if is_built_here or any(isinstance(each, _MADE_ANEW) for each in parts):
         raise NoFixError("the function is built in the timed call, so a second call compiles again")
-    if waitable.frees(call) or waitable.of_result(call.frame, call.node) is not Wait.WORKS:
+    if waitable.frees([call]) or not waitable.may_hold_arrays(call.result):
         raise NoFixError("the call donates an argument, or returns no arrays to wait for")
     if any(each.transformed.transform.lifts_modules for each in call.crossings):
         raise NoFixError("the call may update the module that it is given")
-    for each in calls:
-        if effect := visible_effects.first_effect(each):
-            raise NoFixError(f"`{effect.site.brief}` may have an effect, which would happen twice")
+    if effect := purity.first_effect(calls):
+        raise NoFixError(f"`{effect.site.brief}` may have an effect, which would happen twice")

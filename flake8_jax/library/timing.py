@@ -50,6 +50,15 @@ COMPILED_AHEAD = "jax.stages.Lowered().compile()"
 # The labels of transforms that wait for their result, so as to catch its errors.
 WAITING_TRANSFORMS = words("filter_jit")
 
+# The starts of the names of what puts a host callback in a program. A CPU runs such a program to
+# its end before the call returns.
+HOST_CALLBACKS = tuple(
+    words("debug.callback pure_callback experimental.io_callback", "jax.")
+    | words("error_if branched_error_if filter_pure_callback", "equinox.")
+    | words("diffrax.diffeqsolve jax_tqdm.")
+)
+
+WAIT = "jax.block_until_ready"
 # Anything else outside JAX that is given an array may wait for it.
 JAX_WAITS = words("""
     jax.block_until_ready jax.device_get jax.debug.print

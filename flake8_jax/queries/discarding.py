@@ -5,13 +5,13 @@ import itertools
 import libcst as cst
 
 from flake8_jax.dataflow import origins
-from flake8_jax.dataflow.building import graph_of
-from flake8_jax.dataflow.nodes import Op
+from flake8_jax.dataflow.building import call_node, graph_of
+from flake8_jax.dataflow.nodes import Op, Slot
 from flake8_jax.library import numerics, timing
 from flake8_jax.library.arrays import REF_MAKERS
 from flake8_jax.library.names import is_jax
 from flake8_jax.library.objects import TRAIN_STATE
-from flake8_jax.model.frames import Call, Frame, Return, Store, stores_in
+from flake8_jax.model.frames import Call, Frame, Loop, Return, Store, stores_in
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
@@ -176,21 +176,21 @@ def is_timed(facts: Facts, call: Call) -> bool:
     is_device_work = call.name.startswith("jax.")
     if _is_measured(regions, call, is_device_work):
         return True
-    later = (step for span in regions.in_flow(frame) for step in span.steps)
-    return any(
-        type(step) is Call and step.index > call.index and step.node.deep_equals(call.node)
-        for step in later
-    )
+    later = (step for step in regions.around(frame).steps if step.index > call.index)
+    return any(type(step) is Call and _is_same_function(step, call) for step in later)
+
+
+def _is_same_function(one: Call, other: Call) -> bool:
+    callees = [node.input(Slot.CALLEE) for node in map(call_node, (one, other)) if node]
+    return len(callees) == 2 and all(callees) and origins.same(*filter(None, callees))
 
 
 def _is_measured(regions: Regions, call: Call, among_others: bool) -> bool:
-    """A span that also keeps results is a training log's, and an update in it is meant to count."""
+    """Whether a region times a call. One that keeps results is a training log's."""
 
     def keeps(store: Store) -> bool:
         is_number = type(store.value) is Clock or is_plain(store.value)
-        return not is_number and type(store.site.parent) is not cst.For
+        return not is_number and type(store.whole) is not Loop
 
-    spans = (span for span in regions.in_flow(call.frame) if span.holds(call))
-    return regions.times(call) and any(
-        among_others or not any(map(keeps, stores_in(span.steps))) for span in spans
-    )
+    region = regions.around(call.frame).steps.get(call)
+    return region is not None and (among_others or not any(map(keeps, stores_in(region.steps))))

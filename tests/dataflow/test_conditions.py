@@ -77,6 +77,13 @@ def test_a_caller_can_rule_out_a_callees_branch():
     assert [conditions.is_false(each) for each in path] == [True]
 
 
+@pytest.mark.parametrize(("other", "expected"), [("False", True), ("True", False), ("a", False)])
+def test_a_step_is_ruled_out_only_if_every_caller_fails_its_test(other, expected):
+    callers = f"def f(s):\n s.on = False\n h(s)\ndef g(s, a):\n s.on = {other}\n h(s)"
+    program = Program(f"def h(s):\n if s.on: here()\n{callers}")
+    assert conditions.is_ruled_out(program.call("here()")) is expected
+
+
 ORDERS = {
     "sequence": ("here()\n there()", True, True),
     "reversed": ("there()\n here()", False, False),

@@ -17,13 +17,36 @@ KEY = "random.PRNGKey(0)"
 CHAINS = {
     "a bool": ("range(n)", [f"{KEY}, True", f"{KEY}, False"]),
     "a small NumPy integer": ("range(n)", [f"{KEY}, np.uint8(3)"]),
-    "an element of a NumPy array": ("range(np.array([3], np.uint8)[0])", [f"{KEY}, 0"]),
     "a negative count": ("range(n - 3)", [f"{KEY}, 1"]),
     "no key and no passes": ("range(n)", [f"{KEY}, 2", "None, 0"]),
+    "a stride in literals": ("range(1, 9, 3)", [f"{KEY}, 0"]),
+    "a count that is only an index": ("range(n)", [f"{KEY}, type('N', (), INDEX)()"]),
+    "the length of a static tuple": ("range(len(n))", [f"{KEY}, (1, 2)", "None, ()"]),
+    "the size of an axis": ("range(x.shape[0])", [f"{KEY}, 0"]),
+    "backwards": ("reversed(range(n))", [f"{KEY}, 2"]),
+}
+# These are outside the safe form, though the fix keeps their bits too.
+DOUBTFUL_CHAINS = {
     "an unseen caller with no key": ("range(n)", ["*eval('None, 0')"]),
+    "literals past 32 bits": ("range(1099511627776, 1099511627779)", [f"{KEY}, 0"]),
+    "an element of a NumPy array": ("range(COUNTS[0])", [f"{KEY}, 0"]),
+    "a concrete JAX integer": ("range(SAVED['step'])", [f"{KEY}, 0"]),
+    "an attribute of a static argument": ("range(n.real)", [f"{KEY}, eval('np.uint8(2)')"]),
     "bounds past 32 bits": ("range(n, n + 3)", [f"{KEY}, 2**40"]),
     "a stride": ("range(9, n, -2)", [f"{KEY}, 2", f"{KEY}, 9"]),
-    "backwards": ("reversed(range(n))", [f"{KEY}, 2"]),
+}
+GLOBALS = """
+    INDEX = {"__index__": lambda self: 3}
+    COUNTS = np.array([3], np.uint8)
+    SAVED = eval("{'step': jnp.array(3)}")
+"""
+# Each is what follows the loop's header, and reads what the safe form drops.
+NOT_CHAINS = {
+    "the index is read": "range(3):\n    x, _ = random.split(x)\nreturn random.fold_in(x, i)",
+    "the other half is read": "range(3):\n    x, half = random.split(x)\nreturn half",
+    "a closure reads a half": "range(3):\n    x, half = random.split(x)\nreturn (lambda: half)()",
+    "the bound has an effect": "range([2, 3].pop()):\n    x, _ = random.split(x)\nreturn x",
+    "the loop has an else": "range(3):\n    x, _ = random.split(x)\nelse:\n    x += 1\nreturn x",
 }
 # The body of `work(x, n)`, and its arguments.
 ROLLED = {
@@ -89,7 +112,7 @@ WITHHELD = {
 def jitted(body, *calls):
     header = "@partial(jax.jit, static_argnums=1)\ndef work(x, n):\n"
     results = ", ".join(f"work({each})" for each in calls)
-    return program(header + textwrap.indent(body, "    "), f"result = [{results}]\n")
+    return program(GLOBALS, header + textwrap.indent(body, "    "), f"result = [{results}]\n")
 
 
 @pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
@@ -117,6 +140,47 @@ def test_a_key_chain_keeps_its_bits_whatever_its_bound(header, calls):
     after = fixed(before, unsafe=False)
     assert "fori_loop" in after
     assert_sound(before, after, unsafe=False)
+    assert_same(run(before).result, run(after).result, exactly=True)
+
+
+@pytest.mark.parametrize(("header", "calls"), DOUBTFUL_CHAINS.values(), ids=DOUBTFUL_CHAINS)
+def test_a_key_chain_with_another_bound_gets_an_unsafe_fix(header, calls):
+    before = jitted(f"for _ in {header}:\n    x, _ = random.split(x)\nreturn x", *calls)
+    assert fixed(before, unsafe=False) == before
+    after = fixed(before, unsafe=True)
+    assert "fori_loop" in after
+    assert_same(run(before).result, run(after).result, exactly=True)
+
+
+@pytest.mark.parametrize("rest", NOT_CHAINS.values(), ids=NOT_CHAINS)
+def test_a_loop_that_does_more_than_advance_a_key_has_no_safe_fix(rest):
+    text = jitted(f"for i in {rest}", f"{KEY}, 0")
+    run(text)
+    assert "JAX201" in [each.code for each in findings(text)]
+    assert fixed(text, unsafe=False) == text
+
+
+def test_a_key_chain_that_nothing_calls_is_safe_for_a_static_bound():
+    after = fixed(jitted("for _ in range(n):\n    x, _ = random.split(x)\nreturn x"), unsafe=False)
+    assert "fori_loop" in after
+    assert run(after).work(None, 0) is None
+
+
+def test_a_key_chain_of_a_closure_takes_a_concrete_jax_bound_from_a_caller_out_of_sight():
+    before = program("""
+        def skipper(count):
+            @jax.jit
+            def skip(key):
+                for _ in range(count):
+                    key, _ = random.split(key)
+                return key
+
+            return skip
+
+        result = skipper(9)(random.PRNGKey(0)), eval("skipper(jnp.array(9))")(random.PRNGKey(0))
+    """)
+    after = fixed(before, unsafe=False)
+    assert "fori_loop" in after
     assert_same(run(before).result, run(after).result, exactly=True)
 
 

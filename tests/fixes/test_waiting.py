@@ -1,5 +1,6 @@
 """The fix for JAX301 waits for the work, and leaves every program as it ran."""
 
+import contextlib
 from unittest import mock
 
 import jax
@@ -63,11 +64,6 @@ AWKWARD = {
         "x",
     ),
     "the result is unbound": ("", "for _ in range(3):\n    y = work(x)\n    del y", "x"),
-    "no pass replaces a donated input": (
-        "y = jax.block_until_ready(donating(x))",
-        "for _ in range(none):\n    x = work(x)",
-        "y",
-    ),
     "no pass replaces mixed keys": (
         "y = {0: 1}\ny['a'] = 2",
         "for _ in range(none):\n    y = work(x)",
@@ -75,7 +71,76 @@ AWKWARD = {
     ),
     "no pass binds the result": ("", "for _ in range(none):\n    y = work(x)", "x"),
     "a generator is summed": ("", "kept = list(work(x) for _ in range(3))", "kept"),
-    "a method keeps the result": ("", "for _ in range(passes):\n    model.step()", "model.weights"),
+    "a key is added through a global": (
+        "def mark():\n    m[0] = 0",
+        "for _ in range(3):\n    m = measures(x)\n    mark()",
+        "m['loss']",
+    ),
+    "two names share the result": (
+        "",
+        "for _ in range(3):\n    m = same = measures(x)\n    same[0] = 0",
+        "m['loss']",
+    ),
+    "a pass is skipped": (
+        "",
+        "for _ in range(3):\n    if passes:\n        continue\n    y = work(x)",
+        "x",
+    ),
+    "an inner loop is empty": (
+        "",
+        "for _ in range(3):\n    for _ in range(none):\n        y = work(x)",
+        "x",
+    ),
+    "a branch is never taken": (
+        "",
+        "for _ in range(3):\n    if none:\n        y = work(x)",
+        "x",
+    ),
+    "the state is donated on each pass": ("", "for _ in range(3):\n    x, _ = donating(x)", "x"),
+    "a helper returns a tuple of arrays": (
+        "def pair():\n    y = work(x)\n    return y, -y",
+        "y = pair()",
+        "y",
+    ),
+    "a helper returns what jit did": ("def score():\n    return measures(x)", "m = score()", "m"),
+    "a dropped result needs no new name": ("", "for _ in range(none):\n    work(x)", "len(dir())"),
+}
+# Each is outside the safe form, and the last item says whether waiting would really raise.
+DOUBTFUL = {
+    "keys of an enum": (
+        "import enum\nPart = enum.Enum('Part', 'A B')\n"
+        "def score():\n    return {Part.A: work(x), Part.B: work(x)}",
+        "m = score()",
+        True,
+    ),
+    "a helper adds a key": (
+        "def score(key):\n    m = measures(x)\n    tag(m, key)\n    return m",
+        "m = score(none)",
+        True,
+    ),
+    "a helper hands back a donated input": (
+        "old = x + 1\ndonating(old)[0].block_until_ready()\n"
+        "def both(given):\n    return given, work(x)",
+        "pair = both(old)",
+        True,
+    ),
+    "a helper's loop is empty": (
+        "def train(state):\n    for _ in range(none):\n        state = work(state)\n"
+        "    return state",
+        "y = train(eval('{0: 1, None: 2}'))",
+        True,
+    ),
+    "a training loop is empty": (
+        "state = eval('{0: 1, None: 2}')",
+        "for _ in range(none):\n    state = work(state)",
+        True,
+    ),
+    "no pass replaces a donated input": (
+        "y = jax.block_until_ready(donating(x))",
+        "for _ in range(none):\n    x = work(x)",
+        True,
+    ),
+    "a method keeps the result": ("", "for _ in range(passes):\n    model.step()", False),
 }
 
 
@@ -94,14 +159,48 @@ def test_an_awkward_program_is_fixed_and_runs_as_before(parts):
     assert_same(run(before).result, run(after).result, exactly=True)
 
 
+@pytest.mark.parametrize(("setup", "code", "raises"), DOUBTFUL.values(), ids=DOUBTFUL)
+def test_a_value_outside_the_safe_form_gets_an_unsafe_fix(setup, code, raises):
+    before = timed(setup, code, "0")
+    run(before)
+    assert fixed(before, unsafe=False) == before
+    after = fixed(before, unsafe=True)
+    assert after != before
+    with pytest.raises((ValueError, RuntimeError)) if raises else contextlib.nullcontext():
+        run(after)
+
+
+@pytest.mark.parametrize(
+    ("top", "inside", "is_safe"),
+    [
+        ("import jax.numpy as jnp", "pass", True),
+        ("", "import jax.numpy as jnp", True),
+        ("", "if len('.'): import jax.numpy as jnp", False),
+        ("if len('.'): import jax.numpy as jnp", "pass", False),
+        ("", "from arrays import jnp", False),
+    ],
+)
+def test_the_fix_is_safe_only_where_jax_is_imported_already(top, inside, is_safe, write, tmp_path):
+    write("pyproject.toml", "")
+    write("arrays.py", "import jax.numpy as jnp\n")
+    text = (
+        f"import time\n{top}\ndef main():\n    {inside}\n    x = jnp.ones(3)\n"
+        "    start = time.time()\n    y = jnp.dot(x, x)\n    return y, time.time() - start\n"
+    )
+    write("main.py", text)
+    (fix,) = [each.fix for each in findings(text, tmp_path / "main.py") if each.code == "JAX301"]
+    assert fix.safe is is_safe
+    if is_safe:
+        assert run(fixed(text, unsafe=False)).main()[0] == 3
+
+
 @pytest.mark.parametrize(
     "code",
     [
         "work(x)",
         "y = work(x)",
-        "for _ in range(3):\n    work(x)",
+        "for _ in range(3):\n    y = work(x)",
         "a, b = work(x), 1",
-        "model.step()",
         "kept = [work(x) for _ in range(1)]",
     ],
 )

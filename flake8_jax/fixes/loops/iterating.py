@@ -5,10 +5,10 @@ import libcst as cst
 from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, packed
+from flake8_jax.fixes.preconditions import loop_plan
+from flake8_jax.fixes.preconditions.loop_headers import Header
 from flake8_jax.model.frames import Loop
 from flake8_jax.queries import liveness
-from flake8_jax.queries.loops import headers
-from flake8_jax.queries.loops.headers import Header
 from flake8_jax.source import syntax
 
 
@@ -77,6 +77,6 @@ class Iteration:
 
     def _bound(self, node: cst.BaseExpression, *, as_operand: bool = False) -> str:
         editor = self._editor
-        if not headers.may_be_an_int(editor.facts, self._loop, node):
+        if not loop_plan.is_python_integer(self._loop, node):
             return f"{builtin(editor, 'int', self._loop.node)}({editor.argument(node)})"
         return editor.operand(node) if as_operand else editor.argument(node)

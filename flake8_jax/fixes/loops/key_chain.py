@@ -1,25 +1,27 @@
 """`for _ in range(n): _, key = split(key)`, which gives the same bits as a lax.fori_loop.
 
-That holds when the loop does nothing else and nothing reads its other variables. lax takes only a
-plain integer as a bound, and traces its body even for no passes, when the key may be anything.
+It is safe when the loop does nothing else, nothing reads its other variables, and its bound is a
+Python integer or a static argument. lax takes only a plain integer as a bound, and traces its body
+even for no passes, when the key may be anything: hence `int(n)`, under `if int(n) > 0`.
 """
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.nodes import Op
 from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.fixes.loops.iterating import builtin
+from flake8_jax.fixes.preconditions import loop_plan
+from flake8_jax.fixes.preconditions.loop_headers import Header
 from flake8_jax.library.randomness import SPLIT
 from flake8_jax.model.frames import Frame, Loop
-from flake8_jax.model.values import External
+from flake8_jax.model.values import External, integer
 from flake8_jax.queries import liveness
-from flake8_jax.queries.loops import headers, plan, unrolling
-from flake8_jax.queries.loops.headers import Header
-from flake8_jax.semantics import dtypes
 from flake8_jax.source import syntax
 
-_LARGEST_BOUND = 2**31 - 1
+_RISK = "the number of passes, as the bound is now read twice and may not be a Python integer"
 
 
 def rewrite(editor: Editor, loop: Loop, node: cst.For, header: Header) -> bool:
@@ -36,44 +38,53 @@ def rewrite(editor: Editor, loop: Loop, node: cst.For, header: Header) -> bool:
     site = editor.site(node)
     if not liveness.is_bound_before(site, key):
         return False
-    plan.check_temporary(site, dropped)
-    fori_loop, bounds = (
-        naming.spelling(editor, "jax.lax.fori_loop", node),
-        _bounds(editor, node, header),
-    )
-    lines = [f"{key} = {fori_loop}({', '.join(bounds)}, lambda _, {key}: {step}, {key})"]
+    loop_plan.check_temporary(site, dropped)
+    count, test = _passes(editor, loop, header)
+    fori_loop = naming.spelling(editor, "jax.lax.fori_loop", node)
+    lines = [f"{key} = {fori_loop}(0, {count}, lambda _, {key}: {step}, {key})"]
     indent, comments = editor.indent(node), editor.comments_in(editor.whole_lines(node))
     if len(comments) == 1 and comments[0] in editor.module.line(editor.range(node).end.line):
         lines[0] += f"  {comments.pop()}"
-    if not _is_surely_a_key(editor, loop, key):
-        if any(type(each) is cst.Call for bound in header.bounds for each in syntax.walk(bound)):
-            raise NoFixError(f"`{key}` may be no key when the loop has no passes")
-        test = f"{editor.operand(header.bounds[0])} > 0" if len(header.bounds) == 1 else ""
-        lines = [f"if {test or f'{bounds[1]} > {bounds[0]}'}:", editor.indent_step(node) + lines[0]]
+    if test:
+        lines = [f"if {test}:", editor.indent_step(node) + lines[0]]
     editor.replace(editor.whole_lines(node), "\n".join(indent + s for s in (*comments, *lines)))
     return True
 
 
-def _bounds(editor: Editor, node: cst.For, header: Header) -> list[str]:
-    """Only the number of passes matters."""
-    bounds = header.bounds
-    numbers = [int(each.value, 0) for each in bounds if type(each) is cst.Integer]
-    if len(numbers) == len(bounds) < 3 and max(numbers) <= _LARGEST_BOUND:
-        return ["0"] * (2 - len(bounds)) + list(map(editor.text, bounds))
+def _passes(editor: Editor, loop: Loop, header: Header) -> tuple[str, str]:
+    """The number of passes as a Python integer, and the test that there are any, if one is due."""
+    bounds, node = header.bounds, loop.node
+    if all(type(each) is cst.Integer for each in bounds) and integer(loop.length):
+        return str(integer(loop.length)), ""
+    if any(_has_an_effect(editor.frame, each) for each in bounds):
+        raise NoFixError("the loop's bound would be worked out twice")
     if len(bounds) > 1:
-        counted = f"range({', '.join(map(editor.argument, bounds))})"
-        return ["0", f"{builtin(editor, 'len', node)}({counted})"]
-    if headers.is_surely_an_int(editor.facts, editor.frame, bounds[0]):
-        return ["0", editor.text(bounds[0])]
-    return ["0", f"{builtin(editor, 'int', node)}({editor.argument(bounds[0])})"]
+        editor.admit(_RISK)
+        count = f"{builtin(editor, 'len', node)}(range({', '.join(map(editor.argument, bounds))}))"
+        return count, f"{count} > 0"
+    count = f"{builtin(editor, 'int', node)}({editor.argument(bounds[0])})"
+    is_static = _is_static_argument(editor.frame, bounds[0])
+    if not is_static and not loop_plan.is_python_integer(loop, bounds[0]):
+        editor.admit(_RISK)
+    return count, f"{count} > 0"
 
 
-def _is_surely_a_key(editor: Editor, loop: Loop, key: str) -> bool:
-    """Either a pass is sure to split it, or every caller is seen to give one."""
-    if unrolling.exact_passes(loop):
-        return True
-    values = [each.entry.get(key) for each in plan.runs_of(editor.facts, loop)]
-    return all(each is not None and dtypes.of(each).kind == "key" for each in values)
+def _has_an_effect(frame: Frame, bound: cst.BaseExpression) -> bool:
+    """Whether working a bound out may do more than read: it assigns, or calls other than `len`."""
+    parts = list(syntax.walk(bound))
+    names = {frame.calls[each].name for each in parts if each in frame.calls}
+    return bool(names - {"builtins.len"}) or any(type(each) is cst.NamedExpr for each in parts)
+
+
+def _is_static_argument(frame: Frame, bound: cst.BaseExpression) -> bool:
+    """Whether a bound is a parameter that jit hashes in each call, so that it is no JAX array."""
+    node = node_of(frame, bound)
+    if node is None or node.op is not Op.PARAMETER or node.variable is None:
+        return False
+    name = node.variable.name
+    return bool(frame.callers) and all(
+        any(name in crossing.static for crossing in call.crossings) for call in frame.callers
+    )
 
 
 def _split_key(frame: Frame, value: cst.BaseExpression) -> str | None:

@@ -8,25 +8,25 @@ from flake8_jax.fixes.edit.editor import Editor, packed
 from flake8_jax.fixes.loops import key_chain
 from flake8_jax.fixes.loops.iterating import Iteration, builtin
 from flake8_jax.fixes.loops.stacking import STACKERS, Stacks
+from flake8_jax.fixes.preconditions import loop_headers, loop_plan
+from flake8_jax.fixes.preconditions.loop_headers import Header
+from flake8_jax.fixes.preconditions.loop_plan import Output, Plan
 from flake8_jax.model.frames import Loop
 from flake8_jax.model.values import Const
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.loops import headers, plan
-from flake8_jax.queries.loops.headers import Header
-from flake8_jax.queries.loops.plan import Output, Plan
 from flake8_jax.source import syntax
 
 
 def roll(facts: Facts, loop: Loop) -> Fix:
-    node, editor = loop.node, Editor(facts, loop.steps[0].frame)
+    node, editor = loop.node, Editor(facts, loop.head.frame)
     if isinstance(node, cst.While):
         raise NoFixError("only a `for` loop is rolled")
     clause = node if isinstance(node, cst.For) else node.for_in
-    header, function = headers.read(editor.frame, clause), plan.check_scope(facts, loop)
+    header, function = loop_headers.read(editor.frame, clause), loop_plan.check_scope(loop)
     if clause.asynchronous or editor.comments_in(clause.target) or editor.comments_in(clause.iter):
         raise NoFixError("the header of the loop cannot be rewritten")
     if not isinstance(node, cst.For):
-        found = plan.check_body(loop)
+        found = loop_plan.check_body(loop)
         _map(editor, loop, header, found)
         return _unsafe(editor, "map", found)
     if node.orelse or not editor.line_holding(node):
@@ -35,7 +35,7 @@ def roll(facts: Facts, loop: Loop) -> Fix:
         return editor.fix("Advance the key with lax.fori_loop")
     if type(node.body) is not cst.IndentedBlock:
         raise NoFixError("the loop's body is on the line of its header")
-    found = plan.make(facts, function, loop, node)
+    found = loop_plan.make(function, loop, node)
     primitive = _Rewriter(editor, function, loop, node, header, found).rewrite()
     return _unsafe(editor, primitive, found)
 
@@ -64,7 +64,7 @@ def _map(editor: Editor, loop: Loop, header: Header, found: Plan) -> None:
         or len(around.args) > 1
     ):
         raise NoFixError("the list is not stacked at once, along its first axis")
-    if type(node.for_in.target) is not cst.Name or not plan.is_one_array(loop, node.elt):
+    if type(node.for_in.target) is not cst.Name or not loop_plan.is_one_array(loop, node.elt):
         raise NoFixError("lax.map needs one variable and one array for each pass")
     if found.index_is_an_operand:
         raise NoFixError("an array of indices is not weakly typed, so a result's dtype may change")

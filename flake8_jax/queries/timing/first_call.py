@@ -1,15 +1,15 @@
-"""Whether a timed call of a jitted function is its first."""
+"""Whether a timed call of a jitted function is its first, and so compiles it."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-import libcst as cst
-
-from flake8_jax.limits import MAX_SEARCH
+from flake8_jax.dataflow.building import argument_node
+from flake8_jax.dataflow.memo import memoised
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import (
-    Argument,
     Array,
     Birth,
     External,
@@ -19,143 +19,193 @@ from flake8_jax.model.values import (
     transforms_of,
     unwrap,
 )
-from flake8_jax.queries import liveness
+from flake8_jax.queries import frequency, liveness
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency
 from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.queries.timing.regions import Region, Regions
-from flake8_jax.source import syntax
+from flake8_jax.queries.timing.unfinished_work import within
 
 
 class ColdCall(NamedTuple):
-    step: Call  # in the timed code
+    step: Call  # in the function or script that does the timing
     call: Call  # that step, or the compiled call that it leads to
+
+
+class _Runs(NamedTuple):
+    """Where one function or script runs compiled code."""
+
+    steps: dict[object, list[Call]]  # those that run each compiled function, in order
+    firsts: dict[Call, list[Call]]  # a step's compiled calls that no earlier step has made
+    cold: list[Call]  # the steps that have some, in order
 
 
 class FirstCalls:
     def __init__(self, facts: Facts) -> None:
         self._program = facts.program
-        self._spans = facts[Regions]
-        self._frequency = facts[Frequency]
-        self._firsts: dict[int, set[Step]] = {}
+        self._regions = facts[Regions]
+        self._runs_elsewhere: dict[tuple[object, Step], bool] = {}
 
-    def cold_call(self, span: Region) -> ColdCall | None:
-        """A call in the span that must compile, of a function that nothing else times."""
-        if span.closing.context.loop or _repeats_itself(span):
+    def only_timing(self, region: Region) -> ColdCall | None:
+        """A call that must compile in this region, of a function that no other region times."""
+        if region.closing.context.loop or _repeats_itself(region):
             return None
-        for step in span.steps:
-            if type(step) is Call:
-                for call in compiled_calls(step):
-                    if self._is_cold(call, span):
-                        return ColdCall(step, call)
+        timed = self._regions.around(region.closing.frame).steps
+        for cold in self._cold_calls(region):
+            if not any(each in timed for each in _later_runs(cold.call, region)):
+                return cold
         return None
 
-    def comes_first(self, step: Step) -> bool:
-        """Whether a step calls a compiled function that no earlier step of its flow calls."""
-        steps = step.frame.steps
-        if id(steps) not in self._firsts:
-            calls = [each for each in reversed(steps) if type(each) is Call]
-            firsts = {_identity(inner): call for call in calls for inner in compiled_calls(call)}
-            self._firsts[id(steps)] = set(firsts.values())
-        return step in self._firsts[id(steps)]
-
-    def runs_again(self, call: Call) -> bool:
-        """Whether another place in the code calls the same compiled function."""
-        return any(other.node is not call.node for other in self._calls[_identity(call)])
-
-    def _is_cold(self, call: Call, span: Region) -> bool:
-        frame, birth = span.closing.frame, _birth(call)
-        is_made_here = birth is not None and birth.frame.steps is frame.steps
-        if not is_made_here:
-            is_ours = birth is not None and birth.frame.unit.module is self._program.module
-            if not self._frequency.is_on_host(frame) or (call.control_flow and not is_ours):
-                return False
-            if not self._runs_once(frame):
-                return False
-        earlier = frame.steps[max(span.opening.index - MAX_SEARCH, 0) : span.opening.index]
-        if any(type(step) is Call and _is_handed(step, call) for step in earlier):
+    def is_a_warm_up(self, region: Region) -> bool:
+        """Whether a region compiles code, in no loop, that a later loop or region runs again."""
+        if region.timeit or region.magic == "timeit":
             return False
-        others = self._calls[_identity(call)]
-        return all(_differ(each, call) or self._is_harmless(each, span, set()) for each in others)
+        timed = self._regions.around(region.closing.frame).steps
+        return any(
+            later.context.loop or later in timed
+            for step, call in self._cold_calls(region)
+            if not step.context.loop and not call.context.loop
+            for later in _later_runs(call, region)
+        )
 
-    def _runs_once(self, frame: Frame) -> bool:
-        calls = frame.real_callers
-        if len(calls) != 1:
-            return not calls
-        return not calls[0].context.loop and self._runs_once(calls[0].frame)
+    def _cold_calls(self, region: Region) -> Iterator[ColdCall]:
+        """The calls that must compile in a region, and in no shorter one."""
+        frame = region.closing.frame
+        runs, timed = _runs(frame.steps[0].frame), self._regions.around(frame).steps
+        for step in within(runs.cold, region.opening.index, region.closing.index):
+            if timed.get(step, region).closing is region.closing:
+                calls = runs.firsts[step]
+                yield from (ColdCall(step, each) for each in calls if self._is_cold(each, frame))
 
-    def _is_harmless(self, call: Call, span: Region, seen: set[Call]) -> bool:
-        """Whether another call of the function is neither a warm-up nor a second timing."""
-        if span.holds(call) or call in seen:
-            return not call.is_ahead_of_time
-        seen.add(call)
-        frame = span.closing.frame
-        if call.frame.steps is frame.steps:
-            return call.index > span.closing.index and not self._spans.times(call)
-        callers = call.frame.real_callers
-        if callers:
-            return all(self._is_harmless(each, span, seen) for each in callers)
-        # A function run for want of a caller is no warm-up if it has a real caller too.
-        is_imagined = not call.frame.callers and bool(self._frequency.callers(call.frame))
-        is_idle = frame.function is None and self._is_never_named(call.frame)
-        return is_imagined or is_idle or _is_other_run(call.frame, frame)
-
-    def _is_never_named(self, frame: Frame) -> bool:
-        """Such a function cannot have run by the time that its own module's code does."""
-        function, unit = frame.function, frame.unit
-        if function is None or unit.decorated or unit.binds != [function.name] or unit.owner:
-            return False
-        return len(liveness.units_with(unit.module, function.name)) == 1
+    def _is_cold(self, call: Call, frame: Frame) -> bool:
+        """Whether no other function, and no earlier call of this one, can have compiled it."""
+        birth = _birth(call)
+        if birth is None or birth.frame.steps is not frame.steps:
+            if not frequency.is_on_host(frame) or not _runs_once(frame):
+                return False
+            if call.control_flow and birth is None:
+                return False
+        key = _identity(call), frame.steps[0]
+        if key not in self._runs_elsewhere:
+            seen: set[Call] = set()
+            others = self._calls[_identity(call)]
+            self._runs_elsewhere[key] = any(_may_warm_up(each, frame, seen) for each in others)
+        return not self._runs_elsewhere[key]
 
     @cached_property
     def _calls(self) -> dict[object, list[Call]]:
         found = defaultdict(list)
         for frame in self._program.frames:
-            for call in frame.calls.values():
-                if _compiles(call):
-                    found[_identity(call)].append(call)
+            for call in filter(_compiles, frame.calls.values()):
+                found[_identity(call)].append(call)
         return found
+
+
+def runs_again(cold: ColdCall, region: Region) -> bool:
+    """Whether code after a region runs the same compiled function."""
+    return bool(_later_runs(cold.call, region))
+
+
+def _later_runs(call: Call, region: Region) -> Sequence[Call]:
+    steps = region.closing.frame.steps
+    return within(_runs(steps[0].frame).steps[_identity(call)], region.closing.index, len(steps))
+
+
+@memoised()
+def _runs(frame: Frame) -> _Runs:
+    runs = _Runs(defaultdict(list), {}, [])
+    earlier: dict[object, list[Call]] = defaultdict(list)
+    handed_over: list[Value] = []  # to code that is out of sight, which may run them
+    for step in (each for each in frame.steps if type(each) is Call):
+        for call in compiled_calls(step):
+            made = earlier[_identity(call)]
+            is_new = all(_differ(each, call) for each in reversed(made))
+            if is_new and _function(call) not in handed_over and not call.is_ahead_of_time:
+                runs.firsts.setdefault(step, []).append(call)
+            made.append(call)
+            runs.steps[_identity(call)].append(step)
+        if _is_unseen(step):
+            handed_over += filter(transforms_of, step.arguments.values())
+    return runs._replace(cold=list(runs.firsts))
+
+
+def _is_unseen(call: Call) -> bool:
+    is_foreign = bool(call.name) and not call.name.startswith(("jax.", "functools."))
+    return (call.is_opaque or is_foreign) and not call.crossings
+
+
+def _runs_once(frame: Frame) -> bool:
+    calls = frame.real_callers
+    if len(calls) != 1:
+        return not calls
+    return not calls[0].context.loop and _runs_once(calls[0].frame)
+
+
+def _may_warm_up(call: Call, timing: Frame, seen: set[Call]) -> bool:
+    """Whether a call can be reached other than from the frame that does the timing."""
+    frame = call.frame
+    if call in seen or frame.steps is timing.steps:
+        return False
+    seen.add(call)
+    if frame.real_callers:
+        return any(_may_warm_up(each, timing, seen) for each in frame.real_callers)
+    if frame.function is None:
+        return True
+    runs = frequency.runs_of(frame)
+    # A function that is run for want of a caller is no warm-up if it has a real caller too.
+    is_imagined = not frame.callers and any(each.real_callers for each in runs)
+    is_idle = timing.function is None and _is_never_named(frame, frame.function)
+    return not (is_imagined or is_idle or timing in runs)
+
+
+def _is_never_named(frame: Frame, function: Function) -> bool:
+    """Whether nothing mentions a function, which then cannot run before its module's code ends."""
+    unit = frame.unit
+    if unit.decorated or unit.binds != [function.name] or unit.owner:
+        return False
+    return len(liveness.units_with(unit.module, function.name)) == 1
 
 
 def _differ(one: Call, other: Call) -> bool:
     """Whether two calls are visibly given arrays of other shapes, so that each compiles."""
     if one.context.loop or one.frame.steps is not other.frame.steps:
         return False
-    pairs = zip(one.arguments.positional, other.arguments.positional, strict=False)
-    return any(shapes_differ(a.value, b.value) or _is_part_of(a, b) for a, b in pairs)
+    for ours, theirs in zip(one.arguments.positional, other.arguments.positional, strict=False):
+        part, whole = argument_node(one, ours), argument_node(other, theirs)
+        if shapes_differ(ours.value, theirs.value) or (part and _is_part_of(part, whole)):
+            return True
+    return False
 
 
-def _is_part_of(part: Argument, whole: Argument) -> bool:
-    """`x[:10]` or `x[0]`, and `x`."""
-    node = part.site.node if part.site and type(part.value) is Array else None
-    name = syntax.dotted(whole.site.node) if whole.site else None
-    if type(node) is not cst.Subscript or name is None or syntax.dotted(node.value) != name:
+def _is_part_of(part: Node, whole: Node | None) -> bool:
+    """Whether they are `x[:10]` or `x[0]`, and `x`."""
+    if type(part.value) is not Array or part.inputs[:1] != (whole,):
         return False
-    first = node.slice[0].slice
-    return type(first) is not cst.Slice or first.upper is not None
+    if type(part.detail) is slice:
+        return part.detail.stop is not None
+    return part.op is Op.INDEX or type(part.key) is int
 
 
-def _is_other_run(frame: Frame, timed: Frame) -> bool:
-    return bool(frame.function and timed.function and frame.function.node is timed.function.node)
-
-
-def _repeats_itself(span: Region) -> bool:
-    """`timeit.repeat` and `%timeit` time several runs, and a `setup` may warm up."""
-    if span.timeit:
-        return span.timeit.has_setup or not span.timeit.name.endswith(".timeit")
-    return span.magic == "timeit"
+def _repeats_itself(region: Region) -> bool:
+    """Whether the timer makes several runs, as `%timeit` does, or has a `setup` to warm up."""
+    if region.timeit:
+        return region.timeit.has_setup or not region.timeit.name.endswith(".timeit")
+    return region.magic == "timeit"
 
 
 def _compiles(call: Call) -> bool:
     return call.context.tracing is None and bool(call.compilers() or call.control_flow)
 
 
-def compiled_calls(call: Call) -> list[Call]:
+def compiled_calls(call: Call) -> Sequence[Call]:
     """This call, or the compiled calls in the plain functions that it runs."""
     if _compiles(call):
         return [call]
-    frames = [f for t in call.targets for f in t.frame.reachable(lambda c: not _compiles(c))]
-    return [inner for frame in frames for inner in frame.calls.values() if _compiles(inner)]
+    return [inner for target in call.targets for inner in _compiled_in(target.frame)]
+
+
+@memoised(meanwhile=())
+def _compiled_in(frame: Frame) -> Sequence[Call]:
+    return list({inner: None for call in frame.calls.values() for inner in compiled_calls(call)})
 
 
 def _function(call: Call) -> Value:
@@ -168,7 +218,7 @@ def _birth(call: Call) -> Birth | None:
 
 
 def _identity(call: Call) -> object:
-    """Calls with one identity share compiled code."""
+    """A key that is equal for calls that share compiled code."""
     function = _function(call)
     base = unwrap(function)
     labels = tuple(crossing.transformed.transform.label for crossing in call.crossings)
@@ -176,11 +226,3 @@ def _identity(call: Call) -> object:
         return call.control_flow is None, labels, base.node
     sites = tuple(each.site.node for each in transforms_of(function))
     return labels, base.name if type(base) is External else sites or call.node
-
-
-def _is_handed(step: Call, call: Call) -> bool:
-    """Whether code that cannot be seen was given the function, and may have warmed it up."""
-    is_unseen = step.is_opaque or (
-        bool(step.name) and not step.name.startswith(("jax.", "functools."))
-    )
-    return is_unseen and not step.crossings and _function(call) in step.arguments.values()

@@ -2,11 +2,11 @@
 
 from functools import partial
 
+from flake8_jax.dataflow import conditions
 from flake8_jax.fixes.loops import rolling
 from flake8_jax.model.frames import Loop
-from flake8_jax.queries.loops import unrolling
-from flake8_jax.queries.loops.extent import Extents
-from flake8_jax.queries.loops.unrolling import Loops
+from flake8_jax.queries.loops import counting, items, unrolling
+from flake8_jax.queries.loops.items import Need
 from flake8_jax.rules.base import Rule
 from flake8_jax.source import syntax
 
@@ -15,55 +15,54 @@ class UnrolledLoop(Rule):
     code = "JAX202"
     spares_tests = True
     needs_tracing = True
+    callers_decide = True
 
     def visit_For(self, node: syntax.Loop) -> None:
         loop = self.frame.loops[node]
-        if not self.context.compiled or not self._is_long(loop):
+        if not self.context.compiled or not unrolling.has_array_work(loop):
+            return
+        count, is_long = counting.passes(loop), self._is_long(loop)
+        may_be_long = count is None and counting.is_counted(loop)
+        if not (is_long or (may_be_long and self.facts.settings.strict)):
             return
         outer = loop.outer.chain() if loop.outer else ()
-        if any(self._is_long(each) and not self._is_doubtful(each) for each in outer):
+        if any(self._is_long(each) and not _is_over_objects(each) for each in outer):
             return
-        if self.facts[Loops].has_split(loop):
-            return  # JAX201 says more
-        if unrolling.passes(loop) is not None:
-            extent = f"{unrolling.total_passes(loop)} passes"
-        elif self.facts[Extents].axis(loop):
-            extent = "a pass for each row"
+        if unrolling.has_split(loop) or conditions.is_ruled_out(loop.head):
+            return  # JAX201 says more of a split
+        if count is not None:
+            extent = f"{unrolling.copies(loop)} passes"
         else:
-            extent = "a pass for each part of an array"
-        remedy = "Use lax.scan, lax.fori_loop, vmap or array operations"
-        if unrolling.cannot_be_rolled(loop):
-            remedy = "Give its passes one shape and no static values, so that lax.scan can run them"
+            extent = "a pass for each row" if is_long else "its length is not known"
         self.report(
             node,
             f"{self.transform} unrolls this Python loop ({extent}) and compiles every pass "
-            f"separately, which is slow. {remedy}",
+            f"separately, which is slow{'' if is_long else ' if there are many'}. {_remedy(loop)}",
             partial(rolling.roll, self.facts, loop),
-            strict=self._is_doubtful(loop),
+            strict=not is_long or _is_over_objects(loop),
         )
 
     visit_While = visit_ListComp = visit_GeneratorExp = visit_For
 
     def _is_long(self, loop: Loop) -> bool:
-        limit, own = self.facts.settings.unroll_limit, unrolling.passes(loop)
-        if own is None:
-            extents = self.facts[Extents]
-            is_long = extents.axis(loop) is not None or extents.fills_parts(loop)
-        elif own < limit:
-            # Short loops multiply, but one that is long by itself takes the finding.
-            inner = unrolling.inner_loops(loop)
-            is_long = unrolling.total_passes(loop) >= limit and not any(map(self._is_long, inner))
-        else:
-            is_long = True
-        return (
-            is_long
-            and self.facts[Loops].has_array_work(loop)
-            and not unrolling.is_over_layers(loop)
-            and not unrolling.takes_objects(loop)
-        )
+        limit, count = self.facts.settings.unroll_limit, counting.passes(loop)
+        if count is None:
+            # Another axis may hold a few components, unless the loop walks along it.
+            axis = counting.open_axis(loop)
+            return axis == 0 or (bool(axis) and axis != -1 and Need.INDEX in items.needs(loop))
+        if count >= limit or unrolling.copies(loop) < limit:
+            return count >= limit
+        # Short loops multiply, but an inner one that is long by itself takes the finding.
+        return all(unrolling.copies(each) < limit for each in counting.inner_loops(loop))
 
-    def _is_doubtful(self, loop: Loop) -> bool:
-        limit = self.facts.settings.unroll_limit
-        if unrolling.passes(loop) is None and self.facts[Extents].seems_short(loop, limit):
-            return True
-        return unrolling.cannot_be_rolled(loop) or self.facts[Loops].is_for_eager_use(loop)
+
+def _is_over_objects(loop: Loop) -> bool:
+    return unrolling.is_over_layers(loop) or Need.OBJECT in items.needs(loop)
+
+
+def _remedy(loop: Loop) -> str:
+    if _is_over_objects(loop):
+        return "If its layers or objects are alike, stack their arrays and use lax.scan"
+    if unrolling.has_unlike_passes(loop):
+        return "Give its passes one shape and no static values, so that lax.scan can run them"
+    return "Use lax.scan, lax.fori_loop, vmap or array operations"

@@ -1,9 +1,8 @@
-"""What the two timing rules share: finding the spans at each kind of node."""
+"""What the two timing rules share: finding the regions at each kind of node."""
 
 import libcst as cst
 
 from flake8_jax.library.timing import CLOCKS, DECORATORS, LOOP_TIMER, TIMING_CALLS
-from flake8_jax.model.frames import Call, Step
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.regions import Region, Regions
 from flake8_jax.rules.base import Rule
@@ -20,12 +19,12 @@ class TimingRule(Rule):
         has_blocks = any(frame.blocks for frame in facts.frames)
         return has_blocks or not facts.program.library_calls.isdisjoint(_TIMERS)
 
-    def check(self, span: Region) -> None:
+    def check(self, region: Region) -> None:
         raise NotImplementedError
 
     def visit_BinaryOperation(self, node: cst.BinaryOperation) -> None:
-        for span in self.facts[Regions].of_duration(self.frame, node):
-            self._offer(span)
+        for region in self.facts[Regions].of_duration(self.frame, node):
+            self._offer(region)
 
     def visit_With(self, node: cst.With) -> None:
         for block in self.frame.blocks[node]:
@@ -41,15 +40,9 @@ class TimingRule(Rule):
 
     def visit_Decorator(self, node: cst.Decorator) -> None:
         regions, call = self.facts[Regions], self.call(node)
-        for span in (regions.of_call(call), *regions.of_decorator(call)):
-            self._offer(span)
+        for region in (regions.of_call(call), *regions.of_decorator(call)):
+            self._offer(region)
 
-    def is_another_files_mistake(self, work: Step) -> bool:
-        """An imported timing helper concerns this file only if it times what it was handed."""
-        if work.frame.unit.module is self.facts.module:
-            return False
-        return type(work) is not Call or work.callee not in work.frame.parameters.values()
-
-    def _offer(self, span: Region | None) -> None:
-        if span and span.closing.context.tracing is None:
-            self.check(span)
+    def _offer(self, region: Region | None) -> None:
+        if region and region.closing.context.tracing is None:
+            self.check(region)

@@ -134,3 +134,11 @@ def test_a_loop_is_reported_in_the_file_that_jits_it(tmp_path):
     text = "import jax\nfrom walks import walk\njax.jit(walk)(1.0)\n"
     (found,) = check(text, tmp_path / "main.py", Settings())
     assert (found.code, found.related[0].path.name) == ("JAX202", "walks.py")
+
+
+@pytest.mark.parametrize(
+    ("passes", "level"), [(8, "note"), (9, "warning"), ("len(dir())", "warning")]
+)
+def test_a_few_splits_are_a_note(passes, level):
+    (found,) = check(program(KEY_CHAIN.format(passes)), None, Settings())
+    assert found.level == level

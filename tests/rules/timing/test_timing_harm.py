@@ -1,5 +1,8 @@
 """JAX301 and JAX302: what has and has not happened when the clock is read."""
 
+import cProfile
+import pstats
+
 import pytest
 from fixing import fixed
 from real_jax import at_each_clock_read, codes, program, recorded_compiles
@@ -115,3 +118,33 @@ def test_the_fix_moves_the_compile_out_of_the_timing():
         elapsed = time.perf_counter() - start
     """)
     assert [compiles_while_timed(each) for each in (text, fixed(text, unsafe=True))] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "callback",
+    [
+        "jax.debug.callback(lambda _: None, x[0, 0])",
+        "io_callback(lambda _: None, None, x[0, 0])",
+        "x = x + jax.pure_callback(lambda v: v, x[0, 0], x[0, 0])",
+        "x = eqx.error_if(x, jnp.isnan(x).any(), 'not a number')",
+    ],
+)
+def test_work_with_a_host_callback_has_finished_on_a_cpu(callback):
+    imports = "import equinox as eqx\nfrom jax.experimental import io_callback\n"
+    text = imports + timed("pass").replace("def work(x):\n", f"def work(x):\n    {callback}\n")
+    assert finished_when_the_clock_stops(text)
+    assert codes(text) == []
+    assert [each.code for each in check(text, None, Settings(strict=True))] == ["JAX301"]
+
+
+def test_the_work_for_laps_of_one_clock_is_linear():
+    def calls_to_check(laps):
+        lap = "y = work(x)\nprint(time.time() - start)\n"
+        text = program("work, x = jax.jit(jnp.sin), jnp.ones(3)\nstart = time.time()\n", lap * laps)
+        with cProfile.Profile() as profile:
+            found = check(text, None, Settings())
+        assert len([each for each in found if each.code == "JAX301"]) >= laps - 1
+        return pstats.Stats(profile).total_calls
+
+    calls_to_check(2)  # loads the rules
+    assert calls_to_check(240) < 4.5 * calls_to_check(60)

@@ -5,15 +5,25 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.finding import NoFixError
+from flake8_jax.fixes.preconditions import carries, purity
 from flake8_jax.library.names import words
-from flake8_jax.model.frames import Call, Frame, Loop, Store, stores_in, stores_to
-from flake8_jax.model.values import UNKNOWN, Container, Instance, is_jax
-from flake8_jax.queries import liveness, purity, visible_effects
-from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency
-from flake8_jax.queries.loops import carries, items, unrolling
-from flake8_jax.queries.loops.items import Use, is_jax_array
+from flake8_jax.model.frames import Frame, Loop, Store, stores_to
+from flake8_jax.model.values import (
+    UNKNOWN,
+    Const,
+    Container,
+    Instance,
+    Scalar,
+    is_jax,
+    is_unknown,
+)
+from flake8_jax.queries import frequency, liveness
+from flake8_jax.queries.loops import counting, items, unrolling
+from flake8_jax.queries.loops.items import Need, is_jax_array
 from flake8_jax.semantics import shapes
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
@@ -39,9 +49,9 @@ class Plan(NamedTuple):
     runs_unseen_code: bool
 
 
-def check_scope(facts: Facts, loop: Loop) -> cst.CSTNode:
+def check_scope(loop: Loop) -> cst.CSTNode:
     """Gives the loop's function, if the loop's body can become a function inside it."""
-    node, frame = loop.node, loop.steps[0].frame
+    node, frame = loop.node, loop.head.frame
     if frame.function is None:
         raise NoFixError("the loop is not in a function")
     function = frame.function.node
@@ -51,21 +61,26 @@ def check_scope(facts: Facts, loop: Loop) -> cst.CSTNode:
     is_statement = isinstance(node, cst.For)
     if is_statement and any(liveness.is_captured(function, name, node) for name in loop.assigned):
         raise NoFixError("a closure reads one of the loop's variables")
-    if any(facts[Frequency].is_on_host(each.steps[0].frame) for each in runs_of(facts, loop)):
+    if any(frequency.is_on_host(each.head.frame) for each in runs_of(loop)):
         raise NoFixError("the function also runs outside jit, where lax would compile on each call")
     return function
 
 
-def runs_of(facts: Facts, loop: Loop) -> list[Loop]:
+def runs_of(loop: Loop) -> list[Loop]:
     """The same loop, for every caller of its function."""
-    function = loop.steps[0].frame.function
-    frames = facts.program.runs[function.node] if function else []
+    frames = frequency.runs_of(loop.head.frame)
     return [each.loops[loop.node] for each in frames if loop.node in each.loops]
+
+
+def is_python_integer(loop: Loop, bound: cst.BaseExpression) -> bool:
+    """Whether every caller in sight makes a bound an `int`. `range` takes other types too."""
+    values = [each.head.frame.value(bound) for each in runs_of(loop)]
+    return all(isinstance(each, Const | Scalar) and each.kind is int for each in values)
 
 
 def check_body(loop: Loop, own: Iterable[cst.CSTNode] = ()) -> Plan:
     """Whether tracing the body once loses nothing but its `own` statements."""
-    frame, node, own = loop.steps[0].frame, loop.node, set(own)
+    frame, node, own = loop.head.frame, loop.node, set(own)
     if unrolling.is_over_layers(loop):
         raise NoFixError("each pass has a layer of its own")
     body = node.body if isinstance(node, cst.For) else node
@@ -75,35 +90,43 @@ def check_body(loop: Loop, own: Iterable[cst.CSTNode] = ()) -> Plan:
             is_statement and not isinstance(part, _STATEMENTS) and part not in own
         ):
             raise NoFixError(f"`{frame.site(part).brief}` cannot move into a traced function")
-    for part in syntax.walk(body, into_scopes=False):
-        if type(part) is cst.Call and part not in frame.calls:
-            raise NoFixError("a branch of the body is never taken here, so it was not examined")
-    calls = [s for s in loop.steps if type(s) is Call and s.site.parent not in own]
-    doubtful = [call for call in calls if not purity.is_pure_call(call)]
-    changes = [s for s in stores_in(loop.steps) if purity.changes_an_object(s)]
-    effects = [s for s in changes if own.isdisjoint(s.site.ancestors())]
-    for step in (*filter(None, map(visible_effects.first_effect, doubtful)), *effects):
-        raise NoFixError(f"`{step.site.brief}` may have an effect, which would happen only once")
+    parts = syntax.walk(body, into_scopes=False)
+    made: list[cst.CSTNode] = [part for part in parts if type(part) is cst.Call]
+    target = node.target if isinstance(node, cst.For) else None
+    for name in syntax.names_in(target) if target else ():
+        made += [each for each in liveness.reads(body, name) if frame.is_pruned]
+    if any(each not in frame.values for each in made):
+        raise NoFixError("a branch of the body is never taken here, so it was not examined")
+    kept = {part for statement in own for part in _own_parts(statement)}
+    steps = [step for step in loop.steps if step.node not in kept]
+    if effect := purity.first_effect(steps):
+        raise NoFixError(f"`{effect.site.brief}` may have an effect, which would happen only once")
     if _may_use_up_an_iterator(frame, loop, body):
         raise NoFixError("the body may take items from an iterator")
-    uses = items.uses(loop)
-    if (worst := max(uses, default=Use.INDEX)) >= Use.PYTHON:
-        raise NoFixError(f"`{uses[worst].brief}` needs the loop's item as a Python value")
-    return Plan([], [], Use.OPERAND in uses, bool(doubtful))
+    needs = items.needs(loop)
+    if (worst := max(needs, default=Need.INDEX)) >= Need.PYTHON:
+        raise NoFixError(f"`{needs[worst].brief}` needs the loop's item as a Python value")
+    return Plan([], [], Need.OPERAND in needs, any(purity.doubtful_calls(steps)))
 
 
-def make(facts: Facts, function: cst.CSTNode, loop: Loop, node: cst.For) -> Plan:
-    frame = loop.steps[0].frame
+def _own_parts(statement: cst.CSTNode) -> list[cst.CSTNode]:
+    """The call and the list of `name.append(value)`."""
+    call = cst.ensure_type(cst.ensure_type(statement, cst.Expr).value, cst.Call)
+    return [call, cst.ensure_type(call.func, cst.Attribute).value]
+
+
+def make(function: cst.CSTNode, loop: Loop, node: cst.For) -> Plan:
+    frame = loop.head.frame
     lists = [
         found for each in syntax.statements(node.body) if (found := _append(loop, function, each))
     ]
     plan = check_body(loop, [statement for each in lists for statement in each.parts])
     carried, totals = _carried(loop, node), []
     for name in list(carried):
-        if not _is_stable(facts, loop, name):
+        if not _is_stable(loop, name):
             # A total that starts as 0 may grow to any shape, so scan stacks its terms instead.
             total = _total(frame, loop, node, name)
-            if total is None or any(unrolling.passes(each) == 0 for each in runs_of(facts, loop)):
+            if total is None or any(counting.passes(each) == 0 for each in runs_of(loop)):
                 raise NoFixError(
                     f"`{name}` may change its shape or dtype, which lax does not allow"
                 )
@@ -114,11 +137,11 @@ def make(facts: Facts, function: cst.CSTNode, loop: Loop, node: cst.For) -> Plan
     return plan._replace(carried=carried, outputs=lists + totals)
 
 
-def _is_stable(facts: Facts, loop: Loop, name: str) -> bool:
-    for run in runs_of(facts, loop):
+def _is_stable(loop: Loop, name: str) -> bool:
+    for run in runs_of(loop):
         if carries.may_change(run.entry.get(name, UNKNOWN), run.exit.get(name, UNKNOWN)):
             return False
-    return not carries.Reshaping(facts, loop, name).is_seen()
+    return not carries.is_reshaped(loop, name)
 
 
 def _may_use_up_an_iterator(frame: Frame, loop: Loop, body: cst.CSTNode) -> bool:
@@ -138,7 +161,7 @@ def _may_use_up_an_iterator(frame: Frame, loop: Loop, body: cst.CSTNode) -> bool
 
 def _carried(loop: Loop, node: cst.For) -> list[str]:
     """The variables that one pass leaves for the next, or for the code after the loop."""
-    site, body = loop.steps[0].frame.site(node), syntax.statements(node.body)
+    site, body = loop.head.frame.site(node), syntax.statements(node.body)
     assigned = syntax.assigned_names(node.body)
     ordered = dict.fromkeys(each.value for each in syntax.variables(node.body))
     carried = [name for name in ordered if name in assigned and liveness.reads_first(body, name)]
@@ -157,9 +180,10 @@ def _carried(loop: Loop, node: cst.For) -> list[str]:
 def _holds_arrays(store: Store) -> bool:
     if type(store.value) is Instance:
         return store.value.cls.is_pytree
-    call = store.frame.calls.get(store.source) if store.source else None
+    node = node_of(store.frame, store.node)
+    call = (node.inputs[0] if node.key is not None else node).call if node else None
     is_computed = call is not None and any(map(is_jax, call.arguments.values()))
-    return is_jax(store.value) or (is_computed and store.value is UNKNOWN)
+    return is_jax(store.value) or (is_computed and is_unknown(store.value))
 
 
 def check_temporary(loop: Site, names: Iterable[str]) -> None:
@@ -184,7 +208,7 @@ def _append(loop: Loop, function: cst.CSTNode, statement: syntax.Statement) -> O
     call = statement.value if type(statement) is cst.Expr else None
     if type(call) is not cst.Call or type(call.func) is not cst.Attribute or len(call.args) != 1:
         return None
-    receiver, added, frame = call.func.value, call.args[0], loop.steps[0].frame
+    receiver, added, frame = call.func.value, call.args[0], loop.head.frame
     if type(receiver) is not cst.Name or call.func.attr.value != "append" or added.star:
         return None
     name, owner = receiver.value, frame.value(receiver)
@@ -203,15 +227,15 @@ def _append(loop: Loop, function: cst.CSTNode, statement: syntax.Statement) -> O
 
 def is_one_array(loop: Loop, value: cst.BaseExpression) -> bool:
     """Not any pytree: scan would turn a list of dicts into a dict of arrays."""
-    if is_jax_array(loop.steps[0].frame.value(value)):
+    if is_jax_array(loop.head.frame.value(value)):
         return True
-    stores = stores_to(syntax.dotted(value), loop.steps)
-    return bool(stores) and all(map(_is_a_loss, stores))
+    node = node_of(loop.head.frame, value)
+    return node is not None and all(map(_is_a_loss, origins.alternatives(node)))
 
 
-def _is_a_loss(store: Store) -> bool:
-    """The `loss` of `loss, slope = value_and_grad(f)(x)`."""
-    call = store.frame.calls.get(store.source) if store.source and store.part == 0 else None
+def _is_a_loss(node: Node) -> bool:
+    """Whether it is the `loss` of `loss, slope = value_and_grad(f)(x)`."""
+    call = node.inputs[0].call if node.key == 0 else None
     outermost = call.crossings[0].transformed if call and call.crossings else None
     return bool(
         outermost and outermost.transform.label == "value_and_grad" and not outermost.options

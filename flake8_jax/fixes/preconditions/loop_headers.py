@@ -5,11 +5,8 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.finding import NoFixError
-from flake8_jax.model.frames import Frame, Loop
-from flake8_jax.model.values import UNKNOWN, Const, Scalar, integer
-from flake8_jax.queries.definitions import Definitions
-from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.loops import plan
+from flake8_jax.model.frames import Frame
+from flake8_jax.model.values import integer
 from flake8_jax.queries.loops.items import is_jax_array
 from flake8_jax.source import syntax
 
@@ -61,28 +58,3 @@ def _arguments_of(frame: Frame, node: cst.CSTNode, function: str) -> tuple[cst.B
         return ()
     is_plain = not any(each.star or each.keyword for each in node.args)
     return tuple(each.value for each in node.args) if is_plain else ()
-
-
-def is_surely_an_int(facts: Facts, frame: Frame, bound: cst.BaseExpression) -> bool:
-    """`range` also takes a bool or one of NumPy's integers, and a caller may pass those."""
-    frame, node = facts[Definitions].source(frame, bound)
-    if type(node) is cst.BinaryOperation:
-        return all(is_surely_an_int(facts, frame, side) for side in (node.left, node.right))
-    value, call = frame.value(node), frame.calls.get(node)
-    if call:
-        return call.name in ("builtins.len", "builtins.int")
-    if type(value) is Scalar and value.is_axis:
-        return type(node) is cst.Subscript
-    is_given = any(syntax.names_in(node) & set(each.parameters) for each in frame.enclosing())
-    return type(value) is Const and value.kind is int and not is_given
-
-
-def may_be_an_int(facts: Facts, loop: Loop, bound: cst.BaseExpression) -> bool:
-    """Whether no caller is seen to make it another type."""
-    values = [each.steps[0].frame.value(bound) for each in plan.runs_of(facts, loop)]
-    is_element = type(bound) is cst.Subscript  # of a NumPy array, if nothing is known of it
-    return all(
-        (each is UNKNOWN and not is_element)
-        or (isinstance(each, Const | Scalar) and each.kind is int)
-        for each in values
-    )
