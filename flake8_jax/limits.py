@@ -25,6 +25,9 @@ MAX_DOTS = 8  # in the name of a library's attribute, which `x = x.next` would e
 MAX_FOLDED_NUMBER = 10**12  # larger constants are not computed, since `9**9**9` would not end
 MAX_FOLDED_EXPONENT = 32
 MAX_FOLDED_TEXT = 500  # characters; `s = s + s` doubles them
+# Evaluated in other modules for one file. After that, each of their functions runs again only if
+# it is given other functions or models. Few files come near it, and some would take seconds.
+MAX_IMPORTED_EXPRESSIONS = 10_000
 MAX_INSTANCES = 32  # of one class, each with its own attributes
 MAX_ITEMS = 200  # of a list or dict, told apart
 MAX_PARTS = 2000  # of one value

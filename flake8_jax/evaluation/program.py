@@ -219,7 +219,9 @@ class Program:
         bound = declared_signature(node).bind(arguments)
         parameters = self._parameters(function, bound, arguments.is_open)
         context = Context(context.tracing, context.expects_error)
-        frame, is_new = self._shared_runs.frame_for(function, context, parameters)
+        frame, is_new = self._shared_runs.frame_for(
+            function, context, parameters, is_imported=is_imported
+        )
         if frame and is_new:
             self.runs.setdefault(node, []).append(frame)
             outer = self._distance
@@ -227,6 +229,7 @@ class Program:
                 self._distance = self._following.into(function, values, outer)
             self._run_function(frame, node)
             self._distance = outer
+            self._shared_runs.imported_expressions += len(frame.values) * is_imported
         return (frame, bound) if frame else LostSight.TOO_MANY_RUNS
 
     def release(self) -> None:

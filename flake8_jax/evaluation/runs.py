@@ -8,7 +8,17 @@ import libcst as cst
 from flake8_jax import limits
 from flake8_jax.model.frames import Context, Frame
 from flake8_jax.model.lattice import widen
-from flake8_jax.model.values import Array, Const, Container, DType, Function, Instance, Value
+from flake8_jax.model.values import (
+    Array,
+    Const,
+    Container,
+    DType,
+    Function,
+    Instance,
+    Value,
+    options_of,
+    unwrap,
+)
 
 Parameters = dict[str, Value]
 
@@ -17,9 +27,10 @@ class Runs:
     def __init__(self) -> None:
         self._runs: dict[tuple[cst.CSTNode, Frame, bool], list[Frame]] = {}
         self._counts: Counter[tuple[cst.CSTNode, bool]] = Counter()
+        self.imported_expressions = 0  # evaluated so far
 
     def frame_for(
-        self, function: Function, context: Context, parameters: Parameters
+        self, function: Function, context: Context, parameters: Parameters, *, is_imported: bool
     ) -> tuple[Frame | None, bool]:
         """A frame, unless a limit is reached, and whether it has yet to be run."""
         node, is_traced = function.node, context.tracing is not None
@@ -40,11 +51,23 @@ class Runs:
                     return run, False
         if self._counts[node, is_traced] >= limits.MAX_RUNS:
             return None, False
+        if is_imported and self.imported_expressions > limits.MAX_IMPORTED_EXPRESSIONS:
+            code = _code_in(parameters)
+            if any(_code_in(run.parameters) == code for run in earlier):
+                return None, False
         self._counts[node, is_traced] += 1
         frame = Frame(function.closure.unit, context, function)
         frame.parameters, frame.variables = parameters, dict(parameters)
         earlier.append(frame)
         return frame, True
+
+
+def _code_in(parameters: Parameters) -> set[object]:
+    """The functions and the classes of callable objects that a run is given."""
+    given = [unwrap(option) for value in parameters.values() for option in options_of(value)]
+    functions = {each.node for each in given if type(each) is Function}
+    classes = {each.cls for each in given if type(each) is Instance}
+    return {*functions, *[cls for cls in classes if cls.defines("__call__")]}
 
 
 def _numberless(value: Value) -> Value:

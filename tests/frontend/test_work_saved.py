@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 from frontend_samples import DISCARDED, codes, run
 
+from flake8_jax import engine, limits
+from flake8_jax.evaluation.program import Program
+from flake8_jax.settings import Settings
+
 each_front_end = pytest.mark.parametrize(
     "command", [["flake8", "--select=JAX"], ["flake8_jax", "check"]], ids=["plugin", "command"]
 )
@@ -49,3 +53,19 @@ def test_nothing_is_analysed_where_no_code_is_selected(write):
     write("a.py", DISCARDED)
     assert "flake8_jax.engine" not in imports("flake8", "--select=E9")[1]
     assert "libcst" not in imports("flake8_jax", "check", "--per-file-ignores=a.py:JAX")[1]
+
+
+def test_imported_code_is_not_run_again_and_again_past_the_limit(write, monkeypatch):
+    write("ops.py", "def apply(f, x, mode):\n    return f(x) if mode else x\n")
+    calls = "".join(f"    ops.apply(first, x, 'mode {i}')\n" for i in range(20))
+    text = f"import jax, ops\ndef first(x):\n    return x\n@jax.jit\ndef f(x):\n{calls}"
+    text += "    ops.apply(lambda v: float(v), x, 'last')\n"
+    runs, run_function = [], Program._run_function
+    monkeypatch.setattr(
+        Program,
+        "_run_function",
+        lambda p, f, n: runs.append(f.function.name) or run_function(p, f, n),
+    )
+    monkeypatch.setattr(limits, "MAX_IMPORTED_EXPRESSIONS", 0)
+    found = engine.check(text, write("main.py", text), Settings())
+    assert ([each.code for each in found], runs.count("apply")) == (["JAX502"], 2)
