@@ -66,6 +66,10 @@ SAME_KEYS = words("""
     builtins.list builtins.tuple jax.device_put jax.lax.stop_gradient jax.numpy.array
     jax.numpy.asarray
 """)
+# They deal out an array of keys in a way that is not followed, so each counts as drawn from.
+DEALING = words(
+    "builtins.iter jax.tree_util.tree_unflatten jax.tree.unflatten jax.tree.map"
+) | words("reshape stack", "jax.numpy.")
 # They give every device a copy.
 REPLICATING = words("flax.jax_utils.replicate jax.device_put_replicated")
 # They give every device the same result.

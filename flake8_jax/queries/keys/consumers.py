@@ -6,14 +6,24 @@ import enum
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_jax.dataflow import calls, effects, origins, records
+from flake8_jax.dataflow import calls, effects, origins, records, uses
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.nodes import Label, Node, Slot
 from flake8_jax.library import randomness
 from flake8_jax.library.samplers import SOURCES, KeyPath
 from flake8_jax.library.transforms import ABSTRACT_CALLS, HAIKU_TRANSFORMS
+from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Step
-from flake8_jax.model.values import NONE, Container, Transformed, Value, is_key, parts_of, truth
+from flake8_jax.model.values import (
+    NONE,
+    Array,
+    Container,
+    Transformed,
+    Value,
+    is_key,
+    parts_of,
+    truth,
+)
 
 _HASHED: KeyPath = ("flax",)
 
@@ -74,7 +84,8 @@ def may_consume(call: Call) -> bool:
     """A test that needs no graph. False if `consumers` would find nothing."""
     if _action(call.name) or "rngs" in call.arguments.keywords:
         return True
-    return any(map(_holds_a_key, call.arguments.values())) and _runs_unseen_code(call)
+    is_hidden = _deals_out(call) or _runs_unseen_code(call) or _constructs(call)
+    return is_hidden and any(map(_holds_a_key, call.arguments.values()))
 
 
 def consumers(node: Node, known: Node | None = None) -> Iterator[Consumer]:
@@ -89,7 +100,7 @@ def consumers(node: Node, known: Node | None = None) -> Iterator[Consumer]:
     if _turns_dropout_off(call) and call.method_name not in randomness.INIT_METHODS:
         return
     for label, given in node.labelled():
-        action = None if isinstance(label, Slot) else _action_on(call, label)
+        action = None if isinstance(label, Slot) else _action_on(call, label, given)
         if action is None:
             continue
         is_record = type(given.value) is Container and given.value.kind == "dict"
@@ -117,7 +128,7 @@ def _action(name: str) -> Action | None:
     return None
 
 
-def _action_on(call: Call, label: Label) -> Action | None:
+def _action_on(call: Call, label: Label, given: Node) -> Action | None:
     """What a call that no table has would do with a key in one of its arguments."""
     functions = [target.frame.function for target in call.targets]
     if call.method_name in randomness.INIT_METHODS:
@@ -130,7 +141,26 @@ def _action_on(call: Call, label: Label) -> Action | None:
     if functions and call.name.partition("()")[0] in HAIKU_TRANSFORMS:
         inner = (each for frame in call.frames_reached() for each in frame.calls.values())
         return Action.STREAM if any(each.name in randomness.HAIKU_KEYS for each in inner) else None
+    if _deals_out(call):
+        return Action.UNSEEN if type(given.value) is Array and given.value.length else None
+    if _constructs(call):
+        return Action.UNSEEN if _is_only_stored(call, given) else None
     return Action.UNSEEN if _runs_unseen_code(call) else None
+
+
+def _deals_out(call: Call) -> bool:
+    return call.name in randomness.DEALING
+
+
+def _constructs(call: Call) -> bool:
+    return type(call.callee) is Class and call.callee.defines("__init__") and bool(call.targets)
+
+
+def _is_only_stored(constructor: Call, key: Node) -> bool:
+    """Whether an object keeps a key for its methods to draw from, and does no more with it yet."""
+    parameters = graph_of(constructor.targets[0].frame).parameters.values()
+    given = (each for each in parameters if calls.passed(constructor, each) is key)
+    return {use.kind for each in given for use in uses.uses(each)} == {uses.UseKind.STORED}
 
 
 def _runs_unseen_code(call: Call) -> bool:

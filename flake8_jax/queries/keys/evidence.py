@@ -11,7 +11,7 @@ from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.dataflow.variation import Variance
 from flake8_jax.library import randomness
 from flake8_jax.library.transforms import Traces
-from flake8_jax.model.frames import Call, Loop, Step
+from flake8_jax.model.frames import Call, Loop, Step, stores_in
 from flake8_jax.model.values import Container, is_jax, is_key, is_plain
 from flake8_jax.queries.keys import meant, results
 from flake8_jax.queries.keys.collisions import Collision, Overlap
@@ -115,7 +115,7 @@ def _each_pass_counts(use: KeyUse, loop: Loop) -> bool:
     if use.step in _feeding_the_next_pass(loop.head):
         return True
     found = results.consequences(use.node)
-    is_collected = isinstance(loop.node, cst.BaseComp) or any(Slot.ANY in e.path for e in found)
+    is_collected = isinstance(loop.node, cst.BaseComp) or use.step in _collected(loop.head)
     varying = {
         label: node
         for label, node in use.node.labelled()
@@ -141,6 +141,16 @@ def _feeding_the_next_pass(head: Step) -> set[Step]:
             sources = (each for fed in carry.next for each in sources_in(fed, loop))
             found |= {each.anchor for each in sources if not is_key(each.value)}
     return found
+
+
+@memoised()
+def _collected(head: Step) -> set[Step]:
+    """The steps of a loop whose numbers each pass adds to a list, a dict or an array."""
+    loop, assignments = head.context.loop, graph_of(head.frame).assignments
+    assert loop
+    stores = (assignments[each] for each in stores_in(loop.steps) if each in assignments)
+    added = (each.value for each in stores if each.key is Slot.ANY)
+    return {source.anchor for value in added for source in sources_in(value, loop)}
 
 
 def _is_over_settings(loop: Loop) -> bool:

@@ -7,7 +7,15 @@ import libcst as cst
 from flake8_jax.dataflow import effects, origins, records, uses
 from flake8_jax.dataflow.building import graph_of, written_as
 from flake8_jax.dataflow.graph import Assignment
-from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable, is_from_outside, root_and_path
+from flake8_jax.dataflow.nodes import (
+    Label,
+    Node,
+    Op,
+    Slot,
+    Variable,
+    is_from_outside,
+    root_and_path,
+)
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.model.frames import Frame, Step
 from flake8_jax.queries.keys.consumers import Action, Consumer
@@ -44,12 +52,17 @@ def kept_keys(key_uses: KeyUses, frame: Frame) -> Iterator[KeyUse]:
 def _parts(node: Node, written: cst.CSTNode) -> Iterator[tuple[Node, cst.CSTNode]]:
     """A value and, if it is a record, all that it is made of; each with its expression."""
     queue, seen = [(node, written)], {node}
-    for record, expression in queue:
-        yield record, expression
-        for label, part in records.parts_of(record) or ():
+    for whole, expression in queue:
+        yield whole, expression
+        parts: dict[Label, tuple[Node, Node]] = {}
+        record: Node | None = whole
+        while record and (own := dict(records.parts_of(record) or ())):
+            parts = {label: (part, record) for label, part in own.items()} | parts
+            record = own.get(Slot.BASE)
+        for label, (part, holder) in parts.items():
             if label is not Slot.BASE and part not in seen and part.op is not Op.CONSTANT:
                 seen.add(part)
-                queue.append((part, written_as(part, record) or expression))
+                queue.append((part, written_as(part, holder) or expression))
 
 
 def _holds(state: Node, field: Node, step: Step) -> bool:

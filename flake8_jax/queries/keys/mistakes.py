@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.nodes import Node, Op, root_and_path
 from flake8_jax.model.frames import Frame, Role, Step, Store
 from flake8_jax.model.values import Instance
@@ -128,7 +129,7 @@ class Mistakes:
         is_returned = type(kept.step) is not Store and kept.consumer.labels == (keeping.ALONE,)
         if is_returned and not keeping.callers_take(kept):
             return Verdict.MEANT
-        if type(kept.step) is Store and not self._is_drawn_from_later(kept.step):
+        if type(kept.step) is Store and not self._is_drawn_from_later(kept.step, kept.consumer.key):
             return Verdict.UNPROVEN
         if spare and Overlap.KEY in collision.overlaps:
             return Verdict.HARMFUL
@@ -136,9 +137,10 @@ class Mistakes:
         is_shown = Overlap.BITS in collision.overlaps and use.is_needed and not is_hashed
         return Verdict.HARMFUL if is_shown else Verdict.UNPROVEN
 
-    def _is_drawn_from_later(self, store: Store) -> bool:
-        """False for an attribute of `self` from which this file takes no key."""
-        return store.attribute is None or store.attribute in self._attributes_with_keys
+    def _is_drawn_from_later(self, store: Store, key: Node) -> bool:
+        """False for an attribute that holds the key alone, if no code in sight draws from it."""
+        is_alone = graph_of(store.frame).assignments[store].value is key
+        return not (is_alone and store.attribute) or store.attribute in self._attributes_with_keys
 
     @cached_property
     def _attributes_with_keys(self) -> set[object]:
