@@ -143,7 +143,7 @@ class Collisions:
     def _overlaps_with_kept(self, use: KeyUse, kept: KeyUse) -> set[Overlap]:
         """Whoever gets a kept key is taken to treat it as this function treats the one it got."""
         found = {Overlap.KEY} if use.lineage.address.depth == kept.lineage.address.depth else set()
-        if use.action is Action.KEEP:
+        if use.action is Action.KEEP or (found and use.action is Action.UNSEEN):
             return found | {Overlap.BITS}
         drawn = {address for overlap, address in self._marks[use] if overlap is Overlap.BITS}
         for other in (each for each in self._uses if each.lineage.root is kept.lineage.root):

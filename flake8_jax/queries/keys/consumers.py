@@ -160,7 +160,9 @@ def _is_only_stored(constructor: Call, key: Node) -> bool:
     """Whether an object keeps a key for its methods to draw from, and does no more with it yet."""
     parameters = graph_of(constructor.targets[0].frame).parameters.values()
     given = (each for each in parameters if calls.passed(constructor, each) is key)
-    return {use.kind for each in given for use in uses.uses(each)} == {uses.UseKind.STORED}
+    found = [use for each in given for use in uses.uses(each)]
+    is_taken = any(use.user and any(consumers(use.user, use.node)) for use in found)
+    return not is_taken and any(use.kind is uses.UseKind.STORED for use in found)
 
 
 def _runs_unseen_code(call: Call) -> bool:
@@ -174,7 +176,7 @@ def _runs_unseen_code(call: Call) -> bool:
         return False
     if call.name and not call.is_opaque:
         is_foreign = effects.Effect.UNSEEN in effects.of_library(call)
-        is_drawing = is_foreign or call.name.startswith(randomness.MAY_DRAW)
+        is_drawing = is_foreign or call.name.startswith(randomness.MAY_DRAW) or "()" in call.name
         return is_drawing and not f"{call.name}.".startswith(randomness.NEVER_DRAW)
     return call.is_opaque and not call.targets
 

@@ -47,7 +47,8 @@ def are_aligned(first: KeyUse, second: KeyUse) -> bool:
     is_one_sampler = first.node.syntax is second.node.syntax or (
         first.node.name == second.node.name and first.node.name in randomness.SHUFFLES
     )
-    if not (ours and theirs and is_one_sampler and _selects(first.node)):
+    is_alike = is_one_sampler and first.node.labels == second.node.labels
+    if not (ours and theirs and is_alike and _selects(first.node)):
         return False
     new = [each for each in _data(theirs) if not any(origins.same(each, n) for n in ours.inputs)]
     since = first.step.index

@@ -25,8 +25,14 @@ def is_needed(draw: Node) -> bool:
         return False
     return any(
         not any(map(initialises_a_module, (*use.via[len(draw.via) :], use.step)))
-        for use in final_uses(uses.uses(draw, uses.is_computation))
+        for use in final_uses(uses.uses(draw, _only_computes))
     )
+
+
+def _only_computes(use: Use) -> bool:
+    """Traced code has no other effect, even where it cannot be seen."""
+    is_traced = use.kind is UseKind.UNSEEN and use.step.context.staged and use.user is not None
+    return is_traced or uses.is_computation(use)
 
 
 def _stands_in_for_what_is_given(draw: Node) -> bool:
@@ -47,7 +53,7 @@ def final_uses(found: Iterable[Use]) -> list[Use]:
     return [
         use
         for use in every
-        if not uses.is_computation(use) and use.kind is not UseKind.METADATA
+        if not _only_computes(use) and use.kind is not UseKind.METADATA
         if not (use.step.frame.script and binds_a_name(use))
         or (not readers[use.node] and is_last_binding(use.step))
     ]
