@@ -15,7 +15,10 @@ MAX_CALL_DEPTH = 60
 MAX_FOLDERS_UP = 4  # searched for an imported module
 MAX_IMPORTS_TO_SETUP = 2  # followed in search of code that patches or configures JAX
 MAX_MODULE_ALIASES = 4  # in a row, as in `ops = jax.ops`. Real code has one, and a cycle has no end
-MAX_UNRELATED_DEPTH = 3  # eager calls into other modules that are given no key, function or model
+MAX_UNRELATED_DEPTH = 3  # calls into other modules that are given no tracer, key or model
+# Of imported functions for one file. Then only calls that surely bear on it are followed, so that
+# a file of a large library does not evaluate the whole of it.
+MAX_IMPORTED_RUNS = 300
 MAX_RUNS = 200  # of one function, each for another kind of caller
 # Later runs of a function are told less, so that they are likelier to be alike.
 RUNS_WITH_NUMBERS = 6  # these keep numbers and shapes

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from flake8_jax.library.index import MATTERS_ELSEWHERE, MATTERS_TO_TESTS
-from flake8_jax.limits import MAX_UNRELATED_DEPTH
+from flake8_jax.limits import MAX_IMPORTED_RUNS, MAX_UNRELATED_DEPTH
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Context
-from flake8_jax.model.values import Function, Instance, Value, is_key, options_of, unwrap
+from flake8_jax.model.values import Function, Instance, Value, is_key, level_of, options_of, unwrap
 from flake8_jax.source.outline import CONSTRUCTORS, Outline
 
 
@@ -14,6 +14,7 @@ class Distance(NamedTuple):
     """How far evaluation has gone from the checked file."""
 
     calls: int = 0  # of imported functions, which are running now
+    without_tracer: int = 0  # those that were not surely given one, closures aside
     # The first of those was given a function or a model from outside its own module, as in
     # `fit(Net())`. No other file's check can see the two together.
     is_joining: bool = False
@@ -22,6 +23,7 @@ class Distance(NamedTuple):
 class Following:
     def __init__(self, module: Outline, *, strict: bool) -> None:
         self._module = module
+        self._runs = 0  # of imported functions
         self._words_for_tests = MATTERS_ELSEWHERE if strict else MATTERS_TO_TESTS
 
     def follows(
@@ -39,20 +41,30 @@ class Following:
             return True
         if context.tracing:
             # A trace that begins in another module is that module's to check.
-            return context.tracing.is_ours or any(map(is_key, values))
-        if distance.is_joining and _brings_code(function, values):
+            is_near = distance.without_tracer < MAX_UNRELATED_DEPTH and self._has_budget
+            is_wanted = is_near or any(map(level_of, values))
+            return (context.tracing.is_ours and is_wanted) or any(map(is_key, values))
+        if distance.is_joining and self._has_budget and _brings_code(function, values):
             return True
         matters = bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
         if distance.calls >= MAX_UNRELATED_DEPTH:
             return matters and any(map(is_key, values))
         # What it builds or returns may hold a function that is traced later.
-        return matters or function.name in CONSTRUCTORS or "return" in closure.unit.words
+        may_build = function.name in CONSTRUCTORS or "return" in closure.unit.words
+        return matters or (may_build and self._has_budget)
 
     def into(self, function: Function, values: list[Value], distance: Distance) -> Distance:
         """The distance inside an imported function that is followed."""
-        if distance.calls:
-            return distance._replace(calls=distance.calls + 1)
-        return Distance(1, not self._module.is_test and _brings_code(function, values))
+        is_joining = distance.is_joining
+        if not distance.calls and not self._module.is_test:
+            is_joining = _brings_code(function, values)
+        has_tracer = bool(function.closure.function) or any(map(level_of, values))
+        self._runs += 1
+        return Distance(distance.calls + 1, distance.without_tracer + (not has_tracer), is_joining)
+
+    @property
+    def _has_budget(self) -> bool:
+        return self._runs < MAX_IMPORTED_RUNS
 
     def _is_ours(self, value: Value) -> bool:
         value = unwrap(value)
