@@ -199,13 +199,18 @@ def _made(
 
 @memoised()
 def returned(frame: Frame) -> Node | None:
-    """What a function returns, as a PHI if it has several `return`s. None if it gives no value."""
+    """What a function returns, as a PHI if it has several exits. None if it gives no value."""
     returns = graph_of(frame).returns if frame.steps and not frame.is_generator else {}
-    if len(returns) < 2:
-        return next(iter(returns.values()), None)
+    if not returns:
+        return None
     last = next(reversed(returns))
-    inputs, labels = tuple(returns.values()), tuple[Label, ...](returns)
-    return Node(Op.PHI, (frame, last.node), last, frame.result, inputs, labels=labels)
+    site = (frame, last.node)
+    # The other exits are a bare `return`, and the end of the body.
+    paths = {end: returns.get(end) or Node(Op.CONSTANT, site, end, NONE) for end in frame.exits}
+    if len(paths) < 2:
+        return returns[last]
+    inputs, labels = tuple(paths.values()), tuple[Label, ...](paths)
+    return Node(Op.PHI, site, last, frame.result, inputs, labels=labels)
 
 
 def hands_back(call: Call) -> bool:

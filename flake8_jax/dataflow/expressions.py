@@ -189,6 +189,8 @@ class ExpressionNodes:
                 else:
                     label = Slot.ANY
                     parts.append((label, self.of(element.key)))
+            if label is Slot.ANY:  # it may replace any earlier entry
+                parts = [(old if old is Slot.BASE else Slot.ANY, node) for old, node in parts]
             parts.append((label, self.of(element.value)))
         return self.labelled(Op.RECORD, syntax, parts)
 

@@ -159,9 +159,12 @@ def same(one: Node, other: Node) -> bool:
     if type(one.value) is Const or (one.op is Op.CONSTANT and type(one.value) is External):
         return one.value == other.value
     operation = _operation(one)
-    if operation is None or operation != _operation(other) or len(one.inputs) != len(other.inputs):
-        return False
-    return all(map(same, one.inputs, other.inputs))
+    return operation is not None and operation == _operation(other) and _same_inputs(one, other)
+
+
+@memoised(meanwhile=False)
+def _same_inputs(one: Node, other: Node) -> bool:
+    return len(one.inputs) == len(other.inputs) and all(map(same, one.inputs, other.inputs))
 
 
 def _operation(node: Node) -> object:

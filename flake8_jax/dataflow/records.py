@@ -2,6 +2,7 @@
 
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot
 from flake8_jax.model.classes import Class
+from flake8_jax.model.frames import stores_in
 from flake8_jax.model.values import Container, Instance, Member
 
 _REPLACING = ("replace", "_replace")
@@ -22,11 +23,14 @@ def parts_of(node: Node) -> list[tuple[Label, Node]] | None:
     cls = call.callee
     if type(cls) is Class and cls.traits.fields and not cls.defines("__init__"):
         names = _field_names(node)
-        return [
+        given = [
             (names[label] if type(label) is int and label < len(names) else label, each)
             for label, each in node.labelled()
             if label not in (Slot.CALLEE, Slot.RECEIVER)
         ]
+        # `__post_init__` may put something else in a field.
+        stored = {s.attribute for each in call.targets for s in stores_in(each.frame.steps)}
+        return [(Slot.ANY if label in stored else label, each) for label, each in given]
     return None
 
 

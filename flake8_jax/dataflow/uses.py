@@ -13,6 +13,7 @@ every use must also ask whether the frames are pruned.
 from __future__ import annotations
 
 import enum
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -27,14 +28,17 @@ from flake8_jax.dataflow.nodes import Label, Node, Op, Slot, Variable, is_from_o
 from flake8_jax.dataflow.variables import frames_in_scope
 from flake8_jax.library import arrays, objects
 from flake8_jax.limits import MAX_NODES_FOLLOWED
-from flake8_jax.model.frames import Call, Frame, Return, Step
+from flake8_jax.model.frames import Call, Frame, Guard, Return, Step
+from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import NONE, Container, Member
 from flake8_jax.source import cells, syntax
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.piece import piece_of
 
+_PARTS = (Op.FIELD, Op.INDEX, Op.ITEM)
 _TESTED = "test"  # the label of a use by a test
-_DISPLAYED = "display"  # and by the end of a cell
+_DISPLAYED = "display"  # by the end of a cell
+_TAKEN_UNSEEN = "unseen"  # and by a `match` or a `with`, which run the value's own methods
 
 
 class UseKind(enum.Enum):
@@ -140,9 +144,15 @@ def _index(frame: Frame) -> dict[Node, list[tuple[Label, Node | Step | Assignmen
         found[assignment.value].append((Slot.ANY, assignment))
     for step, node in (*graph.returns.items(), *graph.yields.items()):
         found[node].append((Slot.ANY, step))
+    for step in graph.steps:
+        if type(step) is Guard and type(step.node) is cst.Match and step.arm == 0:
+            found[graph.expressions[step.node.subject]].append((_TAKEN_UNSEEN, step))
     for each in graph.frames:
         for test, step in each.tested.items():
             found[graph.expressions[test]].append((_TESTED, step))
+        for node in each.blocks:
+            for block in each.blocks[node]:
+                found[graph.expressions[block.item]].append((_TAKEN_UNSEEN, block.opening))
         if each.script and (shown := _displayed(each)):
             found[shown].append((_DISPLAYED, shown.step))
     return dict(found)
@@ -168,6 +178,8 @@ def _next(holder: _Holder, into_callers: bool) -> Iterator[Use | _Holder]:
             yield holder.use(UseKind.SHOWN, user)
         elif label == _TESTED:
             yield holder.use(UseKind.TEST, user)
+        elif label == _TAKEN_UNSEEN:
+            yield holder.use(UseKind.UNSEEN, user)
         elif type(user) is Return:
             yield from _returned(holder, user, into_callers)
         else:
@@ -197,7 +209,7 @@ def _taken(holder: _Holder, label: Label, user: Node) -> Iterator[Use | _Holder]
     elif user.op is Op.METHOD:
         if not any(label is Slot.CALLEE for label, _ in users(user)):
             yield holder.use(UseKind.OPERAND, user)
-    elif path and user.op in (Op.FIELD, Op.INDEX, Op.ITEM):
+    elif path and user.op in _PARTS:
         if type(user.detail) is slice:
             yield _Holder(user, (Slot.ANY, *path[1:]), via)
         elif user.op is not Op.FIELD or path[0] in (user.key, Slot.ANY) or _is_from_end(user):
@@ -263,13 +275,49 @@ def _assigned(holder: _Holder, assignment: Assignment) -> Iterator[Use | _Holder
         if key.scope is not store.frame or store.frame.owner:
             yield holder.use(UseKind.STORED, store)
         yield from _in_closures(holder, key, store)
+        if _is_read_on_failure(store, key.name):
+            yield holder.use(UseKind.UNSEEN, store)
     elif owner and any(map(is_from_outside, origins.containers(owner))):
         yield holder.use(UseKind.STORED, store)
     elif owner:
         if store.frame.script:  # the object is a global, or lies in one
             yield holder.use(UseKind.STORED, store)
-        if key is not Slot.ANY:  # the UPDATE node takes it from there
-            yield _Holder(owner, (key, *holder.path), holder.via)
+        # An UPDATE node carries an item on, but only under the name that it was added by.
+        objects = filter(_has_other_holders, origins.containers(owner))
+        for each in objects if key is Slot.ANY else [owner]:
+            yield from _with_owners(_Holder(each, (key, *holder.path), holder.via))
+
+
+def _has_other_holders(container: Node) -> bool:
+    """Whether an object is a part of another, or has two names."""
+    takers = [user for _, user in users(container)]
+    is_in_record = any(isinstance(each, Node) and each.op is Op.RECORD for each in takers)
+    names = [each for each in takers if isinstance(each, Assignment)]
+    return container.op in _PARTS or is_in_record or len(names) > 1
+
+
+def _with_owners(holder: _Holder) -> Iterator[_Holder]:
+    """An object, and each that it was taken from: `log["train"]`, and then `log`."""
+    yield holder
+    node, path, via = holder
+    if node.op in _PARTS and node.inputs:
+        key = Slot.ANY if node.key is None else node.key
+        yield from _with_owners(_Holder(node.inputs[0], (key, *path), via))
+
+
+def _is_read_on_failure(store: Step, name: str) -> bool:
+    """Whether an `except` or `finally` around a store names its variable.
+
+    The graph has no paths for exceptions, though such a clause may see any value of the `try`.
+    """
+    for inner, node in itertools.pairwise(store.site.ancestors()):
+        if isinstance(node, cst.FunctionDef | cst.Lambda):
+            break
+        if isinstance(node, cst.Try | cst.TryStar) and inner is node.body:
+            clauses = filter(None, [*node.handlers, node.finalbody])
+            if any(name in syntax.names_in(clause) for clause in clauses):
+                return True
+    return False
 
 
 def _in_closures(holder: _Holder, variable: Variable, step: Step) -> Iterator[Use | _Holder]:
@@ -282,7 +330,7 @@ def _in_closures(holder: _Holder, variable: Variable, step: Step) -> Iterator[Us
 
 @memoised()
 def _readers(frame: Frame, variable: Variable) -> tuple[list[Node], bool]:
-    """The variable's nodes in other frames, and whether a closure that never ran mentions it."""
+    """The variable's nodes in other frames, and whether code with no graph mentions it."""
     scope, name = variable
     if isinstance(scope, Frame) and not scope.functions:
         return [], False
@@ -290,8 +338,17 @@ def _readers(frame: Frame, variable: Variable) -> tuple[list[Node], bool]:
     nodes = [graph_of(each).outer.get(variable) for each in frames if each is not scope]
     has_run = {each.function.node for each in frames if each.function}
     defined = [] if isinstance(scope, Outline) else [f for e in frames for f in e.functions]
-    is_hidden = any(f.node not in has_run and name in syntax.free_names(f.node) for f in defined)
+    is_hidden = any(
+        _is_a_default(name, each.node)
+        or (each.node not in has_run and name in syntax.free_names(each.node))
+        for each in defined
+    )
     return [node for node in nodes if node], is_hidden
+
+
+def _is_a_default(name: str, function: cst.FunctionDef | cst.Lambda) -> bool:
+    defaults = [each.default for each in named_parameters(function) if each.default]
+    return any(name in syntax.names_in(each) for each in defaults)
 
 
 def _returned(holder: _Holder, step: Step, into_callers: bool) -> Iterator[Use | _Holder]:

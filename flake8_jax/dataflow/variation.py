@@ -14,6 +14,7 @@ import enum
 from flake8_jax.dataflow import calls, conditions, effects, origins
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
+from flake8_jax.limits import MAX_NODES_FOLLOWED
 from flake8_jax.model.frames import Call, Loop, Step
 from flake8_jax.model.values import Const, integer
 
@@ -26,8 +27,33 @@ class Variance(enum.IntEnum):
 
 def variance(node: Node, loop: Loop | Call) -> Variance:
     """How a node's value differs between the passes of a loop in its home."""
-    found: Variance = _variance(origins.resolve(node), loop)
+    known = _answers(loop.head if isinstance(loop, Loop) else loop)
+    queue = [origins.resolve(node)]
+    seen, found = set(queue), Variance.SAME
+    for count, each in enumerate(queue):
+        if count == MAX_NODES_FOLLOWED:
+            found = Variance.UNKNOWN
+            break
+        if each in known:
+            found = max(found, known[each])
+        elif (
+            is_made_in(each, loop) and each.op is not Op.CONSTANT and type(each.value) is not Const
+        ):
+            sources = _sources(each)
+            found = max(found, _own(each, sources, loop))
+            queue += [source for source in sources if source not in seen]
+            seen.update(sources)
+        if found is Variance.VARIES:
+            break
+    # Only SAME is sure to hold for all that the node is made from, too.
+    known.update(dict.fromkeys(queue if found is Variance.SAME else queue[:1], found))
     return found
+
+
+@memoised()
+def _answers(loop_start: Step) -> dict[Node, Variance]:
+    """Those found so far. An inner loop's nodes form cycles, so each takes a search of its own."""
+    return {}
 
 
 def is_made_in(node: Node, loop: Loop | Call) -> bool:
@@ -36,29 +62,39 @@ def is_made_in(node: Node, loop: Loop | Call) -> bool:
     return anchor is loop if isinstance(loop, Call) else anchor.context.within(loop)
 
 
-@memoised(meanwhile=Variance.SAME)
-def _variance(node: Node, loop: Loop | Call) -> Variance:
-    if not is_made_in(node, loop) or node.op is Op.CONSTANT or type(node.value) is Const:
-        return Variance.SAME
-    if node.op in (Op.ITEM, Op.CARRY) and node.detail is loop:
-        return Variance.VARIES
-    inputs = [*node.inputs, *node.next, *_tests(node)]
+def _sources(node: Node) -> list[Node]:
+    """The resolved nodes that settle a node's value."""
+    found = [*node.inputs, *node.next, *_tests(node)]
     if node.op is Op.DEFINITION:
-        inputs += calls.captures(node).values()
-    return max([_own(node), *[variance(each, loop) for each in inputs]])
+        found += calls.captures(node).values()
+    return list(dict.fromkeys(map(origins.resolve, found)))
 
 
-def _own(node: Node) -> Variance:
-    """How a node may vary even if its inputs do not."""
-    if node.op in (Op.CHANGED, Op.UPDATE):
+def _own(node: Node, sources: list[Node], loop: Loop | Call) -> Variance:
+    """How a node may vary even if each of its sources stays the same object."""
+    is_loop_variable = node.op in (Op.ITEM, Op.CARRY) and node.detail is loop
+    if is_loop_variable or node.op in (Op.CHANGED, Op.UPDATE):
         return Variance.VARIES
     if call := node.call:
         found = effects.kinds([call])
         if effects.Effect.HOST_STATE in found:
             return Variance.VARIES
         is_hidden = effects.Effect.UNSEEN in found or bool(call.targets)
-        return Variance.UNKNOWN if is_hidden else Variance.SAME
-    return Variance.UNKNOWN if node.op is Op.UNKNOWN else Variance.SAME
+        if is_hidden:
+            return Variance.UNKNOWN
+    if node.op is Op.UNKNOWN:
+        return Variance.UNKNOWN
+    takes_whole = node.op not in (Op.FIELD, Op.METHOD)
+    if takes_whole and isinstance(loop, Loop) and not _refilled(loop.head).isdisjoint(sources):
+        return Variance.UNKNOWN
+    return Variance.SAME
+
+
+@memoised()
+def _refilled(head: Step) -> set[Node]:
+    """The objects whose fields a loop assigns, as `rates["lr"] = x` does to `rates`."""
+    steps = head.context.loop.steps if head.context.loop else []
+    return {origins.resolve(each.owner) for each in effects.writes(steps) if each.owner}
 
 
 def _tests(node: Node) -> list[Node]:

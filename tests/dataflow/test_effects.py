@@ -67,8 +67,18 @@ def test_kinds(body, expected):
         ("reveal(N); count()", "VARIES"),
         ("reveal(time.time())", "VARIES"),
         ("reveal(plugin(s))", "UNKNOWN"),
+        ("s.n = x; reveal(lambda: s.n)", "UNKNOWN"),
+        ("reveal(jnp.stack(s)); s[0] = x", "UNKNOWN"),
+        pytest.param("a = s\n" + "  a = a + 1\n" * 900 + "  reveal(a)", "SAME", id="long chain"),
     ],
 )
 def test_variance(body, expected):
     program, loop = loop_of(body)
     assert variation.variance(program.revealed()[0], loop).name == expected
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_variance_does_not_depend_on_the_order_of_questions(order):
+    program, loop = loop_of("c = x\n  for _ in r:\n   d = c * 2\n   reveal(c, d)\n   c = d")
+    found = [variation.variance(node, loop).name for node in order(program.revealed())]
+    assert found == ["VARIES", "VARIES"]

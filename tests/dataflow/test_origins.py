@@ -4,6 +4,7 @@ import pytest
 from graphs import Program, shown
 
 from flake8_jax.dataflow import calls, origins
+from flake8_jax.model.values import NONE
 
 ORIGINS = {
     "alias": ("def f(a):\n b = a\n c = b\n reveal(c)", ["a"]),
@@ -21,6 +22,12 @@ ORIGINS = {
     "swap": ("def f(a, b):\n a, b = b, a\n reveal(a)", ["b"]),
     "tuple": ("def f(a, b):\n t = (a, b)\n reveal(t[-1])", ["b"]),
     "dict": ("def f(a, b): reveal({**a, 'k': b}['j'], {**a, 'k': b}['k'])", ["a.j"]),
+    "overridden entry": ("def f(a, b): reveal({'k': a, **b}['k'])", ["{'k': a, **b}.k"]),
+    "set after init": (
+        "@dataclasses.dataclass\nclass C:\n k: int\n def __post_init__(s): s.k = g()\n"
+        "def f(a): reveal(C(a).k)",
+        ["g()"],
+    ),
     "stored item": ("def f(a):\n d = {}\n d['k'] = a\n reveal(d['k'])", ["a"]),
     "stored attribute": ("def f(s, a):\n t = s\n t.k = a\n reveal(s.k)", ["a"]),
     "other object": ("def f(s, t, a):\n t.k = a\n reveal(s.k)", ["s.k"]),
@@ -153,3 +160,13 @@ def test_resolution_ends_where_a_field_and_its_carry_lead_to_each_other():
     seen = origins.resolve(calls.inline(program.node("s.g[i].p"), call))
     assert origins.resolve(seen) is seen
     assert seen.site.text == "s.g[i].p"
+
+
+def test_a_helper_that_may_fall_off_its_end_may_give_none():
+    (node,) = Program("def h(p):\n if p: return g()\ndef f(a): reveal(h(a))").revealed()
+    assert [each.value == NONE for each in origins.alternatives(node)] == [False, True]
+
+
+def test_repeated_squaring_is_compared_once_for_each_step():
+    squares = " a = a * a\n b = b * b\n" * 60
+    assert origins.same(*Program(f"def f(a):\n b = a\n{squares} reveal(a, b)").revealed())
