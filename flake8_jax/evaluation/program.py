@@ -265,7 +265,7 @@ class Program:
             if name in bound and bound[name].value is not ANY_OR_DEFAULT:
                 value = bound[name].value
             elif default:
-                value = self._default(default, function.closure)
+                value = self.default(default, function.closure)
                 value = overridable(value) if is_open or name in bound else value
             else:
                 value = clocks.fixture(function, name) or UNKNOWN
@@ -282,7 +282,7 @@ class Program:
         frame.result = Statements(self._parts, frame).evaluate(node)
         return frame
 
-    def _default(self, node: cst.BaseExpression, closure: Frame) -> Value:
+    def default(self, node: cst.BaseExpression, closure: Frame) -> Value:
         if (node, closure) not in self._defaults:
             self._defaults[node, closure] = UNKNOWN
             self._defaults[node, closure] = reborn(self.run_default(node, closure).result, None)

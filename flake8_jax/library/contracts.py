@@ -101,7 +101,7 @@ CONTRACTS = {
     "jax.grad": _GRAD._replace(filtering_twin="equinox.filter_grad"),
     "jax.value_and_grad": _VALUE_AND_GRAD._replace(filtering_twin="equinox.filter_value_and_grad"),
     **dict.fromkeys(words("jacfwd jacrev hessian", "jax."), _JACOBIAN),
-    "haiku.vmap": Contract((_IN_AXES,)),
+    "haiku.vmap": Contract((_IN_AXES._replace(keywords=Keywords.REFUSED),)),
     "haiku.grad": _GRAD,
     "haiku.value_and_grad": _VALUE_AND_GRAD,
     "flax.nnx.jit": Contract(leaves=Leaves.ARRAYS),

@@ -13,7 +13,7 @@ from flake8_jax.library.names import words
 from flake8_jax.limits import MAX_PARTS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call
-from flake8_jax.model.signatures import named_parameters
+from flake8_jax.model.signatures import named_parameters, signature_of
 from flake8_jax.model.values import (
     UNKNOWN,
     Argument,
@@ -65,8 +65,12 @@ class BadLeaf(NamedTuple):
 def demands(application: Application) -> Iterator[Demand]:
     """Those on each argument that is surely not static."""
     static, contract = application.static, application.contract
+    keywords = application.arguments.keywords.keys()
+    signature = signature_of(application.transformed.function)
     if static is None:
         return
+    if signature and not signature.double_star and keywords - {*signature.keywords}:
+        return  # the call is wrong whatever its leaves are
     for key, argument in application.arguments.items():
         if key in static or _is_receiver(application, key, argument.value):
             continue
@@ -105,7 +109,7 @@ def _demanded_by(spec: Spec, application: Application, demand: Demand) -> Iterat
 
 def untraceable_leaf(facts: Facts, call: Call, demand: Demand) -> BadLeaf | None:
     """A leaf that is surely neither an array nor a number."""
-    argument = demand.argument.with_value(_looked_up(call, demand.argument))
+    argument = demand.argument.with_value(_looked_up(facts, call, demand.argument))
     for leaf in _leaves(facts, demand._replace(argument=argument)):
         if _is_untraceable(facts, leaf.value) and (node := _sure_node(facts, call, leaf)):
             made = leaf.value.name.removesuffix("()") if type(leaf.value) is External else ""
@@ -116,7 +120,7 @@ def untraceable_leaf(facts: Facts, call: Call, demand: Demand) -> BadLeaf | None
     return None
 
 
-def _looked_up(call: Call, argument: Argument) -> Value:
+def _looked_up(facts: Facts, call: Call, argument: Argument) -> Value:
     """An argument's value, with an array's dtype or a parameter's default where it has none."""
     value, function = argument.value, call.frame.function
     if value == Scalar() and (node := argument_node(call, argument)) and node.key == "dtype":
@@ -126,7 +130,7 @@ def _looked_up(call: Call, argument: Argument) -> Value:
     defaults = {each.name: each.default for each in named_parameters(function.node) if each.default}
     node = argument_node(call, argument) if defaults else None
     default = defaults.get(node.syntax) if node and type(node.syntax) is cst.Name else None
-    return function.closure.value(default)
+    return facts.program.default(default, function.closure) if default else value
 
 
 def unfit_number(facts: Facts, call: Call, demand: Demand) -> BadLeaf | None:
