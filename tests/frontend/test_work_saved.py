@@ -1,6 +1,8 @@
 """What a run does not do. The modules that it imports show that, where a clock could not."""
 
+import cProfile
 import os
+import pstats
 import re
 import sys
 from pathlib import Path
@@ -69,3 +71,16 @@ def test_imported_code_is_not_run_again_and_again_past_the_limit(write, monkeypa
     monkeypatch.setattr(limits, "MAX_IMPORTED_EXPRESSIONS", 0)
     found = engine.check(text, write("main.py", text), Settings())
     assert ([each.code for each in found], runs.count("apply")) == (["JAX502"], 2)
+
+
+def test_laps_that_share_one_start_take_linear_work():
+    def calls_for(laps):
+        text = "import time, jax\nf = jax.jit(lambda x: x * 2)\nx = jax.numpy.ones(3)\n"
+        text += "start = time.time()\n"
+        text += "".join(f"y{i} = f(x)\nprint(time.time() - start)\n" for i in range(laps))
+        with cProfile.Profile() as profile:
+            assert engine.check(text, None, Settings())
+        return pstats.Stats(profile).total_calls
+
+    calls_for(1)  # imports the rules
+    assert calls_for(140) < 6 * calls_for(35)

@@ -98,19 +98,21 @@ def unfit_output(facts: Facts, call: Call, crossing: Crossing) -> Unfit | None:
     return Unfit(output if needs_pair else loss, needs_pair, next(sites, None))
 
 
-def result_of(facts: Facts, call: Call) -> Result | None:
-    """What a call returns, if one of its transforms lays that out."""
+def misreadings_of(facts: Facts, call: Call) -> list[Misreading]:
+    """Where the code takes a call's result for another shape than one of its transforms gives."""
     if call.name in TRACING_CALLS and not call.crossings and (contract := CONTRACTS.get(call.name)):
-        return _of_tracing_call(call, contract.layout, contract.layout_with_aux)
+        result = _of_tracing_call(call, contract.layout, contract.layout_with_aux)
+        return list(misreadings(call, result)) if result else []
     for application in applications.applications(call):
         transformed = application.transformed
         with_aux = has_aux(dict(transformed.options), transformed.is_open)
         if application.contract.layout and with_aux is not None:
-            is_sure = applications.is_sure(facts, application)
-            return result_through(application, with_aux=with_aux) if is_sure else None
+            found = list(misreadings(call, result_through(application, with_aux=with_aux)))
+            # Asked last, since it searches all that the function captures.
+            return found if found and applications.is_sure(facts, application) else []
         if not structure.keeps_results(transformed):
             break
-    return None
+    return []
 
 
 def _of_tracing_call(call: Call, plain: Layout | None, with_aux: Layout | None) -> Result | None:

@@ -73,8 +73,7 @@ class BadTransformSpec(Rule):
         return True
 
     def _check_result(self, call: Call) -> None:
-        result = results.result_of(self.facts, call)
-        for found in results.misreadings(call, result) if result else ():
+        for found in results.misreadings_of(self.facts, call):
             if found.is_unpacked:
                 effect = "so unpacking it otherwise raises. Use that shape"
             else:
