@@ -11,6 +11,7 @@ import libcst as cst
 
 from flake8_jax.dataflow import calls, conditions, order, origins, uses
 from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot, is_from_outside
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.limits import FEWEST_RECOMPILES
@@ -131,6 +132,7 @@ def _is_costly(repeat: Repeat, way: tuple[Call, ...], is_plain: bool) -> bool:
     return not sweeps.changes_the_program(repeat, way) and not whole_runs.is_over_runs(repeat, way)
 
 
+@memoised(meanwhile=False)
 def _is_kept(made: Node, loop: Loop | None) -> bool:
     """Whether a value outlives the pass or the call that makes it."""
     new = [each for each in origins.alternatives(made) if not is_from_outside(each)]
