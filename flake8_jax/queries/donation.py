@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from flake8_jax.dataflow import calls, conditions, order, origins, records, uses, variation
-from flake8_jax.dataflow.building import argument_node, written_as
+from flake8_jax.dataflow import calls, conditions, effects, order, origins, records, uses, variation
+from flake8_jax.dataflow.building import argument_node, graph_of, written_as
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Label, Node, Op, Slot, is_from_outside, root_and_path
 from flake8_jax.dataflow.uses import UseKind
@@ -15,7 +15,7 @@ from flake8_jax.model.values import Array, is_jax, is_plain, is_unknown
 from flake8_jax.queries.tracing import is_on_a_flag
 from flake8_jax.source.piece import Site
 
-_STILL_READABLE = words("is_deleted sharding aval delete apply_fn tx")
+_STILL_READABLE = words("is_deleted sharding aval delete apply_fn tx keys")
 
 
 class Donation(NamedTuple):
@@ -62,27 +62,31 @@ def _donated(call: Call) -> Iterator[Node]:
         for argument in crossing.donated if not call.is_ahead_of_time else ():
             node = argument_node(call, argument)
             if node and (type(argument.value) is Array or not only_arrays):
-                yield from _with_parts(node)
+                yield from _with_parts(node, call)
 
 
-def _with_parts(node: Node) -> Iterator[Node]:
+def _with_parts(node: Node, call: Call) -> Iterator[Node]:
+    """A value, and all that it holds at the time of a call."""
     yield node
     for label, part in records.parts_of(node) or ():
-        if label is not Slot.BASE:
-            yield from _with_parts(part)
+        if isinstance(label, int | str):
+            spelling = (part.frame, part.syntax, part.value)
+            part = graph_of(call.frame).field(node, label, call.index - 1, spelling)
+        if label is not Slot.BASE and part is not node:
+            yield from _with_parts(part, call)
 
 
 def given_twice(call: Call) -> Node | None:
     """A buffer that a call donates and also gets a second time, on its first pass at least."""
-    donated = {part for each in _donated(call) for part in _first_buffers(each)}
+    donated = {part for each in _donated(call) for part in _first_buffers(each, call)}
     arguments = call.crossings[0].arguments.all() if donated else []
     nodes = filter(None, [argument_node(call, each) for each in arguments])
-    counts = Counter(part for node in nodes for part in _first_buffers(node))
+    counts = Counter(part for node in nodes for part in _first_buffers(node, call))
     return next((each for each, count in counts.items() if count > 1 and each in donated), None)
 
 
-def _first_buffers(node: Node) -> list[Node]:
-    parts = map(_first_value, _with_parts(_first_value(node)))
+def _first_buffers(node: Node, call: Call) -> list[Node]:
+    parts = map(_first_value, _with_parts(_first_value(node), call))
     return [each for each in parts if is_jax(each.value)]
 
 
@@ -95,15 +99,21 @@ def _first_value(node: Node) -> Node:
 def later_reads(donation: Donation) -> list[Site]:
     """The first read of a donated buffer on each path."""
     call, path = donation.call, conditions.path(donation.call)
+    refills = [step for step in _refills(donation.buffer) if order.reaches(call, step)]
     repeating = [
         loop
         for loop in order.repeating_loops(call)
-        if not variation.is_made_in(donation.buffer, loop) and conditions.on_every_pass(call, loop)
+        if not variation.is_made_in(donation.buffer, loop)
+        and conditions.on_every_pass(call, loop)
+        and variation.passes(loop) != 1
+        and not any(step.context.within(loop) for step in refills)
     ]
     later, again = [], []
     for read, is_the_call in _reads(donation):
         step = read.step
         if step.context.expects_error or conditions.excludes(path, conditions.path(step)):
+            continue
+        if any(each is step or order.reaches(each, step) for each in refills):
             continue
         if (step is call and not is_the_call) or order.reaches(call, step):
             later.append(read)
@@ -114,6 +124,21 @@ def later_reads(donation: Donation) -> list[Site]:
         if not any(each.step is read.step or order.reaches(each.step, read.step) for each in first):
             first.append(read)
     return [each.site for each in first]
+
+
+def _refills(buffer: Node) -> Iterator[Step]:
+    """The steps that may put new arrays in a donated object, or replace it in its owner."""
+    for store, assignment in graph_of(buffer.home).assignments.items():
+        if assignment.owner is buffer:
+            yield store
+    for label, user in uses.users(buffer):
+        if isinstance(user, Node) and (call := user.call):
+            is_updated = call.method_name == "update" and label is Slot.RECEIVER
+            if is_updated or any(each.owner is buffer for each in effects.writes([call])):
+                yield call
+    for label, user in uses.users(buffer.inputs[0]) if buffer.key is not None else ():
+        if isinstance(user, Node) and user.name == "builtins.setattr" and label == 0:
+            yield user.step
 
 
 def _reads(donation: Donation) -> Iterator[tuple[_Read, bool]]:
@@ -148,5 +173,8 @@ def _needs_data(holder: Node, user: Node, label: Label) -> bool:
         return False
     if records.parts_of(user) is not None:
         return uses.is_needed(user)
+    if call and call.name == "jax.tree.map" and call.targets:
+        leaves = [n for each in call.targets for n in graph_of(each.frame).parameters.values()]
+        return any(use.kind is not UseKind.METADATA for n in leaves for use in uses.uses(n))
     own = (use for use in uses.uses(holder) if use.user is user or use.via[:1] == (call,))
     return any(use.kind is not UseKind.METADATA for use in own)

@@ -12,7 +12,15 @@ from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.dataflow.order import step_before
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Frame, Role, Step
-from flake8_jax.model.values import BOOL, External, is_jax, is_unknown, level_of, transforms_of
+from flake8_jax.model.values import (
+    BOOL,
+    External,
+    is_jax,
+    is_plain,
+    is_unknown,
+    level_of,
+    transforms_of,
+)
 
 _LOGIC = (cst.And, cst.Or, cst.Not)
 
@@ -20,7 +28,18 @@ _LOGIC = (cst.And, cst.Or, cst.Not)
 def is_surely_traced(frame: Frame, expression: cst.CSTNode) -> bool:
     """Whether a trace gets this far. Code that serves eager callers too has branches for them."""
     node = graph_of(frame).expressions[expression]
-    return _is_surely_reached(step_before(frame, expression), set(origins.derivation(node)))
+    step, operands = step_before(frame, expression), set(origins.derivation(node))
+    if any(map(_starts_concrete, operands)) and conditions.first_time_only(step):
+        return False
+    return _is_surely_reached(step, operands)
+
+
+def _starts_concrete(node: Node) -> bool:
+    """Whether this is a loop's variable that is a plain number on the first pass."""
+    is_carried = node.op is Op.CARRY and node.loop is not None and bool(node.inputs)
+    return (
+        is_carried and is_plain(node.inputs[0].value) and any(level_of(n.value) for n in node.next)
+    )
 
 
 def _is_surely_reached(step: Step, operands: Set[Node] = frozenset()) -> bool:

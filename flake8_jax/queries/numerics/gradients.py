@@ -4,7 +4,7 @@ from flake8_jax.dataflow import calls, origins
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, is_from_outside
 from flake8_jax.model.frames import Call, Frame
-from flake8_jax.model.values import truth
+from flake8_jax.model.values import Array, truth
 from flake8_jax.queries import trails
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics.formulas import formula
@@ -41,8 +41,10 @@ def trail(facts: Facts, frame: Frame) -> list[Stop]:
 
 
 def may_reach_the_loss(facts: Facts, node: Node) -> bool:
-    """False outside differentiated code, and for what only the auxiliary output or a
-    `stop_gradient` is seen to get."""
+    """Whether a gradient may flow back to a node.
+
+    None does to what leads only to the auxiliary output, a `stop_gradient`, a mask or an index.
+    """
     start = facts[differentiated_frames].get(node.frame)
     return start is not None and node.site not in _off_the_loss(start)
 
@@ -62,4 +64,5 @@ def _is_inside(node: Node) -> bool:
 
 
 def _lets_gradient_through(node: Node) -> bool:
-    return _is_inside(node) and not formula(node, "stop_gradient")
+    is_discrete = type(node.value) is Array and node.value.dtype.kind in ("bool", "int")
+    return _is_inside(node) and not is_discrete and not formula(node, "stop_gradient")

@@ -2,6 +2,7 @@
 
 The test and the branch are computed, as formulas of the value that the test looks at, at the edge
 of the test and at 0. In `where(r < 1, sqrt(1 - r**2), 0)`, r = 1 fails the test and roots a zero.
+A number that the value cannot be, as 0 for `x**2 + eps`, is not tried.
 """
 
 import math
@@ -24,6 +25,7 @@ from flake8_jax.queries.numerics.formulas import (
     is_setting,
     number,
 )
+from flake8_jax.queries.numerics.intervals import SETTING, interval_of
 
 _COMPARISONS: dict[str, Callable[..., float]] = {
     "equal": operator.eq,
@@ -53,7 +55,6 @@ _SCALING = ("multiply", "divide", "matmul", "dot", "einsum")
 _ELEMENTWISE = arrays.ELEMENTWISE.union(_FUNCTIONS, numerics.LOGARITHMS, ("rsqrt", "reciprocal"))
 _ELEMENTWISE -= {"softmax", "log_softmax"}
 _STEP = 1e-12  # past an edge: far less than any epsilon that guards float32
-_SETTING = 1e-3  # stands for a number that the code does not state
 
 
 class Singularity(NamedTuple):
@@ -84,7 +85,7 @@ class _Point:
         if (constant := number(node)) is not None:
             return constant
         if not made.name and is_setting(node):
-            self._known.append((node, _SETTING * math.sqrt(len(self._known) + 1)))
+            self._known.append((node, SETTING * math.sqrt(len(self._known) + 1)))
             return self._known[-1][1]
         return _apply(made.name, [self.value(each, depth - 1) for each in made.operands])
 
@@ -142,16 +143,16 @@ def _points(test: Node, depth: int = MAX_FORMULA_DEPTH) -> Iterator[_Point]:
 
 def _points_around(side: Node, bound: Node, comparison: str) -> Iterator[_Point]:
     stated = number(bound)
-    limit = _SETTING if stated is None else stated
+    limit = SETTING if stated is None else stated
     edges = [limit, limit - _STEP * (abs(limit) or 1), limit + _STEP * (abs(limit) or 1)]
     is_threshold = stated is not None or (
         is_setting(bound) and comparison.startswith(("greater", "less"))
     )
     size, unstated = formula(side, "abs"), _unshaped(bound) if stated is None else None
     for subject in filter(None, [side, size and size.operand()]):
-        for at in [*edges, 0.0] if is_threshold else edges:
-            if at >= 0 or not _is_never_negative(subject):
-                yield _Point(_unshaped(subject), at, unstated, limit)
+        possible = interval_of(_unshaped(subject))
+        for at in filter(possible.holds, [*edges, 0.0] if is_threshold else edges):
+            yield _Point(_unshaped(subject), at, unstated, limit)
 
 
 def _risky(branch: Node, is_else: bool) -> Iterator[tuple[Singularity, float]]:
@@ -199,14 +200,3 @@ def _fails(found: Singularity, exponent: float, point: _Point) -> bool:
         # For a constant operand only the result matters, and a root of 0 is finite.
         return exponent < 0 or (exponent < 1 and carries_gradient(found.operand))
     return value < 0 and exponent % 1 != 0
-
-
-def _is_never_negative(node: Node | None, depth: int = MAX_FORMULA_DEPTH) -> bool:
-    made = formula(node, "abs", "norm", "exp", "sum", "mean", "add", "square", "power", "multiply")
-    if made is None or made.name in ("abs", "norm", "exp"):
-        return made is not None
-    if made.name in ("sum", "mean", "add"):
-        parts = [made.operand(index) for index in range(1 + (made.name == "add"))]
-        return depth > 0 and all(_is_never_negative(part, depth - 1) for part in parts)
-    power = formulas.power_of(made)
-    return power is not None and power[1] % 2 == 0

@@ -145,8 +145,12 @@ def is_unbounded(found: Overflow) -> bool:
         is_product = formula_of(node).name in numerics.MATRIX_PRODUCTS
         return not (is_layer or is_product) or not found.stable.startswith("log_")
 
+    def goes_past(node: Node) -> bool:
+        """A random draw is small, whatever its key."""
+        return keeps_bounds(node) and not node.name.startswith("jax.random.")
+
     is_data = False
-    for node in origins.derivation(found.exponent, keeps_bounds):
+    for node in origins.derivation(found.exponent, goes_past):
         if formula_of(node).name in numerics.BOUNDING:
             return False
         is_data = is_data or not keeps_bounds(node) or _is_data(node)

@@ -25,7 +25,7 @@ _LARGEST_EPSILON = 1e-2
 _Axes = frozenset[object]
 
 
-class Form(enum.Enum):
+class Hazard(enum.Enum):
     ALL_PAIRS = enum.auto()
     SQUARED_NORM = enum.auto()
     GUARDED_NORM = enum.auto()
@@ -34,7 +34,7 @@ class Form(enum.Enum):
 
 
 class SingularPoint(NamedTuple):
-    form: Form
+    form: Hazard
     made: Formula  # the function whose gradient is not finite
     evidence: Node  # what shows that its input gets there
 
@@ -48,16 +48,16 @@ def singular_point(made: Formula) -> SingularPoint | None:
     if made.name in ("arccos", "arcsin"):
         clip = _bounds(made.operand())
         is_at_edge = clip and (number(clip.lower) == -1 or number(clip.upper) == 1)
-        return SingularPoint(Form.CLIPPED_ARC, made, clip.node) if clip and is_at_edge else None
+        return SingularPoint(Hazard.CLIPPED_ARC, made, clip.node) if clip and is_at_edge else None
     if is_root and (clip := _bounds(made.operand())) and number(clip.lower) == 0:
-        return SingularPoint(Form.CLAMPED_ROOT, made, clip.node)
+        return SingularPoint(Hazard.CLAMPED_ROOT, made, clip.node)
     if is_root or _is_euclidean(made):
         difference = _all_pairs(made)
-        return SingularPoint(Form.ALL_PAIRS, made, difference) if difference else None
+        return SingularPoint(Hazard.ALL_PAIRS, made, difference) if difference else None
     if power and power[1] == 2 and (norm := _norm(power[0])):
-        return SingularPoint(Form.SQUARED_NORM, norm, made.node)
+        return SingularPoint(Hazard.SQUARED_NORM, norm, made.node)
     if made.name == "divide" and (norm := _guarded_norm(made.operand(1))):
-        return SingularPoint(Form.GUARDED_NORM, norm, made.node)
+        return SingularPoint(Hazard.GUARDED_NORM, norm, made.node)
     return None
 
 

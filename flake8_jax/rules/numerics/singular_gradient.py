@@ -11,7 +11,7 @@ from flake8_jax.model.frames import Call, Frame, Operation, Step
 from flake8_jax.model.values import Const
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics import formulas, gradients, singular_points
-from flake8_jax.queries.numerics.singular_points import Form, SingularPoint
+from flake8_jax.queries.numerics.singular_points import Hazard, SingularPoint
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 
@@ -21,26 +21,26 @@ _HALF = Const(0.5)
 _OPERATORS = (cst.Power, cst.Divide, cst.Multiply, cst.PowerAssign, cst.DivideAssign)
 # The message, and what the related place shows.
 _WORDS = {
-    Form.ALL_PAIRS: (
+    Hazard.ALL_PAIRS: (
         "each point is at distance 0 from itself, where the gradient of {} is NaN, even if it is "
         "masked later. Add an epsilon to the sum of squares before the root",
         "every pair is subtracted here",
     ),
-    Form.SQUARED_NORM: (
+    Hazard.SQUARED_NORM: (
         "the gradient of {} is NaN at 0, even once it is squared. Sum the squares instead",
         "it is squared here",
     ),
-    Form.GUARDED_NORM: (
+    Hazard.GUARDED_NORM: (
         "the guard comes after {}, whose gradient is still NaN at 0. Put it inside, as in "
         "`sqrt(sum(v**2) + eps**2)`",
         "it is a guarded divisor here",
     ),
-    Form.CLAMPED_ROOT: (
+    Hazard.CLAMPED_ROOT: (
         "the gradient of {} is not finite at the 0 that its input is clamped to. Clamp to a small "
         "positive number",
         "it is clamped here",
     ),
-    Form.CLIPPED_ARC: (
+    Hazard.CLIPPED_ARC: (
         "the gradient of {} is not finite at the -1 or 1 that its input is clipped to. Clip a "
         "little inside them",
         "it is clipped here",
@@ -74,7 +74,9 @@ class SingularGradient(Rule):
         self.report(
             node.syntax,
             message.format(f"`{node.site.brief}`"),
-            fix if found.form is Form.SQUARED_NORM else "the size of the margin is yours to choose",
+            fix
+            if found.form is Hazard.SQUARED_NORM
+            else "the size of the margin is yours to choose",
             related=[Stop(found.evidence.site, shown), *gradients.trail(self.facts, node.frame)],
         )
 
