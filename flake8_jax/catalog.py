@@ -29,6 +29,7 @@ ROWS = {
     "JAX110": Row("array-in-static-field", _ERROR),
     "JAX111": Row("varying-shape", _NOTE, is_strict=True),
     "JAX112": Row("weak-typed-state", _NOTE, is_strict=True),
+    "JAX113": Row("init-on-unflatten", _WARNING),
     "JAX201": Row("split-in-loop", _WARNING),
     "JAX202": Row("unrolled-loop", _WARNING),
     "JAX301": Row("unsynced-timing", _WARNING),

@@ -9,9 +9,9 @@ import libcst as cst
 from flake8_jax.finding import Fix, NoFixError, Position, Range
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, tuple_of
+from flake8_jax.fixes.preconditions.method_inputs import Inputs, inputs_of
 from flake8_jax.library.state import NEUTRAL_OPTIONS
 from flake8_jax.model.signatures import declared_signature
-from flake8_jax.queries.classes.method_inputs import Inputs, inputs_of
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod
 from flake8_jax.source import syntax
@@ -47,8 +47,8 @@ def extract(facts: Facts, methods: list[JittedMethod]) -> Fix:
         f"Move the work of {methods[0].name} to a jitted function"
         if len(methods) == 1
         else f"Move the work of {cls.name} to jitted functions",
-        may_change="the low bits of results, those that used an attribute's old value, and whether "
-        "a setting may be a list",
+        may_change="the precision of results, since a float64 attribute is traced as float32, "
+        "results that used an attribute's old value, and whether a setting may be a list",
     )
 
 

@@ -5,10 +5,10 @@ import libcst as cst
 from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, tuple_of
+from flake8_jax.fixes.preconditions.pytree_layout import Layout, PytreeLayouts
 from flake8_jax.model.classes import Class
 from flake8_jax.model.signatures import declared_signature, spec_items
 from flake8_jax.model.values import External, Partial
-from flake8_jax.queries.classes.pytree_layout import Layout, PytreeLayouts
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.source.piece import piece_of
@@ -34,8 +34,8 @@ def register(facts: Facts, cls: Class) -> Fix:
     editor.insert_after(last, *_flattening(layout, editor.indent(last)))
     return editor.fix(
         f"Register {cls.name} as a pytree",
-        may_change="the low bits of results, how tree.map treats an instance, and subclasses in "
-        "other files, which must be registered too",
+        may_change="the precision of results, since a float64 attribute is traced as float32, how "
+        "tree.map treats an instance, and subclasses in other files, which must be registered too",
     )
 
 

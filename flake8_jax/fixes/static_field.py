@@ -4,12 +4,12 @@ import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes.edit.editor import Editor
+from flake8_jax.fixes.preconditions.tracer_uses import attribute_reads, demands
 from flake8_jax.fixes.pytree import arguments_text
 from flake8_jax.model.classes import Class
 from flake8_jax.model.values import Container, Instance
-from flake8_jax.queries.classes.static_fields import StaticField
-from flake8_jax.queries.classes.tracer_uses import TracerUses
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.pytrees.static_fields import StaticField
 
 
 def unmark(facts: Facts, cls: Class, field: StaticField) -> Fix:
@@ -43,12 +43,9 @@ def unmark(facts: Facts, cls: Class, field: StaticField) -> Fix:
 
 
 def _check_uses(facts: Facts, cls: Class, name: str) -> None:
-    frames = [frame for frame in facts.frames if frame.context.tracing]
-    reads: list[cst.CSTNode] = []
-    for instance, node in (read for frame in frames for read in frame.attribute_reads):
-        if instance.cls is cls and instance.level is not None and node.attr.value == name:
-            reads.append(node)
-    if not TracerUses(frames).of(reads, is_numeric=True).takes_a_tracer:
+    frames = [f for f in facts.frames if f.context.tracing and name in f.unit.words]
+    reads = [each.node for each in attribute_reads(frames, cls) if each.key == name]
+    if not demands(reads, is_numeric=True).takes_a_tracer:
         raise NoFixError(f"`{name}` is used where a traced array may not work")
     for call in (call for frame in facts.frames for call in frame.calls.values()):
         for crossing in call.crossings:

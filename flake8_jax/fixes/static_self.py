@@ -2,8 +2,8 @@
 
 from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes import free_function, pytree
+from flake8_jax.fixes.preconditions.method_inputs import inputs_of
 from flake8_jax.model.classes import Class
-from flake8_jax.queries.classes.method_inputs import inputs_of
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 

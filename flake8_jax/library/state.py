@@ -24,7 +24,20 @@ EMPTYING_METHODS = words("pop remove clear")
 # Each keyword of a `field`, or key of its metadata, with the value that makes the field static.
 STATIC_MARKS = {"pytree_node": False, "static": True}
 REGISTER_DATACLASS = "jax.tree_util.register_dataclass"
-FLATTEN_METHODS = ("tree_flatten", "tree_flatten_with_keys")
+# JAX rebuilds their classes from the fields, and runs `__post_init__` on those.
+REBUILT_BY_FIELD = words("flax.struct.dataclass flax.struct.PyTreeNode chex.dataclass") | {
+    REGISTER_DATACLASS
+}
+SETTING_ATTRIBUTES = words("setattr object.__setattr__", "builtins.")
+# Functions and methods of arrays that change nothing when they are applied a second time.
+CONVERSIONS = words("""
+    array asarray astype atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to copy flatten
+    ravel reshape squeeze bool_ complex64 complex128 float16 float32 float64 int32 int64 uint32
+""")
+NUMPY_CONVERSIONS = words("array asarray", "numpy.")
+# They rebuild a function's result, or an argument, with leaves that are not arrays.
+SHAPES_OF_RESULT = words("jax.eval_shape equinox.filter_eval_shape")
+LEAVES_TO_NONE = words("equinox.partition")
 # Given an array, they may return that very object.
 PASSING_THROUGH = words("jax.numpy.asarray numpy.asarray")
 

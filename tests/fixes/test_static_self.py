@@ -5,7 +5,7 @@ import re
 import pytest
 from fixing import findings, fixed
 from markers import FIXTURES, without_markers
-from real_jax import count_compiles, program
+from real_jax import count_compiles, program, run
 
 MODEL = """
     class Model:
@@ -103,3 +103,18 @@ def test_a_file_without_partial_gets_a_call_of_jit():
         Grid().blank()
     """).replace("from functools import partial\n", "")
     assert count_compiles(fixed(text, unsafe=True), "_grid_blank") == 1
+
+
+@pytest.mark.parametrize("source", [FUNCTION, PYTREE])
+def test_the_fix_says_that_a_float64_attribute_loses_precision(source):
+    made = "model = Model(np.array([1e8 + 3, 1e8]))\nresult = model.first(1.0)"
+    method = "(self.weights[0] - self.weights[1]) * x"
+    text = program(source.replace("self.weights * x", method), made)
+    assert (run(text).result, run(fixed(text, unsafe=True)).result) == (3, 0)
+    assert all("precision" in each.fix.may_change for each in findings(text))
+
+
+def test_an_integer_and_a_float_attribute_keep_their_results():
+    made = "results = [float(Model(each).first(jnp.uint8(200))) for each in (2, 2.0)]"
+    text = program(FUNCTION, made)
+    assert run(text).results == run(fixed(text, unsafe=True)).results == [144, 400]

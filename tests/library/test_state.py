@@ -25,6 +25,11 @@ def parameters(function):
         | {state.NNX_RNGS, state.NNX_UPDATE, state.HAIKU_SET_STATE, state.HAIKU_PARAMETER}
         | {state.HAIKU_WITH_RNG, state.HAIKU_RUNNING_INIT, state.NNX_SEQUENTIAL}
         | state.NNX_GRADIENTS
+        | state.REBUILT_BY_FIELD
+        | state.SHAPES_OF_RESULT
+        | state.LEAVES_TO_NONE
+        | state.NUMPY_CONVERSIONS
+        | {state.NNX + name for name in state.NNX_NAMESAKES.values()}
         | state.MEASURING
         | state.RAW_TRANSFORMS
         | state.HAIKU_KEYS
@@ -79,3 +84,8 @@ def test_every_positional_argument_can_be_traced(name):
     count = max(sum(kind < inspect.Parameter.VAR_POSITIONAL for kind in kinds), 1)
     count = {"jax.numpy.outer": 2}.get(name, getattr(function, "nin", count))
     assert jax.eval_shape(function, *[jnp.ones(2)] * count).dtype == jnp.float32
+
+
+@pytest.mark.parametrize("name", sorted(state.CONVERSIONS))
+def test_a_conversion_is_a_function_or_a_method_of_arrays(name):
+    assert hasattr(jnp, name) or hasattr(jax.Array, name)

@@ -17,6 +17,12 @@ CAPTURES = {
         "knob.gain",
         "knob.gain = 2.0",
     ),
+    "alias": ("options = {'gain': 1.0}", "options['gain']", "same = options\nsame['gain'] = 2.0"),
+    "variable": (
+        "from flax import nnx\ngain = nnx.Variable(jnp.ones(()))",
+        "gain[...]",
+        "gain[...] = 2 * jnp.ones(())",
+    ),
     "class attribute": ("class Knob:\n    gain = 1.0", "Knob.gain", "Knob.gain = 2.0"),
 }
 
@@ -30,6 +36,12 @@ def test_the_change_is_ignored_unless_the_value_is_an_argument(start, read, chan
     good = version("lambda value, x: value * x", f"f({read}, 1.0)")
     assert (run(bad).result, run(good).result) == (1.0, 2.0)
     assert (codes(bad), codes(good)) == (["JAX109"], [])
+
+
+def test_compiled_code_sees_a_change_to_a_ref():
+    start = "gain = jax.new_ref(jnp.ones(()))\nf = jax.jit(lambda x: gain[...] * x)\nf(1.0)"
+    text = program(start, "gain[...] = 2.0\nresult = f(1.0)")
+    assert (run(text).result, codes(text)) == (2.0, [])
 
 
 @pytest.mark.parametrize(

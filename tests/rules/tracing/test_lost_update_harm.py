@@ -108,3 +108,45 @@ def test_a_store_to_a_traced_pytree_is_lost(ending, result):
     """)
     assert run(text).result == result
     assert codes(text) == ["JAX509"] * (not result)
+
+
+@pytest.mark.parametrize(
+    ("closed_over", "passed"),
+    [
+        (
+            "nnx.vmap(lambda _: norm(x))(x)",
+            "nnx.vmap(lambda n, _: n(x), in_axes=(None, 0))(norm, x)",
+        ),
+        ("nnx.jit(lambda x: norm(x))(x)", "nnx.jit(lambda n, x: n(x))(norm, x)"),
+        ("nnx.grad(lambda x: norm(x).sum())(x)", "nnx.grad(lambda x, n: n(x).sum())(x, norm)"),
+        ("jax.grad(lambda x: norm(x).sum())(x)", "nnx.grad(lambda x, n: n(x).sum())(x, norm)"),
+        ("jax.checkpoint(lambda x: norm(x))(x)", "nnx.remat(lambda n, x: n(x))(norm, x)"),
+        (
+            "lax.cond(True, lambda: norm(x), lambda: x)",
+            "nnx.cond(True, lambda n: n(x), lambda n: x, norm)",
+        ),
+    ],
+)
+def test_any_transform_raises_on_a_change_to_what_it_closes_over(closed_over, passed):
+    start = "norm, x = nnx.BatchNorm(1, rngs=nnx.Rngs(0)), jnp.ones((2, 1))"
+    bad, good = program(IMPORTS, start, closed_over), program(IMPORTS, start, passed)
+    with pytest.raises(TraceContextError):
+        run(bad)
+    assert run(good).norm.mean[0] > 0
+    assert (codes(bad), codes(good)) == (["JAX509"], [])
+
+
+@pytest.mark.parametrize(("given", "count"), [("rngs", 1), ("rngs.fork()", 3), ("nnx.Rngs(i)", 3)])
+def test_rngs_that_are_made_for_each_call_draw_afresh(given, count):
+    draw = "rngs = nnx.Rngs(0)\ndraw = jax.jit(lambda streams: streams.normal(()))"
+    text = program(IMPORTS, draw, f"drawn = {{float(draw({given})) for i in range(3)}}")
+    assert len(run(text).drawn) == count
+    assert codes(text) == ["JAX509"] * (count == 1)
+
+
+@pytest.mark.parametrize(("option", "count"), [("", 0), (", ref=True", 1)])
+def test_a_variable_that_holds_a_ref_keeps_the_change(option, count):
+    made = f"calls = nnx.Variable(jnp.zeros(()){option})"
+    text = program(IMPORTS, made, "@jax.jit\ndef tick(calls):\n    calls[...] += 1\ntick(calls)")
+    assert run(text).calls[...] == count
+    assert codes(text) == ["JAX509"] * (not count)

@@ -13,10 +13,13 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.finding import NoFixError
+from flake8_jax.fixes.preconditions.attribute_roles import Role, always_set, held_by, role_of
+from flake8_jax.fixes.preconditions.tracer_uses import attribute_reads
 from flake8_jax.library.names import is_jax, words
 from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Frame
+from flake8_jax.model.frames import Frame, stores_in
 from flake8_jax.model.values import (
     UNKNOWN,
     Container,
@@ -29,9 +32,6 @@ from flake8_jax.model.values import (
     transforms_of,
 )
 from flake8_jax.queries import liveness
-from flake8_jax.queries.classes.attribute_changes import AttributeChanges
-from flake8_jax.queries.classes.attribute_roles import Role, always_set, held_by, role_of
-from flake8_jax.queries.classes.tracer_uses import TracerUses
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.source.outline import Kind
@@ -69,12 +69,12 @@ class PytreeLayouts:
         self._check_class(cls)
         methods = facts[JittedMethods].of(cls)
         _check_transforms(cls, methods)
-        names = always_set(cls)
-        for change in facts[AttributeChanges].by_class.get(cls, ()):
-            if change.store.context.tracing and not change.instance.object.depth:
-                raise NoFixError(f"a traced self would lose the store to `self.{change.name}`")
-            if change.name not in names:
-                raise NoFixError(f"`__init__` does not always set `self.{change.name}`")
+        names = always_set(facts, cls)
+        for is_traced, name in self._stores.get(cls, ()):
+            if is_traced:
+                raise NoFixError(f"a traced self would lose the store to `self.{name}`")
+            if name not in names:
+                raise NoFixError(f"`__init__` does not always set `self.{name}`")
         traces = [facts.program.traced_by(method.jit) for method in methods]
         frames = list(dict.fromkeys(frame for each in traces for frame in each))
         if not all(traces) or _hides_self(frames, cls):
@@ -110,20 +110,31 @@ class PytreeLayouts:
         return any(each.transformed.site.node in jits for call in calls for each in call.crossings)
 
     def _roles(self, cls: Class, names: list[str], frames: list[Frame]) -> dict[str, Role]:
-        reads: dict[str, list[cst.CSTNode]] = {name: [] for name in names}
-        for instance, node in (read for frame in frames for read in frame.attribute_reads):
-            name = node.attr.value
-            if instance.cls is cls and name in reads:
-                reads[name].append(node)
-            elif instance.cls is cls and not cls.defines(name):
+        reads: dict[str, list[Node]] = {name: [] for name in names}
+        for mention in attribute_reads(frames, cls):
+            name = str(mention.key)
+            if name in reads:
+                reads[name].append(mention.node)
+            elif not cls.defines(name):
                 raise NoFixError(f"`__init__` does not always set `self.{name}`")
-        uses, roles = TracerUses(frames), {}
+        roles = {}
         for name, nodes in reads.items():
             values, changes = held_by(self._facts, cls, name)
-            roles[name] = role_of(f"self.{name}", values, nodes, uses, changes=changes)
+            roles[name] = role_of(f"self.{name}", values, nodes, changes=changes)
             if roles[name] is Role.STATIC_NUMBER:
                 raise NoFixError(f"a pytree would not tell 2 from 2.0 in `self.{name}`")
         return roles
+
+    @cached_property
+    def _stores(self) -> dict[Class, list[tuple[bool, str]]]:
+        """For each store: whether a trace makes it to an older object, and its attribute."""
+        found: dict[Class, list[tuple[bool, str]]] = {}
+        for steps in {id(frame.steps): frame.steps for frame in self._facts.frames}.values():
+            for store in stores_in(steps):
+                if (owner := store.instance) and store.attribute:
+                    is_traced = bool(store.context.tracing) and not owner.object.depth
+                    found.setdefault(owner.cls, []).append((is_traced, store.attribute))
+        return found
 
     @cached_property
     def _given_to_jax(self) -> set[Class]:

@@ -13,32 +13,28 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow.building import graph_of, node_of
 from flake8_jax.finding import NoFixError
+from flake8_jax.fixes.preconditions.attribute_roles import (
+    Role,
+    always_runs,
+    always_set,
+    held_by,
+    role_of,
+)
+from flake8_jax.fixes.preconditions.tracer_uses import demands
 from flake8_jax.library import arrays
 from flake8_jax.library.state import JIT_METHODS, STATIC_OPTIONS
-from flake8_jax.model.frames import stores_in
+from flake8_jax.model.frames import Frame, stores_in
 from flake8_jax.model.signatures import declared_signature, given, named_parameters, static_keys
 from flake8_jax.model.values import UNKNOWN, Instance, Method
 from flake8_jax.queries import liveness
-from flake8_jax.queries.classes.attribute_roles import Role, always_set, held_by, role_of
-from flake8_jax.queries.classes.first_time import conditions
-from flake8_jax.queries.classes.tracer_uses import TracerUses
-from flake8_jax.queries.definitions import Definitions
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 from flake8_jax.source import syntax
 
-_MAX_INPUTS = 8
+_MAX_INPUTS = 8  # more parameters would read worse than a pytree
 _OF_ARRAYS = arrays.ARRAY_ATTRIBUTES | arrays.STATIC_ATTRIBUTES | {"at"}
-_CONDITIONAL = (
-    cst.IfExp,
-    cst.BooleanOperation,
-    cst.Try,
-    cst.For,
-    cst.While,
-    cst.Match,
-    cst.BaseComp,
-)
 
 
 class Input(NamedTuple):
@@ -67,24 +63,24 @@ def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
         raise NoFixError(f"other code needs `{method.name}` itself to be a jitted function")
     _check_movable(method)
     frames = facts.program.traced_by(method.jit)
-    uses = TracerUses(frames)
     groups: dict[str, list[cst.CSTNode]] = {}
     for this in liveness.mentions(method.node.body, declared_signature(method.node).positional[0]):
-        read = _read_at(method, uses, this)
+        read = _read_at(method, _evaluating(frames, this), this)
         groups.setdefault(_spelling(read), []).append(read)
     if len(groups) > _MAX_INPUTS:
         raise NoFixError(f"`{method.name}` reads too many attributes to pass them one by one")
     if groups and method.node.params.star_kwarg:
         raise NoFixError(f"a keyword given to `{method.name}` could clash with a new parameter")
-    attributes = [_input(facts, method, uses, label, reads) for label, reads in groups.items()]
+    attributes = [_input(facts, method, frames, label, reads) for label, reads in groups.items()]
     static = _static_parameters(method)
     for parameter in named_parameters(method.node):
         default, name = parameter.default, parameter.name.value
         if name in static and isinstance(default, cst.List | cst.Dict | cst.Set | cst.Call):
             raise NoFixError(f"the default of `{name}` would have to be hashed")
         if default and name not in static and syntax.dotted(default) != "None":
-            reads: list[cst.CSTNode] = [*liveness.reads(method.node.body, name)]
-            used = uses.of(reads, is_numeric=type(default) is cst.Float)
+            runs = [each for each in frames if each.function and each.function.node is method.node]
+            parameters = [graph_of(run).parameters[name] for run in runs]
+            used = demands(parameters, is_numeric=type(default) is cst.Float)
             if not isinstance(default, cst.Float | cst.Integer) or not used.takes_a_tracer:
                 raise NoFixError(f"the default of `{name}` would be traced")
     return Inputs(attributes, static)
@@ -100,9 +96,13 @@ def _check_movable(method: JittedMethod) -> None:
         raise NoFixError(f"the names in `{method.name}` would mean other things outside its class")
 
 
-def _read_at(method: JittedMethod, uses: TracerUses, this: cst.Name) -> cst.CSTNode:
+def _evaluating(frames: list[Frame], expression: cst.CSTNode) -> list[Frame]:
+    """None of them, if it lies in code that was not followed."""
+    return [frame for frame in frames if expression in frame.values]
+
+
+def _read_at(method: JittedMethod, frames: list[Frame], this: cst.Name) -> cst.CSTNode:
     """The longest chain of plain attributes and keys, as in `self.config["rate"]`."""
-    frames = uses.frames_of(this)
     node: cst.CSTNode = this
     ancestors = method.frame.site(this).ancestors()
     if not frames or any(type(frame.value(this)) is not Instance for frame in frames):
@@ -147,7 +147,7 @@ def _has_literal_key(node: cst.Subscript) -> bool:
 
 
 def _input(
-    facts: Facts, method: JittedMethod, uses: TracerUses, label: str, reads: list[cst.CSTNode]
+    facts: Facts, method: JittedMethod, frames: list[Frame], label: str, reads: list[cst.CSTNode]
 ) -> Input:
     first = reads[0]
     chain = [first]
@@ -155,12 +155,14 @@ def _input(
         chain.append(inner)
     attribute = cst.ensure_type(chain[-1], cst.Attribute).attr.value
     values, changes = held_by(facts, method.cls, attribute)
+    evaluated = [(frame, read) for read in reads for frame in _evaluating(frames, read)]
     if len(chain) > 1:
-        values = [frame.value(node) for node in reads for frame in uses.frames_of(node)]
+        values = [frame.value(read) for frame, read in evaluated]
     is_sure = len(chain) == 1 and _is_always_set(facts, method, attribute)
-    if not is_sure and not any(_is_always_read(facts, method, uses, node) for node in reads):
+    if not is_sure and not any(_is_always_read(method, *each) for each in evaluated):
         raise NoFixError(f"`{label}` may not exist when `{method.name}` does not need it")
-    role = role_of(label, values, reads, uses, changes=changes)
+    nodes = [node for frame, read in evaluated if (node := node_of(frame, read))]
+    role = role_of(label, values, nodes, changes=changes)
     key = syntax.sole_index(first) if type(first) is cst.Subscript else None
     name = first.attr.value if type(first) is cst.Attribute else attribute
     name = key.value[1:-1] if type(key) is cst.SimpleString else name
@@ -171,19 +173,13 @@ def _is_always_set(facts: Facts, method: JittedMethod, name: str) -> bool:
     cls = method.cls
     if cls.lookup(name) is not None or name in facts.program.instances.fields(cls):
         return True
-    return all(name in always_set(each) for each in facts[JittedMethods].family(cls))
+    return all(name in always_set(facts, each) for each in facts[JittedMethods].family(cls))
 
 
-def _is_always_read(
-    facts: Facts, method: JittedMethod, uses: TracerUses, node: cst.CSTNode
-) -> bool:
-    ancestors = method.frame.site(node).ancestors()
-    inner = ancestors[: ancestors.index(method.node)]
-    if any(isinstance(each, _CONDITIONAL) for each in inner):
-        return False
-    step = facts[Definitions].step_of(uses.frames_of(node)[0], node)
-    is_in_an_arm = any(type(a) is cst.If and a.test is not b for b, a in pairwise([node, *inner]))
-    return step is not None and not is_in_an_arm and not any(conditions(step))
+def _is_always_read(method: JittedMethod, frame: Frame, read: cst.CSTNode) -> bool:
+    is_own = frame.function is not None and frame.function.node is method.node
+    steps = [each.step for each in graph_of(frame).mentions if each.syntax is read]
+    return is_own and not frame.is_pruned and any(map(always_runs, steps))
 
 
 def _static_parameters(method: JittedMethod) -> list[str]:

@@ -2,12 +2,14 @@
 
 import enum
 
-import libcst as cst
-
+from flake8_jax.dataflow import conditions, effects
+from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.finding import NoFixError
+from flake8_jax.fixes.preconditions.tracer_uses import Demand, demands
 from flake8_jax.library.names import is_jax
 from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Store
+from flake8_jax.model.frames import Step, Store
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
@@ -16,17 +18,15 @@ from flake8_jax.model.values import (
     Container,
     External,
     Function,
+    Instance,
     Scalar,
     Tree,
     Value,
     parts_of,
 )
-from flake8_jax.queries import liveness
-from flake8_jax.queries.classes.attribute_changes import AttributeChanges
-from flake8_jax.queries.classes.tracer_uses import TracerUses, Use
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.staleness.changes import Changes, builds
 from flake8_jax.queries.staleness.jitted_methods import JittedMethods
-from flake8_jax.source import syntax
 
 
 class Role(enum.Enum):
@@ -45,10 +45,8 @@ class _Kind(enum.Enum):
     OBJECT = enum.auto()
 
 
-def role_of(
-    label: str, values: list[Value], reads: list[cst.CSTNode], uses: TracerUses, *, changes: bool
-) -> Role:
-    """From all that an attribute is seen to hold, and every expression that reads it."""
+def role_of(label: str, values: list[Value], reads: list[Node], *, changes: bool) -> Role:
+    """From all that an attribute is seen to hold, and every node that reads it."""
     kinds = {_kind(value) for value in values if value != NONE} or {_Kind.SETTING}
     if _Kind.OBJECT in kinds:
         raise NoFixError(f"`{label}` holds an object that can be neither traced nor compared")
@@ -56,19 +54,19 @@ def role_of(
         return Role.STATIC
     # A float may be an option, as a norm's `ord` is, so it counts as data only if it changes.
     is_numeric = kinds <= {_Kind.ARRAY, _Kind.FLOAT} and (changes or _Kind.ARRAY in kinds)
-    used = uses.of(reads, is_numeric=is_numeric)
-    if kinds == {_Kind.FLOAT} and Use.IN_PYTHON in used and not changes:
+    used = demands(reads, is_numeric=is_numeric)
+    if kinds == {_Kind.FLOAT} and Demand.IN_PYTHON in used and not changes:
         return Role.STATIC  # `1 - rate` would lose digits in single precision
-    is_understood = used.takes_a_tracer and (Use.OPERAND in used or _Kind.UNKNOWN not in kinds)
+    is_understood = used.takes_a_tracer and (Demand.OPERAND in used or _Kind.UNKNOWN not in kinds)
     if is_understood and _Kind.SETTING not in kinds:
         return Role.TRACED
     if _Kind.ARRAY in kinds:
         raise NoFixError(f"the array `{label}` is used where a traced one may not work")
-    if _Kind.UNKNOWN in kinds and (Use.SETTING not in used or Use.OBJECT in used):
+    if _Kind.UNKNOWN in kinds and (Demand.SETTING not in used or Demand.OBJECT in used):
         raise NoFixError(f"the code does not show whether `{label}` can be traced")
     if changes and kinds & {_Kind.FLOAT, _Kind.INTEGER}:
         raise NoFixError(f"`{label}` has to stay static, so each new value would compile")
-    is_exact = kinds == {_Kind.FLOAT} or not used & (Use.OPERAND | Use.UNSEEN)
+    is_exact = kinds == {_Kind.FLOAT} or not used & (Demand.OPERAND | Demand.UNSEEN)
     return Role.STATIC if is_exact else Role.STATIC_NUMBER
 
 
@@ -104,7 +102,13 @@ def held_by(facts: Facts, cls: Class, name: str) -> tuple[list[Value], bool]:
     instances, family = facts.program.instances, facts[JittedMethods].family(cls)
     made = [each for member in family for each in instances.made_of(member)] or [cls.generic]
     initial = [instances.attributes(each).get(name) or each.cls.lookup(name) for each in made]
-    later = [c.store for each in family for c in facts[AttributeChanges].later(each, name)]
+    later = [
+        store
+        for store in facts[Changes].attribute_stores.get(name, ())
+        if type(owner := store.owner) is Instance
+        and (owner.cls in family or owner.cls in cls.lineage)
+        and not builds(store.frame, owner)
+    ]
     # A method that the file calls is judged by the arguments it really gets.
     real = {store.node for store in later if store.frame.callers}
     seen = [store for store in later if store.frame.callers or store.node not in real]
@@ -113,43 +117,25 @@ def held_by(facts: Facts, cls: Class, name: str) -> tuple[list[Value], bool]:
 
 
 def _may_change_its_kind(store: Store) -> bool:
-    """`self.a *= 2` leaves a number a number, and `self.a[i] = v` an array an array."""
-    if type(store.node) is not cst.Attribute or store.in_place:
-        return False
-    statement, source = store.site.parent, store.source
-    operand = statement.value if type(statement) is cst.AugAssign else None
-    if type(source) is cst.BinaryOperation and source.left.deep_equals(store.node):
-        operand = source.right
-    return not isinstance(store.frame.value(operand), Const | Scalar)
+    """`self.a *= 2` leaves a number a number."""
+    value = graph_of(store.frame).assignments[store].value
+    if value.op is not Op.OPERATOR or value.inputs[0].key != store.attribute:
+        return True
+    return not isinstance(value.inputs[-1].value, Const | Scalar)
 
 
-def always_set(cls: Class) -> list[str]:
-    """The attributes that the constructor sets on every path, with those of the ones it calls."""
-    found: list[str] = []
-    for each in cls.lineage:
-        constructor = each.own("__init__")
-        if constructor is None:
-            continue
-        node = constructor.node if type(constructor) is Function else None
-        if type(node) is not cst.FunctionDef or not node.params.params:
-            break
-        if any(type(part) is cst.Return for part in syntax.walk(node, into_scopes=False)):
-            break
-        statements = syntax.statements(node.body)
-        found += _set_on(node.params.params[0].name.value, statements)
-        if not any(map(_calls_its_base, statements)):
-            break
+def always_set(facts: Facts, cls: Class) -> list[str]:
+    """The attributes that `__init__` sets on every path, with what it calls."""
+    facts.program.instances.attributes(cls.generic)
+    found = []
+    for target in cls.generic.constructors[:1] if cls.defines("__init__") else ():
+        this = next(iter(graph_of(target.frame).parameters.values()), None)
+        for write in effects.writes(target.frame.steps):
+            if write.owner is this and all(map(always_runs, (*write.via, write.store))):
+                found.append(str(write.key))
     return list(dict.fromkeys(found))
 
 
-def _calls_its_base(statement: syntax.Statement) -> bool:
-    call = statement.value if type(statement) is cst.Expr else None
-    method = call.func if type(call) is cst.Call else None
-    return type(method) is cst.Attribute and method.attr.value == "__init__"
-
-
-def _set_on(owner: str, statements: list[syntax.Statement]) -> list[str]:
-    assignments = [s for s in statements if isinstance(s, cst.Assign | cst.AnnAssign) and s.value]
-    targets = [leaf for each in assignments for leaf in liveness.targets_of(each)]
-    attributes = [t for t in targets if type(t) is cst.Attribute]
-    return [each.attr.value for each in attributes if syntax.dotted(each.value) == owner]
+def always_runs(step: Step) -> bool:
+    """Whether no test, loop or `try` stands between the start of its function and a step."""
+    return not (step.context.guard or step.context.loop or conditions.guards(step))

@@ -1,1 +1,0 @@
-"""Jitted methods, and the state that jitted code holds on to."""
