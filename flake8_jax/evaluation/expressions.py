@@ -26,7 +26,6 @@ from flake8_jax.model.values import (
     Descriptor,
     External,
     Function,
-    Instance,
     Member,
     Method,
     Scalar,
@@ -128,8 +127,6 @@ class Expressions(Targets):
             return attributes.of_array(owner, name, self.context)
         if owner is MAYBE_TRACED:
             return attributes.of_maybe_traced(name, self.context)
-        if type(owner) is Instance:
-            self.frame.attribute_reads.append((owner, node))
         if type(node.value) is cst.Name:
             stored = self.variables.get(f"{node.value.value}.{name}", UNKNOWN)
             if stored is not UNKNOWN:

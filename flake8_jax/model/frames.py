@@ -335,7 +335,6 @@ class Frame:
         self.durations: dict[cst.CSTNode, Step] = {}
         self.annotated: list[cst.AnnAssign] = []
         self.blocks: dict[cst.CSTNode, list[Block]] = {}
-        self.attribute_reads: list[tuple[Instance, cst.Attribute]] = []
         self.properties: set[cst.CSTNode] = set()  # attributes that are computed on each read
         self.callers: list[Call] = []
         self.is_pruned = False  # constants ruled out part of the code
@@ -377,7 +376,6 @@ class Frame:
             self.durations,
             self.annotated,
             self.blocks,
-            self.attribute_reads,
         ]
 
     def enclosing(self) -> Iterator[Frame]:

@@ -30,7 +30,6 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
-_SETTING_UP = words("init initialize initialise setup build")
 _TRACEABLE = words("jax.debug.print jax.block_until_ready")
 _CONVERSIONS = words("builtins.float numpy.array numpy.asarray")
 _RUNNERS = words("pytest hypothesis")
@@ -249,11 +248,6 @@ def tests_an_error(frame: Frame) -> bool:
     """A test that expects an exception may define its faulty code outside the `with`."""
     is_named = any(_is_test_name(f.function.name) for f in frame.enclosing() if f.function)
     return (is_named or is_test(frame)) and any("raises" in w.lower() for w in frame.unit.words)
-
-
-def sets_up(function: Function) -> bool:
-    """Whether its name says that a function runs once for each object."""
-    return not _SETTING_UP.isdisjoint(function.name.split("_"))
 
 
 def is_sweep(loop: Loop) -> bool:

@@ -1,11 +1,9 @@
 """Code that runs only for some arguments, when the caller's are not known."""
 
-import itertools
-
 import libcst as cst
 
 from flake8_jax.model.frames import Call, Context, Frame, Guard, stores_to
-from flake8_jax.model.values import NONE, UNKNOWN, External, Scalar
+from flake8_jax.model.values import UNKNOWN, External, Scalar
 from flake8_jax.source import syntax
 
 
@@ -22,18 +20,6 @@ def may_be_skipped(way: list[Call], frame: Frame, context: Context) -> bool:
 def is_a_fallback(frame: Frame, context: Context) -> bool:
     """Under `if key is None`, where every caller passes something that cannot be seen."""
     return any(_asks_if_given(guard) and _passed_flags(frame, guard) for guard in _guards(context))
-
-
-def is_an_unused_default(frame: Frame, node: cst.CSTNode) -> bool:
-    """`self.params` in `if params is None: params = self.params`, where a caller gives some."""
-    for part, whole in itertools.pairwise([node, *frame.site(node).ancestors()]):
-        if isinstance(whole, cst.If | cst.IfExp) and part is not whole.test:
-            guard = Guard(whole, frame, frame.context)
-            guard.arm, guard.test = int(part is not whole.body), whole.test
-            name = syntax.dotted(getattr(whole.test, "left", None))
-            if _asks_if_given(guard) and name in _passed_flags(frame, guard):
-                return frame.parameters[name] != NONE
-    return False
 
 
 def _guards(context: Context) -> list[Guard]:

@@ -6,7 +6,7 @@ from functools import cache, cached_property, lru_cache
 
 import libcst as cst
 
-from flake8_jax.model.frames import Call, Frame
+from flake8_jax.model.frames import Frame
 from flake8_jax.model.signatures import named_parameters
 from flake8_jax.queries.timeit_bodies import timeit_body
 from flake8_jax.source import syntax
@@ -320,15 +320,3 @@ def is_captured(function: cst.CSTNode, name: str, outside: cst.CSTNode) -> bool:
     inside = _variables(outside).captors.get(name, ())
     captors = _variables(function).captors.get(name, ())
     return any(each is not function and each not in inside for each in captors)
-
-
-def parameter_reads(call: Call, argument: cst.CSTNode) -> Iterator[tuple[Frame, cst.Name] | None]:
-    """Where the called function reads an argument; None for reads that cannot be seen."""
-    if call.is_opaque or call.name or not call.targets:
-        yield None
-    for frame, bound, _ in call.targets:
-        names = [name for name, each in bound.items() if each.site and each.site.node is argument]
-        if not names or frame.function is None or frame.is_unread:
-            yield None
-        else:
-            yield from ((frame, each) for each in reads(frame.function.node.body, names[0]))
