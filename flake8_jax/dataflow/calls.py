@@ -20,24 +20,22 @@ from flake8_jax.dataflow.building import argument_node, call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot, is_from_outside
 from flake8_jax.dataflow.variables import variable_of
-from flake8_jax.library.transforms import ABSTRACT_CALLS, HAIKU_TRANSFORMS, Traces
+from flake8_jax.library import transforms as table
+from flake8_jax.library.transforms import Traces
 from flake8_jax.limits import MAX_CALLERS_TRIED
 from flake8_jax.model.frames import Call, Crossing, Frame, Role, Target
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
     Argument,
-    Const,
-    Container,
     External,
     Instance,
     Value,
 )
+from flake8_jax.semantics.transforms import axis_of
 from flake8_jax.source import syntax
 
 _Found = TypeVar("_Found")
-_CARRIED = ("init", "init_val")
-_PARTITION_SPECS = ("jax.sharding.PartitionSpec()", "jax.P()")
 _CHANGING_RESULTS = (Traces.DIFFERENTIATED, Traces.REFS)
 
 
@@ -87,7 +85,7 @@ def matches(node: Node, match: Callable[[Node], _Found | None]) -> Iterator[_Fou
 
 def targets_run(call: Call) -> list[Target]:
     """A call's targets, unless it only traces them for their shapes or their text."""
-    return [] if call.name in ABSTRACT_CALLS or call.is_ahead_of_time else call.targets
+    return [] if call.name in table.ABSTRACT_CALLS or call.is_ahead_of_time else call.targets
 
 
 @memoised()
@@ -114,7 +112,7 @@ def _given(call: Call, target: Target, argument: Argument) -> Node | None:
     if call.control_flow:
         names = call.control_flow[0].parameters
         slots = [n for i, n in enumerate(names) if _is_same(call.arguments.get(i, n), argument)]
-        if any(slot in _CARRIED for slot in slots):
+        if any(slot in table.CARRY_PARAMETERS for slot in slots):
             return _carry(call, node)
         return _made(Op.ITEM, call, argument.value, (node,)) if "xs" in slots else node
     for crossing in call.crossings:
@@ -131,27 +129,18 @@ def _is_same(one: Argument | None, other: Argument) -> bool:
 
 def maps(crossing: Crossing) -> bool:
     """Whether a transform runs its function once for each member of a batch, or each device."""
-    row = crossing.transformed.transform
-    return row.traces is Traces.MAPPED or row.label.endswith(("map", "vectorize"))
+    return crossing.transformed.transform.maps
 
 
 def is_mapped(crossing: Crossing, key: Key) -> bool:
     """Whether each member gets its own part of an argument. True if the axes cannot be read."""
-    row = crossing.transformed.transform
     argument = dict(crossing.arguments.items())[key]
     if not maps(crossing) or any(argument is each for each in crossing.static.values()):
         return False
-    if isinstance(key, str):
-        return not row.lifts_modules
-    options = dict(crossing.transformed.options)
-    axes = (options.get("in_axes") or options.get("in_specs") or Argument(Const(0))).value
-    if key < row.leading:
-        return bool(key)
-    if type(axes) is Container and axes.items and key - row.leading < len(axes.items):
-        axes = axes.items[key - row.leading]
-    if type(axes) is External and axes.name in _PARTITION_SPECS:
-        return any(each != NONE for each in axes.arguments)
-    return axes != NONE
+    axis = axis_of(crossing.transformed, key)
+    if type(axis) is External and axis.name in table.PARTITION_SPECS:
+        return any(each != NONE for each in axis.arguments)
+    return axis != NONE
 
 
 def _object_in_reach(call: Call, value: Value) -> Node | None:
@@ -180,7 +169,7 @@ def _carried_out(call: Call) -> tuple[Node, ...]:
     """The carry that the body of a scan, fori_loop or while_loop returns."""
     bodies = [target.frame for target in call.targets if target.role is Role.LOOP_BODY]
     results = [inline(node, call) for node in map(returned, bodies) if node]
-    if call.control_flow and "xs" in call.control_flow[0].parameters:
+    if call.control_flow and call.control_flow[0].is_scan:
         return tuple([_part(call, pair, 0) for pair in results])
     return tuple(results)
 
@@ -215,10 +204,11 @@ def returned(frame: Frame) -> Node | None:
 
 def hands_back(call: Call) -> bool:
     """Whether a call's result is what its targets return, apart from any stacking."""
-    is_library = bool(call.name) and call.name.removesuffix("().apply") not in HAIKU_TRANSFORMS
+    is_haiku = call.name.removesuffix("().apply") in table.HAIKU_TRANSFORMS
+    is_library = bool(call.name) and not is_haiku
     if not call.targets or call.is_opaque or call.is_ahead_of_time or "with_state" in call.name:
         return False
-    if call.method_name in ("init", "init_with_output") or "mutable" in call.arguments.keywords:
+    if call.method_name in table.INIT_METHODS or "mutable" in call.arguments.keywords:
         return False
     rows = [each.transformed.transform for each in call.crossings]
     if any(row.traces in _CHANGING_RESULTS or row.label == "checkify" for row in rows):
@@ -240,7 +230,7 @@ def result_of(call: Call) -> Node | None:
     if len(results) < len(inner):
         return None
     node = results[0] if len(results) == 1 else _made(Op.PHI, call, call.result, results)
-    if row and "init" in row.parameters:
+    if row and row.is_scan:
         outputs = _made(Op.STACK, call, UNKNOWN, (_part(call, node, 1),))
         return _made(Op.RECORD, call, call.result, (_part(call, node, 0), outputs), (0, 1))
     is_stacked = (row and "xs" in row.parameters) or any(map(maps, call.crossings))

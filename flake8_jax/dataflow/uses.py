@@ -361,7 +361,7 @@ def _returned(holder: _Holder, step: Step, into_callers: bool) -> Iterator[Use |
             yield holder.use(UseKind.UNSEEN, step)
             continue
         yield _Holder(result, holder.path if calls.hands_back(call) else (), holder.via[:-1])
-        is_scan = call.control_flow is not None and "init" in call.control_flow[0].parameters
+        is_scan = call.control_flow is not None and call.control_flow[0].is_scan
         if call.control_flow and not (is_scan and holder.path[:1] == (1,)):
             for parameter in graph_of(step.frame).parameters.values():
                 given = calls.passed(call, parameter)

@@ -33,7 +33,13 @@ class Transform(NamedTuple):
     is_reverse: bool = False  # reverse-mode differentiation
     is_loop: bool = False  # it is built on lax.scan
     leading: int = 0  # arguments that `in_axes` does not count: the module, then the carry
+    is_parallel: bool = False  # it runs its function once on each device, as pmap does
     name: str = ""  # of the library function, for a row of TRANSFORMS
+
+    @property
+    def maps(self) -> bool:
+        """Whether it runs its function once for each member of a batch, or on each device."""
+        return self.is_parallel or self.traces is Traces.MAPPED or self.label == "filter_vmap"
 
 
 _JIT = Transform("jit", Traces.NON_STATIC, True, True, names="static_argnames")
@@ -46,8 +52,10 @@ _PMAP = _JIT._replace(
     numbers="static_broadcasted_argnums",
     names=None,
     second_parameter="axis_name",
+    is_parallel=True,
     checks_spec=True,
 )
+_SHARD_MAP = Transform("shard_map", Traces.SHARDED, is_parallel=True)
 _SCANNED = Transform("scan", Traces.MAPPED, stages=True, lifts_modules=True, is_loop=True)
 _FILTER_JIT = Transform("filter_jit", Traces.ARRAYS, True, True, keeps_methods=True)
 
@@ -70,7 +78,7 @@ _ROWS = {
     "jax.custom_batching.custom_vmap": Transform("custom_vmap", Traces.ARRAYS, stages=True),
     "jax.experimental.sparse.sparsify": Transform("sparsify", Traces.ARRAYS, stages=True),
     "jax.numpy.vectorize": _VMAP._replace(label="vectorize", second_parameter=None),
-    "jax.shard_map": Transform("shard_map", Traces.SHARDED),
+    "jax.shard_map": _SHARD_MAP,
     "jax.experimental.checkify.checkify": Transform("checkify", Traces.ARRAYS, stages=True),
     "jax.experimental.pallas.pallas_call": Transform("pallas_call", Traces.REFS, stages=True),
     "flax.linen.jit": _JIT._replace(label="nn.jit", lifts_modules=True),
@@ -85,7 +93,7 @@ _ROWS = {
         second_parameter=None,
         checks_spec=False,
     ),
-    "flax.nnx.shard_map": Transform("shard_map", Traces.SHARDED, lifts_modules=True),
+    "flax.nnx.shard_map": _SHARD_MAP._replace(lifts_modules=True),
     "flax.nnx.jit": _JIT._replace(
         label="nnx.jit", checks_spec=True, caches_by_function=False, lifts_modules=True
     ),
@@ -94,7 +102,7 @@ _ROWS = {
     "flax.nnx.grad": _GRAD,
     "flax.nnx.value_and_grad": _GRAD._replace(label="value_and_grad"),
     "equinox.filter_jit": _FILTER_JIT,
-    "equinox.filter_pmap": _FILTER_JIT._replace(label="filter_pmap"),
+    "equinox.filter_pmap": _FILTER_JIT._replace(label="filter_pmap", is_parallel=True),
     "equinox.filter_vmap": Transform("filter_vmap", Traces.UNKNOWN, keeps_methods=True),
     "equinox.filter_grad": _GRAD._replace(keeps_methods=True),
     "equinox.filter_value_and_grad": _GRAD._replace(label="value_and_grad", keeps_methods=True),
@@ -108,6 +116,9 @@ _ROWS = {
     "haiku.remat": _CHECKPOINT,
 }
 TRANSFORMS = {name: row._replace(name=name) for name, row in _ROWS.items()}
+PARTITION_SPECS = words("jax.sharding.PartitionSpec() jax.P()")
+CARRY_PARAMETERS = words("init init_val")
+INIT_METHODS = words("init init_with_output")  # they run a module, but return its variables
 MAPPING_AXES = words("flax.nnx.Carry equinox.if_array()")
 DONATED_NUMBERS = "donate_argnums"
 DONATED_NAMES = "donate_argnames"
@@ -122,6 +133,11 @@ class ControlFlow(NamedTuple):
     parameters: tuple[str, ...]
     functions: tuple[str, ...]
     always_recompiles: bool = False
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether its body returns a pair: the carry, and an output that is stacked."""
+        return "init" in self.parameters
 
 
 _SCAN = ControlFlow("scan", ("f", "init", "xs"), ("f",))

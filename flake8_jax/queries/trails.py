@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from flake8_jax.dataflow import calls
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Function, unwrap
 from flake8_jax.source.piece import Site
@@ -15,17 +16,7 @@ class Stop(NamedTuple):
 
 def calls_to(frame: Frame, is_start: Callable[[Call], bool]) -> list[Call]:
     """The shortest chain of calls from one that `is_start` to a frame, outermost first."""
-    chains: dict[Frame, list[Call]] = {frame: []}
-    queue = [frame]
-    for callee in queue:
-        for call in callee.callers:
-            chain = [call, *chains[callee]]
-            if is_start(call):
-                return chain
-            if call.frame not in chains:
-                chains[call.frame] = chain
-                queue.append(call.frame)
-    return []
+    return next((chain for chain in calls.chains_to(frame) if is_start(chain[0])), [])
 
 
 def site_of(call: Call) -> Site:

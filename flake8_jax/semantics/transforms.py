@@ -274,21 +274,27 @@ def _traced_or_static(key: int | str, value: Value) -> Value:
     return value if isinstance(value, Instance | Either | Callable) else MAYBE_TRACED
 
 
+def axis_of(transformed: Transformed, key: int | str) -> Value:
+    """The entry of `in_axes` or `in_specs` for the argument with this position or keyword."""
+    row = transformed.transform
+    if isinstance(key, str):
+        return NONE if row.lifts_modules else Const(0)
+    if key < row.leading:
+        return Const(0) if key else NONE
+    option = "in_specs" if row.traces is Traces.SHARDED else "in_axes"
+    spec = dict(transformed.options).get(option, Argument(Const(0))).value
+    if type(spec) is Container and spec.items and key - row.leading < len(spec.items):
+        return spec.items[key - row.leading]
+    return spec
+
+
 def _mapped(transformed: Transformed, arguments: Arguments) -> Arguments:
     row = transformed.transform
     is_sharded, is_filtered = row.traces is Traces.SHARDED, row.label == "filter_vmap"
-    option = "in_specs" if is_sharded else "in_axes"
-    spec = dict(transformed.options).get(option, Argument(Const(0))).value
     is_unread = (transformed.is_open and not is_sharded) or transformed.option("excluded")
 
     def map_over(key: int | str, value: Value) -> Value:
-        axis = spec
-        if isinstance(key, str):
-            axis = NONE if row.lifts_modules else Const(0)
-        elif key < row.leading:
-            axis = Const(0) if key else NONE
-        elif type(spec) is Container and spec.items and key - row.leading < len(spec.items):
-            axis = spec.items[key - row.leading]
+        axis = axis_of(transformed, key)
         if axis == NONE and not is_unread:
             return tracers.rebuilt(value)
         # Such as `nnx.Carry`, `eqx.if_array(0)` or a `PartitionSpec`.

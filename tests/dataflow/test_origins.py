@@ -28,6 +28,10 @@ ORIGINS = {
         "def f(a): reveal(C(a).k)",
         ["g()"],
     ),
+    "own batching rule": (
+        "def f(a): reveal(jax.custom_batching.custom_vmap(lambda x: x)(a))",
+        ["a"],
+    ),
     "stored item": ("def f(a):\n d = {}\n d['k'] = a\n reveal(d['k'])", ["a"]),
     "stored attribute": ("def f(s, a):\n t = s\n t.k = a\n reveal(s.k)", ["a"]),
     "other object": ("def f(s, t, a):\n t.k = a\n reveal(s.k)", ["s.k"]),

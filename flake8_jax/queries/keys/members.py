@@ -28,7 +28,7 @@ class SharedDraw(NamedTuple):
 
     @property
     def is_on_devices(self) -> bool:
-        return self.crossing.transformed.transform.label.endswith(("pmap", "shard_map"))
+        return self.crossing.transformed.transform.is_parallel
 
 
 def shared_draws(key_uses: KeyUses, call: Call) -> Iterator[SharedDraw]:

@@ -96,7 +96,7 @@ def keeps_results(transformed: Transformed) -> bool:
 
 def stacks_results(transformed: Transformed) -> bool:
     """Whether a transform may give each result another axis."""
-    return "map" in transformed.transform.label or transformed.transform.traces is Traces.MAPPED
+    return transformed.transform.maps
 
 
 def may_be_pair(value: Value) -> bool:
