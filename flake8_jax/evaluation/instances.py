@@ -49,7 +49,7 @@ class Instances:
             self._build(made, call, arguments, context)
         elif cls.defines("__init__"):
             pairs = zip(self._first_arguments[known[key]].all(), arguments.all(), strict=True)
-            own = {(first.site, first.unpacked): each for first, each in pairs}
+            own: dict[object, Argument] = {(a.site, a.unpacked): each for a, each in pairs}
             own.pop((None, None), None)
             for target in known[key].constructors:
                 bound = {name: _as_given(each, own) for name, each in target.bound.items()}
@@ -180,7 +180,7 @@ def _is_class_variable(annotation: cst.BaseExpression) -> bool:
     return "ClassVar" in (written or "")
 
 
-def _as_given(first: Argument, own: Mapping[tuple[object, object], Argument]) -> Argument:
+def _as_given(first: Argument, own: Mapping[object, Argument]) -> Argument:
     """The argument of a later call that stands where this one did in the first."""
     if first.packed is not None:
         packed = {key: _as_given(each, own) for key, each in first.packed.items()}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from flake8_jax.dataflow import calls, origins, uses
 from flake8_jax.dataflow.building import call_node
-from flake8_jax.dataflow.nodes import Node, is_from_outside
+from flake8_jax.dataflow.nodes import Node, Op, is_from_outside
 from flake8_jax.library import randomness
 from flake8_jax.limits import MAX_KEY_USES
 from flake8_jax.model.frames import Call, Frame, Step
@@ -85,8 +86,10 @@ class KeyUses:
         if start not in self._found:
             self._found[start] = []  # for a function that calls itself
             seen = [c for step in frame.steps if type(step) is Call for c in self._at(step)]
-            every = dict.fromkeys([*seen, *_given_to_unseen_code(seen)])
-            found = [use for consumer in every for use in self.placed(consumer)]
+            placed = {consumer: self.placed(consumer) for consumer in seen}
+            for consumer in _given_to_unseen_code(itertools.chain(*placed.values())):
+                placed[consumer] = self.placed(consumer)
+            found = itertools.chain(*placed.values())
             self._found[start] = sorted(found, key=lambda use: use.step.index)
         return self._found[start]
 
@@ -118,9 +121,11 @@ class KeyUses:
         return self._outer[frame]
 
 
-def _given_to_unseen_code(seen: list[Consumer]) -> Iterator[Consumer]:
-    """The other uses of values that only these consumers show to be keys."""
-    keys = dict.fromkeys(origins.resolve(each.key) for each in seen)
+def _given_to_unseen_code(seen: Iterable[KeyUse]) -> Iterator[Consumer]:
+    """The other uses of values that only these uses show to be keys."""
+    nodes = (origins.resolve(use.consumer.key) for use in seen)
+    merged = (each for node in nodes for each in (node.inputs if node.op is Op.PHI else [node]))
+    keys = dict.fromkeys(each for each in merged if each.op is not Op.PHI)
     for key in (each for each in keys if not is_key(each.value) and not each.via):
         for use in uses.uses(key):
             is_run = use.anchor.frame.steps is key.home.steps and all(
