@@ -10,8 +10,10 @@ STATIC_OPTIONS = words("static_argnums static_argnames")
 # Options of jit that mean the same when the function gains parameters.
 NEUTRAL_OPTIONS = words("inline keep_unused donate_argnames backend device")
 # Their results do not depend on the numbers in an array.
-MEASURING = words("shape zeros_like ones_like", "jax.numpy.") | words(
-    "builtins.len builtins.isinstance jax.tree.structure jax.tree_util.tree_structure"
+MEASURING = (
+    words("shape ndim size result_type zeros_like ones_like empty_like", "jax.numpy.")
+    | words("len isinstance hasattr type", "builtins.")
+    | words("numpy.shape numpy.ndim jax.typeof jax.tree.structure jax.tree_util.tree_structure")
 )
 # The starts of the names of functions that only show or check their arguments.
 REPORTING = tuple(

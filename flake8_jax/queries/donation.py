@@ -99,7 +99,7 @@ def _first_value(node: Node) -> Node:
 def later_reads(donation: Donation) -> list[Site]:
     """The first read of a donated buffer on each path."""
     call, path = donation.call, conditions.path(donation.call)
-    refills = [step for step in _refills(donation.buffer) if order.reaches(call, step)]
+    refills = [step for step in _refills(donation) if order.reaches(call, step)]
     repeating = [
         loop
         for loop in order.repeating_loops(call)
@@ -126,8 +126,9 @@ def later_reads(donation: Donation) -> list[Site]:
     return [each.site for each in first]
 
 
-def _refills(buffer: Node) -> Iterator[Step]:
+def _refills(donation: Donation) -> Iterator[Step]:
     """The steps that may put new arrays in a donated object, or replace it in its owner."""
+    buffer = donation.buffer
     for store, assignment in graph_of(buffer.home).assignments.items():
         if assignment.owner is buffer:
             yield store
@@ -136,9 +137,15 @@ def _refills(buffer: Node) -> Iterator[Step]:
             is_updated = call.method_name == "update" and label is Slot.RECEIVER
             if is_updated or any(each.owner is buffer for each in effects.writes([call])):
                 yield call
-    for label, user in uses.users(buffer.inputs[0]) if buffer.key is not None else ():
-        if isinstance(user, Node) and user.name == "builtins.setattr" and label == 0:
+    for _, user in uses.users(buffer.inputs[0]) if buffer.key is not None else ():
+        if isinstance(user, Node) and _may_store_the_result(user, donation.call):
             yield user.step
+
+
+def _may_store_the_result(user: Node, donating: Call) -> bool:
+    """Whether code that is out of sight is given what the donating call returned."""
+    is_unseen = user.call is not None and (user.call.is_opaque or user.name == "builtins.setattr")
+    return is_unseen and any(each.anchor is donating for each in origins.derivation(user))
 
 
 def _reads(donation: Donation) -> Iterator[tuple[_Read, bool]]:

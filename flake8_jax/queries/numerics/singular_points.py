@@ -19,6 +19,7 @@ from flake8_jax.queries.numerics.formulas import (
     formula_of,
     number,
 )
+from flake8_jax.queries.numerics.intervals import interval_of
 from flake8_jax.semantics import shapes
 
 _LARGEST_EPSILON = 1e-2
@@ -104,12 +105,22 @@ def _norm(node: Node | None) -> Formula | None:
         node = formulas.rearranged(node) or node
     made = formula(node, "norm", "sqrt", "power")
     if made is None or made.name == "norm":
-        return made if made and _is_euclidean(made) else None
+        return made if made and _is_euclidean(made) and _may_be_zero(made.operand()) else None
     root = formulas.power_of(made)
     total = formula(root[0], "sum") if root and root[1] == 0.5 else None
     square = formula(total and total.operand(), "power", "square", "multiply")
     power = formulas.power_of(square) if square else None
-    return made if power and power[1] == 2 and carries_gradient(power[0]) else None
+    if power is None or power[1] != 2:
+        return None
+    return made if carries_gradient(power[0]) and _may_be_zero(power[0]) else None
+
+
+def _may_be_zero(vector: Node | None) -> bool:
+    """False for a positive vector, and for one that is nudged off 0, as `v + 1e-8` is."""
+    total = formula(vector, "add")
+    sizes = [number(each) for each in total.operands] if total else []
+    is_nudged = any(size and 0 < size <= _LARGEST_EPSILON for size in sizes)
+    return not is_nudged and interval_of(vector).holds(0)
 
 
 def _guarded_norm(divisor: Node | None) -> Formula | None:
