@@ -10,7 +10,7 @@ from flake8_jax.library.names import words
 from flake8_jax.model.frames import Call, Frame, stores_in
 from flake8_jax.model.values import Container, External, is_jax
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import Frequency
+from flake8_jax.queries.frequency import is_on_host
 from flake8_jax.source import syntax
 
 _SHARED_KEYWORDS = words("axis axes dtype keepdims ord mode k num")
@@ -68,5 +68,5 @@ def _has_tuple_of_data(call: Call, twin: str) -> bool:
 def _needs_numpy_elsewhere(facts: Facts, frame: Frame) -> bool:
     """Whether the function also runs on the host, and changes arrays in place there."""
     runs = facts.program.runs[frame.function.node] if frame.function else []
-    steps = [step for run in runs if facts[Frequency].is_on_host(run) for step in run.steps]
+    steps = [step for run in runs if is_on_host(run) for step in run.steps]
     return any(type(store.node) is cst.Subscript for store in stores_in(steps))

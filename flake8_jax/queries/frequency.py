@@ -25,8 +25,7 @@ from flake8_jax.library.names import words
 from flake8_jax.limits import MAX_REPEATS
 from flake8_jax.model.frames import Call, Frame, Loop, Step
 from flake8_jax.model.signatures import named_parameters
-from flake8_jax.model.values import Const, Container, Either, External, Function, is_jax
-from flake8_jax.queries.facts import Facts
+from flake8_jax.model.values import Const, Either, Function, is_jax
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
@@ -198,19 +197,6 @@ def _is_forward_pass(frame: Frame) -> bool:
     return is_called and not any(map(repeats, frame.real_callers))
 
 
-class Frequency:
-    def __init__(self, facts: Facts) -> None:
-        self._module = facts.module
-
-    def callers(self, frame: Frame) -> list[Call]:
-        """The calls of a frame's function in the checked file, with any arguments."""
-        found = [call for each in runs_of(frame) for call in each.real_callers]
-        return [call for call in found if call.frame.unit.module is self._module]
-
-    def is_on_host(self, frame: Frame) -> bool:
-        return is_on_host(frame)
-
-
 def is_test(frame: Frame) -> bool:
     """Whether this code belongs to what pytest or unittest would collect and could call."""
     if frame.unit.module.is_test:
@@ -248,13 +234,3 @@ def tests_an_error(frame: Frame) -> bool:
     """A test that expects an exception may define its faulty code outside the `with`."""
     is_named = any(_is_test_name(f.function.name) for f in frame.enclosing() if f.function)
     return (is_named or is_test(frame)) and any("raises" in w.lower() for w in frame.unit.words)
-
-
-def is_sweep(loop: Loop) -> bool:
-    """Whether a loop tries each of some listed settings."""
-    iterable = loop.iterable
-    if type(iterable) is External:
-        return iterable.name == "itertools.product()"
-    return type(iterable) is Container and (
-        iterable.items is not None or iterable.kind == "dict_items"
-    )

@@ -58,6 +58,8 @@ def changes_the_program(repeat: Repeat, way: tuple[Call, ...]) -> bool:
             return True
         if each.kind is UseKind.STATIC and each.step is use and not _is_code_or_object(each):
             return True
+        if each.kind is UseKind.UNSEEN and each.user is None:
+            return True  # a closure that was not followed captures it
         if _is_wrapped(each) or (each.step.frame in traced and _is_run(each)):
             return True
     return False

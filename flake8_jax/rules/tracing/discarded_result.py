@@ -7,7 +7,7 @@ import libcst as cst
 from flake8_jax.fixes import arrays
 from flake8_jax.library import numerics
 from flake8_jax.queries import discarding
-from flake8_jax.queries.frequency import Frequency
+from flake8_jax.queries.frequency import is_on_host
 from flake8_jax.rules.base import Rule, callee_name
 from flake8_jax.source import cells
 
@@ -30,7 +30,7 @@ class DiscardedResult(Rule):
         name, updated = callee_name(call), discarding.updated_by(call)
         cause = f"`{name}` returns its result and changes nothing, so this has no effect"
         if call.name in numerics.ERROR_CHECKS:
-            if not self.context.tracing and self.facts[Frequency].is_on_host(self.frame):
+            if not self.context.tracing and is_on_host(self.frame):
                 return  # run eagerly, it raises at once
             cause = f"jit drops the check of `{name}` unless its result is used"
         if call.name == numerics.PURE_CALLBACK:
