@@ -36,7 +36,6 @@ MAX_ITEMS = 200  # of a list or dict, told apart
 MAX_PARTS = 2000  # of one value
 MAX_TRANSFORMS = 24  # around one function
 MAX_FORMULA_DEPTH = 12  # operations between a `where`, norm or root and what it guards
-MAX_SEARCH = 600  # steps back to an assignment, which keeps a long function linear
 MAX_NODES_FOLLOWED = 2000  # by one question about origins or uses, to keep a long function linear
 MAX_REPEATS = 8  # loops around one call, innermost first; callers multiply them
 MAX_HASHED_DEPTH = 6  # records inside a static argument, which may hold itself

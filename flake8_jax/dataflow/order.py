@@ -71,9 +71,3 @@ def repeating_loops(step: Step) -> list[Loop]:
 def can_follow(earlier: Step, later: Step) -> bool:
     """Whether one step can run after another, in the same pass of a loop or in a later one."""
     return reaches(earlier, later) or any(map(later.context.within, repeating_loops(earlier)))
-
-
-def between(earlier: Step, later: Step) -> list[Step]:
-    """The steps on the paths from one step to another, without those two, in order."""
-    steps = later.frame.steps[earlier.index + 1 : later.index]
-    return [step for step in steps if reaches(earlier, step) and reaches(step, later)]

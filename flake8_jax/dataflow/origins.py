@@ -14,7 +14,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import libcst as cst
 
@@ -28,8 +27,6 @@ from flake8_jax.library.state import MEASURING
 from flake8_jax.limits import MAX_CARRIED_FIELDS, MAX_NODES_FOLLOWED
 from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import UNKNOWN, Const, External, Instance
-
-_Found = TypeVar("_Found")
 
 
 def resolve(node: Node) -> Node:
@@ -202,12 +199,6 @@ def origin(node: Node) -> Node:
     while len(earlier := {*map(resolve, _earlier(node))}) == 1 and seen.isdisjoint(earlier):
         seen.add(node := earlier.pop())
     return node
-
-
-def always(node: Node, match: Callable[[Node], _Found | None]) -> _Found | None:
-    """What `match` makes of the first origin, provided that it accepts every one."""
-    matches = [match(each) for each in origins(node)]
-    return None if any(each is None for each in matches) else next(iter(matches), None)
 
 
 def derivation(node: Node, goes_past: Callable[[Node], bool] = lambda _: True) -> Iterator[Node]:

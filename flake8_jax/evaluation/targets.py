@@ -93,7 +93,7 @@ class Targets(State):
             self.assign(element.value, parts[index], own, whole, (*path, _position(stars, index)))
             store = self.frame.steps[-1]
             if type(store) is Store and store.node is element.value and not own and not any(stars):
-                store.source, store.part = source, index
+                store.source = source
 
     def refill(
         self, node: cst.BaseExpression, owner: Value, added: Value, key: Value = UNKNOWN

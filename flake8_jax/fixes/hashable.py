@@ -10,7 +10,6 @@ from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.fixes.preconditions import catching, list_uses
 from flake8_jax.library.objects import Hashing
-from flake8_jax.model import flow
 from flake8_jax.model.frames import Frame, stores_to
 from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Container, Value, parts_of
@@ -26,7 +25,8 @@ _TWINS = {"list": "tuple", "set": "frozenset"}
 
 def convert(facts: Facts, static: JitArgument) -> Fix:
     frame, node = static.call.frame, static.site.node
-    if node not in flow.own_arguments(static.call) or not isinstance(node, cst.BaseExpression):
+    written = [each.value for each in getattr(static.call.node, "args", ())]
+    if node not in written or not isinstance(node, cst.BaseExpression):
         raise NoFixError("the value is not written in this call")
     editor, changed = Editor(facts, frame), list[cst.BaseExpression]()
     if not _convert(editor, node, changed) or not changed:

@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from flake8_jax.model.classes import Class
     from flake8_jax.model.signatures import Arguments
 
-# A variable, with any attributes and subscripts after it: ("self", ".keys", "[0]").
-Place = tuple[str, ...]
-
 
 class Tracing(NamedTuple):
     label: str
@@ -162,8 +159,7 @@ class Store(Step):
     value: Value = UNKNOWN
     whole: cst.CSTNode | Loop | None = None  # the expression assigned, or the loop that gives items
     path: tuple[int | slice, ...] = ()  # the part of that which is unpacked into the target
-    source: cst.BaseExpression | None = None  # the expression assigned
-    part: int | None = None  # or the position in `source` that is unpacked into the target
+    source: cst.BaseExpression | None = None  # like `whole`, but `b` for `y` in `x, y = a, b`
     owner: Value = UNKNOWN  # the object whose attribute or item is stored
     in_place: bool = False  # the target keeps its object, whose contents change
 
