@@ -17,6 +17,7 @@ from flake8_jax.library.arrays import NUMPY_RANGES
 from flake8_jax.library.names import words
 from flake8_jax.model.frames import Loop
 from flake8_jax.model.values import Array, is_jax, is_number, is_text
+from flake8_jax.queries.jit import growing
 
 _RANGES = words("builtins.range itertools.count tqdm.trange tqdm.auto.trange").union(
     f"{module}.{name}" for module in ("numpy", "jax.numpy") for name in NUMPY_RANGES
@@ -52,6 +53,8 @@ def counter_of(node: Node, loop: Loop) -> Node | None:
         steps = [_step_of(each, node, loop) for each in node.next]
         starts_as_array = any(is_jax(origins.resolve(each).value) for each in node.inputs)
         return steps[0] if steps and all(steps) and not starts_as_array else None
+    if node.name == "builtins.len" and (measured := node.input(0)):
+        return growing.lengthened_by(measured, loop)
     if _reads_a_changing_array(node, loop):
         return node
     return next(filter(None, (counter_of(each, loop) for each in _operands(node))), None)

@@ -8,18 +8,15 @@ from flake8_jax.dataflow import origins, variation
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.dataflow.variation import Variance
 from flake8_jax.library.arrays import SIZE_PARAMETERS
-from flake8_jax.library.names import last_part, words
-from flake8_jax.model.frames import Call, Loop
-from flake8_jax.model.values import NONE, Array, Container, is_number
-from flake8_jax.queries.jit import counters
+from flake8_jax.library.names import words
+from flake8_jax.model.frames import Loop
+from flake8_jax.model.values import NONE, Array, is_number
+from flake8_jax.queries.jit import counters, growing
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
-_LIBRARIES = ("jax.", "numpy.")
 _KEEPING_LENGTH = words("array asarray stack vstack concatenate device_put expand_dims atleast_2d")
-_JOINING = words("append concatenate concat hstack vstack column_stack")
 _SIZES = words("shape start N n num")
-_GROWING = words("append extend")
 _MASKING = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual, cst.NotEqual)
 
 
@@ -33,9 +30,8 @@ def varying_length(node: Node, loop: Loop) -> Length | None:
     node = origins.resolve(node)
     if not variation.is_made_in(node, loop):
         return None
-    if node.op is Op.CARRY:
-        steps = [_growth(each, node) for each in node.next] if node.loop is loop else []
-        return Length("is longer", steps[0].site) if steps and steps[0] and all(steps) else None
+    if longer := growing.lengthened_by(node, loop):
+        return Length("is longer", longer.site)
     if node.op is Op.INDEX and (found := _in_subscript(node, loop)):
         return found
     if any(counters.counter_in(each, loop) for each in _sizes(node)):
@@ -56,13 +52,9 @@ def _as_long_as(node: Node) -> list[Node]:
     if node.op is Op.RECORD:
         return list(node.inputs)
     is_new_axis = node.op is Op.INDEX and [each.value for each in node.inputs[1:]] == [NONE]
-    if is_new_axis or _is_one_of(node, _KEEPING_LENGTH) or _is_growing(node):
+    if is_new_axis or growing.is_one_of(node, _KEEPING_LENGTH):
         return list(node.inputs[:1])
     return []
-
-
-def _is_one_of(node: Node, functions: frozenset[str]) -> bool:
-    return node.name.startswith(_LIBRARIES) and last_part(node.name) in functions
 
 
 def _in_subscript(node: Node, loop: Loop) -> Length | None:
@@ -83,26 +75,3 @@ def _is_a_mask(index: Node) -> bool:
     if type(index.value) is Array:
         return index.value.dtype.kind == "bool" and not index.value.is_scalar
     return index.detail in _MASKING and not is_number(index.value)
-
-
-def _growth(new: Node, old: Node) -> Node | None:
-    """The node that makes the next pass's value by adding to the whole of this pass's."""
-    new = origins.resolve(new)
-    parts: list[Node] = []
-    if _is_growing(new) or (new.detail is cst.Add and type(new.value) is Container):
-        parts = list(new.inputs)
-    elif new.op is Op.RECORD:
-        parts = [each.inputs[0] for each in new.inputs if each.op is Op.ITEM and not each.loop]
-    elif _is_one_of(new, _JOINING):
-        first = origins.resolve(new.inputs[0])
-        parts = list(first.inputs) if first.op is Op.RECORD else [first]
-    is_longer = any(origins.resolve(each) is old or _growth(each, old) for each in parts)
-    return new if is_longer else None
-
-
-def _is_growing(node: Node) -> bool:
-    """Whether this is a list after `append` or `extend`."""
-    if node.op is not Op.UPDATE or getattr(node.inputs[0].value, "kind", "") != "list":
-        return False
-    call = node.step.frame.steps[node.step.index - 1]
-    return type(call) is Call and call.method_name in _GROWING
