@@ -74,7 +74,10 @@ def in_callers(node: Node) -> list[Node]:
 
 
 def matches(node: Node, match: Callable[[Node], _Found | None]) -> Iterator[_Found]:
-    """What `match` makes of a node; or if nothing, of it as each caller sees it, and so on up."""
+    """The results of `match` that are not None.
+
+    It is tried on the node. Where it gives None, it is tried on the node as each caller sees it.
+    """
     queue = [node]
     for view in queue:
         if (found := match(view)) is not None:

@@ -225,7 +225,7 @@ def is_fallback(condition: Condition) -> bool:
 
 
 def first_time_only(step: Step) -> bool:
-    """Whether a step runs only in a loop's first pass, or while unset is what it goes on to set."""
+    """Whether a step runs on one pass of a loop only, or sets up what its test found unset."""
     return any(_is_first_pass(each) or _sets_what_is_unset(each) for each in path(step))
 
 

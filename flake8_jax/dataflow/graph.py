@@ -10,7 +10,8 @@ objects when one is read:
     self.reseed()       # version 3, if that stores some `.key`
     self.key            # CHANGED by the call, from `a`; without the call it would be `a` itself
 
-Objects with different nodes are taken to be different: there is no points-to analysis.
+Objects with different nodes are taken to be different: there is no points-to analysis. No path
+stands for an exception, so an `except` clause starts from the values before its `try`.
 """
 
 from __future__ import annotations

@@ -19,6 +19,7 @@ def memoised(meanwhile: object = None) -> Callable[[_Question], _Question]:
     """Decorate a function of hashable arguments, the first a frame, a step or a node.
 
     A question that comes up again while it is being answered gets `meanwhile`, so cycles end.
+    Answers that rest on it are kept too, so it must be the cautious one.
     """
 
     def decorate(question: _Question) -> _Question:

@@ -53,7 +53,7 @@ _KINDS: dict[type, str] = {
 _Comprehension = cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
 
 
-class Expressions(Targets):
+class ExpressionEvaluator(Targets):
     handlers: ClassVar[dict[type, Callable[[Any, Any], Value]]]
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
@@ -372,29 +372,30 @@ def _nothing() -> None:
     pass
 
 
-Expressions.handlers = {
+ExpressionEvaluator.handlers = {
     cst.StarredElement: lambda self, node: UNKNOWN,
-    cst.Integer: Expressions._number,
-    cst.Float: Expressions._number,
+    cst.Integer: ExpressionEvaluator._number,
+    cst.Float: ExpressionEvaluator._number,
     cst.Imaginary: lambda self, node: Scalar(complex),
     cst.Ellipsis: lambda self, node: operators.ELLIPSIS,
-    cst.SimpleString: Expressions._string,
-    cst.FormattedString: Expressions._formatted,
-    cst.Attribute: Expressions._attribute,
-    cst.Subscript: Expressions._subscript,
-    cst.Call: Expressions._call,
-    cst.BinaryOperation: Expressions._binary,
-    cst.UnaryOperation: Expressions._unary,
-    cst.Comparison: Expressions._comparison,
-    cst.BooleanOperation: Expressions._boolean,
-    cst.IfExp: Expressions._conditional,
-    cst.Dict: Expressions._dict,
-    cst.Lambda: Expressions._lambda,
-    cst.NamedExpr: Expressions._named,
-    cst.Yield: Expressions._yield,
-    cst.Await: Expressions._await,
-    **dict.fromkeys((cst.Tuple, cst.List, cst.Set), Expressions._sequence),
+    cst.SimpleString: ExpressionEvaluator._string,
+    cst.FormattedString: ExpressionEvaluator._formatted,
+    cst.Attribute: ExpressionEvaluator._attribute,
+    cst.Subscript: ExpressionEvaluator._subscript,
+    cst.Call: ExpressionEvaluator._call,
+    cst.BinaryOperation: ExpressionEvaluator._binary,
+    cst.UnaryOperation: ExpressionEvaluator._unary,
+    cst.Comparison: ExpressionEvaluator._comparison,
+    cst.BooleanOperation: ExpressionEvaluator._boolean,
+    cst.IfExp: ExpressionEvaluator._conditional,
+    cst.Dict: ExpressionEvaluator._dict,
+    cst.Lambda: ExpressionEvaluator._lambda,
+    cst.NamedExpr: ExpressionEvaluator._named,
+    cst.Yield: ExpressionEvaluator._yield,
+    cst.Await: ExpressionEvaluator._await,
+    **dict.fromkeys((cst.Tuple, cst.List, cst.Set), ExpressionEvaluator._sequence),
     **dict.fromkeys(
-        (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp), Expressions._comprehension
+        (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp),
+        ExpressionEvaluator._comprehension,
     ),
 }

@@ -15,7 +15,7 @@ from flake8_jax.evaluation.names import Names
 from flake8_jax.evaluation.runner import Given, Made
 from flake8_jax.evaluation.runs import Runs
 from flake8_jax.evaluation.state import Parts
-from flake8_jax.evaluation.statements import Statements
+from flake8_jax.evaluation.statements import StatementEvaluator
 from flake8_jax.limits import MAX_CALL_DEPTH
 from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.frames import Call, Context, Frame, Role
@@ -183,7 +183,7 @@ class Program:
 
     def _run_statements(self, frame: Frame, statements: list[syntax.Statement]) -> None:
         self.frames.append(frame)
-        evaluator = Statements(self._parts, frame)
+        evaluator = StatementEvaluator(self._parts, frame)
         self.afresh(evaluator.run, statements)
         evaluator.finish()
 
@@ -252,7 +252,7 @@ class Program:
         self.frames.append(frame)
         self._running.add(node)
         self._depth += 1
-        Statements(self._parts, frame).run_function(node)
+        StatementEvaluator(self._parts, frame).run_function(node)
         self._depth -= 1
         self._running.discard(node)
 
@@ -279,7 +279,7 @@ class Program:
     def run_default(self, node: cst.BaseExpression, closure: Frame) -> Frame:
         """A frame of its own for a default, which Python evaluates along with the definition."""
         frame = Frame(closure.unit, Context(), parent=closure)
-        frame.result = Statements(self._parts, frame).evaluate(node)
+        frame.result = StatementEvaluator(self._parts, frame).evaluate(node)
         return frame
 
     def default(self, node: cst.BaseExpression, closure: Frame) -> Value:

@@ -8,7 +8,7 @@ from typing import Any
 
 import libcst as cst
 
-from flake8_jax.evaluation.expressions import Expressions
+from flake8_jax.evaluation.expressions import ExpressionEvaluator
 from flake8_jax.evaluation.state import Arm
 from flake8_jax.library.names import last_part, words
 from flake8_jax.library.transforms import EAGER_BLOCKS
@@ -26,7 +26,7 @@ from flake8_jax.source.statements import Import, plain_import
 _JAX_ERRORS = words("Exception BaseException TypeError ValueError RuntimeError IndexError")
 
 
-class Statements(Expressions):
+class StatementEvaluator(ExpressionEvaluator):
     def run_function(self, node: cst.FunctionDef | cst.Lambda) -> None:
         if isinstance(node, cst.Lambda):
             self._return_value(node.body)
@@ -329,28 +329,28 @@ def _is_import_fallback(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> b
     return set(_caught(handler)) <= {"ImportError", "ModuleNotFoundError"}
 
 
-_HANDLERS: dict[type, Callable[[Statements, Any], None]] = {
-    cst.Expr: Statements._expression,
-    cst.Assign: Statements._assign,
-    cst.AnnAssign: Statements._annotated,
-    cst.AugAssign: Statements._augmented,
-    cst.Return: Statements._return,
-    cst.Raise: Statements._raise,
-    cst.Break: Statements._break,
-    cst.Continue: Statements._continue,
-    cst.Assert: Statements._assert,
-    cst.Del: Statements._delete,
-    cst.Global: Statements._declare,
-    cst.Nonlocal: Statements._declare,
-    cst.If: Statements._if,
-    cst.Match: Statements._match,
-    cst.For: Statements._for,
-    cst.While: Statements._while,
-    cst.Try: Statements._try,
-    cst.TryStar: Statements._try,
-    cst.With: Statements._with,
-    cst.Import: Statements._import,
-    cst.ImportFrom: Statements._import_from,
-    cst.FunctionDef: Statements._function,
-    cst.ClassDef: Statements._class,
+_HANDLERS: dict[type, Callable[[StatementEvaluator, Any], None]] = {
+    cst.Expr: StatementEvaluator._expression,
+    cst.Assign: StatementEvaluator._assign,
+    cst.AnnAssign: StatementEvaluator._annotated,
+    cst.AugAssign: StatementEvaluator._augmented,
+    cst.Return: StatementEvaluator._return,
+    cst.Raise: StatementEvaluator._raise,
+    cst.Break: StatementEvaluator._break,
+    cst.Continue: StatementEvaluator._continue,
+    cst.Assert: StatementEvaluator._assert,
+    cst.Del: StatementEvaluator._delete,
+    cst.Global: StatementEvaluator._declare,
+    cst.Nonlocal: StatementEvaluator._declare,
+    cst.If: StatementEvaluator._if,
+    cst.Match: StatementEvaluator._match,
+    cst.For: StatementEvaluator._for,
+    cst.While: StatementEvaluator._while,
+    cst.Try: StatementEvaluator._try,
+    cst.TryStar: StatementEvaluator._try,
+    cst.With: StatementEvaluator._with,
+    cst.Import: StatementEvaluator._import,
+    cst.ImportFrom: StatementEvaluator._import_from,
+    cst.FunctionDef: StatementEvaluator._function,
+    cst.ClassDef: StatementEvaluator._class,
 }

@@ -22,7 +22,7 @@ from flake8_jax.model.values import (
 )
 
 
-class Need(enum.Enum):
+class Requirement(enum.Enum):
     """What the concrete value is needed for."""
 
     NUMBER = enum.auto()
@@ -39,7 +39,7 @@ class Need(enum.Enum):
 
 
 class Concretization(NamedTuple):
-    need: Need
+    need: Requirement
     node: cst.CSTNode | None  # the traced expression
 
 
@@ -51,49 +51,49 @@ def in_call(call: Call) -> Concretization | None:
     return None
 
 
-def needs(call: Call) -> Iterator[tuple[Need, list[Argument], Level]]:
+def needs(call: Call) -> Iterator[tuple[Requirement, list[Argument], Level]]:
     """The arguments that a call needs concrete, and the least tracing that hides them."""
     name, given = call.name, call.arguments.positional
     module, _, function = name.partition(".")
     if type(call.callee) is Member:
         if call.callee.name in arrays.CONCRETIZING_METHODS:
-            yield Need.NUMBER, [Argument(call.callee.owner)], Level.ABSTRACT
+            yield Requirement.NUMBER, [Argument(call.callee.owner)], Level.ABSTRACT
         elif call.callee.name == "reshape" and is_jax(call.callee.owner):
-            yield Need.SIZE, given, Level.ABSTRACT
+            yield Requirement.SIZE, given, Level.ABSTRACT
     elif module == "jax":
         yield from _size_needs(call)
     elif module == "numpy" and function in arrays.FROM_SIZES:
-        yield Need.SIZE, given[:1], Level.ABSTRACT
+        yield Requirement.SIZE, given[:1], Level.ABSTRACT
     elif module == "numpy" and function in arrays.NUMPY_CONCRETIZING:
-        yield Need.NUMPY, given, Level.DIFFERENTIATED
+        yield Requirement.NUMPY, given, Level.DIFFERENTIATED
     elif name.startswith(arrays.SCIPY_MODULES):
         yield (
-            Need.SCIPY,
+            Requirement.SCIPY,
             [each for each in given if type(each.value) is Array],
             Level.DIFFERENTIATED,
         )
     elif module == "math" and name not in arrays.MATH_ACCEPTING:
         is_rounding = name in arrays.MATH_ROUNDING
-        yield Need.MATH, given, Level.ABSTRACT if is_rounding else Level.DIFFERENTIATED
+        yield Requirement.MATH, given, Level.ABSTRACT if is_rounding else Level.DIFFERENTIATED
     elif name in arrays.PYTHON_CONCRETIZING:
         level = Level.DIFFERENTIATED if function == "float" else Level.ABSTRACT
-        yield Need.RANGE if function == "range" else Need.NUMBER, given, level
+        yield Requirement.RANGE if function == "range" else Requirement.NUMBER, given, level
     elif name in arrays.PYTHON_COMPARING and "key" not in call.arguments.keywords:
         # A single argument is iterated, so only an array is sure to hold traced values.
         sure = [each for each in given if len(given) > 1 or type(each.value) is Array]
-        yield Need.COMPARISON, sure, Level.ABSTRACT
+        yield Requirement.COMPARISON, sure, Level.ABSTRACT
 
 
-def _size_needs(call: Call) -> Iterator[tuple[Need, list[Argument], Level]]:
+def _size_needs(call: Call) -> Iterator[tuple[Requirement, list[Argument], Level]]:
     arguments = call.arguments
     is_overridden = not arrays.SIZE_OVERRIDES.isdisjoint(arguments.keywords)
     if arguments.is_open or call.crossings or is_overridden:
         return
-    yield Need.SIZE, _sizes(call), Level.ABSTRACT
+    yield Requirement.SIZE, _sizes(call), Level.ABSTRACT
     keyword = arrays.DATA_DEPENDENT_SIZE.get(call.name)
     is_selection = call.name.endswith(".where") and len(arguments.all()) > 1
     if keyword and keyword not in arguments.keywords and not is_selection:
-        yield Need.RESULT_SIZE, arguments.positional[:1], Level.ABSTRACT
+        yield Requirement.RESULT_SIZE, arguments.positional[:1], Level.ABSTRACT
 
 
 def _sizes(call: Call) -> list[Argument]:
@@ -113,13 +113,13 @@ def in_subscript(frame: Frame, node: cst.Subscript) -> Concretization | None:
         if type(part) is cst.Slice and (is_array or type(owner) is Container):
             for bound in (part.lower, part.upper, part.step):
                 if _hides(frame.value(bound), Level.ABSTRACT):
-                    return Concretization(Need.SLICE, bound)
+                    return Concretization(Requirement.SLICE, bound)
         elif type(part) is cst.Index and _hides(index := frame.value(part.value), Level.ABSTRACT):
             if _is_host_sequence(owner) and type(index) is not Container:
-                return Concretization(Need.HOST_INDEX, part.value)
+                return Concretization(Requirement.HOST_INDEX, part.value)
             is_mask = type(index) is Array and index.dtype.kind == "bool" and not index.is_scalar
             if is_mask and is_array:
-                return Concretization(Need.MASK, part.value)
+                return Concretization(Requirement.MASK, part.value)
     return None
 
 

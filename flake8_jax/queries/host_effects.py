@@ -12,7 +12,7 @@ from flake8_jax.source.piece import Site
 
 
 def draws(call: Call) -> bool:
-    """A generator seeded in the traced code gives the same numbers with or without jit."""
+    """Whether a call draws on the host, from a generator that the traced code did not seed."""
     if call.name in randomness.HOST_DRAWS:
         earlier = [c for c in call.frame.calls.values() if c.index < call.index]
         return not any(each.name in randomness.HOST_SEEDERS for each in earlier)

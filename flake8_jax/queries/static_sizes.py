@@ -8,10 +8,10 @@ from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Array, External, Function, is_jax, is_plain
 from flake8_jax.queries import concretization
-from flake8_jax.queries.concretization import Need
+from flake8_jax.queries.concretization import Requirement
 from flake8_jax.semantics import dtypes
 
-_SIZE_NEEDS = (Need.NUMBER, Need.RANGE, Need.SIZE)
+_SIZE_NEEDS = (Requirement.NUMBER, Requirement.RANGE, Requirement.SIZE)
 _FILLED = (Op.UPDATE, Op.CARRY)
 _COMBINING = (Op.OPERATOR, Op.RECORD, Op.METHOD, Op.INDEX, Op.PHI)
 

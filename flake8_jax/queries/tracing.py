@@ -43,7 +43,7 @@ def _starts_concrete(node: Node) -> bool:
 
 
 def _is_surely_reached(step: Step, operands: Set[Node] = frozenset()) -> bool:
-    """A test that one of the operands is there, as in `floor is not None`, is no such branch."""
+    """Whether no unknown flag guards a step. `floor is not None` is none, if it is an operand."""
 
     def is_present(condition: Condition) -> bool:
         is_given = condition.relation is Relation.IS_NONE and not condition.holds

@@ -35,13 +35,13 @@ class Hazard(enum.Enum):
 
 
 class SingularPoint(NamedTuple):
-    form: Hazard
+    hazard: Hazard
     made: Formula  # the function whose gradient is not finite
     evidence: Node  # what shows that its input gets there
 
 
 def singular_point(made: Formula) -> SingularPoint | None:
-    """Given the outermost operation of a form."""
+    """The hazard whose outermost operation this is, such as the square in `norm(v) ** 2`."""
     power = formulas.power_of(made)
     is_root = power is not None and power[1] == 0.5
     if not carries_gradient(made.operand()) and made.name != "divide":
@@ -154,7 +154,7 @@ def _axes(made: Formula, position: int) -> list[object] | None:
 
 
 def _reduced(made: Formula, position: int) -> _Axes:
-    """None among them stands for every axis."""
+    """The axes that a call reduces. None among them stands for every axis."""
     return frozenset(_axes(made, position) or [None])
 
 

@@ -66,7 +66,7 @@ class SingularGradient(Rule):
                     self._report(found)
 
     def _report(self, found: SingularPoint) -> None:
-        node, (message, shown) = found.made.node, _WORDS[found.form]
+        node, (message, shown) = found.made.node, _WORDS[found.hazard]
         if not gradients.may_reach_the_loss(self.facts, node):
             return
         self.frame, self.context = node.frame, node.frame.context
@@ -75,7 +75,7 @@ class SingularGradient(Rule):
             node.syntax,
             message.format(f"`{node.site.brief}`"),
             fix
-            if found.form is Hazard.SQUARED_NORM
+            if found.hazard is Hazard.SQUARED_NORM
             else "the size of the margin is yours to choose",
             related=[Stop(found.evidence.site, shown), *gradients.trail(self.facts, node.frame)],
         )

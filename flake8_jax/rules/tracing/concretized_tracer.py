@@ -7,29 +7,29 @@ import libcst as cst
 from flake8_jax.fixes import jax_numpy
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
 from flake8_jax.queries import concretization
-from flake8_jax.queries.concretization import Need
+from flake8_jax.queries.concretization import Requirement
 from flake8_jax.queries.tracing import could_be_static, is_surely_traced
 from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
 
 _REMEDIES = {
-    Need.NUMBER: "Keep it as an array, and convert it outside",
-    Need.RANGE: "Use lax.fori_loop",
-    Need.COMPARISON: "Use its jax.numpy counterpart",
-    Need.MATH: "Use jax.numpy",
-    Need.NUMPY: "Use jax.numpy",
-    Need.SCIPY: "Use jax.scipy, or jax.pure_callback",
-    Need.SIZE: "Compute it from shapes or Python numbers, or use a fixed size and a mask",
-    Need.RESULT_SIZE: "Fix the size of the result with `{keyword}=`",
-    Need.SLICE: "Use lax.dynamic_slice, or a mask",
-    Need.MASK: "Use jnp.where",
-    Need.HOST_INDEX: "Index a JAX array instead",
+    Requirement.NUMBER: "Keep it as an array, and convert it outside",
+    Requirement.RANGE: "Use lax.fori_loop",
+    Requirement.COMPARISON: "Use its jax.numpy counterpart",
+    Requirement.MATH: "Use jax.numpy",
+    Requirement.NUMPY: "Use jax.numpy",
+    Requirement.SCIPY: "Use jax.scipy, or jax.pure_callback",
+    Requirement.SIZE: "Compute it from shapes or Python numbers, or use a fixed size and a mask",
+    Requirement.RESULT_SIZE: "Fix the size of the result with `{keyword}=`",
+    Requirement.SLICE: "Use lax.dynamic_slice, or a mask",
+    Requirement.MASK: "Use jnp.where",
+    Requirement.HOST_INDEX: "Index a JAX array instead",
 }
 _SUBSCRIPTS = {
-    Need.SLICE: "a slice",
-    Need.MASK: "a boolean mask",
-    Need.HOST_INDEX: "indexing a list or NumPy array",
+    Requirement.SLICE: "a slice",
+    Requirement.MASK: "a boolean mask",
+    Requirement.HOST_INDEX: "indexing a list or NumPy array",
 }
-_HAVE_TWINS = (Need.NUMPY, Need.MATH, Need.COMPARISON)
+_HAVE_TWINS = (Requirement.NUMPY, Requirement.MATH, Requirement.COMPARISON)
 
 
 class ConcretizedTracer(Rule):
