@@ -10,7 +10,7 @@ import libcst as cst
 from flake8_jax.dataflow import records
 from flake8_jax.dataflow.graph import Graph, Mention, Spelling
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot, Variable
-from flake8_jax.dataflow.variables import field_key, variable_of
+from flake8_jax.dataflow.variables import field_key, variable_of, variable_outside_comprehensions
 from flake8_jax.model.frames import Frame, Loop, Merge, Step
 from flake8_jax.model.values import Const, External, Member, Method, Module
 from flake8_jax.source import syntax
@@ -88,9 +88,15 @@ class ExpressionNodes:
         if syntax.value in _KEYWORDS:
             return self.make(Op.CONSTANT, syntax)
         variable = self.variable(syntax.value)
+        if variable.scope is self.frame and not self._is_in_its_comprehension(syntax.value):
+            variable = variable_outside_comprehensions(self.frame, syntax.value)
         node = self.graph.variable(variable, self.step.index, self.spelling(syntax))
         self.graph.mentions.append(Mention(node, syntax, self.step, None, variable))
         return node
+
+    def _is_in_its_comprehension(self, name: str) -> bool:
+        loops = self.step.context.loop.chain() if self.step.context.loop else ()
+        return any(isinstance(each.node, cst.BaseComp) and name in each.assigned for each in loops)
 
     def _attribute(self, syntax: cst.Attribute) -> Node:
         holder, value = self.frame.value(syntax.value), self.frame.value(syntax)

@@ -7,7 +7,7 @@ import libcst as cst
 
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Key, Variable
-from flake8_jax.model.frames import Call, Frame, Step, Store, stores_in
+from flake8_jax.model.frames import Call, Frame, Loop, Step, Store, stores_in
 from flake8_jax.model.values import Const
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Outline
@@ -23,8 +23,19 @@ Location = Variable | AnyField
 
 
 def variable_of(frame: Frame, name: str) -> Variable:
-    """The variable that a name means in a frame."""
-    for scope in frame.enclosing():
+    """The variable that a name means in a frame. A comprehension's counts as the frame's."""
+    return _first_to_bind(frame.enclosing(), frame, name)
+
+
+def variable_outside_comprehensions(frame: Frame, name: str) -> Variable:
+    """The variable that a name means where no comprehension of the frame hides it."""
+    scopes = list(frame.enclosing())
+    is_hidden = frame.function is not None and name in _comprehension_names(frame)
+    return _first_to_bind(scopes[1:] if is_hidden else scopes, frame, name)
+
+
+def _first_to_bind(scopes: Iterable[Frame], frame: Frame, name: str) -> Variable:
+    for scope in scopes:
         is_visible = scope.function or (scope is frame and scope.owner)
         if is_visible and name in _locals(scope):
             return Variable(scope, name)
@@ -38,6 +49,17 @@ def _locals(frame: Frame) -> set[str]:
     return names.union(frame.parameters) - frame.outer_names
 
 
+@memoised()
+def _comprehension_names(frame: Frame) -> set[str]:
+    """Names that only a frame's comprehensions bind."""
+    inside, outside = set(), set(frame.parameters)
+    for store in stores_in(frame.steps):
+        if type(store.node) is cst.Name and not store.in_place:
+            is_item = type(store.whole) is Loop and isinstance(store.whole.node, cst.BaseComp)
+            (inside if is_item else outside).add(store.node.value)
+    return inside - outside
+
+
 def frames_in_scope(frame: Frame, variable: Variable) -> list[Frame]:
     """The frames that may mention a variable. `frame` is any of the same evaluation."""
     scope, name = variable
@@ -46,7 +68,7 @@ def frames_in_scope(frame: Frame, variable: Variable) -> list[Frame]:
     else:
         units = [scope.unit]
     frames = [each for unit in units for each in frame.by_unit[unit] if each.steps]
-    return [each for each in frames if variable_of(each, name) == variable]
+    return [each for each in frames if variable_outside_comprehensions(each, name) == variable]
 
 
 def field_key(frame: Frame, node: cst.CSTNode) -> Key | None:

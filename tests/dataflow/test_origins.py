@@ -47,6 +47,11 @@ ORIGINS = {
     "field in a loop": ("def f(s):\n for _ in r:\n  reveal(s.k)\n  s.k = g()", ["s.k", "g()"]),
     "zip": ("def f(a, b):\n for i, (x, y) in enumerate(zip(a, b)): reveal(y)", ["ITEM(b)"]),
     "comprehension": ("def f(x):\n [x for x in r]\n reveal(x)", ["x"]),
+    "hidden by a comprehension": (
+        "def f(x):\n def g():\n  [x for x in x]\n  reveal(x)\n g()",
+        ["x"],
+    ),
+    "a comprehension's own": ("def f(xs): [reveal(x) for x in xs if x]", ["ITEM(xs)"]),
     "helper": ("def h(p): return p[0], 1\ndef f(a): reveal(h((a, 2))[0])", ["a"]),
     "two returns": (
         "def h(p):\n if p: return g()\n return p\ndef f(a): reveal(h(a))",

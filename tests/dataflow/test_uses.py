@@ -31,6 +31,10 @@ USES = {
     "own caller": ("def h(a): return a\ndef f(b):\n h(made())\n print(h(b))", []),
     "back": ("def h(a): return a\ndef f(): print(h(made()))", ["SHOWN"]),
     "closure": ("def f():\n a = made()\n return lambda: print(a)", ["SHOWN"]),
+    "hidden by a comprehension": (
+        "def f():\n a = made()\n return lambda: [a for a in range(a)]",
+        ["SIZE"],
+    ),
     "default": ("def f():\n a = made()\n def g(b=a): print(b)\n g()", ["UNSEEN"]),
     "except": ("def f(a):\n try:\n  a = made()\n  g()\n except E: print(a)", ["UNSEEN"]),
     "finally": ("def f():\n try:\n  a = made()\n  a = g()\n finally: print(a)", ["UNSEEN"]),
