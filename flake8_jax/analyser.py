@@ -49,19 +49,20 @@ class Analyser:
         name, source = str(path), _Source(text, path, tree)
         if not name.endswith(".py"):
             return self._known(source) or self._made(source, waits=True)
-        if name not in self._current:
-            self._current[name] = self._known(source) or self._made(source, waits=True)
-        return self._current[name]
+        analysis = self._current.get(name) or self._known(source) or self._made(source, waits=True)
+        self._current[name] = analysis
+        return analysis
 
     def of_files(self, paths: Sequence[str]) -> dict[str, Analysis]:
         """In the same order. Those that another process is at work on are left for last."""
-        current = self._current
+        found = {path: self._current[path] for path in paths if path in self._current}
         for waits in (False, True):
-            for path in [each for each in paths if each not in current]:
+            for path in [each for each in paths if each not in found]:
                 source = _Source(self.project.code_of(path), Path(path))
                 with suppress(BusyError):
-                    current[path] = self._known(source) or self._made(source, waits=waits)
-        return {path: current[path] for path in paths}
+                    found[path] = self._known(source) or self._made(source, waits=waits)
+                    self._current[path] = found[path]
+        return {path: found[path] for path in paths}
 
     def importers_of(self, path: Path | None, *, tests: bool = False) -> Importers:
         if path is None or path.suffix != ".py":

@@ -3,6 +3,7 @@
 One is used only while the disk gives the same answers as when it was made.
 """
 
+import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,7 +49,7 @@ class Analyses:
         analysis = Analysis(
             tuple(_mistake(*each) for each in mistakes),
             {_path(path): Coverage(*map(frozenset, lines)) for path, lines in coverage},
-            frozenset(codes),
+            _shared(frozenset(codes)),
         )
         self._keep(_Entry(key, analysis, answers))
         return analysis
@@ -66,6 +67,12 @@ class Analyses:
         self._entries[entry.key.subject] = entry
         if len(self._entries) > _MOST_KEPT:
             del self._entries[next(iter(self._entries))]
+
+
+@functools.cache
+def _shared(codes: frozenset[str]) -> frozenset[str]:
+    """One copy for the thousands of analyses that have the same codes."""
+    return codes
 
 
 def _mistake(finding: Any, path: Any, repeats: Any, calls: Any, *rest: Any) -> Mistake:

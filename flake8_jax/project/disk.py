@@ -41,7 +41,7 @@ class Disk:
         self._files: dict[str, File] = {}
         self._stamps: dict[str, tuple[int, ...]] = {}  # of each file, when it was read
         self._answers: Answers = {}
-        self._recorded: Answers = {}
+        self._recordings: list[Answers] = []  # those under way, the innermost last
 
     def file(self, path: str) -> File:
         """Unrecorded: then ask for its "text" too, if a finding may rest on it."""
@@ -75,38 +75,43 @@ class Disk:
     def release(self) -> None:
         """Let go of the texts. Their digests stay, so no file is read just to confirm an answer."""
         self._files.clear()
+        self._forget_folders()
         self.characters_read = 0
 
     def ask(self, kind: str, path: str, name: str = "") -> str:
         question = (kind, path, name)
-        answer = self._recorded[question] = self._answer(question)
+        answer = self._answer(question)
+        for recording in self._recordings:
+            recording[question] = answer
         return answer
 
     @contextmanager
     def recording(self) -> Iterator[Answers]:
         """What is asked meanwhile. It counts for a recording around this one too."""
-        outer, self._recorded = self._recorded, {}
+        self._recordings.append({})
         try:
-            yield self._recorded
+            yield self._recordings[-1]
         finally:
-            outer.update(self._recorded)
-            self._recorded = outer
+            self._recordings.pop()
 
     def confirms(self, answers: Answers) -> bool:
         """Whether every answer still holds. If so, they count as asked."""
         holds = all(self._answer(question) == answer for question, answer in answers.items())
-        if holds:
-            self._recorded.update(answers)
+        for recording in self._recordings if holds else ():
+            recording.update(answers)
         return holds
 
     def refresh(self) -> list[str]:
         """Forget what may have changed. Returns the files that have."""
-        self.locator = Locator()
+        self._forget_folders()
         changed = [path for path, stamp in self._stamps.items() if stamp != self.stamp(path)]
         for path in changed:
             self._forget(path)
-        self._answers = {asked: said for asked, said in self._answers.items() if asked[0] == "text"}
         return changed
+
+    def _forget_folders(self) -> None:
+        self.locator = Locator()
+        self._answers = {asked: said for asked, said in self._answers.items() if asked[0] == "text"}
 
     def _forget(self, path: str) -> None:
         self._files.pop(path, None)

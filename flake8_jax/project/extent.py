@@ -29,8 +29,8 @@ def extents(folder: str, locator: Locator) -> list[Extent]:
     A home folder is no project, though a repository of dotfiles may make it look like one.
     """
     home = os.path.expanduser("~")
-    found, package = [], ""
-    is_in_package = True
+    found: list[Extent] = []
+    package, is_in_package = "", True
     for each in upward(folder):
         if each == home or each == os.path.dirname(each):
             break

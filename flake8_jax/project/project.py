@@ -61,6 +61,10 @@ class Project:
     def release(self) -> None:
         """Let go of texts, outlines and what was worked out from them."""
         self.disk.release()
+        if any(len(table) > limits.MAX_PROJECT_FILES for table in self._unchanged.values()):
+            self._forget_unchanged()  # the run has gone on to another project
+            self.reach = Reach(self.disk)
+            self.index = Index(self.disk, self.code_of)
         self._ran_out_of_stack = False
         for kept in (self._outlines, self._parsed, self._remembered, self._notebooks):
             kept.clear()

@@ -88,12 +88,15 @@ def test_cached_equals_uncached_through_random_edits(folder, write, analysed, mo
     choose = random.Random(seed)
     write(".git/HEAD", "")
     lasting, codes, hits, from_importers = Project(), set(), 0, 0
-    for step in range(40):
+    for step in range(32):
         for name in choose.sample(sorted(VERSIONS), 1 if step else 7):
             if choose.random() < 0.25:
                 (folder / name).unlink(missing_ok=True)
             else:
                 write(name, choose.choice(VERSIONS[name]))
+        if step % 4 == 0:  # a helper and its importer, which chance alone seldom brings together
+            write("kit/branch.py", VERSIONS["kit/branch.py"][0])
+            write("other.py", choose.choice(VERSIONS["other.py"]))
         paths = sorted(folder.rglob("*.py"))
         choose.shuffle(paths)
         settings = Settings(strict=choose.random() < 0.2)
