@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import libcst as cst
 
 from flake8_jax.library import randomness
@@ -32,7 +34,7 @@ from flake8_jax.model.values import (
     is_number,
     is_plain,
 )
-from flake8_jax.semantics import containers, iteration, operators
+from flake8_jax.semantics import containers, iteration, operators, shapes
 from flake8_jax.semantics.registry import handles
 from flake8_jax.source import syntax
 
@@ -92,7 +94,9 @@ def _builtin(
         case "abs":
             return operators.unary(cst.Plus, first, context)
         case "sum":
-            item = first if type(first) is Array else iteration.item_of(first, context)
+            item = iteration.item_of(first, context)
+            if type(first) is Array:
+                item = replace(first, shape=shapes.without_axis(0, first.shape))
             return operators.unary(cst.Plus, item, context) if type(item) is not Tree else UNKNOWN
         case "min" | "max" if len(values) > 1 and all(map(is_number, values)):
             return Scalar(getattr(join_all(values), "kind", None))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow.building import call_node
+from flake8_jax.dataflow.building import argument_node, call_node
 from flake8_jax.dataflow.nodes import Node, Slot
 from flake8_jax.library.contracts import CONTRACTS, Contract
 from flake8_jax.library.transforms import PARTIALS, Traces
@@ -114,9 +114,13 @@ def is_sure(facts: Facts, application: Application) -> bool:
 
 
 def is_made_to_suit(facts: Facts, transformed: Transformed) -> bool:
-    """Whether generic code picks this spec by a test, for a function that it was handed."""
+    """Whether generic code picks this spec by a test, as for a function that it was handed."""
     made = maker(facts, transformed)
-    return made is None or evidence.may_be_ruled_out(made, call_node(made))
+    if made is None or evidence.may_be_ruled_out(made, call_node(made)):
+        return True
+    options = [transformed.option(spec.option) for spec in contract_of(transformed).specs]
+    nodes = [argument_node(made, each) for each in options]
+    return any(evidence.may_be_none(each) for each in nodes if each)
 
 
 def maker(facts: Facts, transformed: Transformed) -> Call | None:

@@ -52,7 +52,8 @@ def _behind_the_loss(start: Call) -> list[Node]:
     """The nodes that the gradient flows back through."""
 
     def carries_gradient(node: Node) -> bool:
-        return is_active(node.value) and not is_from_outside(node)
+        reads_a_shape = node.name == "jax.numpy.full_like"
+        return is_active(node.value) and not is_from_outside(node) and not reads_a_shape
 
     options = [dict(each.transformed.options) for each in start.crossings]
     has_aux = any(results.has_aux(each, False) for each in (*options, start.arguments.keywords))

@@ -18,6 +18,7 @@ from flake8_jax.dataflow.nodes import Node, Op, is_from_outside, root_and_path
 from flake8_jax.library import arrays
 from flake8_jax.library.names import last_part
 from flake8_jax.model.frames import Call, Frame, Step, Store, stores_in
+from flake8_jax.model.lattice import widen
 from flake8_jax.model.values import (
     NONE,
     Array,
@@ -37,17 +38,32 @@ _KEEPING_THE_SHAPE = arrays.ELEMENTWISE | arrays.SAME_SHAPE | {"array", "asarray
 
 
 @memoised(meanwhile=False)
-def may_be_ruled_out(step: Step, node: Node | None) -> bool:
-    """Whether a value rests on what callers pass, and a test stands between them and the step."""
+def may_be_ruled_out(step: Step, node: Node | None, by_any_test: bool = True) -> bool:
+    """Whether a value rests on what callers pass, and a test stands between them and the step.
+
+    Without `by_any_test`, only a test that looks at the value itself counts.
+    """
     given = list(_given_by_callers(node)) if node else []
-    if given and conditions.guards(step):
+    if given and (conditions.guards(step) if by_any_test else _is_tested(step, given)):
         return True
-    callers = step.frame.real_callers
+
+    def is_ruled_out_above(each: Node) -> bool:
+        views = [(call, calls.inline(each, call)) for call in step.frame.real_callers]
+        return bool(views) and all(may_be_ruled_out(*view, by_any_test) for view in views)
+
     return any(
-        _is_captured_under_a_test(each)
-        or (bool(callers) and all(may_be_ruled_out(c, calls.inline(each, c)) for c in callers))
+        (by_any_test and _is_captured_under_a_test(each)) or is_ruled_out_above(each)
         for each in given
     )
+
+
+def _is_tested(step: Step, given: list[Node]) -> bool:
+    operands = [each for condition in conditions.path(step) for each in condition.operands]
+    for each in operands:
+        if each in given:
+            return True
+        operands += [node for node in each.inputs if node not in operands]
+    return False
 
 
 def _given_by_callers(node: Node) -> Iterator[Node]:
@@ -86,8 +102,14 @@ def is_shown(node: Node | None, *, in_detail: bool = False) -> bool:
         is_computed = each.op is Op.OPERATOR or _function_of(each) in _KEEPING_THE_SHAPE
         return is_from_outside(each) or (in_detail and is_computed)
 
-    found = origins.derivation(node, passes_on) if node else ()
-    return node is not None and all(_is_no_guess(each, in_detail) for each in found)
+    if node is None or (node.value != NONE and may_be_none(node)):
+        return False
+    return all(_is_no_guess(each, in_detail) for each in origins.derivation(node, passes_on))
+
+
+def may_be_none(node: Node) -> bool:
+    """Where paths meet, the evaluator drops None, which a later test may look for."""
+    return any(each.value == NONE for each in origins.origins(node))
 
 
 def _is_part_of_an_array(node: Node) -> bool:
@@ -102,6 +124,8 @@ def _function_of(node: Node) -> str:
 def _is_no_guess(node: Node, in_detail: bool) -> bool:
     if node.op is Op.CONSTANT or node.op is Op.METHOD or origins.is_metadata(node):
         return True
+    if node.op is Op.CARRY and node.loop:  # its value is that of the first pass
+        return all(widen(each.value) == node.value for each in node.next)
     if type(node.value) is Instance and not is_from_outside(node):
         return not node.value.object.is_generic
     if type(node.value) is Const:

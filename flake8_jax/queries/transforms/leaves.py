@@ -37,7 +37,7 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.transforms import applications, evidence, specs
 from flake8_jax.queries.transforms.applications import Application
-from flake8_jax.semantics import array_calls, dtypes, shapes
+from flake8_jax.semantics import array_calls, dtypes, shapes, tracers
 from flake8_jax.source.outline import Kind
 
 # A class with one of these is, or is meant to be, a pytree or an array.
@@ -161,7 +161,10 @@ def _sure_node(facts: Facts, call: Call, leaf: BadLeaf) -> Node | None:
     whole = argument_node(call, leaf.demand.argument) or _bound_earlier(call, leaf.demand.argument)
     if whole is None or not evidence.is_unedited_along(facts, whole, leaf.path, call):
         return None
-    return None if evidence.may_be_ruled_out(call, whole) else evidence.part_of(whole, leaf.path)
+    # A setting may choose the axes to suit a value, but nothing makes jit take a string.
+    if evidence.may_be_ruled_out(call, whole, leaf.demand.leaves is not Leaves.ARRAYS):
+        return None
+    return evidence.part_of(whole, leaf.path)
 
 
 def _bound_earlier(call: Call, argument: Argument) -> Node | None:
@@ -189,7 +192,12 @@ def _children(facts: Facts, value: Value) -> list[tuple[object, Value]]:
         return []
     fields = facts.program.instances.fields(value.cls)
     attributes = hashing.children_of(facts.program, value)
-    return [(name, each) for name, each in attributes if not fields[str(name)].is_static]
+    leaves = [(name, each) for name, each in attributes if not fields[str(name)].is_static]
+    if value.level is None:
+        return leaves
+    # They are as the constructor left them, and a transform may have changed their shapes since.
+    kept = [(name, each) for name, each in leaves if not is_number(each)]
+    return [(name, tracers.traced(each, value.level, only_arrays=True)) for name, each in kept]
 
 
 def _is_plain_record(cls: Class) -> bool:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, origins, uses
+from flake8_jax.dataflow import calls, conditions, origins, uses
 from flake8_jax.dataflow.building import call_node, node_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, root_and_path
 from flake8_jax.library.contracts import CONTRACTS, Layout, Part
 from flake8_jax.library.transforms import TRACING_CALLS
-from flake8_jax.model.frames import Call, Crossing, Frame, stores_in
+from flake8_jax.model.frames import Call, Crossing, Frame, Step, Store, stores_in
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
     NONE,
@@ -22,11 +22,13 @@ from flake8_jax.model.values import (
     Const,
     Container,
     Library,
+    Member,
     Transformed,
     Value,
     integer,
     is_number,
     truth,
+    unwrap,
 )
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.transforms import applications, evidence, structure
@@ -76,7 +78,8 @@ def unfit_output(facts: Facts, call: Call, crossing: Crossing) -> Unfit | None:
     transformed, output = crossing.transformed, crossing.output
     contract = applications.contract_of(transformed)
     with_aux = has_aux(dict(transformed.options), transformed.is_open)
-    if contract.layout is None or with_aux is None:
+    # The options of a method such as linen's `apply` add to what it returns.
+    if contract.layout is None or with_aux is None or type(unwrap(transformed)) is Member:
         return None
     needs_pair = with_aux and not structure.may_be_pair(output)
     loss = structure.first_of_pair(output) if with_aux else output
@@ -169,20 +172,26 @@ def _tuple(parts: list[Result]) -> Result:
 def misreadings(call: Call, result: Result) -> Iterator[Misreading]:
     """Each place that unpacks a call's result, or computes with it, in a way that raises."""
     for use, part in _parts_used(call, result):
-        frame, user = use.node.home, use.user
-        for pattern in _patterns(frame).get(use.node, ()):
-            if not fits(part, pattern):
-                yield Misreading(call, result, part, frame.site(pattern), is_unpacked=True)
-        if user and _is_arithmetic(user, use.node, part):
+        user = use.user
+        for pattern, store in _patterns(use.node.home).get(use.node, {}).items():
+            if not fits(part, pattern) and _surely_follows(call, store):
+                yield Misreading(call, result, part, store.frame.site(pattern), is_unpacked=True)
+        if user and _is_arithmetic(user, use.node, part) and _surely_follows(call, use.step):
             yield Misreading(call, result, part, user.site, is_unpacked=False)
         if use.kind is uses.UseKind.CALLED and part.returns and user and user.call:
             yield from misreadings(user.call, part.returns)
 
 
+def _surely_follows(call: Call, step: Step) -> bool:
+    """False if another test, which may look at the result, stands before a step that reads it."""
+    is_tested = not {*conditions.guards(step)} <= {*conditions.guards(call)}
+    return not is_tested and not step.context.expects_error
+
+
 def patterns_of(call: Call) -> list[Pattern]:
     """The tuples of targets that a call's result is unpacked into, in its own frame."""
     node = call_node(call)
-    return _patterns(call.frame).get(node, []) if node else []
+    return list(_patterns(call.frame).get(node, ())) if node else []
 
 
 def _parts_used(call: Call, result: Result) -> Iterator[tuple[uses.Use, Result]]:
@@ -207,15 +216,14 @@ def _part_at(result: Result, path: tuple[int | str, ...]) -> Result | None:
 
 
 @memoised()
-def _patterns(frame: Frame) -> dict[Node, list[Pattern]]:
+def _patterns(frame: Frame) -> dict[Node, dict[Pattern, Store]]:
     """The tuples of targets that each node of a frame is unpacked into."""
-    found: dict[Node, list[Pattern]] = defaultdict(list)
+    found: dict[Node, dict[Pattern, Store]] = defaultdict(dict)
     for store in stores_in(frame.steps):
         if store.path and isinstance(store.whole, cst.CSTNode):
             around = [each for each in store.site.ancestors() if isinstance(each, Pattern)]
-            node = node_of(store.frame, store.whole)
-            if node and around[-1] not in found[node]:
-                found[node].append(around[-1])
+            if node := node_of(store.frame, store.whole):
+                found[node].setdefault(around[-1], store)
     return found
 
 

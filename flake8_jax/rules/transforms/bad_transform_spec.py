@@ -147,5 +147,5 @@ def _of_leaf(application: Application, leaf: BadLeaf) -> str:
     elif leaf.path:
         remedy = "Make it one array, or give it `None` in `in_axes`"
     else:
-        remedy = "Give it `None` in `in_axes`"
+        remedy = f"Give it `None`{' or another axis' * bool(demand.axis)} in `in_axes`"
     return f"{subject} {found}, which {label} cannot map over, so this raises. {remedy}"
