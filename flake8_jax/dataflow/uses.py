@@ -150,8 +150,8 @@ def _index(frame: Frame) -> dict[Node, list[tuple[Label, Node | Step | Assignmen
     for each in graph.frames:
         for test, step in each.tested.items():
             found[graph.expressions[test]].append((_TESTED, step))
-        for node in each.blocks:
-            for block in each.blocks[node]:
+        for blocks in each.blocks.values():
+            for block in blocks:
                 found[graph.expressions[block.item]].append((_TAKEN_UNSEEN, block.opening))
         if each.script and (shown := _displayed(each)):
             found[shown].append((_DISPLAYED, shown.step))

@@ -52,7 +52,8 @@ def _locals(frame: Frame) -> set[str]:
 @memoised()
 def _comprehension_names(frame: Frame) -> set[str]:
     """Names that only a frame's comprehensions bind."""
-    inside, outside = set(), set(frame.parameters)
+    inside: set[str] = set()
+    outside = set(frame.parameters)
     for store in stores_in(frame.steps):
         if type(store.node) is cst.Name and not store.in_place:
             is_item = type(store.whole) is Loop and isinstance(store.whole.node, cst.BaseComp)

@@ -150,7 +150,7 @@ def _all_pairs(made: Formula) -> Node | None:
 
 def _axes(made: Formula, position: int) -> list[object] | None:
     axis = made.operand(position, "axis")
-    return spec_items(axis and Argument(axis.value))
+    return spec_items(Argument(axis.value) if axis else None)
 
 
 def _reduced(made: Formula, position: int) -> _Axes:
