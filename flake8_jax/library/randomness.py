@@ -42,7 +42,6 @@ KEY_TAKERS = frozenset({*KEY_CONSUMERS, FOLD_IN})
 NO_DROPOUT = {"train": False, "training": False, "is_training": False, "deterministic": True}
 # flax hashes each parameter's path into the key that these are given.
 INIT_METHODS = words("init init_with_output lazy_init")
-HAIKU_KEYS = words("next_rng_key next_rng_keys maybe_next_rng_key", "haiku.")
 
 NNX_RNGS = "flax.nnx.Rngs"
 

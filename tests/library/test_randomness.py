@@ -15,8 +15,7 @@ KEY = jax.random.key(0)
 @pytest.mark.parametrize(
     "name",
     sorted(
-        randomness.HAIKU_KEYS
-        | randomness.SELECTIONS
+        randomness.SELECTIONS
         | randomness.REARRANGING
         | randomness.POOLING
         | randomness.GRIDS

@@ -9,7 +9,7 @@ from flake8_jax.fixes.keys.splitting import MAY_CHANGE, Splitter, can_rebind
 from flake8_jax.model.values import Instance, Value
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys import slips
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Handover
 from flake8_jax.queries.keys.keeping import IN_STATE
 from flake8_jax.queries.keys.mistakes import Reuse
@@ -54,7 +54,7 @@ def _put_in_state(splitter: Splitter, used: Handover, state: cst.CSTNode) -> Non
         raise NoFixError("the key is used only on some paths, or in a loop")
     field = key.attr.value
     name = naming.fresh(editor, f"new_{field.lstrip('_')}")
-    is_split = used.consumer.action is Action.SPLIT and not used.consumer.node.via
+    is_split = used.consumer.usage is Usage.SPLIT and not used.consumer.node.via
     if is_split and (unread := slips.unread_halves(used.consumer.node)):
         editor.replace(unread[0].store.node, name)
     else:

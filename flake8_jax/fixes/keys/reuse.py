@@ -21,8 +21,8 @@ from flake8_jax.queries.keys import slips
 from flake8_jax.queries.keys.evidence import Verdict
 from flake8_jax.queries.keys.forks import Handover, handover
 from flake8_jax.queries.keys.mistakes import Mistakes, Reuse
-from flake8_jax.queries.keys.repeats import Repeat, label_of
-from flake8_jax.queries.keys.tree import Tree
+from flake8_jax.queries.keys.repeats import Redraw, label_of
+from flake8_jax.queries.keys.tree import KeyTree
 from flake8_jax.source import syntax
 
 
@@ -41,7 +41,7 @@ def give_each_its_own(facts: Facts, frame: Frame, group: list[Reuse]) -> Fix:
     splitter = Splitter(editor)
     if len(group) == 1 and (name := _use_the_spare(splitter, group[0])):
         return editor.fix(f"Use `{name}`", may_change=MAY_CHANGE)
-    repeats = [each for each in group if isinstance(each.cause, Repeat)]
+    repeats = [each for each in group if isinstance(each.cause, Redraw)]
     if repeats:
         _vary_repeats(splitter, group)
     elif all(map(_is_mended_by_rebinding, group)):
@@ -92,7 +92,7 @@ def _earlier_uses(reuses: Sequence[Reuse], group: Sequence[Reuse]) -> list[Hando
 
 def _vary_repeats(splitter: Splitter, group: Sequence[Reuse]) -> None:
     """Mend the uses that repeat. What else is left of the group, the next round mends."""
-    repeating = [(each.first, each.cause) for each in group if isinstance(each.cause, Repeat)]
+    repeating = [(each.first, each.cause) for each in group if isinstance(each.cause, Redraw)]
     facts, repeats = splitter.editor.facts, Repeats(splitter, len(repeating))
     for given, repeat in repeating:
         loop, loops = repeat.loops[0], [each for each in repeat.loops if isinstance(each, Loop)]
@@ -106,7 +106,7 @@ def _vary_repeats(splitter: Splitter, group: Sequence[Reuse]) -> None:
             else:
                 repeats.vary_steps(given, loop)
         elif given.expression is None:
-            splitter.renew(_where_self_is_read(facts[Tree], given))
+            splitter.renew(_where_self_is_read(facts[KeyTree], given))
         elif prefers_folding(given, loops):
             repeats.fold_loops(given, loops)
         elif not can_rebind(given):
@@ -117,7 +117,7 @@ def _vary_repeats(splitter: Splitter, group: Sequence[Reuse]) -> None:
             splitter.renew(given)
 
 
-def _where_self_is_read(tree: Tree, given: Handover) -> Handover:
+def _where_self_is_read(tree: KeyTree, given: Handover) -> Handover:
     """The use in a method that reads the key from `self`, if the method can store a new one."""
     for depth in range(1, len(given.consumer.node.via) + 1):
         inner = handover(tree, given.consumer, depth)

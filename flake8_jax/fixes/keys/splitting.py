@@ -24,9 +24,9 @@ from flake8_jax.model.frames import Call, Step
 from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Array, Instance, is_key
 from flake8_jax.queries.keys import slips
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Handover
-from flake8_jax.queries.keys.tree import Tree, steps_to
+from flake8_jax.queries.keys.tree import KeyTree, steps_to
 from flake8_jax.source import syntax
 
 MAY_CHANGE = "the random numbers that are drawn"
@@ -35,7 +35,7 @@ MAY_CHANGE = "the random numbers that are drawn"
 class Splitter:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
-        self._tree = editor.facts[Tree]
+        self._tree = editor.facts[KeyTree]
         self._taken: set[Step] = set()  # the discarded keys that have been given a name
 
     def at(self, step: Step) -> Editor:
@@ -75,7 +75,7 @@ class Splitter:
         is_batch = ours.is_batch or (type(key.value) is Array and key.value.length is not None)
         if is_batch or ours.address is not taken.address or _is_mapped(consumer.node):
             raise NoFixError("it is a batch of keys, which split does not take")
-        if (consumer.node.via or consumer.action is Action.UNSEEN) and _may_be_none(given, key):
+        if (consumer.node.via or consumer.usage is Usage.UNSEEN) and _may_be_none(given, key):
             raise NoFixError("the key may be None, which split does not take")
         return given.expression
 

@@ -14,10 +14,10 @@ from flake8_jax.dataflow import conditions, origins
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.limits import MAX_EARLIER_KEY_USES
 from flake8_jax.model.frames import Call, Loop
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Branch, can_both_run, entry, fork
 from flake8_jax.queries.keys.key_uses import KeyUse
-from flake8_jax.queries.keys.tree import Address, Lineage, Tree, edge_of, steps_to
+from flake8_jax.queries.keys.tree import Address, KeyTree, Lineage, edge_of, steps_to
 
 
 class Overlap(enum.Enum):
@@ -49,7 +49,7 @@ class Collision(NamedTuple):
 class Collisions:
     """Those among the uses of one frame."""
 
-    def __init__(self, tree: Tree, uses: list[KeyUse], kept: list[KeyUse]) -> None:
+    def __init__(self, tree: KeyTree, uses: list[KeyUse], kept: list[KeyUse]) -> None:
         self._tree = tree
         self._uses = uses
         self._kept = kept
@@ -80,9 +80,9 @@ class Collisions:
     def _marks_of(self, use: KeyUse) -> list[tuple[Overlap, Address]]:
         address = use.lineage.address
         found = [(Overlap.BITS, self._tree.below(address, path)) for path in use.consumer.sources]
-        if use.action in (Action.SPLIT, Action.FOLD):
+        if use.usage in (Usage.SPLIT, Usage.FOLD):
             found.append((Overlap.CHILD, self._tree.child(address, edge_of(use.node))))
-        return found if use.action is Action.FOLD else [*found, (Overlap.KEY, address)]
+        return found if use.usage is Usage.FOLD else [*found, (Overlap.KEY, address)]
 
     def _collision(self, one: KeyUse, other: KeyUse, overlaps: set[Overlap]) -> Iterator[Collision]:
         if one.consumer == other.consumer and other.carry is None:
@@ -100,7 +100,7 @@ class Collisions:
         if first.taker != second.taker and all(itertools.starmap(can_both_run, pairs)):
             found = Collision(key, first, second, frozenset(overlaps))
             is_in_order = first.taker.node.anchor.index <= second.taker.node.anchor.index
-            stays = is_in_order or found.carry or second.taker.action is Action.KEEP
+            stays = is_in_order or found.carry or second.taker.usage is Usage.KEEP
             yield found if stays else found._replace(first=second, second=first)
 
     def _get_it_separately(self, first: Branch, second: Branch) -> bool:
@@ -143,7 +143,7 @@ class Collisions:
     def _overlaps_with_kept(self, use: KeyUse, kept: KeyUse) -> set[Overlap]:
         """Whoever gets a kept key is taken to treat it as this function treats the one it got."""
         found = {Overlap.KEY} if use.lineage.address.depth == kept.lineage.address.depth else set()
-        if use.action is Action.KEEP or (found and use.action is Action.UNSEEN):
+        if use.usage is Usage.KEEP or (found and use.usage is Usage.UNSEEN):
             return found | {Overlap.BITS}
         drawn = {address for overlap, address in self._marks[use] if overlap is Overlap.BITS}
         for other in (each for each in self._uses if each.lineage.root is kept.lineage.root):
@@ -160,7 +160,7 @@ def _is_under(use: KeyUse, twins: list[Address]) -> bool:
     address = use.lineage.address
     while address.parent and address.depth > twins[0].depth:
         address = address.parent
-    return address in twins and use.action is not Action.FOLD
+    return address in twins and use.usage is not Usage.FOLD
 
 
 def _runs_in(use: KeyUse, carry: Node) -> bool:

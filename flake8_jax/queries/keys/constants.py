@@ -9,11 +9,11 @@ from flake8_jax.library.randomness import SEEDERS
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import Const, is_key
 from flake8_jax.queries.keys import evidence
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.key_uses import KeyUse
-from flake8_jax.queries.keys.repeats import Repeat, repeats
+from flake8_jax.queries.keys.repeats import Redraw, repeats
 
-_SEEN_DRAWING = (Action.SAMPLE, Action.BUILD, Action.STREAM)
+_SEEN_DRAWING = (Usage.SAMPLE, Usage.BUILD, Usage.STREAM)
 
 
 def given_key(frame: Frame, uses: list[KeyUse]) -> Node | None:
@@ -33,13 +33,13 @@ def constant_draws(uses: list[KeyUse]) -> Iterator[KeyUse]:
         is_varied = any(each.arm or each.address.edge.picker for each in use.lineage.chain())
         tests = [each.relation for each in conditions.path(root.step)]
         is_fallback = conditions.Relation.IS_NONE in tests
-        if use.action in _SEEN_DRAWING and not is_varied and not is_fallback and use.is_needed:
+        if use.usage in _SEEN_DRAWING and not is_varied and not is_fallback and use.is_needed:
             yield use
 
 
-def reseeded(uses: list[KeyUse]) -> Iterator[Repeat]:
+def reseeded(uses: list[KeyUse]) -> Iterator[Redraw]:
     """The draws whose key each pass of a loop makes again from one seed."""
     for repeat in repeats(uses):
-        is_drawn = repeat.is_reseeded and repeat.branch.use.action in _SEEN_DRAWING
+        is_drawn = repeat.is_reseeded and repeat.branch.use.usage in _SEEN_DRAWING
         if is_drawn and evidence.of_repeat(repeat) is evidence.Verdict.HARMFUL:
             yield repeat

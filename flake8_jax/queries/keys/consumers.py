@@ -11,6 +11,7 @@ from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.nodes import Label, Node, Slot
 from flake8_jax.library import randomness
 from flake8_jax.library.samplers import SOURCES, KeyPath
+from flake8_jax.library.state import HAIKU_KEYS
 from flake8_jax.library.transforms import ABSTRACT_CALLS, HAIKU_TRANSFORMS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Step
@@ -28,7 +29,7 @@ from flake8_jax.model.values import (
 _HASHED: KeyPath = ("flax",)
 
 
-class Action(enum.Enum):
+class Usage(enum.Enum):
     SAMPLE = enum.auto()  # a function of `jax.random`
     BUILD = enum.auto()  # an initializer, or an Equinox layer
     UNSEEN = enum.auto()  # code that is out of sight, which counts as a draw from the key
@@ -42,7 +43,7 @@ class Action(enum.Enum):
 class Consumer(NamedTuple):
     node: Node  # the call's, perhaps inlined
     labels: tuple[Label, ...]  # the argument, and then the part of it that is the key
-    action: Action
+    usage: Usage
 
     @property
     def key(self) -> Node:
@@ -55,12 +56,12 @@ class Consumer(NamedTuple):
 
     @property
     def draws(self) -> bool:
-        return self.action not in (Action.SPLIT, Action.FOLD, Action.KEEP)
+        return self.usage not in (Usage.SPLIT, Usage.FOLD, Usage.KEEP)
 
     @property
     def sources(self) -> tuple[KeyPath, ...]:
         """Where its bits come from. Flax and Haiku derive keys that nothing else does."""
-        if self.action in (Action.STREAM, Action.INIT):
+        if self.usage in (Usage.STREAM, Usage.INIT):
             return (_HASHED,)
         name = self.node.name
         if name == randomness.CHOICE:
@@ -82,7 +83,7 @@ class Consumer(NamedTuple):
 
 def may_consume(call: Call) -> bool:
     """A test that needs no graph. False if `consumers` would find nothing."""
-    if _action(call.name) or "rngs" in call.arguments.keywords:
+    if _usage(call.name) or "rngs" in call.arguments.keywords:
         return True
     is_hidden = _deals_out(call) or _runs_unseen_code(call) or _constructs(call)
     return is_hidden and any(map(_holds_a_key, call.arguments.values()))
@@ -93,59 +94,65 @@ def consumers(node: Node, known: Node | None = None) -> Iterator[Consumer]:
     call = node.call
     if call is None:
         return
-    if action := _action(call.name):
+    if usage := _usage(call.name):
         places = randomness.KEY_CONSUMERS.get(call.name, (0, "key"))
-        yield from (Consumer(node, (each,), action) for each in places if each in node.labels)
+        yield from (Consumer(node, (each,), usage) for each in places if each in node.labels)
         return
     if _turns_dropout_off(call) and call.method_name not in randomness.INIT_METHODS:
         return
     for label, given in node.labelled():
-        action = None if isinstance(label, Slot) else _action_on(call, label, given)
-        if action is None:
+        usage = None if isinstance(label, Slot) else _usage_of(call, label, given)
+        if usage is None:
             continue
         is_record = type(given.value) is Container and given.value.kind == "dict"
-        if is_record and action is not Action.UNSEEN:
+        if is_record and usage is not Usage.UNSEEN:
             for name, part in records.parts_of(origins.resolve(given)) or ():
                 if type(name) is str and (label == "rngs" or is_key(part.value)):
-                    yield Consumer(node, (label, name), action)
+                    yield Consumer(node, (label, name), usage)
         elif is_key(given.value) or given is known:
-            yield Consumer(node, (label,), action)
+            yield Consumer(node, (label,), usage)
 
 
 def initialises_a_module(step: Step) -> bool:
-    is_init = type(step) is Call and step.method_name in randomness.INIT_METHODS
-    node = graph_of(step.frame).calls.get(step) if is_init and type(step) is Call else None
-    return node is not None and any(each.action is Action.INIT for each in consumers(node))
+    """Whether a step calls a library's `init` with a key, and perhaps example inputs."""
+    if type(step) is not Call or step.method_name not in randomness.INIT_METHODS:
+        return False
+    given = step.arguments.values()
+    return not _is_own_init(step) and (len(given) > 1 or any(map(_holds_a_key, given)))
 
 
-def _action(name: str) -> Action | None:
+def _is_own_init(call: Call) -> bool:
+    functions = (target.frame.function for target in call.targets)
+    return any(each and each.name == call.method_name for each in functions)
+
+
+def _usage(name: str) -> Usage | None:
     if name in (randomness.SPLIT, randomness.FOLD_IN):
-        return Action.SPLIT if name == randomness.SPLIT else Action.FOLD
+        return Usage.SPLIT if name == randomness.SPLIT else Usage.FOLD
     if name in randomness.SAMPLERS or name == randomness.ANY_SAMPLER:
-        return Action.SAMPLE
+        return Usage.SAMPLE
     if name in randomness.KEY_CONSUMERS:
-        return Action.BUILD if name in SOURCES else Action.UNSEEN
+        return Usage.BUILD if name in SOURCES else Usage.UNSEEN
     return None
 
 
-def _action_on(call: Call, label: Label, given: Node) -> Action | None:
+def _usage_of(call: Call, label: Label, given: Node) -> Usage | None:
     """What a call that no table has would do with a key in one of its arguments."""
-    functions = [target.frame.function for target in call.targets]
     if call.method_name in randomness.INIT_METHODS:
-        is_own = any(each and each.name == call.method_name for each in functions)
-        return Action.INIT if label in (0, "rngs", "rng", "key") and not is_own else None
+        is_the_key = label in (0, "rngs", "rng", "key")
+        return Usage.INIT if is_the_key and not _is_own_init(call) else None
     if call.name == randomness.NNX_RNGS:
-        return Action.INIT
+        return Usage.INIT
     if label == "rngs" and not any("rngs" in target.bound for target in call.targets):
-        return Action.STREAM
-    if functions and call.name.partition("()")[0] in HAIKU_TRANSFORMS:
+        return Usage.STREAM
+    if call.targets and call.name.partition("()")[0] in HAIKU_TRANSFORMS:
         inner = (each for frame in call.frames_reached() for each in frame.calls.values())
-        return Action.STREAM if any(each.name in randomness.HAIKU_KEYS for each in inner) else None
+        return Usage.STREAM if any(each.name in HAIKU_KEYS for each in inner) else None
     if _deals_out(call):
-        return Action.UNSEEN if type(given.value) is Array and given.value.length else None
+        return Usage.UNSEEN if type(given.value) is Array and given.value.length else None
     if _constructs(call):
-        return Action.UNSEEN if _is_only_stored(call, given) else None
-    return Action.UNSEEN if _runs_unseen_code(call) else None
+        return Usage.UNSEEN if _is_only_stored(call, given) else None
+    return Usage.UNSEEN if _runs_unseen_code(call) else None
 
 
 def _deals_out(call: Call) -> bool:

@@ -15,10 +15,10 @@ from flake8_jax.model.frames import Call, Loop, Step, stores_in
 from flake8_jax.model.values import Container, is_jax, is_key, is_plain
 from flake8_jax.queries.keys import meant, results
 from flake8_jax.queries.keys.collisions import Collision, Overlap
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Branch
 from flake8_jax.queries.keys.key_uses import KeyUse
-from flake8_jax.queries.keys.repeats import Repeat, Repeater, sources_in
+from flake8_jax.queries.keys.repeats import Redraw, Repeater, sources_in
 from flake8_jax.queries.keys.slips import are_near
 
 
@@ -47,18 +47,18 @@ def of_collision(collision: Collision, *, is_slip: bool) -> Verdict:
 
 def _is_a_sampler(branch: Branch) -> bool:
     is_written = branch.is_direct and not branch.use.node.via
-    return is_written and branch.use.action in (Action.SAMPLE, Action.UNSEEN)
+    return is_written and branch.use.usage in (Usage.SAMPLE, Usage.UNSEEN)
 
 
 def _is_a_copy(collision: Collision) -> bool:
     """Whether the second use is a network's target, another module, or the first's gradient."""
     first, second = collision.first.use, collision.second.use
-    if Action.INIT in (first.action, second.action):
+    if Usage.INIT in (first.usage, second.usage):
         return collision.first.is_direct
     if first.node.syntax is second.node.syntax:
         return _is_differentiated(first) != _is_differentiated(second)
     callees = [each.node.input(Slot.CALLEE) for each in (first, second)]
-    return first.action is Action.STREAM and len({n and n.site.text for n in callees}) > 1
+    return first.usage is Usage.STREAM and len({n and n.site.text for n in callees}) > 1
 
 
 def _is_differentiated(use: KeyUse) -> bool:
@@ -75,7 +75,7 @@ def _are_apart(collision: Collision) -> bool:
     found = [each for each in results.consequences(first.node) if not results.binds_a_name(each)]
     if found and not any(_shares_a_path(each.anchor, second.step) for each in found):
         return True
-    is_a_run = not _is_a_sampler(collision.first) or first.action is Action.UNSEEN
+    is_a_run = not _is_a_sampler(collision.first) or first.usage is Usage.UNSEEN
     if not are_near(collision.first.taker.node.anchor, collision.second.taker.node.anchor):
         is_apart = is_a_run or bool(found)
     else:
@@ -99,7 +99,7 @@ def _try_settings(first: KeyUse, second: KeyUse) -> bool:
     return is_varied and results.is_only_shown(second.node)
 
 
-def of_repeat(repeat: Repeat) -> Verdict:
+def of_repeat(repeat: Redraw) -> Verdict:
     return max(_of_loop(repeat.branch.use, loop) for loop in repeat.loops)
 
 
@@ -172,7 +172,7 @@ def _is_over_settings(loop: Loop) -> bool:
 
 def _measures_carried_state(use: KeyUse, loop: Loop) -> bool:
     """Whether a function is given what the loop is training."""
-    if use.result is None or (use.action is Action.SAMPLE and not use.node.via):
+    if use.result is None or (use.usage is Usage.SAMPLE and not use.node.via):
         return False
     given = (each for node in use.result.inputs for each in sources_in(node, loop))
     carried = (each.value for each in given if each.op is Op.CARRY and each.loop is loop)

@@ -14,7 +14,7 @@ from flake8_jax.model.frames import Call, Step, Store
 from flake8_jax.model.values import Argument, Container
 from flake8_jax.queries.keys.consumers import Consumer, consumers
 from flake8_jax.queries.keys.key_uses import KeyUse
-from flake8_jax.queries.keys.tree import Lineage, Tree, steps_to
+from flake8_jax.queries.keys.tree import KeyTree, Lineage, steps_to
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
@@ -77,7 +77,7 @@ class Handover(NamedTuple):
         return self.consumer.node.anchor
 
 
-def handover(tree: Tree, consumer: Consumer, depth: int = 0) -> Handover:
+def handover(tree: KeyTree, consumer: Consumer, depth: int = 0) -> Handover:
     """As it looks `depth` calls down from the consumer's home."""
     for _ in range(depth):
         consumer = consumer.in_callee()
@@ -97,7 +97,7 @@ def handover(tree: Tree, consumer: Consumer, depth: int = 0) -> Handover:
     return Handover(consumer, name, written if is_here else None)
 
 
-def _argument(tree: Tree, consumer: Consumer, call: Call) -> tuple[str, Argument | None, _Path]:
+def _argument(tree: KeyTree, consumer: Consumer, call: Call) -> tuple[str, Argument | None, _Path]:
     """The callee's name for what holds the key, the argument for that, and the way from there."""
     if not consumer.node.via:
         label, *rest = (each for each in consumer.labels if isinstance(each, int | str))
@@ -111,7 +111,7 @@ def _argument(tree: Tree, consumer: Consumer, call: Call) -> tuple[str, Argument
     return name, argument, path
 
 
-def entry(tree: Tree, consumer: Consumer) -> Node:
+def entry(tree: KeyTree, consumer: Consumer) -> Node:
     """The callee's parameter, outer variable or field of one that has an inlined consumer's key."""
     inner = consumer.in_callee()
     nodes = [n.node for each in tree.lineages(inner.key, inner.node) for n in each.chain()]

@@ -18,7 +18,7 @@ from flake8_jax.dataflow.nodes import (
 )
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.model.frames import Frame, Step
-from flake8_jax.queries.keys.consumers import Action, Consumer
+from flake8_jax.queries.keys.consumers import Consumer, Usage
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
 
 # The labels of a key that is kept as it is, and of one that is a field of the state that is kept.
@@ -33,7 +33,7 @@ def kept_keys(key_uses: KeyUses, frame: Frame) -> Iterator[KeyUse]:
 
     def kept(key: Node, written: cst.CSTNode, step: Step, label: str = ALONE) -> list[KeyUse]:
         node = Node(Op.UNKNOWN, (step.frame, written), step, inputs=(key,), labels=(label,))
-        placed = key_uses.placed(Consumer(node, (label,), Action.KEEP))
+        placed = key_uses.placed(Consumer(node, (label,), Usage.KEEP))
         return [use for use in placed if use.lineage.root in roots]
 
     for step, result in graph_of(frame).returns.items():

@@ -18,13 +18,13 @@ from flake8_jax.model.values import Const, is_key
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys import results
 from flake8_jax.queries.keys.consumers import (
-    Action,
     Consumer,
+    Usage,
     consumers,
     initialises_a_module,
     may_consume,
 )
-from flake8_jax.queries.keys.tree import Address, Lineage, Tree
+from flake8_jax.queries.keys.tree import Address, KeyTree, Lineage
 
 
 @dataclass(eq=False, slots=True)
@@ -38,8 +38,8 @@ class KeyUse:
         return self.consumer.node
 
     @property
-    def action(self) -> Action:
-        return self.consumer.action
+    def usage(self) -> Usage:
+        return self.consumer.usage
 
     @property
     def step(self) -> Step:
@@ -54,7 +54,7 @@ class KeyUse:
     @property
     def is_needed(self) -> bool:
         """Whether it draws numbers that the program goes on to use, or hands the key on."""
-        return self.action is Action.KEEP or (self.consumer.draws and results.is_needed(self.node))
+        return self.usage is Usage.KEEP or (self.consumer.draws and results.is_needed(self.node))
 
 
 def may_use_keys(facts: Facts) -> bool:
@@ -67,7 +67,7 @@ def may_use_keys(facts: Facts) -> bool:
 class KeyUses:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._tree = facts[Tree]
+        self._tree = facts[KeyTree]
         self._found: dict[Step, list[KeyUse]] = {}
         self._outer: dict[Frame, list[KeyUse]] = {}
 
@@ -109,12 +109,12 @@ class KeyUses:
     def outer(self, frame: Frame) -> list[KeyUse]:
         """The uses that a caller must know of: those of a key that it gives, or of a seed."""
         if frame not in self._outer:
-            found: dict[tuple[Address, Action, str], KeyUse] = {}
+            found: dict[tuple[Address, Usage, str], KeyUse] = {}
             for use in self.of(frame):
                 root = use.lineage.root
                 is_seeded = root.name in randomness.SEEDERS and use.consumer.draws
                 if is_seeded or is_from_outside(root):
-                    found.setdefault((use.lineage.address, use.action, use.node.name), use)
+                    found.setdefault((use.lineage.address, use.usage, use.node.name), use)
             nearest = sorted(found.values(), key=lambda use: use.lineage.address.depth)
             kept = set(nearest[:MAX_KEY_USES])
             self._outer[frame] = [use for use in found.values() if use in kept]

@@ -14,7 +14,7 @@ from flake8_jax.library import randomness
 from flake8_jax.model.frames import Call, Crossing, Target
 from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import Array, is_key
-from flake8_jax.queries.keys.consumers import Action, may_consume
+from flake8_jax.queries.keys.consumers import Usage, may_consume
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
 
 _AXIS_INDEX = "jax.lax.axis_index"
@@ -60,12 +60,12 @@ def _by_the_call_itself(key_uses: KeyUses, call: Call, crossing: Crossing) -> It
 
 
 def _draws(use: KeyUse) -> bool:
-    return use.consumer.draws and use.action is not Action.INIT
+    return use.consumer.draws and use.usage is not Usage.INIT
 
 
 def _makes_noise(use: KeyUse) -> bool:
     """False for a shuffle, and for code that may draw nothing."""
-    return use.action is not Action.UNSEEN and use.node.name not in randomness.SHUFFLES
+    return use.usage is not Usage.UNSEEN and use.node.name not in randomness.SHUFFLES
 
 
 class _Members:

@@ -15,18 +15,18 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.keys import evidence, keeping, slips
 from flake8_jax.queries.keys.collisions import Collision, Collisions, Overlap
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.evidence import Verdict
 from flake8_jax.queries.keys.forks import Handover, handover
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
-from flake8_jax.queries.keys.repeats import Repeat, repeats
+from flake8_jax.queries.keys.repeats import Redraw, repeats
 from flake8_jax.queries.keys.slips import Unread
-from flake8_jax.queries.keys.tree import Tree, steps_to
+from flake8_jax.queries.keys.tree import KeyTree, steps_to
 from flake8_jax.source.outline import CONSTRUCTORS, Outline
 
 
 class Reuse(NamedTuple):
-    cause: Collision | Repeat
+    cause: Collision | Redraw
     first: Handover
     second: Handover  # for a repeat, the first again
     verdict: Verdict
@@ -37,7 +37,7 @@ class Reuse(NamedTuple):
 
     @property
     def is_kept(self) -> bool:
-        return self.second.consumer.action is Action.KEEP
+        return self.second.consumer.usage is Usage.KEEP
 
     @property
     def steps(self) -> tuple[Step, Step]:
@@ -46,7 +46,7 @@ class Reuse(NamedTuple):
     @property
     def uses(self) -> list[KeyUse]:
         cause = self.cause
-        if isinstance(cause, Repeat):
+        if isinstance(cause, Redraw):
             return [cause.branch.use]
         return [cause.first.use, cause.second.use]
 
@@ -54,7 +54,7 @@ class Reuse(NamedTuple):
 class Mistakes:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._tree = facts[Tree]
+        self._tree = facts[KeyTree]
         self._key_uses = facts[KeyUses]
         self._found: dict[Step, list[Reuse]] = {}
         self._reported: dict[Frame, list[Reuse]] = {}
@@ -104,7 +104,7 @@ class Mistakes:
             for each in self.to_report(step.frame)
         )
 
-    def _repeated(self, repeat: Repeat) -> Reuse:
+    def _repeated(self, repeat: Redraw) -> Reuse:
         given = handover(self._tree, repeat.branch.taker, repeat.depth)
         return Reuse(repeat, given, given, evidence.of_repeat(repeat)).at_most(_highest(given))
 
@@ -124,7 +124,7 @@ class Mistakes:
 
     def _of_kept(self, collision: Collision, spare: Unread | None) -> Verdict:
         use, kept = collision.first.use, collision.second.use
-        if kept.step.frame.script or collision.first.taker.action in (Action.FOLD, Action.KEEP):
+        if kept.step.frame.script or collision.first.taker.usage in (Usage.FOLD, Usage.KEEP):
             return Verdict.MEANT
         is_returned = type(kept.step) is not Store and kept.consumer.labels == (keeping.ALONE,)
         if is_returned and not keeping.callers_take(kept):
@@ -133,7 +133,7 @@ class Mistakes:
             return Verdict.UNPROVEN
         if spare and Overlap.KEY in collision.overlaps:
             return Verdict.HARMFUL
-        is_hashed = collision.first.is_direct and use.action in (Action.INIT, Action.STREAM)
+        is_hashed = collision.first.is_direct and use.usage in (Usage.INIT, Usage.STREAM)
         is_shown = Overlap.BITS in collision.overlaps and use.is_needed and not is_hashed
         return Verdict.HARMFUL if is_shown else Verdict.UNPROVEN
 
@@ -153,7 +153,7 @@ class Mistakes:
         if frame.function is None or frame.function.name in (*CONSTRUCTORS, "setup"):
             return
         for use in self._key_uses.of(frame):
-            is_fixed = use.action is Action.SPLIT and _is_fixed(use.lineage.node)
+            is_fixed = use.usage is Usage.SPLIT and _is_fixed(use.lineage.node)
             if is_fixed and (spare := slips.forgotten(use.node, [use.step])):
                 yield handover(self._tree, use.consumer), spare
 

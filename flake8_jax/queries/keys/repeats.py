@@ -11,7 +11,7 @@ from flake8_jax.dataflow import conditions, order, origins, variation
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library import randomness
 from flake8_jax.model.frames import Call, Loop, Role
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Branch
 from flake8_jax.queries.keys.key_uses import KeyUse
 from flake8_jax.queries.keys.tree import Lineage, steps_to
@@ -21,7 +21,7 @@ from flake8_jax.source.piece import Site
 Repeater = Loop | Call
 
 
-class Repeat(NamedTuple):
+class Redraw(NamedTuple):
     key: Lineage  # the last that is made before the first of the loops, or else the seed
     branch: Branch
     loops: tuple[Repeater, ...]  # innermost first
@@ -50,11 +50,11 @@ def site_of(loop: Repeater) -> Site:
     return loop.head.frame.site(loop.header or cst.ensure_type(loop.node, cst.While).test)
 
 
-def repeats(uses: list[KeyUse]) -> Iterator[Repeat]:
+def repeats(uses: list[KeyUse]) -> Iterator[Redraw]:
     """Those among the uses of one frame. A split counts, as it makes the same keys each time."""
     choices: dict[object, list[KeyUse]] = {}
     for use in uses:
-        if use.action is not Action.FOLD and (use.step.context.loop or _is_loop_call(use)):
+        if use.usage is not Usage.FOLD and (use.step.context.loop or _is_loop_call(use)):
             choices.setdefault(use.consumer, []).append(use)
     for use, *others in choices.values():
         loops = [
@@ -66,7 +66,7 @@ def repeats(uses: list[KeyUse]) -> Iterator[Repeat]:
         if loops:
             chain = [*use.lineage.chain()][::-1]
             made = sum(not variation.is_made_in(each.node, loops[0]) for each in chain) or 1
-            yield Repeat(chain[made - 1], Branch(use, chain[made:]), tuple(loops))
+            yield Redraw(chain[made - 1], Branch(use, chain[made:]), tuple(loops))
 
 
 def _is_loop_call(use: KeyUse) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import libcst as cst
 
 from flake8_jax.dataflow import calls, conditions, uses
-from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Variable
 from flake8_jax.dataflow.uses import Use, UseKind
@@ -23,6 +23,9 @@ def is_needed(draw: Node) -> bool:
     tracing = draw.step.context.tracing
     if (tracing and tracing.label == "eval_shape") or _stands_in_for_what_is_given(draw):
         return False
+    jitted = next((call_node(call) for call in draw.via[:1] if call.compilers()), None)
+    if jitted and not is_needed(jitted):
+        return False  # it has no other effect, however much of it cannot be seen
     return any(
         not any(map(initialises_a_module, (*use.via[len(draw.via) :], use.step)))
         for use in final_uses(uses.uses(draw, _only_computes))

@@ -92,7 +92,7 @@ def steps_to(node: Node) -> tuple[Step, ...]:
     return (*node.via, node.step)
 
 
-class Tree:
+class KeyTree:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._roots: dict[object, Lineage] = {}

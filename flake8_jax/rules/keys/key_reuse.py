@@ -6,12 +6,12 @@ from flake8_jax.fixes.keys.reuse import give_each_its_own
 from flake8_jax.model.frames import Call
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.keys.collisions import Collision, Overlap
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.evidence import Verdict
 from flake8_jax.queries.keys.forks import Handover
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses, may_use_keys
 from flake8_jax.queries.keys.mistakes import Mistakes, Reuse, groups
-from flake8_jax.queries.keys.repeats import Repeat, label_of, site_of
+from flake8_jax.queries.keys.repeats import Redraw, label_of, site_of
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 
@@ -33,6 +33,8 @@ class KeyReuse(Rule):
 
     def finish(self) -> None:
         for frame in self.facts[KeyUses].frames():
+            if frame.unit.module is not self.facts.module:
+                continue  # its own check sees its callees better
             if "KeyReuseError" in frame.unit.words:
                 continue  # it shows what JAX's own check raises
             found = [each for each in self.facts[Mistakes].to_report(frame) if not each.is_kept]
@@ -44,7 +46,7 @@ class KeyReuse(Rule):
                     self.report(
                         step.node,
                         self._repeated(reuse, cause)
-                        if isinstance(cause, Repeat)
+                        if isinstance(cause, Redraw)
                         else self._used_again(reuse, cause),
                         fix,
                         related=_stops(reuse),
@@ -52,10 +54,10 @@ class KeyReuse(Rule):
                         cause=group[0].first.step.node,
                     )
 
-    def _repeated(self, reuse: Reuse, repeat: Repeat) -> str:
+    def _repeated(self, reuse: Reuse, repeat: Redraw) -> str:
         use, label = repeat.branch.use, label_of(repeat.loops[0])
         where = _PLACES.get(label, f"on every step of {label}")
-        if use.action is Action.UNSEEN:
+        if use.usage is Usage.UNSEEN:
             effect = "whatever that draws repeats"
         elif not use.consumer.draws:
             effect = "it makes the same keys each time"
@@ -85,20 +87,20 @@ class KeyReuse(Rule):
 
     def _effect(self, reuse: Reuse, collision: Collision) -> str:
         uses = (collision.first.use, collision.second.use)
-        takers = {reuse.first.consumer.action, reuse.second.consumer.action}
+        takers = {reuse.first.consumer.usage, reuse.second.consumer.usage}
         if Overlap.BITS in collision.overlaps and all(use.consumer.draws for use in uses):
             return f"so {self._sharing(reuse, uses)} from the same random bits"
-        if takers == {Action.SPLIT}:
+        if takers == {Usage.SPLIT}:
             return "so both splits give the same keys"
-        if takers == {Action.FOLD}:
+        if takers == {Usage.FOLD}:
             return "so both give the same key"
-        if takers == {Action.SPLIT, Action.FOLD}:
+        if takers == {Usage.SPLIT, Usage.FOLD}:
             return "and fold_in(key, i) gives the same key as split(key)[i]"
         return "and JAX allows a key one use, be it a draw or a split"
 
     def _sharing(self, reuse: Reuse, uses: tuple[KeyUse, KeyUse]) -> str:
         """Which draws share bits, in words that leave out what the message has named."""
-        may = "may " if any(use.action is Action.UNSEEN for use in uses) else ""
+        may = "may " if any(use.usage is Usage.UNSEEN for use in uses) else ""
         first, second = (use.node.step not in reuse.steps and self._draw(use) for use in uses)
         if not first:
             return f"{second} {may}draw{'s' * (not may)}" if second else f"the two {may}draw"
@@ -118,7 +120,7 @@ def _callee(given: Handover) -> str:
 
 def _stops(reuse: Reuse) -> list[Stop]:
     cause, steps = reuse.cause, (reuse.first.step, reuse.second.step)
-    if isinstance(cause, Repeat):
+    if isinstance(cause, Redraw):
         found = [Stop(site_of(cause.loops[0]), "this loop does not renew it")]
     elif steps[0] is not steps[1]:
         found = [Stop(steps[0].site, "the key is first used here")]

@@ -6,11 +6,11 @@ from flake8_jax.fixes.keys.members import vary_by_member
 from flake8_jax.model.frames import Call
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test
-from flake8_jax.queries.keys.consumers import Action
+from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import handover
 from flake8_jax.queries.keys.key_uses import KeyUses, may_use_keys
 from flake8_jax.queries.keys.members import SharedDraw, shared_draws
-from flake8_jax.queries.keys.tree import Tree
+from flake8_jax.queries.keys.tree import KeyTree
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 
@@ -33,7 +33,7 @@ class SharedKey(Rule):
 
     def _report(self, call: Call, shared: SharedDraw) -> None:
         use, transformed = shared.use, shared.crossing.transformed
-        given, label = handover(self.facts[Tree], use.consumer), transformed.transform.label
+        given, label = handover(self.facts[KeyTree], use.consumer), transformed.transform.label
         # A device folds its index in where it draws. A batch gets its keys from the call.
         step = given.step if shared.is_on_devices else call
         members, remedy = "member", "Map over keys from split"
@@ -43,7 +43,7 @@ class SharedKey(Rule):
         draw = f"`{callee_name(use.node.call)}`"
         if use.node.step is not step:
             draw += f" ({self.line(use.node.site)})"
-        verb = "may draw" if use.action is Action.UNSEEN else "draws"
+        verb = "may draw" if use.usage is Usage.UNSEEN else "draws"
         related = [
             Stop(use.node.site, "the bits are drawn here"),
             Stop(call.site, f"{label} runs it"),
