@@ -1,6 +1,7 @@
 """How libraries keep state beside the arrays, and how that state meets a raw JAX transform."""
 
 from flake8_jax.library.names import words
+from flake8_jax.library.objects import STATIC_FIELDS
 
 CLEAR_CACHES = "jax.clear_caches"
 CACHE_CLEARING_METHODS = words("clear_cache _clear_cache")
@@ -9,6 +10,8 @@ JIT_METHODS = words("lower trace eval_shape _cache_size") | CACHE_CLEARING_METHO
 STATIC_OPTIONS = words("static_argnums static_argnames")
 # Options of jit that mean the same when the function gains parameters.
 NEUTRAL_OPTIONS = words("inline keep_unused donate_argnames backend device")
+# A new train state keeps these of the old one.
+LASTING_FIELDS = STATIC_FIELDS | {"graphdef"}
 # Their results do not depend on the numbers in an array.
 MEASURING = (
     words("shape ndim size result_type zeros_like ones_like empty_like", "jax.numpy.")

@@ -11,7 +11,7 @@ from flake8_jax.dataflow.graph import Mention
 from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.dataflow.variables import variable_of
-from flake8_jax.library.objects import STATIC_FIELDS
+from flake8_jax.library.state import LASTING_FIELDS
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import NONE, Array, Const, Instance, Module, level_of
 from flake8_jax.queries.facts import Facts
@@ -110,8 +110,7 @@ def parts_read(whole: Node) -> Iterator[tuple[tuple[Part, ...], Node]]:
             part = _part_taken(use)
             if part is None or use.user is None:
                 is_read = is_read or _reaches_a_result(use)
-            # A new train state nearly always has the same functions as the old one.
-            elif part not in STATIC_FIELDS and use.user not in paths:
+            elif part not in LASTING_FIELDS and use.user not in paths:
                 paths[use.user] = (*paths[node], part)
                 queue.append(use.user)
         if is_read:
@@ -126,7 +125,7 @@ def _part_taken(use: Use) -> Part | None:
         key = call.arguments.value(0)
         if call.method_name == "get" and type(key) is Const and isinstance(key.value, int | str):
             return key.value
-        return call.method_name if call.method_name in STATIC_FIELDS else None
+        return call.method_name if call.method_name in LASTING_FIELDS else None
     if use.kind is not UseKind.OPERAND or type(use.node.value) is Array:
         return None
     return Item.ANY if user.op in (Op.INDEX, Op.ITEM) else user.key
