@@ -6,8 +6,8 @@
         cool()          # b: (the call of cool, the store)
 
 A **stack** is one way to reach a step: the calls on the way, outermost first, and then the step.
-Stacks can be compared if they start in the same frame. Here `a` precedes `b`, and the `gap` from
-`b` to `a` goes round the loop.
+Stacks can be compared if they start in the same frame. Here `a` precedes `b`, and the **stretch**
+from `b` to `a` goes round the loop.
 """
 
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ from flake8_jax.model.frames import Call, Frame, Loop, Step
 Stack = tuple[Step, ...]
 
 
-class Gap(NamedTuple):
+class Stretch(NamedTuple):
     """What runs after one stack and before another."""
 
     start: Stack
@@ -29,7 +29,7 @@ class Gap(NamedTuple):
     depth: int = 0  # where in the stacks that loop lies
 
     def holds(self, stack: Stack) -> bool:
-        """Whether some path through the gap passes this stack."""
+        """Whether some path through the stretch passes this stack."""
         if self.loop is None:
             return precedes(self.start, stack) and precedes(stack, self.end)
         depth = self.depth
@@ -63,14 +63,14 @@ def precedes(earlier: Stack, later: Stack) -> bool:
     return order.reaches(earlier[depth], later[depth])
 
 
-def gap(earlier: Stack, later: Stack) -> Gap | None:
+def stretch(earlier: Stack, later: Stack) -> Stretch | None:
     """The shortest way from one stack to another. None if the second cannot follow the first."""
     if precedes(earlier, later):
-        return Gap(earlier, later)
+        return Stretch(earlier, later)
     for depth in range(_shared_calls(earlier, later), -1, -1):
         for loop in order.repeating_loops(earlier[depth]):
             if later[depth].context.within(loop):
-                return Gap(earlier, later, loop, depth)
+                return Stretch(earlier, later, loop, depth)
     return None
 
 

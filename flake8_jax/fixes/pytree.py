@@ -5,7 +5,7 @@ import libcst as cst
 from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor, tuple_of
-from flake8_jax.fixes.preconditions.pytree_layout import Layout, PytreeLayouts
+from flake8_jax.fixes.preconditions.pytree_layout import PytreeLayout, PytreeLayouts
 from flake8_jax.model.classes import Class
 from flake8_jax.model.signatures import declared_signature, spec_items
 from flake8_jax.model.values import External, Partial
@@ -39,7 +39,7 @@ def register(facts: Facts, cls: Class) -> Fix:
     )
 
 
-def _flattening(layout: Layout, indent: str) -> list[str]:
+def _flattening(layout: PytreeLayout, indent: str) -> list[str]:
     def listed(names: list[str], before: str = "", after: str = "") -> list[str]:
         items = [f"self.{name}" for name in names]
         if len(tuple_of(items)) > _WIDTH:

@@ -30,20 +30,20 @@ def test_steps_are_ordered_through_the_calls_that_lead_to_them():
     assert [step.site.text for step in first] == ["inner(2)", "first(rate)"]
     assert all(map(stacks.precedes, (before, first, second), (first, second, last)))
     assert not stacks.precedes(second, first)
-    assert stacks.gap(first, before) is None
+    assert stacks.stretch(first, before) is None
 
 
-def test_a_gap_may_go_round_a_caller_s_loop():
+def test_a_stretch_may_go_round_a_caller_s_loop():
     program = Program(PROGRAM)
     before, first, second, last, stop = outermost(
         program, "before()", "first(rate)", "second()", "last()", "stop()"
     )
-    gap = stacks.gap(second, first)
-    assert gap.loop is program.call("last()").context.loop
-    assert gap.holds(last)
-    assert not gap.holds(before)
-    assert not stacks.gap(first, second).holds(last)
-    assert stacks.gap(stop, first) is None
+    stretch = stacks.stretch(second, first)
+    assert stretch.loop is program.call("last()").context.loop
+    assert stretch.holds(last)
+    assert not stretch.holds(before)
+    assert not stacks.stretch(first, second).holds(last)
+    assert stacks.stretch(stop, first) is None
 
 
 def test_a_node_is_lifted_to_the_start_of_a_stack():

@@ -6,7 +6,7 @@ from flake8_jax.dataflow import conditions, effects
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.finding import NoFixError
-from flake8_jax.fixes.preconditions.tracer_uses import Demand, demands
+from flake8_jax.fixes.preconditions.tracer_uses import ValueUse, demands
 from flake8_jax.library.names import is_jax
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Step, Store
@@ -29,7 +29,7 @@ from flake8_jax.queries.staleness.changes import Changes, builds
 from flake8_jax.queries.staleness.jitted_methods import JittedMethods
 
 
-class Role(enum.Enum):
+class AttributeRole(enum.Enum):
     TRACED = enum.auto()
     STATIC = enum.auto()
     # Static, but it may be 2 in one instance and 2.0 in another, which compare equal in a tuple.
@@ -45,29 +45,29 @@ class _Kind(enum.Enum):
     OBJECT = enum.auto()
 
 
-def role_of(label: str, values: list[Value], reads: list[Node], *, changes: bool) -> Role:
+def role_of(label: str, values: list[Value], reads: list[Node], *, changes: bool) -> AttributeRole:
     """From all that an attribute is seen to hold, and every node that reads it."""
     kinds = {_kind(value) for value in values if value != NONE} or {_Kind.SETTING}
     if _Kind.OBJECT in kinds:
         raise NoFixError(f"`{label}` holds an object that can be neither traced nor compared")
     if kinds == {_Kind.SETTING} or (kinds == {_Kind.INTEGER} and not changes):
-        return Role.STATIC
+        return AttributeRole.STATIC
     # A float may be an option, as a norm's `ord` is, so it counts as data only if it changes.
     is_numeric = kinds <= {_Kind.ARRAY, _Kind.FLOAT} and (changes or _Kind.ARRAY in kinds)
     used = demands(reads, is_numeric=is_numeric)
-    if kinds == {_Kind.FLOAT} and Demand.IN_PYTHON in used and not changes:
-        return Role.STATIC  # `1 - rate` would lose digits in single precision
-    is_understood = used.takes_a_tracer and (Demand.OPERAND in used or _Kind.UNKNOWN not in kinds)
+    if kinds == {_Kind.FLOAT} and ValueUse.IN_PYTHON in used and not changes:
+        return AttributeRole.STATIC  # `1 - rate` would lose digits in single precision
+    is_understood = used.takes_a_tracer and (ValueUse.OPERAND in used or _Kind.UNKNOWN not in kinds)
     if is_understood and _Kind.SETTING not in kinds:
-        return Role.TRACED
+        return AttributeRole.TRACED
     if _Kind.ARRAY in kinds:
         raise NoFixError(f"the array `{label}` is used where a traced one may not work")
-    if _Kind.UNKNOWN in kinds and (Demand.SETTING not in used or Demand.OBJECT in used):
+    if _Kind.UNKNOWN in kinds and (ValueUse.SETTING not in used or ValueUse.OBJECT in used):
         raise NoFixError(f"the code does not show whether `{label}` can be traced")
     if changes and kinds & {_Kind.FLOAT, _Kind.INTEGER}:
         raise NoFixError(f"`{label}` has to stay static, so each new value would compile")
-    is_exact = kinds == {_Kind.FLOAT} or not used & (Demand.OPERAND | Demand.UNSEEN)
-    return Role.STATIC if is_exact else Role.STATIC_NUMBER
+    is_exact = kinds == {_Kind.FLOAT} or not used & (ValueUse.OPERAND | ValueUse.UNSEEN)
+    return AttributeRole.STATIC if is_exact else AttributeRole.STATIC_NUMBER
 
 
 def _kind(value: Value) -> _Kind:

@@ -16,7 +16,7 @@ import libcst as cst
 from flake8_jax.dataflow.building import graph_of, node_of
 from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.preconditions.attribute_roles import (
-    Role,
+    AttributeRole,
     always_runs,
     always_set,
     held_by,
@@ -166,7 +166,7 @@ def _input(
     key = syntax.sole_index(first) if type(first) is cst.Subscript else None
     name = first.attr.value if type(first) is cst.Attribute else attribute
     name = key.value[1:-1] if type(key) is cst.SimpleString else name
-    return Input(name, label, reads, role is not Role.TRACED)
+    return Input(name, label, reads, role is not AttributeRole.TRACED)
 
 
 def _is_always_set(facts: Facts, method: JittedMethod, name: str) -> bool:

@@ -15,7 +15,12 @@ import libcst as cst
 
 from flake8_jax.dataflow.nodes import Node
 from flake8_jax.finding import NoFixError
-from flake8_jax.fixes.preconditions.attribute_roles import Role, always_set, held_by, role_of
+from flake8_jax.fixes.preconditions.attribute_roles import (
+    AttributeRole,
+    always_set,
+    held_by,
+    role_of,
+)
 from flake8_jax.fixes.preconditions.tracer_uses import attribute_reads
 from flake8_jax.library.names import is_jax, words
 from flake8_jax.model.classes import Class
@@ -43,7 +48,7 @@ _DYNAMIC = words("""
 _ABSTRACT = words("NotImplementedError abstractmethod")
 
 
-class Layout(NamedTuple):
+class PytreeLayout(NamedTuple):
     leaves: list[str]
     static: list[str]
 
@@ -51,9 +56,9 @@ class Layout(NamedTuple):
 class PytreeLayouts:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._known: dict[Class, Layout | str] = {}
+        self._known: dict[Class, PytreeLayout | str] = {}
 
-    def of(self, cls: Class) -> Layout:
+    def of(self, cls: Class) -> PytreeLayout:
         """Raises NoFixError if a condition is not shown to hold."""
         if cls not in self._known:
             try:
@@ -64,7 +69,7 @@ class PytreeLayouts:
             raise NoFixError(found)
         return found
 
-    def _find(self, cls: Class) -> Layout:
+    def _find(self, cls: Class) -> PytreeLayout:
         facts = self._facts
         self._check_class(cls)
         methods = facts[JittedMethods].of(cls)
@@ -84,8 +89,11 @@ class PytreeLayouts:
         if cls in self._given_to_jax:
             raise NoFixError(f"JAX is given a `{cls.name}` elsewhere, and would take it apart")
         roles = self._roles(cls, names, frames)
-        return Layout(
-            *([n for n in names if roles[n] is each] for each in (Role.TRACED, Role.STATIC))
+        return PytreeLayout(
+            *(
+                [n for n in names if roles[n] is each]
+                for each in (AttributeRole.TRACED, AttributeRole.STATIC)
+            )
         )
 
     def _check_class(self, cls: Class) -> None:
@@ -109,7 +117,7 @@ class PytreeLayouts:
         calls = (call for run in runs for frame in run.reachable() for call in frame.calls.values())
         return any(each.transformed.site.node in jits for call in calls for each in call.crossings)
 
-    def _roles(self, cls: Class, names: list[str], frames: list[Frame]) -> dict[str, Role]:
+    def _roles(self, cls: Class, names: list[str], frames: list[Frame]) -> dict[str, AttributeRole]:
         reads: dict[str, list[Node]] = {name: [] for name in names}
         for mention in attribute_reads(frames, cls):
             name = str(mention.key)
@@ -121,7 +129,7 @@ class PytreeLayouts:
         for name, nodes in reads.items():
             values, changes = held_by(self._facts, cls, name)
             roles[name] = role_of(f"self.{name}", values, nodes, changes=changes)
-            if roles[name] is Role.STATIC_NUMBER:
+            if roles[name] is AttributeRole.STATIC_NUMBER:
                 raise NoFixError(f"a pytree would not tell 2 from 2.0 in `self.{name}`")
         return roles
 

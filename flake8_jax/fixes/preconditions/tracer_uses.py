@@ -19,7 +19,7 @@ from flake8_jax.model.values import Array, Instance, Level, Tree, is_text, level
 from flake8_jax.semantics import array_calls, dtypes
 
 
-class Demand(enum.Flag):
+class ValueUse(enum.Flag):
     """What the uses of a value ask of it."""
 
     NONE = 0
@@ -32,7 +32,7 @@ class Demand(enum.Flag):
 
     @property
     def takes_a_tracer(self) -> bool:
-        return not self & (Demand.SETTING | Demand.UNSEEN)
+        return not self & (ValueUse.SETTING | ValueUse.UNSEEN)
 
 
 def attribute_reads(frames: Iterable[Frame], cls: Class) -> Iterator[Mention]:
@@ -44,12 +44,12 @@ def attribute_reads(frames: Iterable[Frame], cls: Class) -> Iterator[Mention]:
                 yield mention
 
 
-def demands(nodes: Iterable[Node], *, is_numeric: bool) -> Demand:
+def demands(nodes: Iterable[Node], *, is_numeric: bool) -> ValueUse:
     """Of every use of some values. `is_numeric` says that they are no dtype or option."""
-    found = Demand.NONE
+    found = ValueUse.NONE
     for node in dict.fromkeys(nodes):
         for use in uses.uses(node, _stays_concrete, into_callers=True):
-            found |= _demand(use, is_numeric) if use.step.context.tracing else Demand.OPERAND
+            found |= _demand(use, is_numeric) if use.step.context.tracing else ValueUse.OPERAND
     return found
 
 
@@ -64,21 +64,23 @@ def _is_tracer(node: Node) -> bool:
     return isinstance(node.value, Array | Tree) and level_of(node.value) is Level.ABSTRACT
 
 
-def _demand(use: Use, is_numeric: bool) -> Demand:
+def _demand(use: Use, is_numeric: bool) -> ValueUse:
     kind, user = use.kind, use.user
     if _is_tracer(use.node) and use.via:
-        return Demand.OPERAND
+        return ValueUse.OPERAND
     if kind in (UseKind.TEST, UseKind.SIZE, UseKind.STATIC):
-        return Demand.SETTING
+        return ValueUse.SETTING
     if kind is UseKind.CALLED:
-        return Demand.OBJECT | Demand.UNSEEN
+        return ValueUse.OBJECT | ValueUse.UNSEEN
     if user is None or kind in (UseKind.SHOWN, UseKind.UNSEEN):
-        return Demand.OPERAND if kind is UseKind.RETURNED else Demand.UNSEEN
+        return ValueUse.OPERAND if kind is UseKind.RETURNED else ValueUse.UNSEEN
     if kind is UseKind.METADATA:
         if user.op is Op.OPERATOR:
-            return Demand.NONE  # None stays None under jit
+            return ValueUse.NONE  # None stays None under jit
         return (
-            Demand.UNSEEN if user.name == "builtins.isinstance" else Demand.OPERAND | Demand.OBJECT
+            ValueUse.UNSEEN
+            if user.name == "builtins.isinstance"
+            else ValueUse.OPERAND | ValueUse.OBJECT
         )
     if kind is UseKind.INDEX:
         return _as_index(use.node, user)
@@ -89,55 +91,55 @@ def _demand(use: Use, is_numeric: bool) -> Demand:
     is_of_array = user.op is Op.INDEX or type(user.syntax) is cst.Subscript
     if is_of_array or user.detail in arrays.ARRAY_ATTRIBUTES or user.detail == "at":
         is_operand = _is_tracer(user) or user.detail == "at"
-        return Demand.OBJECT | (Demand.OPERAND if is_operand else Demand.NONE)
-    return Demand.OBJECT | Demand.UNSEEN
+        return ValueUse.OBJECT | (ValueUse.OPERAND if is_operand else ValueUse.NONE)
+    return ValueUse.OBJECT | ValueUse.UNSEEN
 
 
-def _as_operand(node: Node, user: Node) -> Demand:
+def _as_operand(node: Node, user: Node) -> ValueUse:
     if user.detail in (cst.Not, cst.In, cst.NotIn) or any(is_text(n.value) for n in user.inputs):
-        return Demand.SETTING
+        return ValueUse.SETTING
     # A whole exponent is multiplied out, which works for a negative base too.
     if user.detail is cst.Power and node is user.inputs[1]:
-        return Demand.OPERAND if dtypes.of(node.value).kind == "float" else Demand.UNSEEN
+        return ValueUse.OPERAND if dtypes.of(node.value).kind == "float" else ValueUse.UNSEEN
     if _is_tracer(user):
-        return Demand.OPERAND
+        return ValueUse.OPERAND
     is_arithmetic = isinstance(user.syntax, cst.BinaryOperation | cst.AugAssign)
-    return Demand.IN_PYTHON if is_arithmetic and user.detail is not cst.Power else Demand.NONE
+    return ValueUse.IN_PYTHON if is_arithmetic and user.detail is not cst.Power else ValueUse.NONE
 
 
-def _as_index(node: Node, user: Node) -> Demand:
+def _as_index(node: Node, user: Node) -> ValueUse:
     """A mask cannot be traced, and neither can a bound of a slice or an index into a list."""
     parts = user.syntax.slice if type(user.syntax) is cst.Subscript else ()
     slices = [each.slice for each in parts if type(each.slice) is cst.Slice]
     bounds = [bound for each in slices for bound in (each.lower, each.upper, each.step) if bound]
     if any(graph_of(user.frame).expressions.get(each) is node for each in bounds):
-        return Demand.SETTING
+        return ValueUse.SETTING
     owner = user.inputs[0]
     owner = owner.inputs[0] if owner.detail == "at" else owner
     is_whole = dtypes.of(node.value).kind == "int"
-    return Demand.OPERAND if is_whole and _is_tracer(owner) else Demand.UNSEEN
+    return ValueUse.OPERAND if is_whole and _is_tracer(owner) else ValueUse.UNSEEN
 
 
-def _as_argument(node: Node, user: Node, call: Call, is_numeric: bool) -> Demand:
+def _as_argument(node: Node, user: Node, call: Call, is_numeric: bool) -> ValueUse:
     labels = [label for label, each in user.labelled() if each is node]
     if call.name in arrays.PYTHON_CONCRETIZING:
-        return Demand.SETTING
+        return ValueUse.SETTING
     if Slot.RECEIVER in labels:
         is_of_array = call.method_name in arrays.ARRAY_METHODS - arrays.SHARED_METHODS
         is_update = node.op is Op.INDEX and node.inputs[0].detail == "at"
         if not is_of_array and not is_update:
-            return Demand.OBJECT | Demand.UNSEEN
-        return Demand.OBJECT | (Demand.OPERAND if _is_tracer(user) else Demand.NONE)
+            return ValueUse.OBJECT | ValueUse.UNSEEN
+        return ValueUse.OBJECT | (ValueUse.OPERAND if _is_tracer(user) else ValueUse.NONE)
     if call.control_flow:
         # A traced bound turns the loop into one that cannot be differentiated.
         is_bound = call.control_flow[0].label == "fori_loop" and labels[0] in (0, 1)
-        return Demand.SETTING if is_bound else Demand.OPERAND if is_numeric else Demand.UNSEEN
+        return ValueUse.SETTING if is_bound else ValueUse.OPERAND if is_numeric else ValueUse.UNSEEN
     if call.name in OPERAND_FUNCTIONS and type(labels[0]) is int:
-        return Demand.OPERAND
+        return ValueUse.OPERAND
     is_counted = call.name in arrays.DATA_DEPENDENT_SIZE and len(call.arguments.all()) < 3
     if not is_numeric or is_counted or not array_calls.is_array_function(call.name):
-        return Demand.UNSEEN
+        return ValueUse.UNSEEN
     kind = dtypes.of(node.value).kind
     is_data = (kind == "int" and labels == [0]) or last_part(call.name) in arrays.ELEMENTWISE
     is_axis_or_mask = kind in ("int", "bool") and not is_data
-    return Demand.UNSEEN if is_axis_or_mask else Demand.OPERAND
+    return ValueUse.UNSEEN if is_axis_or_mask else ValueUse.OPERAND

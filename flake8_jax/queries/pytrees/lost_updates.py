@@ -19,7 +19,7 @@ from flake8_jax.model.frames import Call, Frame, Step, Store
 from flake8_jax.model.values import Const, External, Instance, Value, is_ref, is_unknown, truth
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.pytrees import module_state, older_objects
-from flake8_jax.queries.pytrees.older_objects import Trace, holders, is_nnx
+from flake8_jax.queries.pytrees.older_objects import TracedCall, holders, is_nnx
 from flake8_jax.semantics import array_calls
 from flake8_jax.source.outline import CONSTRUCTORS
 
@@ -50,7 +50,7 @@ class LostUpdates:
         self._facts = facts
         self._updates: dict[Frame, list[_Update]] = {}
 
-    def under(self, trace: Trace, wanted: set[Loss]) -> Lost | None:
+    def under(self, trace: TracedCall, wanted: set[Loss]) -> Lost | None:
         """The first of the wanted kinds; one that cannot be meant, if there is one."""
         if not self._has_nnx:
             wanted = wanted & {Loss.PYTREE}
@@ -101,7 +101,7 @@ class LostUpdates:
                 return True
         return False
 
-    def _lost(self, trace: Trace, update: _Update, wanted: set[Loss]) -> Lost | None:
+    def _lost(self, trace: TracedCall, update: _Update, wanted: set[Loss]) -> Lost | None:
         step, nodes = update.step, holders(update.changed)
         values = older_objects.values_of(self._facts, trace, nodes)
         root = nodes[-1]
@@ -215,7 +215,7 @@ def _is_rngs(value: Value) -> bool:
     return type(value) is External and value.name.startswith(state.NNX_RNGS)
 
 
-def _is_for_one_call(trace: Trace, parameter: Node, value: Value) -> bool:
+def _is_for_one_call(trace: TracedCall, parameter: Node, value: Value) -> bool:
     """Whether it is an `Rngs` that is seeded or forked for this call, and then dropped."""
     given = older_objects.argument(trace, parameter)
     if given is None or given.call is None or not _is_rngs(value):

@@ -10,7 +10,7 @@ from flake8_jax.library.transforms import LINEN_ENTRIES
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import External, Instance, Member, options_of, unwrap
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.pytrees.older_objects import Trace
+from flake8_jax.queries.pytrees.older_objects import TracedCall
 
 
 class Hidden(enum.Enum):
@@ -42,7 +42,7 @@ class ModuleState:
         self._names = facts.program.library_calls
         self._uses: dict[Frame, list[HiddenUse]] = {}
 
-    def under(self, trace: Trace) -> HiddenUse | None:
+    def under(self, trace: TracedCall) -> HiddenUse | None:
         """The first use that goes wrong under a loop or a vmap."""
         found = self._uses_in(trace.top) if not applies_a_module(trace.call) else []
         frames = set(trace.top.reachable()) if found else set()

@@ -19,7 +19,7 @@ from flake8_jax.queries.facts import Facts
 _PARTS = (Op.FIELD, Op.METHOD, Op.INDEX, Op.ITEM, Op.CHANGED, Op.UPDATE)
 
 
-class Trace(NamedTuple):
+class TracedCall(NamedTuple):
     call: Call  # that passes through the transform; it may be imagined
     top: Frame
     function: Value  # that the transform is given
@@ -36,7 +36,7 @@ def holders(node: Node) -> list[Node]:
     return found if last.variable and not last.via else []
 
 
-def values_of(facts: Facts, trace: Trace, nodes: list[Node]) -> list[Value]:
+def values_of(facts: Facts, trace: TracedCall, nodes: list[Node]) -> list[Value]:
     """What each of some `holders` is outside the transform."""
     found = [_root(facts, trace, nodes[-1])]
     for node in reversed(nodes[:-1]):
@@ -44,7 +44,7 @@ def values_of(facts: Facts, trace: Trace, nodes: list[Node]) -> list[Value]:
     return found[::-1]
 
 
-def argument(trace: Trace, parameter: Node) -> Node | None:
+def argument(trace: TracedCall, parameter: Node) -> Node | None:
     """The caller's node for a parameter of the traced function, before any mapping."""
     is_passed = parameter.op is Op.PARAMETER and not trace.call.is_imagined
     given = calls.passed(trace.call, parameter) if is_passed else None
@@ -53,7 +53,7 @@ def argument(trace: Trace, parameter: Node) -> Node | None:
     return given
 
 
-def is_copied(trace: Trace, root: Node) -> bool:
+def is_copied(trace: TracedCall, root: Node) -> bool:
     """Whether the transform takes it apart. It only closes over what a method or partial binds."""
     function, name = trace.function, root.variable.name if root.variable else ""
     signature = signature_of(function)
@@ -69,7 +69,7 @@ def is_copied(trace: Trace, root: Node) -> bool:
     )
 
 
-def _root(facts: Facts, trace: Trace, root: Node) -> Value:
+def _root(facts: Facts, trace: TracedCall, root: Node) -> Value:
     given = argument(trace, root)
     for value in (given.value if given else None, root.value):
         if isinstance(value, Instance | External | Container):

@@ -157,13 +157,15 @@ def _first_clash(
         earlier, first = latest.get(stacks.start_of(stack), (stack, built))
         latest[stacks.start_of(stack)] = stack, built
         loops = order.repeating_loops(stack[0])
-        again = [stacks.Gap(stack, stack, loop) for loop in loops if is_made_in(built[0], loop)]
+        again = [stacks.Stretch(stack, stack, loop) for loop in loops if is_made_in(built[0], loop)]
         both = list(dict.fromkeys([*first, *built]))
         between = (
-            stacks.gap(earlier, stack) or stacks.gap(stack, earlier) if len(both) > 1 else None
+            stacks.stretch(earlier, stack) or stacks.stretch(stack, earlier)
+            if len(both) > 1
+            else None
         )
         call = stack[-1]
-        for gap in filter(None, [between, *again]):
-            if type(call) is Call and not any(map(gap.holds, resets)):
+        for stretch in filter(None, [between, *again]):
+            if type(call) is Call and not any(map(stretch.holds, resets)):
                 yield Clash(array, call, both)
                 return

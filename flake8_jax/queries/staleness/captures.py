@@ -15,7 +15,7 @@ from flake8_jax.library.state import LASTING_FIELDS
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import NONE, Array, Const, Instance, Module, level_of
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.staleness.changes import Change, Changes, Item, Part, Place
+from flake8_jax.queries.staleness.changes import Changes, HostStore, Item, PathKey, StoredPart
 from flake8_jax.source.piece import Site
 
 _NO_NUMBERS = (UseKind.METADATA, UseKind.SHOWN, UseKind.STORED)
@@ -26,7 +26,7 @@ class Capture(NamedTuple):
 
     root: Variable | Instance
     read: Site
-    change: Change
+    change: HostStore
 
 
 class Captures:
@@ -73,19 +73,19 @@ class Captures:
                     return True
         return False
 
-    def _place(self, mention: Mention) -> Place | None:
+    def _place(self, mention: Mention) -> StoredPart | None:
         """None for what the trace itself has made or stored."""
         key, node = mention.key, mention.node
         if isinstance(key, Variable):
             is_inner = isinstance(key.scope, Frame) and key.scope.context.compiled
             if is_inner or node.op is not Op.OUTER:
                 return None
-            return Place(self._changes.imported(key), ())
+            return StoredPart(self._changes.imported(key), ())
         owner = mention.owner.value if mention.owner and node.op is Op.FIELD else None
         if type(owner) is Module and key in self._changes.names:
             variable = self._changes.of_module(owner.path, key)
-            return Place(variable, ()) if variable else None
-        return Place(owner, (key,)) if type(owner) is Instance and is_older(owner) else None
+            return StoredPart(variable, ()) if variable else None
+        return StoredPart(owner, (key,)) if type(owner) is Instance and is_older(owner) else None
 
 
 def is_older(instance: Instance) -> bool:
@@ -100,9 +100,9 @@ def _is_an_unused_default(mention: Mention) -> bool:
     return is_called and any(each.operands[0].value != NONE for each in fallbacks)
 
 
-def parts_read(whole: Node) -> Iterator[tuple[tuple[Part, ...], Node]]:
+def parts_read(whole: Node) -> Iterator[tuple[tuple[PathKey, ...], Node]]:
     """The parts of a value that can reach a result: not its shape, nor what is only logged."""
-    paths: dict[Node, tuple[Part, ...]] = {whole: ()}
+    paths: dict[Node, tuple[PathKey, ...]] = {whole: ()}
     queue = [whole]
     for node in queue:
         is_read = False
@@ -117,7 +117,7 @@ def parts_read(whole: Node) -> Iterator[tuple[tuple[Part, ...], Node]]:
             yield paths[node], node
 
 
-def _part_taken(use: Use) -> Part | None:
+def _part_taken(use: Use) -> PathKey | None:
     user = use.user
     if user is None or use.path or use.kind in _NO_NUMBERS or not use.step.context.compiled:
         return None

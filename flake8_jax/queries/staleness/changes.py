@@ -35,17 +35,17 @@ class Item(enum.Enum):
     APPENDED = enum.auto()
 
 
-Part = Key | Item
+PathKey = Key | Item
 
 
-class Place(NamedTuple):
+class StoredPart(NamedTuple):
     root: Variable | Instance
-    path: tuple[Part, ...]
+    path: tuple[PathKey, ...]
 
 
-class Change(NamedTuple):
+class HostStore(NamedTuple):
     store: Store
-    place: Place
+    place: StoredPart
 
     @property
     def value(self) -> Node | None:
@@ -56,13 +56,13 @@ class Change(NamedTuple):
     def is_item(self) -> bool:
         return self.store.in_place or type(self.store.node) is cst.Subscript
 
-    def reaches(self, read: tuple[Part, ...]) -> bool:
+    def reaches(self, read: tuple[PathKey, ...]) -> bool:
         """Whether it alters this part of its root. Handing an object on reads no attribute."""
         path = self.place.path
         return all(map(_may_be_same, read, path)) and len(path) <= len(read) + self.is_item
 
 
-def _may_be_same(read: Part, changed: Part) -> bool:
+def _may_be_same(read: PathKey, changed: PathKey) -> bool:
     if changed is Item.APPENDED:
         return read in (Item.ANY, -1)
     # A key that is not known is probably another one, but an index may well be the same.
@@ -94,7 +94,7 @@ class Changes:
         self._facts = facts
         units = {frame.unit for frame in facts.frames if frame.context.compiled}
         self._traced_words = frozenset[str]().union(*[unit.words for unit in units])
-        self._changes: dict[Variable | str, list[Change]] = defaultdict(list)
+        self._changes: dict[Variable | str, list[HostStore]] = defaultdict(list)
         # The stores of host code to an attribute of this name, on any object.
         self.attribute_stores: dict[str, list[Store]] = defaultdict(list)
         flows = {id(f.steps): f.steps for f in facts.frames if not f.context.compiled}
@@ -104,16 +104,16 @@ class Changes:
                 self.attribute_stores[store.node.attr.value].append(store)
             for place in self._places(store):
                 key = place.root if isinstance(place.root, Variable) else str(place.path[0])
-                self._changes[key].append(Change(store, place))
+                self._changes[key].append(HostStore(store, place))
         self._later = {key: _later(changes) for key, changes in self._changes.items()}
         keys = [key for key, changes in self._later.items() if changes]
         self.names = {key.name if isinstance(key, Variable) else key for key in keys}
 
-    def later(self, key: Variable | str) -> list[Change]:
+    def later(self, key: Variable | str) -> list[HostStore]:
         """The changes to a variable, or to the attribute of this name, after the first setting."""
         return self._later.get(key, [])
 
-    def to(self, place: Place) -> list[Change]:
+    def to(self, place: StoredPart) -> list[HostStore]:
         """Every store to exactly this place, the first included."""
         root = place.root
         if isinstance(root, Variable):
@@ -137,7 +137,7 @@ class Changes:
                         return self.of_module(source, each.attribute) or variable
         return variable
 
-    def of_module(self, path: Path, name: Part) -> Variable | None:
+    def of_module(self, path: Path, name: PathKey) -> Variable | None:
         checked = self._facts.module
         module = checked if path == checked.path else self._facts.project.outline_of(path)
         return Variable(module, str(name)) if module else None
@@ -156,38 +156,38 @@ class Changes:
         names = {name for u in units for name in u.stored_attributes | u.touched_attributes}
         return sorted(names & self._traced_words)
 
-    def _places(self, store: Store) -> list[Place]:
+    def _places(self, store: Store) -> list[StoredPart]:
         frame, target = store.frame, store.node
         if frame.owner or self._traced_words.isdisjoint(_spelled(store)):
             return []
         if type(target) is cst.Name and not store.in_place:
             is_shared = not frame.function or frame.functions or target.value in frame.outer_names
-            return [Place(variable_of(frame, target.value), ())] if is_shared else []
+            return [StoredPart(variable_of(frame, target.value), ())] if is_shared else []
         if type(target) is cst.Attribute and type(store.owner) is Instance:
-            return [Place(store.owner, (target.attr.value,))]
+            return [StoredPart(store.owner, (target.attr.value,))]
         assignment = graph_of(frame).assignments.get(store) if _may_be_shared(store) else None
         if assignment is None or assignment.owner is None:
             return []
         found = [self._around(assignment.owner, part) for part in _parts(assignment)]
         return list(dict.fromkeys(place for places in found for place in places))
 
-    def _around(self, owner: Node, part: Part) -> Iterator[Place]:
+    def _around(self, owner: Node, part: PathKey) -> Iterator[StoredPart]:
         """The places of a part of an object, by each variable or instance that holds the object."""
-        paths: dict[Node, tuple[Part, ...]] = {owner: (part,)}
+        paths: dict[Node, tuple[PathKey, ...]] = {owner: (part,)}
         queue = [owner]
         for node in queue:
             value, path = node.value, paths[node]
             if is_ref(value):
                 return  # compiled code sees what is stored in a ref
             if type(value) is Instance:
-                yield Place(value, path)
+                yield StoredPart(value, path)
             elif type(value) is Module:
                 if variable := self.of_module(value.path, path[0]):
-                    yield Place(variable, path[1:])
+                    yield StoredPart(variable, path[1:])
             else:
                 for holder, parts in _holders(node):
                     if isinstance(holder, Variable):
-                        yield Place(self.imported(holder), path)
+                        yield StoredPart(self.imported(holder), path)
                     elif holder not in paths:
                         paths[holder] = (*parts, *path)
                         queue.append(holder)
@@ -215,7 +215,7 @@ def _may_be_shared(store: Store) -> bool:
     return is_given or bool(frame.functions) or variable_of(frame, node.value).scope is not frame
 
 
-def _parts(assignment: Assignment) -> list[Part]:
+def _parts(assignment: Assignment) -> list[PathKey]:
     """The parts of its object that a store changes."""
     store, key = assignment.store, assignment.key
     call = store.frame.steps[store.index - 1]
@@ -229,7 +229,7 @@ def _parts(assignment: Assignment) -> list[Part]:
     return list(changed) if call.method_name == "update" else []
 
 
-def _holders(node: Node) -> Iterator[tuple[Variable | Node, tuple[Part, ...]]]:
+def _holders(node: Node) -> Iterator[tuple[Variable | Node, tuple[PathKey, ...]]]:
     """What is, or holds, the same object as a node, and where in that the object lies."""
     if node.variable:
         yield node.variable, ()
@@ -248,7 +248,7 @@ def _holders(node: Node) -> Iterator[tuple[Variable | Node, tuple[Part, ...]]]:
         yield from ((each, ()) for each in node.inputs[: 1 if node.op is Op.UPDATE else None])
 
 
-def _later(changes: list[Change]) -> list[Change]:
+def _later(changes: list[HostStore]) -> list[HostStore]:
     """Without a constructor's stores to its own object, and the store that creates a variable."""
     store, (root, path) = changes[0]
     if isinstance(root, Variable):

@@ -3,18 +3,18 @@
 from flake8_jax.dataflow import effects, origins, stacks
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
-from flake8_jax.dataflow.stacks import Gap, Stack
+from flake8_jax.dataflow.stacks import Stack, Stretch
 from flake8_jax.dataflow.variation import Variance, variance
 from flake8_jax.model.values import Const
-from flake8_jax.queries.staleness.changes import Change, Changes, Item
+from flake8_jax.queries.staleness.changes import Changes, HostStore, Item
 
 
-def since_call(changes: Changes, change: Change, gap: Gap) -> Variance:
-    """How a store's value differs from what a call found. The gap leads from that to the store."""
-    call, store, value = gap.start, gap.end, change.value
+def since_call(changes: Changes, change: HostStore, stretch: Stretch) -> Variance:
+    """How the value that ends a stretch differs from what the call at its start found."""
+    call, store, value = stretch.start, stretch.end, change.value
     if value is None or change.store.in_place or Item.ANY in change.place.path:
         return Variance.VARIES
-    earlier: list[tuple[Stack, Change]] = [
+    earlier: list[tuple[Stack, HostStore]] = [
         (stack, each)
         for each in changes.to(change.place)
         for stack in stacks.stacks_to(each.store)
@@ -23,8 +23,8 @@ def since_call(changes: Changes, change: Change, gap: Gap) -> Variance:
     stack, last = max(earlier, key=lambda e: [step.index for step in e[0]], default=((), change))
     if not stack or last.value is None:
         return Variance.VARIES
-    if stack == store and gap.loop:
-        return variance(stacks.lifted(value, store[gap.depth :]), gap.loop)
+    if stack == store and stretch.loop:
+        return variance(stacks.lifted(value, store[stretch.depth :]), stretch.loop)
     return difference(stacks.lifted(last.value, stack), stacks.lifted(value, store))
 
 

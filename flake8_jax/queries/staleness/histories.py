@@ -15,7 +15,7 @@ import libcst as cst
 
 from flake8_jax.dataflow import conditions, origins, stacks
 from flake8_jax.dataflow.nodes import Variable, is_from_outside
-from flake8_jax.dataflow.stacks import Gap, Stack
+from flake8_jax.dataflow.stacks import Stack, Stretch
 from flake8_jax.dataflow.variation import Variance
 from flake8_jax.limits import MAX_CALLS_COMPARED
 from flake8_jax.model.classes import Class
@@ -34,8 +34,8 @@ from flake8_jax.queries.staleness import differences
 from flake8_jax.queries.staleness.captures import Capture, Captures
 from flake8_jax.queries.staleness.changes import (
     BUILDERS,
-    Change,
     Changes,
+    HostStore,
     builds,
     is_same_object,
     is_setter,
@@ -49,7 +49,7 @@ _ByStart = dict[Frame, list[Stack]]
 class Stale(NamedTuple):
     jit: Transformed
     read: Site
-    change: Change
+    change: HostStore
     is_likely: bool  # False if the store may never follow a call, or may store the same value
     store: Stack
     second: Stack = ()  # the call that follows the store, if it is in sight
@@ -92,7 +92,7 @@ class Histories:
 
     def _readers(self, calls: Iterable[Call]) -> Iterable[tuple[Capture, list[Call]]]:
         """Each store to something that these calls compile in, with the calls that do."""
-        found: dict[Change, tuple[Capture, list[Call]]] = {}
+        found: dict[HostStore, tuple[Capture, list[Call]]] = {}
         for call in calls:
             for target in call.targets:
                 for capture in self._facts[Captures].under(target.frame):
@@ -101,13 +101,13 @@ class Histories:
                             found.setdefault(change, (written, []))[1].append(call)
         return found.values()
 
-    def _as_written(self, change: Change) -> list[Change]:
+    def _as_written(self, change: HostStore) -> list[HostStore]:
         """A setter's store happens wherever its property is assigned."""
         function, root = change.store.frame.function, change.place.root
         if function is None or type(root) is not Instance or not is_setter(function):
             return [change]
         return [
-            Change(store, change.place._replace(root=store.owner))
+            HostStore(store, change.place._replace(root=store.owner))
             for store in self._facts[Changes].attribute_stores.get(function.name, ())
             if type(store.owner) is Instance and root.cls in store.owner.cls.lineage
         ] or [change]
@@ -119,8 +119,14 @@ class Histories:
         calls = self._by_start(readers)
         for store in self._stacks_to(change.store):
             here = calls.get(stacks.start_of(store), [])
-            before = [gap for call in reversed(here) if (gap := stacks.gap(call, store))]
-            after = [gap for call in here if (gap := stacks.gap(store, call))] if before else []
+            before = [
+                stretch for call in reversed(here) if (stretch := stacks.stretch(call, store))
+            ]
+            after = (
+                [stretch for call in here if (stretch := stacks.stretch(store, call))]
+                if before
+                else []
+            )
             if not after or _is_set_up(store, change):
                 continue
             resets = self._resets(jits[readers[0]], change).get(stacks.start_of(store), [])
@@ -143,7 +149,7 @@ class Histories:
             each.sort(key=lambda stack: [step.index for step in stack])
         return found
 
-    def _resets(self, jit: Transformed, change: Change) -> _ByStart:
+    def _resets(self, jit: Transformed, change: HostStore) -> _ByStart:
         renewals, root = self._jits.renewals(jit), change.place.root
         steps: list[Step] = [*self._jits.clears, *renewals, *self._flag_stores(renewals)]
         if isinstance(root, Variable):
@@ -235,14 +241,14 @@ class Histories:
                     found.setdefault(call.method_name, set()).add(caller)
         return found
 
-    def _overwrites(self, change: Change) -> bool:
+    def _overwrites(self, change: HostStore) -> bool:
         """Whether the object starts with a value there. A None is only waiting to be filled."""
         root, path = change.place
         assert type(root) is Instance
         name, initial = str(path[0]), self._facts.program.instances.attributes(root.object)
         return (initial.get(name) or root.cls.lookup(name) or NONE) != NONE
 
-    def _restores(self, change: Change) -> bool:
+    def _restores(self, change: HostStore) -> bool:
         """Whether it stores what the constructor did."""
         stores = self._facts[Changes].to(change.place)
         first = [each.value for each in stores if builds(each.store.frame, change.place.root)]
@@ -284,16 +290,16 @@ def _may_be_same_root(capture: Capture) -> bool:
     return (owner if owner in changed.cls.lineage else changed.cls) in read.cls.lineage
 
 
-def _builds_on_old_value(change: Change) -> bool:
+def _builds_on_old_value(change: HostStore) -> bool:
     value, key = change.value, change.place.path[-1]
     sources = origins.derivation(value, lambda node: not is_from_outside(node)) if value else ()
     return any(node.key == key for node in sources)
 
 
-def _nearest(gaps: list[Gap], resets: list[Stack]) -> list[Gap]:
+def _nearest(stretches: list[Stretch], resets: list[Stack]) -> list[Stretch]:
     """The first few without a reset, and those that go round no loop first."""
-    ranked = sorted(gaps, key=lambda gap: gap.loop is not None)
-    kept = (gap for gap in ranked if not any(map(gap.holds, resets)))
+    ranked = sorted(stretches, key=lambda stretch: stretch.loop is not None)
+    kept = (stretch for stretch in ranked if not any(map(stretch.holds, resets)))
     return list(islice(kept, MAX_CALLS_COMPARED))
 
 
@@ -313,6 +319,6 @@ def _runs_once(stack: Stack) -> bool:
     return any(map(conditions.first_time_only, stack))
 
 
-def _is_set_up(store: Stack, change: Change) -> bool:
+def _is_set_up(store: Stack, change: HostStore) -> bool:
     """Whether a store is part of building its object, or fills it in on first use."""
     return any(builds(step.frame, change.place.root) for step in store) or _runs_once(store)

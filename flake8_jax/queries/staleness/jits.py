@@ -8,7 +8,7 @@ import libcst as cst
 from flake8_jax.dataflow import origins, stacks
 from flake8_jax.dataflow.building import argument_node, graph_of
 from flake8_jax.dataflow.nodes import Node, Op
-from flake8_jax.dataflow.stacks import Gap, Stack
+from flake8_jax.dataflow.stacks import Stack, Stretch
 from flake8_jax.dataflow.variation import Variance, variance
 from flake8_jax.library.state import CACHE_CLEARING_METHODS, CLEAR_CACHES
 from flake8_jax.model.classes import Class
@@ -101,7 +101,7 @@ def _cache_key(jit: Transformed) -> Hashable:
     return function.node, function.closure, function.birth, jit.transform.label, options
 
 
-def retraces(first: Stack, second: Stack, gaps: list[Gap]) -> bool:
+def retraces(first: Stack, second: Stack, stretches: list[Stretch]) -> bool:
     """Whether the second call of a jitted function is known to need another program."""
     one, other = first[-1], second[-1]
     assert type(one) is Call
@@ -112,7 +112,11 @@ def retraces(first: Stack, second: Stack, gaps: list[Gap]) -> bool:
         if earlier and type(earlier.value) is type(value) is Const and earlier.value != value:
             return True
         node = argument_node(other, argument)
-        if node and type(value) is not Instance and any(_is_new(node, second, g) for g in gaps):
+        if (
+            node
+            and type(value) is not Instance
+            and any(_is_new(node, second, g) for g in stretches)
+        ):
             return True
     others = dict(theirs.arguments.items())
     return any(
@@ -121,15 +125,17 @@ def retraces(first: Stack, second: Stack, gaps: list[Gap]) -> bool:
     )
 
 
-def _is_new(argument: Node, call: Stack, gap: Gap) -> bool:
-    """Whether a call's argument is a function that is made in a gap, or varies in its loop."""
-    if gap.loop and (len(call) <= gap.depth or call[: gap.depth] != gap.start[: gap.depth]):
+def _is_new(argument: Node, call: Stack, stretch: Stretch) -> bool:
+    """Whether a call's argument is a function that is made in a stretch, or varies in its loop."""
+    if stretch.loop and (
+        len(call) <= stretch.depth or call[: stretch.depth] != stretch.start[: stretch.depth]
+    ):
         return False
-    node = origins.resolve(stacks.lifted(argument, call[gap.depth :]))
+    node = origins.resolve(stacks.lifted(argument, call[stretch.depth :]))
     if node.op is Op.DEFINITION:
-        made = (*call[: gap.depth], *node.via, node.step)
-        return made == gap.start or gap.holds(made)
-    return gap.loop is not None and variance(node, gap.loop) is Variance.VARIES
+        made = (*call[: stretch.depth], *node.via, node.step)
+        return made == stretch.start or stretch.holds(made)
+    return stretch.loop is not None and variance(node, stretch.loop) is Variance.VARIES
 
 
 def _differ_in_shape(a: Value, b: Value) -> bool:

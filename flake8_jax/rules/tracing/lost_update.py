@@ -12,7 +12,7 @@ from flake8_jax.model.values import UNKNOWN, Transformed
 from flake8_jax.queries.frequency import tests_an_error
 from flake8_jax.queries.pytrees.lost_updates import Loss, Lost, LostUpdates
 from flake8_jax.queries.pytrees.module_state import Hidden, HiddenUse, ModuleState
-from flake8_jax.queries.pytrees.older_objects import Trace
+from flake8_jax.queries.pytrees.older_objects import TracedCall
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
 
@@ -64,14 +64,14 @@ class LostUpdate(Rule):
 
     visit_Call = visit_Decorator
 
-    def _traces(self, transform: Call) -> list[Trace]:
+    def _traces(self, transform: Call) -> list[TracedCall]:
         made = transform.result
         if transform.control_flow or type(made) is not Transformed:
             bodies = [each for each in transform.targets if each.role is not Role.CALLED]
             given = transform.control_flow[1] if transform.control_flow else []
-            return [Trace(transform, each.frame, [*given, UNKNOWN][0]) for each in bodies]
+            return [TracedCall(transform, each.frame, [*given, UNKNOWN][0]) for each in bodies]
         return [
-            Trace(call, top, made.function)
+            TracedCall(call, top, made.function)
             for top in self.facts.program.traces.get(made.site.node, ())
             for call in dict.fromkeys(top.callers)
             if any(each.transformed.site.node is made.site.node for each in call.crossings)
