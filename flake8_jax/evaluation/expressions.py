@@ -107,13 +107,11 @@ class ExpressionEvaluator(Targets):
 
     def _formatted(self, node: cst.FormattedString) -> Value:
         self.reach(node)
-        varies = None
         for part in node.parts:
             if type(part) is cst.FormattedStringExpression:
                 value = self.evaluate(part.expression)
                 self._force(part.expression, value)
-                varies = value.varies if type(value) is Scalar and value.varies else varies
-        return Scalar(str, varies)
+        return Scalar(str)
 
     def _attribute(self, node: cst.Attribute) -> Value:
         owner = self.evaluate(node.value)

@@ -25,7 +25,6 @@ from flake8_jax.model.values import (
     Container,
     Scalar,
     Value,
-    Variation,
     is_number,
     level_of,
 )
@@ -187,7 +186,7 @@ class State:
             if before is not None:
                 loop.entry[name] = before
             if isinstance(before, Const | Scalar) and before.kind in (int, float):
-                self.bind(name, Scalar(before.kind, Variation(loop, name)))
+                self.bind(name, Scalar(before.kind))
             elif type(before) is Container and before.keys and before.items:
                 self.bind(name, replace(before, items=tuple(map(widen, before.items))))
             elif before is not None:

@@ -160,8 +160,6 @@ def widen(value: Value) -> Value:
     """Forget what a later assignment could change, but keep the kind of value."""
     if type(value) is Const:
         return UNKNOWN if value.value is None else Scalar(value.kind)
-    if type(value) is Scalar and value.varies:
-        return Scalar(value.kind)
     if type(value) is Container and value.kind != "range":
         if value.kind == "tuple" and value.items:
             return Container("tuple", tuple(map(widen, value.items)))

@@ -46,13 +46,6 @@ class Birth:
     node: cst.CSTNode
 
 
-class Variation(NamedTuple):
-    """A number that changes in `loop`; if `name` is given, provided that the loop steps it."""
-
-    loop: Loop
-    name: str | None = None
-
-
 @dataclass(slots=True, unsafe_hash=True)
 class Argument:
     value: Value
@@ -91,7 +84,6 @@ class Scalar(Value):
     """A Python number or string whose value is not known."""
 
     kind: type | None = None
-    varies: Variation | None = None
     is_axis: bool = False  # the length of an array's axis
     usual: int | None = None  # the number that the code shows, though it may not always hold
 

@@ -7,7 +7,6 @@ from flake8_jax.model.frames import Context, Loop
 from flake8_jax.model.lattice import element_of, widen
 from flake8_jax.model.values import (
     AXIS,
-    FEW,
     UNKNOWN,
     Array,
     Const,
@@ -16,7 +15,6 @@ from flake8_jax.model.values import (
     Scalar,
     Tree,
     Value,
-    Variation,
     integer,
     made_of,
 )
@@ -68,12 +66,11 @@ def counting(length: Value) -> Container:
 
 
 def loop_item(loop: Loop, context: Context) -> Value:
-    length = integer(loop.length)
-    is_long = length is None or length > FEW
+    """The item of any pass. A counter is no longer known to be 0."""
 
     def vary(item: Value) -> Value:
         if item == _COUNTER:
-            return Scalar(int, Variation(loop) if is_long else None)
+            return Scalar(int)
         if type(item) is Container and item.items:
             return replace(item, items=tuple(map(vary, item.items)))
         return item

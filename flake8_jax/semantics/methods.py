@@ -25,13 +25,14 @@ from flake8_jax.model.values import (
     Instance,
     Library,
     Member,
+    Scalar,
     Transformed,
     Tree,
     Value,
     integer,
     is_indexer,
 )
-from flake8_jax.semantics import array_calls, dtypes, flax, operators, python, shapes, trees
+from flake8_jax.semantics import array_calls, dtypes, flax, operators, shapes, trees
 
 _DICT_VIEWS = {"keys": "dict_keys", "values": "dict_values", "items": "dict_items"}
 REPLACING = ("replace", "_replace")
@@ -87,7 +88,7 @@ def _of_array(
     if name == "block_until_ready":
         return owner
     if name == "item":
-        return python.converted(call, None, UNKNOWN)
+        return Scalar()
     if name not in arrays.ARRAY_METHODS:
         return Container("list") if name == "tolist" and type(owner) is Tree else UNKNOWN
     if type(owner) is Tree and name in arrays.SHARED_METHODS:

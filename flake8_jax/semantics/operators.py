@@ -67,7 +67,6 @@ _COMPARED: dict[type, Callable[[Any, Any], object]] = {
     cst.GreaterThan: python.gt,
     cst.GreaterThanEqual: python.ge,
 }
-_KEEPS_VARYING = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
 _OF_ARRAYS = ("jax", "numpy", "chex")
 _BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
 
@@ -162,11 +161,9 @@ def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scal
     kinds = {left.kind, right.kind}
     kind = str if str in kinds else float if float in kinds or operator is cst.Divide else None
     scalars = [each for each in (left, right) if type(each) is Scalar]
-    varies = next((each.varies for each in scalars if each.varies), None)
     is_offset = operator in (cst.Add, cst.Subtract) and len(scalars) == 1
     return Scalar(
         int if kinds == {int} and not kind else kind,
-        varies if operator in _KEEPS_VARYING else None,
         is_axis=is_offset and scalars[0].is_axis,
         usual=_usual(operator, integer(left), integer(right)),
     )
@@ -198,7 +195,7 @@ def unary(operator: type, value: Value, context: Context) -> Value:
     if type(value) is Const and isinstance(value.value, int | float) and operator is cst.Minus:
         return Const(-value.value)
     if isinstance(value, Const | Scalar):
-        return Scalar(value.kind, getattr(value, "varies", None))
+        return Scalar(value.kind)
     if isinstance(value, Array | Tree):
         return array_result([value], context, dtypes.of(value), shapes.shape_of(value))
     return made_of(value)

@@ -29,14 +29,12 @@ from flake8_jax.model.values import (
     Super,
     Tree,
     Value,
-    Variation,
     integer,
     is_number,
     is_plain,
 )
 from flake8_jax.semantics import containers, iteration, operators, shapes
 from flake8_jax.semantics.registry import handles
-from flake8_jax.source import syntax
 
 _CONVERSIONS = {"int": int, "float": float, "bool": bool, "str": str, "repr": str, "round": int}
 _COLLECTIONS = ("tuple", "list", "set", "frozenset")
@@ -52,7 +50,7 @@ def _builtin(
         arguments.values(),
     )
     if name in _CONVERSIONS and (name != "round" or is_plain(first)):
-        return converted(call, _CONVERSIONS[name], first)
+        return _converted(_CONVERSIONS[name], first)
     if name in _COLLECTIONS:
         return _collection(name, arguments, context)
     match name:
@@ -63,7 +61,6 @@ def _builtin(
                 return length
             return Scalar(
                 int,
-                _growth(call),
                 usual=integer(shown_length(first)) if type(first) is Container else None,
             )
         case "range":
@@ -112,10 +109,8 @@ def _builtin(
 
 
 @handles("math.*")
-def _math(
-    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
-) -> Value:
-    return Scalar(None, getattr(arguments.value(0), "varies", None))
+def _math(*_: object) -> Value:
+    return Scalar()
 
 
 @handles("itertools.count")
@@ -142,37 +137,21 @@ def _import(
     return External(str(name.value)) if type(name) is Const and is_known else None
 
 
-def converted(call: Call, kind: type | None, value: Value) -> Value:
-    """A Python scalar. In a loop, one taken from an array that the loop changes keeps changing."""
+def _converted(kind: type | None, value: Value) -> Value:
+    """The result of `int(value)`, `float(value)` and their kin."""
     if type(value) is Const and kind is value.kind:
         return value
     if kind is bool:
         return BOOL
     if isinstance(value, Const | Scalar):
-        return Scalar(
-            kind, getattr(value, "varies", None), usual=_whole(value) if kind is int else None
-        )
-    loop = call.context.loop
-    is_fed = loop is not None and not loop.assigned.isdisjoint(syntax.names_in(call.node))
-    is_measured = kind is None or (kind is float and isinstance(value, Array | Tree))
-    return Scalar(kind, Variation(loop) if loop and is_fed and is_measured else None)
+        return Scalar(kind, usual=_whole(value) if kind is int else None)
+    return Scalar(kind)
 
 
 def _whole(value: Const | Scalar) -> int | None:
     if type(value) is Const and type(value.value) is float and abs(value.value) < MAX_FOLDED_NUMBER:
         return int(value.value)
     return integer(value)
-
-
-def _growth(call: Call) -> Variation | None:
-    """`len(items)` in a loop that has just appended to `items`, and never starts it again."""
-    loop, measured = call.context.loop, call.arguments.get(0)
-    name = syntax.dotted(measured.site.node) if measured and measured.site else None
-    if loop is None or name is None or name in loop.assigned:
-        return None
-    changes = [s for s in loop.steps[-20:] if type(s) is Call and syntax.dotted(s.receiver) == name]
-    grows = all(c.method_name == "append" and c.context.guard is loop.guard for c in changes)
-    return Variation(loop) if changes and grows else None
 
 
 def _collection(kind: str, arguments: Arguments, context: Context) -> Value:

@@ -42,7 +42,7 @@ def numbers(value: Value) -> tuple[int | None, ...] | None:
 def as_size(value: Value) -> Value:
     """The size of an axis that is given by this value."""
     if type(value) is Scalar:
-        return Scalar(int, value.varies, is_axis=True, usual=value.usual)
+        return Scalar(int, is_axis=True, usual=value.usual)
     number = integer(value)
     return value if number is not None and number >= 0 else AXIS
 

@@ -235,7 +235,7 @@ def _traced_arguments(
             if key in keys:
                 if level_of(value) or (type(value) is Array and row.compiles):
                     return UNKNOWN  # the call raises before the function sees it
-                return widen(value) if getattr(value, "varies", None) else value
+                return value
             is_module = row.lifts_modules and (key == 0 or type(value) is Instance)
             if is_module and row.label.startswith("nn."):
                 return value
