@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flake8_jax import collector, engine
 from flake8_jax.analyser import with_more_stack
-from flake8_jax.explanation import Explanation, Gap, Trace
+from flake8_jax.explanation import Explanation, LostCall, TracedRun
 from flake8_jax.finding import Range
 from flake8_jax.observation import Observations, observe
 from flake8_jax.placement import in_other_file
@@ -25,7 +25,7 @@ class Explained(NamedTuple):
 def explain(text: str, path: Path | None, settings: Settings, project: Project) -> Explained:
     """Raises what the parser does."""
     functions = functions_in(text)
-    seen: dict[int, list[Trace | Gap]] = defaultdict(list)
+    seen: dict[int, list[TracedRun | LostCall]] = defaultdict(list)
     followed: set[Range] = set()
     with engine.surveying(text, path, settings, project) as survey:
         for source, analysis in survey.analyses.items():
@@ -41,12 +41,12 @@ def explain(text: str, path: Path | None, settings: Settings, project: Project) 
     explanations = []
     for name, where in functions:
         notes = list(dict.fromkeys(seen[where.start.line]))
-        traces = tuple(each for each in notes if isinstance(each, Trace))
+        traces = tuple(each for each in notes if isinstance(each, TracedRun))
         # Who else is given a function matters only if no trace of it was seen.
         gaps = {
             (each.path, each.range): each
             for each in reversed(notes)
-            if isinstance(each, Gap)
+            if isinstance(each, LostCall)
             and (not traces if each.is_given_the_function else each.range not in followed)
         }
         kept = tuple(reversed(gaps.values()))
@@ -68,8 +68,8 @@ def _observations(
 
 
 def _moved(
-    note: Trace | Gap, source: Path | None, home: Path | None, project: Project
-) -> Trace | Gap:
+    note: TracedRun | LostCall, source: Path | None, home: Path | None, project: Project
+) -> TracedRun | LostCall:
     """A note from the analysis of `source`, with its place as the explained file names it."""
     if source is None:
         return note

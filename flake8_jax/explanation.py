@@ -15,7 +15,7 @@ class Binding(enum.StrEnum):
     UNKNOWN = "unknown"
 
 
-class Trace(NamedTuple):
+class TracedRun(NamedTuple):
     """One way in which a function is traced. As in a related place, None is the same file."""
 
     transform: str
@@ -24,7 +24,7 @@ class Trace(NamedTuple):
     parameters: tuple[tuple[str, Binding], ...]
 
 
-class Gap(NamedTuple):
+class LostCall(NamedTuple):
     """A call that was not followed: one in a traced function, or one that is given the function."""
 
     path: Path | None
@@ -38,5 +38,5 @@ class Gap(NamedTuple):
 class Explanation(NamedTuple):
     name: str
     range: Range
-    traces: tuple[Trace, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    traces: tuple[TracedRun, ...] = ()
+    gaps: tuple[LostCall, ...] = ()

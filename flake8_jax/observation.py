@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.explanation import Binding, Gap, Trace
+from flake8_jax.explanation import Binding, LostCall, TracedRun
 from flake8_jax.finding import Range
 from flake8_jax.inspection import path_of, units_to_check
 from flake8_jax.model import values
@@ -34,7 +34,7 @@ from flake8_jax.source.outline import Outline
 class Observed(NamedTuple):
     """Of one function. A path of None is the evaluated module."""
 
-    notes: list[Trace | Gap]
+    notes: list[TracedRun | LostCall]
     followed: set[Range]  # the calls in it that were followed under a trace
 
 
@@ -85,11 +85,11 @@ def _place(facts: Facts, function: Function) -> tuple[Path | None, int]:
     return path_of(facts, site), site.range.start.line
 
 
-def _trace(facts: Facts, frame: Frame, function: Function, label: str) -> Trace:
+def _trace(facts: Facts, frame: Frame, function: Function, label: str) -> TracedRun:
     trail = trails.to_transform(frame)
     start = trail[0].site if trail else frame.site(function.node)
     parameters = tuple((name, _binding(value)) for name, value in frame.parameters.items())
-    return Trace(label, path_of(facts, start), start.range, parameters)
+    return TracedRun(label, path_of(facts, start), start.range, parameters)
 
 
 def _binding(value: Value) -> Binding:
@@ -103,11 +103,13 @@ def _binding(value: Value) -> Binding:
     )
 
 
-def _gap(facts: Facts, call: Call, given: Function | None) -> Gap:
+def _gap(facts: Facts, call: Call, given: Function | None) -> LostCall:
     assert call.lost_sight
     is_first = given is not None and values.unwrap(call.arguments.value(0)) == given
     name = call.callee.name.removesuffix("()") if type(call.callee) is External else ""
     wrapper = name if is_first and all(map(str.isidentifier, name.split("."))) else ""
     site = call.site
     reason = call.lost_sight.value
-    return Gap(path_of(facts, site), site.range, callee_name(call), reason, bool(given), wrapper)
+    return LostCall(
+        path_of(facts, site), site.range, callee_name(call), reason, bool(given), wrapper
+    )

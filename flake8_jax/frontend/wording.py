@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from flake8_jax.explanation import Binding, Explanation, Gap, Trace
+from flake8_jax.explanation import Binding, Explanation, LostCall, TracedRun
 from flake8_jax.finding import Range
 
 # How a sentence refers to a place. A path of None is the explained file.
@@ -24,7 +24,7 @@ def details(explanation: Explanation, cite: Cite) -> list[str]:
     return lines + [_gap(explanation, each, cite) for each in explanation.gaps]
 
 
-def setting_for(explanation: Explanation, gap: Gap | None = None) -> tuple[str, str]:
+def setting_for(explanation: Explanation, gap: LostCall | None = None) -> tuple[str, str]:
     """The setting that would bring a function or a gap into sight, and its value if it is known."""
     if gap and gap.wrapper:
         return "jax-jit-wrappers", gap.wrapper
@@ -32,7 +32,7 @@ def setting_for(explanation: Explanation, gap: Gap | None = None) -> tuple[str, 
     return "jax-traced", "" if is_about_a_callee else explanation.name
 
 
-def _trace(trace: Trace, cite: Cite) -> str:
+def _trace(trace: TracedRun, cite: Cite) -> str:
     parts = [f"Under {trace.transform}, from {cite(trace.path, trace.range)}"]
     for binding, heading in _HEADINGS.items():
         if names := [f"`{name}`" for name, each in trace.parameters if each is binding]:
@@ -40,7 +40,7 @@ def _trace(trace: Trace, cite: Cite) -> str:
     return "; ".join(parts) + "."
 
 
-def _gap(explanation: Explanation, gap: Gap, cite: Cite) -> str:
+def _gap(explanation: Explanation, gap: LostCall, cite: Cite) -> str:
     call = f"`{gap.callee}` ({cite(gap.path, gap.range)})"
     setting, value = setting_for(explanation, gap)
     if not gap.is_given_the_function:

@@ -25,7 +25,7 @@ from flake8_jax.server.texts import Text
 from flake8_jax.source import parsing
 from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnwritableError
-from flake8_jax.source.functions import Definition, functions_in
+from flake8_jax.source.functions import FunctionName, functions_in
 
 _SEVERITIES = {
     Severity.ERROR: types.DiagnosticSeverity.Error,
@@ -125,7 +125,7 @@ class Buffer:
         return None
 
     @cached_property
-    def _functions(self) -> list[Definition]:
+    def _functions(self) -> list[FunctionName]:
         if self.refusal or not self.selection.selects_any_in(self.name):
             return []
         try:
