@@ -49,7 +49,7 @@ class Spec(NamedTuple):
     is_for_compiler: bool = False  # it says how to compile, and not what to compute
 
 
-class Part(enum.Enum):
+class ResultPart(enum.Enum):
     """A part of a transform's result, by the name that a message gives it."""
 
     VALUE = "value"  # the function's output
@@ -60,15 +60,15 @@ class Part(enum.Enum):
     PUSHFORWARD = "pushforward"
 
 
-Layout = Part | tuple["Layout", ...]
+ResultLayout = ResultPart | tuple["ResultLayout", ...]
 
 
 class Contract(NamedTuple):
     specs: tuple[Spec, ...] = ()
     leaves: Leaves = Leaves.ANYTHING  # of every argument that is not static
     needs_scalar: bool = False  # as the function's output
-    layout: Layout | None = None  # None if it returns what the function does
-    layout_with_aux: Layout | None = None
+    layout: ResultLayout | None = None  # None if it returns what the function does
+    layout_with_aux: ResultLayout | None = None
     filtering_twin: str = ""  # it does the same, but leaves alone what is no array
 
 
@@ -81,15 +81,20 @@ _STATIC = Spec("static_argnums", Form.POSITIONS, is_for_compiler=True)
 _BROADCAST = _STATIC._replace(option="static_broadcasted_argnums")
 _DONATED = Spec("donate_argnums", Form.POSITIONS, Keywords.IGNORED, is_for_compiler=True)
 
-_JACOBIAN = Contract((_ARGNUMS,), layout=Part.GRADS, layout_with_aux=(Part.GRADS, Part.AUX))
+_JACOBIAN = Contract(
+    (_ARGNUMS,), layout=ResultPart.GRADS, layout_with_aux=(ResultPart.GRADS, ResultPart.AUX)
+)
 _GRAD = _JACOBIAN._replace(needs_scalar=True)
 _VALUE_AND_GRAD = _GRAD._replace(
-    layout=(Part.VALUE, Part.GRADS), layout_with_aux=((Part.VALUE, Part.AUX), Part.GRADS)
+    layout=(ResultPart.VALUE, ResultPart.GRADS),
+    layout_with_aux=((ResultPart.VALUE, ResultPart.AUX), ResultPart.GRADS),
 )
 
 
-def _value_and(part: Part) -> Contract:
-    return Contract(layout=(Part.VALUE, part), layout_with_aux=(Part.VALUE, part, Part.AUX))
+def _value_and(part: ResultPart) -> Contract:
+    return Contract(
+        layout=(ResultPart.VALUE, part), layout_with_aux=(ResultPart.VALUE, part, ResultPart.AUX)
+    )
 
 
 CONTRACTS = {
@@ -112,9 +117,9 @@ CONTRACTS = {
     "equinox.filter_value_and_grad": _VALUE_AND_GRAD._replace(specs=()),
     **dict.fromkeys(words("jacfwd jacrev", "equinox.filter_"), _JACOBIAN._replace(specs=())),
     # These take the function and its arguments together.
-    **dict.fromkeys(words("jax.vjp equinox.filter_vjp"), _value_and(Part.PULLBACK)),
-    "jax.linearize": _value_and(Part.PUSHFORWARD),
-    "jax.jvp": _value_and(Part.TANGENT),
+    **dict.fromkeys(words("jax.vjp equinox.filter_vjp"), _value_and(ResultPart.PULLBACK)),
+    "jax.linearize": _value_and(ResultPart.PUSHFORWARD),
+    "jax.jvp": _value_and(ResultPart.TANGENT),
 }
 
 # Reverse mode cannot pass through these: always, or if one of the listed bounds is traced.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from flake8_jax.library import transforms as table
-from flake8_jax.library.contracts import CONTRACTS, Contract, Layout, Part
+from flake8_jax.library.contracts import CONTRACTS, Contract, ResultLayout, ResultPart
 from flake8_jax.library.transforms import Traces, Transform
 from flake8_jax.limits import MAX_TRACE_DEPTH, MAX_TRANSFORMS
 from flake8_jax.model.classes import Class
@@ -167,10 +167,10 @@ def _derivatives(transformed: Transformed, result: Value, gradient: Tree) -> Val
     aux = tracers.traced(tracers.without_gradient(pair[1]), gradient.level, only_arrays=True)
     aux = gradient if is_unknown(aux) else aux
 
-    def filled(layout: Layout | None) -> Value:
+    def filled(layout: ResultLayout | None) -> Value:
         if isinstance(layout, tuple):
             return Container("tuple", tuple(map(filled, layout)))
-        return aux if layout is Part.AUX else gradient
+        return aux if layout is ResultPart.AUX else gradient
 
     return filled(CONTRACTS.get(transformed.transform.name, Contract()).layout_with_aux)
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import pytest
 
 from flake8_jax.library import contracts
-from flake8_jax.library.contracts import CONTRACTS, Form, Keywords, Leaves, Part
+from flake8_jax.library.contracts import CONTRACTS, Form, Keywords, Leaves, ResultPart
 from flake8_jax.library.transforms import TRACING_CALLS, TRANSFORMS
 
 ERRORS = (TypeError, ValueError, jax.errors.UnexpectedTracerError)
@@ -139,7 +139,7 @@ def test_layouts(name):
     def expected(layout):
         if isinstance(layout, tuple):
             return tuple(map(expected, layout))
-        return "aux" if layout is Part.AUX else "other"
+        return "aux" if layout is ResultPart.AUX else "other"
 
     row = CONTRACTS[name]
     assert parts(call(name, first, {}, X)) == expected(row.layout)
@@ -149,7 +149,7 @@ def test_layouts(name):
         call(name, lambda a: (a.sum(), a, a), {"has_aux": True}, X)
 
 
-@rows(lambda row: row.layout == (Part.VALUE, Part.PULLBACK))
+@rows(lambda row: row.layout == (ResultPart.VALUE, ResultPart.PULLBACK))
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_pullback_returns_a_gradient_for_each_argument(name, count):
     value, pullback = call(name, first, {}, *[X] * count)

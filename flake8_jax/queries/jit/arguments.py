@@ -72,7 +72,7 @@ def traced_arguments(call: Call) -> list[JitArgument]:
         signature = signature_of(jit.function)
         for key, each in arguments.items() if keys is not None else ():
             name = (signature and signature.name_of(key)) or str(key)
-            if key not in (keys or ()) and not _is_receiver(call, name, each.value):
+            if key not in (keys or ()) and not is_receiver(call, name, each.value):
                 found.append(JitArgument(name, each.value, each.site or call.site, call, crossing))
     return found
 
@@ -83,10 +83,10 @@ def static_arguments(call: Call) -> list[JitArgument]:
         JitArgument(name, argument.value, argument.site or call.site, call, crossing)
         for crossing in call.crossings
         for name, argument in crossing.static.items()
-        if not _is_receiver(call, name, argument.value)
+        if not is_receiver(call, name, argument.value)
     ]
 
 
-def _is_receiver(call: Call, name: str, value: Value) -> bool:
+def is_receiver(call: Call, name: str, value: Value) -> bool:
     is_bound = type(call.callee) is Method and call.callee.receiver is value
     return is_bound or (name == "self" and type(value) is Instance)

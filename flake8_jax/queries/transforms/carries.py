@@ -11,11 +11,11 @@ from flake8_jax.model.frames import Call, Return, Role
 from flake8_jax.model.values import NONE, Function, Value, unwrap
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.transforms import evidence, structure
-from flake8_jax.queries.transforms.structure import Aspect, Difference
+from flake8_jax.queries.transforms.structure import Contrast, Difference
 from flake8_jax.source.piece import Site
 
 
-class Outcome(NamedTuple):
+class Side(NamedTuple):
     """What a carry starts as, or what one `return` gives."""
 
     value: Value
@@ -24,9 +24,9 @@ class Outcome(NamedTuple):
 
 
 class Mismatch(NamedTuple):
-    returned: Outcome
+    returned: Side
     # None if scan is not given a pair.
-    other: Outcome | None = None
+    other: Side | None = None
     difference: Difference | None = None
 
 
@@ -49,33 +49,33 @@ def mismatches(facts: Facts, call: Call) -> list[Mismatch]:
 
 def _of_loop(facts: Facts, call: Call, body: Value) -> Iterator[Mismatch]:
     assert call.control_flow is not None
-    row, outcomes = call.control_flow[0], _outcomes(call, body, Role.LOOP_BODY)
+    row, sides = call.control_flow[0], _sides(call, body, Role.LOOP_BODY)
     name = "init" if row.label == "scan" else "init_val"
     if row.label == "scan":
-        if outcomes and not any(map(_may_be_pair, outcomes)):
-            yield Mismatch(outcomes[0])
-        outcomes = [
-            Outcome(structure.first_of_pair(value), site, node and evidence.part_of(node, [0]))
-            for value, site, node in outcomes
+        if sides and not any(map(_may_be_pair, sides)):
+            yield Mismatch(sides[0])
+        sides = [
+            Side(structure.first_of_pair(value), site, node and evidence.part_of(node, [0]))
+            for value, site, node in sides
         ]
     start = call.arguments.get(row.parameters.index(name), name)
     if start and start.site and (node := argument_node(call, start)):
-        first = Outcome(start.value, start.site, node)
-        yield from _compared(facts, call, [first], outcomes, is_carry=True)
+        first = Side(start.value, start.site, node)
+        yield from _compared(facts, call, [first], sides, is_carry=True)
 
 
 def _of_branches(facts: Facts, call: Call, functions: list[Value]) -> Iterator[Mismatch]:
-    branches = [found for f in functions if (found := _outcomes(call, f, Role.BRANCH))]
-    for outcomes in branches[1:]:
-        yield from _compared(facts, call, branches[0], outcomes, is_carry=False)
+    branches = [found for f in functions if (found := _sides(call, f, Role.BRANCH))]
+    for sides in branches[1:]:
+        yield from _compared(facts, call, branches[0], sides, is_carry=False)
 
 
 def _compared(
-    facts: Facts, call: Call, firsts: list[Outcome], others: list[Outcome], is_carry: bool
+    facts: Facts, call: Call, firsts: list[Side], others: list[Side], is_carry: bool
 ) -> Iterator[Mismatch]:
     """Returns that differ by a flag may each go with another start, so all must differ."""
 
-    def sure_difference(a: Outcome, b: Outcome) -> Difference | None:
+    def sure_difference(a: Side, b: Side) -> Difference | None:
         found = structure.differences(a.value, b.value, is_carry)
         return next((each for each in found if _is_sure(facts, call, each, (a, b))), None)
 
@@ -84,20 +84,20 @@ def _compared(
         yield Mismatch(others[0], firsts[0], found[0])
 
 
-def _is_sure(facts: Facts, call: Call, difference: Difference, sides: tuple[Outcome, ...]) -> bool:
-    path, aspect = difference.path, difference.aspect
+def _is_sure(facts: Facts, call: Call, difference: Difference, sides: tuple[Side, ...]) -> bool:
+    path, contrast = difference.path, difference.contrast
     followed = [call.frame, *[target.frame for target in call.targets]]
     # The parts of a container are as sure as anything that lies in it.
-    inside = (*path, 0) if aspect is Aspect.PARTS else path
+    inside = (*path, 0) if contrast is Contrast.PARTS else path
     for node in (each.node for each in sides if each.node):
-        if aspect is not Aspect.DTYPE and not evidence.is_shown(evidence.part_of(node, path)):
+        if contrast is not Contrast.DTYPE and not evidence.is_shown(evidence.part_of(node, path)):
             return False
         if not evidence.is_unedited_along(facts, node, inside, call, followed):
             return False
     return True
 
 
-def _outcomes(call: Call, function: Value, role: Role) -> list[Outcome]:
+def _sides(call: Call, function: Value, role: Role) -> list[Side]:
     """One for each `return`. Nothing if the function may also run off its end."""
     inner = unwrap(function)
     frames = {t.frame for t in call.targets if t.role is role and t.frame.function == inner}
@@ -108,14 +108,14 @@ def _outcomes(call: Call, function: Value, role: Role) -> list[Outcome]:
     # A body that does some work, and has no `return`; a stub is there to be overridden.
     is_silent = frame.result == NONE and not returns and len(frame.steps) > 2
     if is_silent and type(inner.node) is cst.FunctionDef:
-        return [Outcome(NONE, frame.site(inner.node.name), None)]
+        return [Side(NONE, frame.site(inner.node.name), None)]
     if len(returns) < len(frame.exits) or frame.is_generator:
         return []
-    return [Outcome(frame.value(s.node), s.site, graph_of(frame).returns[s]) for s in returns]
+    return [Side(frame.value(s.node), s.site, graph_of(frame).returns[s]) for s in returns]
 
 
-def _may_be_pair(outcome: Outcome) -> bool:
-    if structure.may_be_pair(outcome.value):
+def _may_be_pair(side: Side) -> bool:
+    if structure.may_be_pair(side.value):
         return True
-    node = outcome.node
+    node = side.node
     return node is not None and not evidence.is_shown(node)

@@ -28,6 +28,7 @@ from flake8_jax.model.values import (
     Either,
     Instance,
     Member,
+    Partial,
     Scalar,
     Value,
 )
@@ -58,12 +59,12 @@ def may_be_ruled_out(step: Step, node: Node | None, by_any_test: bool = True) ->
 
 
 def _is_tested(step: Step, given: list[Node]) -> bool:
-    operands = [each for condition in conditions.path(step) for each in condition.operands]
-    for each in operands:
-        if each in given:
-            return True
-        operands += [node for node in each.inputs if node not in operands]
-    return False
+    tested = [each for condition in conditions.path(step) for each in condition.operands]
+    seen = set(tested)
+    for each in tested:
+        tested += set(each.inputs) - seen
+        seen.update(each.inputs)
+    return not seen.isdisjoint(given)
 
 
 def _given_by_callers(node: Node) -> Iterator[Node]:
@@ -168,7 +169,9 @@ def is_unedited_along(
 def _is_mutable(value: Value) -> bool:
     if type(value) is Container:
         return value.kind != "tuple"
-    return type(value) is not Instance or not value.cls.traits.frozen
+    if type(value) is Instance:
+        return not value.cls.traits.frozen
+    return type(value) is not Partial
 
 
 def may_be_edited(

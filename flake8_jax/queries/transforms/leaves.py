@@ -10,6 +10,7 @@ from flake8_jax.dataflow.building import argument_node, node_of
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library.contracts import CONSTANTS, HOLDING_A_FUNCTION, Form, Keywords, Leaves, Spec
 from flake8_jax.library.names import words
+from flake8_jax.library.transforms import PYTREE_PARTIAL
 from flake8_jax.limits import MAX_PARTS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call
@@ -35,6 +36,7 @@ from flake8_jax.model.values import (
 )
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
+from flake8_jax.queries.jit.arguments import is_receiver
 from flake8_jax.queries.transforms import applications, evidence, specs
 from flake8_jax.queries.transforms.applications import Application
 from flake8_jax.semantics import array_calls, dtypes, shapes, tracers
@@ -47,7 +49,7 @@ _PROTOCOLS = words("""
 """)
 
 
-class Demand(NamedTuple):
+class LeafDemand(NamedTuple):
     """What a transform asks of the leaves of one argument."""
 
     key: int | str
@@ -57,12 +59,12 @@ class Demand(NamedTuple):
 
 
 class BadLeaf(NamedTuple):
-    demand: Demand
+    demand: LeafDemand
     value: Value
     path: tuple[object, ...]  # the keys that lead to it
 
 
-def demands(application: Application) -> Iterator[Demand]:
+def demands(application: Application) -> Iterator[LeafDemand]:
     """Those on each argument that is surely not static."""
     static, contract = application.static, application.contract
     keywords = application.arguments.keywords.keys()
@@ -72,24 +74,17 @@ def demands(application: Application) -> Iterator[Demand]:
     if signature and not signature.double_star and keywords - {*signature.keywords}:
         return  # the call is wrong whatever its leaves are
     for key, argument in application.arguments.items():
-        if key in static or _is_receiver(application, key, argument.value):
+        if key in static or is_receiver(application.call, application.name_of(key), argument.value):
             continue
         if contract.leaves is not Leaves.ANYTHING:
-            yield Demand(key, argument, contract.leaves)
+            yield LeafDemand(key, argument, contract.leaves)
         for spec in contract.specs:
             is_placed = not applications.is_spread(application.call) and not static
             if spec.leaves is not Leaves.ANYTHING and is_placed:
-                yield from _demanded_by(spec, application, Demand(key, argument, spec.leaves))
+                yield from _demanded_by(spec, application, LeafDemand(key, argument, spec.leaves))
 
 
-def _is_receiver(application: Application, key: int | str, value: Value) -> bool:
-    """A method's `self` has rules of its own."""
-    callee = application.call.callee
-    is_bound = type(callee) is Method and callee.receiver is value
-    return is_bound or (type(value) is Instance and application.name_of(key) == "self")
-
-
-def _demanded_by(spec: Spec, application: Application, demand: Demand) -> Iterator[Demand]:
+def _demanded_by(spec: Spec, application: Application, demand: LeafDemand) -> Iterator[LeafDemand]:
     transformed, key = application.transformed, demand.key
     if spec.form is Form.POSITIONS:
         is_excused = transformed.is_open or transformed.option("allow_int")
@@ -107,7 +102,7 @@ def _demanded_by(spec: Spec, application: Application, demand: Demand) -> Iterat
         yield demand._replace(axis=axis)
 
 
-def untraceable_leaf(facts: Facts, call: Call, demand: Demand) -> BadLeaf | None:
+def untraceable_leaf(facts: Facts, call: Call, demand: LeafDemand) -> BadLeaf | None:
     """A leaf that is surely neither an array nor a number."""
     argument = demand.argument.with_value(_looked_up(facts, call, demand.argument))
     for leaf in _leaves(facts, demand._replace(argument=argument)):
@@ -133,7 +128,7 @@ def _looked_up(facts: Facts, call: Call, argument: Argument) -> Value:
     return facts.program.default(default, function.closure) if default else value
 
 
-def unfit_number(facts: Facts, call: Call, demand: Demand) -> BadLeaf | None:
+def unfit_number(facts: Facts, call: Call, demand: LeafDemand) -> BadLeaf | None:
     """A number or an array that cannot be differentiated, or lacks the axis that is mapped."""
     for leaf in _leaves(facts, demand) if demand.leaves is not Leaves.ARRAYS else ():
         if not is_number(leaf.value) and type(leaf.value) is not Array:
@@ -175,7 +170,7 @@ def _bound_earlier(call: Call, argument: Argument) -> Node | None:
     return node_of(holding[0], site.node) if site and len(holding) == 1 else None
 
 
-def _leaves(facts: Facts, demand: Demand) -> Iterator[BadLeaf]:
+def _leaves(facts: Facts, demand: LeafDemand) -> Iterator[BadLeaf]:
     """An argument, and every part of it that JAX surely flattens it into."""
     pending = [BadLeaf(demand, demand.argument.value, ())]
     for each in pending:
@@ -188,6 +183,8 @@ def _leaves(facts: Facts, demand: Demand) -> Iterator[BadLeaf]:
 def _children(facts: Facts, value: Value) -> list[tuple[object, Value]]:
     if type(value) is Container:
         return hashing.children_of(facts.program, value)
+    if type(value) is Partial and value.maker == PYTREE_PARTIAL:
+        return [(key, each.value) for key, each in (*enumerate(value.positional), *value.keywords)]
     if type(value) is not Instance or value.object.is_generic or not _is_plain_record(value.cls):
         return []
     fields = facts.program.instances.fields(value.cls)

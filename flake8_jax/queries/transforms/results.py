@@ -10,7 +10,7 @@ from flake8_jax.dataflow import calls, conditions, origins, uses
 from flake8_jax.dataflow.building import call_node, node_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, root_and_path
-from flake8_jax.library.contracts import CONTRACTS, Layout, Part
+from flake8_jax.library.contracts import CONTRACTS, ResultLayout, ResultPart
 from flake8_jax.library.transforms import TRACING_CALLS
 from flake8_jax.model.frames import Call, Crossing, Frame, Step, Store, stores_in
 from flake8_jax.model.signatures import Arguments
@@ -60,6 +60,7 @@ class Misreading(NamedTuple):
     call: Call
     result: Result  # of that call
     part: Result
+    frame: Frame  # the one that reads it
     site: Site
     is_unpacked: bool  # and else it is computed with
 
@@ -118,14 +119,16 @@ def misreadings_of(facts: Facts, call: Call) -> list[Misreading]:
     return []
 
 
-def _of_tracing_call(call: Call, plain: Layout | None, with_aux: Layout | None) -> Result | None:
+def _of_tracing_call(
+    call: Call, plain: ResultLayout | None, with_aux: ResultLayout | None
+) -> Result | None:
     is_paired = has_aux(call.arguments.keywords, call.arguments.is_open)
     layout = with_aux if is_paired else plain
     if layout is None or is_paired is None:
         return None
     gradients = _tuple([Result("grad")] * (len(call.arguments.positional) - 1))
     pullback = Result("pullback", returns=None if applications.is_spread(call) else gradients)
-    return _filled(layout, {Part.PULLBACK: pullback})
+    return _filled(layout, {ResultPart.PULLBACK: pullback})
 
 
 def result_through(application: Application, *, with_aux: bool) -> Result:
@@ -133,10 +136,10 @@ def result_through(application: Application, *, with_aux: bool) -> Result:
     known = {}
     if contract.needs_scalar:
         is_mapped = any(map(structure.stacks_results, application.outer))
-        known[Part.VALUE] = Result("value", "" if is_mapped else "scalar")
-        known[Part.GRADS] = _gradients(application.transformed, application.arguments)
+        known[ResultPart.VALUE] = Result("value", "" if is_mapped else "scalar")
+        known[ResultPart.GRADS] = _gradients(application.transformed, application.arguments)
     if type(output) is Container and output.items and len(output.items) == 2:
-        known[Part.AUX] = _like(output.items[1], "aux")
+        known[ResultPart.AUX] = _like(output.items[1], "aux")
     layout = contract.layout_with_aux if with_aux else contract.layout
     assert layout is not None
     return _filled(layout, known)
@@ -158,7 +161,7 @@ def _like(value: Value, text: str) -> Result:
     return Result(text, "dict" if type(value) is Container and value.kind == "dict" else "")
 
 
-def _filled(layout: Layout, known: dict[Part, Result]) -> Result:
+def _filled(layout: ResultLayout, known: dict[ResultPart, Result]) -> Result:
     if isinstance(layout, tuple):
         return _tuple([_filled(each, known) for each in layout])
     return known.get(layout, Result(layout.value))
@@ -175,9 +178,10 @@ def misreadings(call: Call, result: Result) -> Iterator[Misreading]:
         user = use.user
         for pattern, store in _patterns(use.node.home).get(use.node, {}).items():
             if not fits(part, pattern) and _surely_follows(call, store):
-                yield Misreading(call, result, part, store.frame.site(pattern), is_unpacked=True)
+                site = store.frame.site(pattern)
+                yield Misreading(call, result, part, store.frame, site, is_unpacked=True)
         if user and _is_arithmetic(user, use.node, part) and _surely_follows(call, use.step):
-            yield Misreading(call, result, part, user.site, is_unpacked=False)
+            yield Misreading(call, result, part, user.frame, user.site, is_unpacked=False)
         if use.kind is uses.UseKind.CALLED and part.returns and user and user.call:
             yield from misreadings(user.call, part.returns)
 
@@ -241,7 +245,7 @@ def fits(result: Result, target: cst.BaseExpression) -> bool:
 def takes_apart(result: Result, target: cst.BaseExpression) -> bool:
     """Whether a target fits a result, and gives `aux` a name of its own."""
     if not isinstance(target, Pattern):
-        return f"{Part.AUX.value})" not in result.text
+        return f"{ResultPart.AUX.value})" not in result.text
     pairs = zip(result.parts, target.elements, strict=False)
     return fits(result, target) and all(takes_apart(part, each.value) for part, each in pairs)
 

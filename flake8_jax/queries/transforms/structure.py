@@ -22,7 +22,7 @@ PYTREES = ("tuple", "list", "dict")
 _DTYPES: dict[str | None, str] = {"bool": "a bool", "int": "an integer", "float": "a float"}
 
 
-class Aspect(enum.Enum):
+class Contrast(enum.Enum):
     KIND = enum.auto()  # such as a tuple for an array
     PARTS = enum.auto()  # a length, or the keys
     DTYPE = enum.auto()
@@ -32,7 +32,7 @@ class Difference(NamedTuple):
     path: tuple[object, ...]  # the indices and keys that lead to it
     first: str
     second: str
-    aspect: Aspect
+    contrast: Contrast
 
 
 def differences(
@@ -43,7 +43,7 @@ def differences(
     if None in kinds:
         return
     if kinds[0] != kinds[1]:
-        yield Difference(path, described(a), described(b), Aspect.KIND)
+        yield Difference(path, described(a), described(b), Contrast.KIND)
     elif type(a) is Container and type(b) is Container:
         yield from _of_containers(a, b, is_carry, path)
     else:
@@ -51,7 +51,7 @@ def differences(
         is_promoted = is_carry and (ours.weak is not False or theirs.kind != "float")
         is_known = ours.kind in _DTYPES and theirs.kind in _DTYPES
         if is_known and ours.kind != theirs.kind and not is_promoted:
-            yield Difference(path, _DTYPES[ours.kind], _DTYPES[theirs.kind], Aspect.DTYPE)
+            yield Difference(path, _DTYPES[ours.kind], _DTYPES[theirs.kind], Contrast.DTYPE)
 
 
 def _of_containers(
@@ -67,11 +67,11 @@ def _of_containers(
         for key, each in ours.items():
             yield from differences(each, theirs[key], is_carry, (*path, key))
     elif a.kind != "dict":
-        yield Difference(path, described(a), described(b), Aspect.PARTS)
+        yield Difference(path, described(a), described(b), Contrast.PARTS)
     else:
         key = next(each for each in [*ours, *theirs] if (each in ours) != (each in theirs))
         has, lacks = f"a dict with {key!r}", f"a dict without {key!r}"
-        yield Difference(path, *((has, lacks) if key in ours else (lacks, has)), Aspect.PARTS)
+        yield Difference(path, *((has, lacks) if key in ours else (lacks, has)), Contrast.PARTS)
 
 
 def _kind(value: Value) -> str | None:

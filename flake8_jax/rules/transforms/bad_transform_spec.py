@@ -20,7 +20,7 @@ from flake8_jax.queries.transforms import (
 )
 from flake8_jax.queries.transforms.applications import Application
 from flake8_jax.queries.transforms.leaves import BadLeaf
-from flake8_jax.queries.transforms.results import Unfit
+from flake8_jax.queries.transforms.results import Misreading, Unfit
 from flake8_jax.rules.base import Rule
 from flake8_jax.rules.transforms import misfits
 
@@ -74,18 +74,14 @@ class BadTransformSpec(Rule):
 
     def _check_result(self, call: Call) -> None:
         for found in results.misreadings_of(self.facts, call):
-            if found.is_unpacked:
-                effect = "so unpacking it otherwise raises. Use that shape"
+            made, read = found.call.site, found.site
+            if found.frame.steps is found.call.frame.steps:
+                message = f"this returns `{found.result.text}`, {_of_misreading(found)}"
+                self.report(made, message, related=[Stop(read, "the result is read here")])
             else:
-                effect = (
-                    f"so `{found.site.brief}` computes with a {found.part.kind}, which raises. "
-                    "Take the parts in that order, and use `jax.tree.map` on a pytree"
-                )
-            self.report(
-                found.call.site,
-                f"this returns `{found.result.text}`, {effect}",
-                related=[Stop(found.site, "the result is read here")],
-            )
+                cause = f"this gets `{found.part.text}` from the call on {self.line(made)}"
+                message = f"{cause}, {_of_misreading(found)}"
+                self.report(read, message, related=[Stop(made, "the result is made here")])
 
     def _check_leaves(self, application: Application) -> None:
         call, made = application.call, application.transformed
@@ -133,6 +129,17 @@ def _of_output(made: Transformed, unfit: Unfit, is_pair: bool) -> str:
     else:
         remedy = "Add `has_aux=True`" if is_pair else "Return `(loss, aux)`, and add `has_aux=True`"
     return f"{made.transform.label} needs a scalar, {effect}. {remedy}"
+
+
+def _of_misreading(found: Misreading) -> str:
+    if not found.is_unpacked:
+        return (
+            f"so `{found.site.brief}` computes with a {found.part.kind}, which raises. Take the "
+            "parts in their order, and use `jax.tree.map` on a pytree"
+        )
+    if found.part.kind == "scalar":
+        return "but `value` is a scalar, so unpacking it raises. Give it one name"
+    return "so unpacking it otherwise raises. Use that shape"
 
 
 def _of_leaf(application: Application, leaf: BadLeaf) -> str:
