@@ -13,7 +13,16 @@ from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.library.state import LASTING_FIELDS
 from flake8_jax.model.frames import Frame
-from flake8_jax.model.values import NONE, Array, Const, Instance, Module, level_of
+from flake8_jax.model.values import (
+    NONE,
+    Array,
+    Const,
+    Instance,
+    Module,
+    is_jax,
+    level_of,
+    may_hold_tracer,
+)
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.changes import Changes, HostStore, Item, PathKey, StoredPart
 from flake8_jax.source.piece import Site
@@ -53,7 +62,7 @@ class Captures:
                 continue
             root, start = place
             changes = self._changes.later(root if isinstance(root, Variable) else str(start[0]))
-            if changes and not _is_an_unused_default(mention):
+            if changes and not _is_an_unused_default(mention) and not _notes_traces(mention):
                 seen.add(mention.node)
                 for path, node in parts_read(mention.node):
                     read = node.site if path else frame.site(mention.syntax)
@@ -98,6 +107,15 @@ def _is_an_unused_default(mention: Mention) -> bool:
     fallbacks = filter(conditions.is_fallback, conditions.path(mention.step))
     is_called = bool(mention.step.frame.real_callers)
     return is_called and any(each.operands[0].value != NONE for each in fallbacks)
+
+
+def _notes_traces(mention: Mention) -> bool:
+    """Whether the trace itself stores a Python value there, as a counter of traces does."""
+    return any(
+        each.owner is mention.node or (each.owner, each.key) == (mention.owner, mention.key)
+        for each in graph_of(mention.step.frame).assignments.values()
+        if not may_hold_tracer(each.store.value) and not is_jax(each.store.value)
+    )
 
 
 def parts_read(whole: Node) -> Iterator[tuple[tuple[PathKey, ...], Node]]:
