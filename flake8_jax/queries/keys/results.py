@@ -35,7 +35,7 @@ def is_needed(draw: Node) -> bool:
 def _only_computes(use: Use) -> bool:
     """Traced code has no other effect, even where it cannot be seen."""
     is_traced = use.kind is UseKind.UNSEEN and use.step.context.staged and use.user is not None
-    return is_traced or uses.is_computation(use)
+    return (is_traced or uses.is_computation(use)) and not initialises_a_module(use.step)
 
 
 def _stands_in_for_what_is_given(draw: Node) -> bool:
