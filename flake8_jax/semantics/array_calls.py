@@ -139,6 +139,8 @@ def result_shape(function: str, arguments: Arguments) -> Shape:
             size = arguments.value(2, "num") if arguments.get(2, "num") else Const(50)
             ends = shapes.broadcast([first, arguments.value(1, "stop")])
             return ANY_SHAPE if "axis" in arguments.keywords else shapes.stacked(size, ends)
+        case "tile":
+            return shapes.tiled(shape, shapes.stated(arguments.value(1, "reps")))
         case "eye" | "identity":
             columns = arguments.get(1, "M") if function == "eye" else None
             return shapes.stated(Container("tuple", (first, columns.value if columns else first)))

@@ -107,6 +107,19 @@ def product(left: Shape, right: Shape) -> Shape:
     return Shape(left.sizes[:-1] + right.sizes[1:], is_whole=True)
 
 
+def tiled(shape: Shape, repeats: Shape) -> Shape:
+    """The shape of `tile`, which lines its repeats up with the last axes."""
+    if not shape.is_whole or not repeats.is_whole:
+        return ANY_SHAPE
+    sizes: list[Value] = []
+    for size, times in zip_longest(shape.sizes[::-1], repeats.sizes[::-1], fillvalue=_ONE):
+        one, other = integer(size), integer(times)
+        count = None if one is None or other is None else one * other
+        is_sure = type(size) is Const and type(times) is Const
+        sizes.insert(0, Const(count) if is_sure else Scalar(int, is_axis=True, usual=count))
+    return Shape(tuple(sizes), is_whole=True)
+
+
 def broadcast(operands: Sequence[Value]) -> Shape:
     shapes = [shape for shape in map(shape_of, operands) if shape != NO_AXES]
     if len(shapes) <= 1:

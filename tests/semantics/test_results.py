@@ -177,6 +177,7 @@ def test_shapes():
         jax.lax.max(vector, 0); jnp.broadcast_to(vector, (4, 2)); jnp.ones((3, 1)) * vector
         jax.vmap(lambda row: row.sum())(jnp.ones((3, 2))); jax.lax.map(jnp.sin, jnp.ones((3, 2)))
         jax.vmap(lambda row: row, out_axes=1)(jnp.ones((3, 2))); jnp.array(vector, ndmin=2)
+        jnp.tile(jnp.eye(3), (8, 1, 2)); jnp.tile(jnp.ones((3, 2)), 2)
     """
     expressions = [each.strip() for each in calls.strip().replace("\n", ";").split(";")]
     assert all(real(each) is not None for each in expressions)

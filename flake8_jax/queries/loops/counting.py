@@ -15,11 +15,13 @@ from flake8_jax.model.values import (
     Array,
     Const,
     Container,
+    Level,
     Scalar,
     Value,
     integer,
     is_jax,
     is_number,
+    level_of,
     parts_of,
 )
 from flake8_jax.semantics import iteration
@@ -86,6 +88,14 @@ def is_counted(loop: Loop) -> bool:
         return type(iterable) is Array
     is_range = type(iterable.element) is Scalar and iterable.element.kind is int
     return is_range or all(type(each) is Array for each in _walked(loop))
+
+
+def has_a_traced_bound(loop: Loop) -> bool:
+    """Whether it runs over the `range` of a tracer, which raises and so unrolls nothing."""
+    header = node_of(loop.head.frame, loop.header)
+    call = origins.resolve(header).call if header else None
+    bounds = call.arguments.values() if call and call.name == "builtins.range" else ()
+    return any(level_of(each) is Level.ABSTRACT for each in bounds)
 
 
 def inner_loops(loop: Loop) -> list[Loop]:

@@ -70,17 +70,19 @@ def is_a_progress_stamp(region: Region, work: Step) -> bool:
     return bool(loop) and not region.opening.context.within(loop) and not work.context.within(loop)
 
 
-def is_a_window(region: Region, work: Step) -> bool:
+def is_a_window(region: Region) -> bool:
     """Whether it times many steps of a loop that waits now and then, so that little is left out."""
-    loop = region.closing.context.loop
-    if loop is None or type(work) is not Call:
+    opening, closing = region.opening, region.closing
+    loop = closing.context.loop
+    if loop is None:
         return False
-    if region.opening.context.within(loop):
-        steps = (work, *first_call.compiled_calls(work))
+    waits, works = unfinished_work.timeline(closing.frame)
+    if opening.context.within(loop):
+        own = [each for each in within(works, opening.index, closing.index) if type(each) is Call]
+        steps = (call for each in own for call in (each, *first_call.compiled_calls(each)))
         if not any(each.context.loop is not loop and _gets_new_input(each) for each in steps):
             return False
     *_, outermost = loop.chain()
-    waits = unfinished_work.timeline(work.frame).waits
     return bool(within(waits, outermost.head.index, outermost.steps[-1].index))
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from flake8_jax.dataflow.building import argument_node
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.building import argument_node, node_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.model.frames import Call, Frame, Step
@@ -47,34 +48,38 @@ class FirstCalls:
 
     def only_timing(self, region: Region) -> ColdCall | None:
         """A call that must compile in this region, of a function that no other region times."""
-        if region.closing.context.loop or _repeats_itself(region):
+        if region.closing.context.loop or _repeats_itself(region) or _may_restart(region):
             return None
         timed = self._regions.around(region.closing.frame).steps
-        for cold in self._cold_calls(region):
-            if not any(each in timed for each in _later_runs(cold.call, region)):
+        for cold in self._first_calls(region):
+            is_timed_again = any(each in timed for each in _later_runs(cold.call, region))
+            if not is_timed_again and self._is_cold(cold.call, region.closing.frame):
                 return cold
         return None
 
     def is_a_warm_up(self, region: Region) -> bool:
-        """Whether a region compiles code, in no loop, that a later loop or region runs again."""
+        """Whether a region makes one first call of compiled code, which then runs in earnest."""
         if region.timeit or region.magic == "timeit":
             return False
-        timed = self._regions.around(region.closing.frame).steps
-        return any(
-            later.context.loop or later in timed
-            for step, call in self._cold_calls(region)
-            if not step.context.loop and not call.context.loop
-            for later in _later_runs(call, region)
-        )
+        frame, around = region.closing.frame, region.opening.context.loop
+        timed = self._regions.around(frame).steps
+        for step, call in self._first_calls(region):
+            is_single = step.context.loop is around and (call is step or not call.context.loop)
+            for later in _later_runs(call, region) if is_single else ():
+                is_looped, is_timed = later.context.loop not in (around, None), later in timed
+                if is_looped and is_timed:
+                    return True
+                if (is_looped or is_timed) and not around and self._is_cold(call, frame):
+                    return True
+        return False
 
-    def _cold_calls(self, region: Region) -> Iterator[ColdCall]:
-        """The calls that must compile in a region, and in no shorter one."""
+    def _first_calls(self, region: Region) -> Iterator[ColdCall]:
+        """The compiled calls that no earlier step makes, in a region and in no shorter one."""
         frame = region.closing.frame
         runs, timed = _runs(frame.steps[0].frame), self._regions.around(frame).steps
         for step in within(runs.cold, region.opening.index, region.closing.index):
             if timed.get(step, region).closing is region.closing:
-                calls = runs.firsts[step]
-                yield from (ColdCall(step, each) for each in calls if self._is_cold(each, frame))
+                yield from (ColdCall(step, each) for each in runs.firsts[step])
 
     def _is_cold(self, call: Call, frame: Frame) -> bool:
         """Whether no other function, and no earlier call of this one, can have compiled it."""
@@ -190,6 +195,13 @@ def _repeats_itself(region: Region) -> bool:
     if region.timeit:
         return region.timeit.has_setup or not region.timeit.name.endswith(".timeit")
     return region.magic == "timeit"
+
+
+def _may_restart(region: Region) -> bool:
+    """Whether the start is one of several readings, as after `if step == 1: start = time()`."""
+    duration = region.duration
+    node = node_of(duration.frame, duration.node) if duration else None
+    return node is not None and len(origins.alternatives(node.inputs[1])) > 1
 
 
 def _compiles(call: Call) -> bool:

@@ -21,6 +21,8 @@ class UnrolledLoop(Rule):
         loop = self.frame.loops[node]
         if not self.context.compiled or not unrolling.has_array_work(loop):
             return
+        if counting.has_a_traced_bound(loop):
+            return
         count, is_long = counting.passes(loop), self._is_long(loop)
         may_be_long = count is None and counting.is_counted(loop)
         if not (is_long or (may_be_long and self.facts.settings.strict)):

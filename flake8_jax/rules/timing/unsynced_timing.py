@@ -3,7 +3,7 @@
 from functools import partial
 
 from flake8_jax.fixes import waiting
-from flake8_jax.model.frames import Call, Step
+from flake8_jax.model.frames import Call
 from flake8_jax.queries.timing import evidence, figures, regions, unfinished_work
 from flake8_jax.queries.timing.evidence import Evidence
 from flake8_jax.queries.timing.first_call import FirstCalls
@@ -39,13 +39,13 @@ class UnsyncedTiming(TimingRule):
             f"Pass the result to jax.block_until_ready {when}",
             partial(waiting.wait, self.facts, region, works),
             related=[Stop(each.site, "this work may still be running") for each in works],
-            strict=has_callback or not self._misleads(region, work),
+            strict=has_callback or not self._misleads(region),
             cause=work.node,
         )
 
-    def _misleads(self, region: Region, work: Step) -> bool:
+    def _misleads(self, region: Region) -> bool:
         """Whether the figure is read, and the work that it misses is much of what it stands for."""
         if region.duration and not figures.is_read_after_the_first_pass(region.duration):
             return False
         is_a_warm_up = self.facts[FirstCalls].is_a_warm_up(region)
-        return not is_a_warm_up and not evidence.is_a_window(region, work)
+        return not is_a_warm_up and not evidence.is_a_window(region)
