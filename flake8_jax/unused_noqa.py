@@ -16,7 +16,7 @@ from flake8_jax.finding import Edit, Finding, Fix, Position, Range
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 from flake8_jax.source import comments
-from flake8_jax.source.comments import Row
+from flake8_jax.source.comments import JoinedLines
 from flake8_jax.source.splice import Lines
 
 CODE = "JAX003"
@@ -65,7 +65,7 @@ def check(
 
 def _finding(
     lines: Lines,
-    row: Row,
+    row: JoinedLines,
     noqa: re.Match[str],
     listed: list[re.Match[str]],
     unused: list[re.Match[str]],
@@ -88,7 +88,7 @@ def _finding(
     )
 
 
-def _removal(lines: Lines, row: Row, start: int, end: int) -> Edit:
+def _removal(lines: Lines, row: JoinedLines, start: int, end: int) -> Edit:
     """Whatever else the comment says stays."""
     line_start = lines.offset(Position(row.last, 0))
     line_end = line_start + len(lines.line(row.last))

@@ -11,7 +11,7 @@ from flake8_jax.cli.discovery import Discovery
 from flake8_jax.cli.formats import forges, machine, sarif, text
 from flake8_jax.cli.formats.summary import summarize
 from flake8_jax.cli.job import Action, Job, Offers, Outcome
-from flake8_jax.cli.report import Report, in_order
+from flake8_jax.cli.report import ShownFinding, in_order
 from flake8_jax.cli.setting_up import read_selection, warn_excluded, warn_of_unmatched_patterns
 from flake8_jax.cli.terminal import Paint, Progress, complain
 from flake8_jax.frontend.selection import Selection
@@ -173,7 +173,7 @@ def _print(outcomes: list[Outcome], args: argparse.Namespace, stream: TextIO) ->
             complain(f"error: {outcome.path}: {error}")
 
 
-def _render(reports: list[Report], args: argparse.Namespace, paint: Paint) -> str:
+def _render(reports: list[ShownFinding], args: argparse.Namespace, paint: Paint) -> str:
     match _format(args):
         case "json":
             return machine.json_statistics(reports) if args.statistics else machine.as_json(reports)

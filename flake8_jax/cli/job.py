@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flake8_jax import engine, notices
-from flake8_jax.cli.report import Placer, Report, whole_file
+from flake8_jax.cli.report import Placer, ShownFinding, whole_file
 from flake8_jax.finding import Finding
 from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection
@@ -49,7 +49,7 @@ class Rewrite(NamedTuple):
 class Outcome:
     path: str
     # What is left once the rewrite, if there is one, is made.
-    reports: list[Report] = field(default_factory=list)
+    reports: list[ShownFinding] = field(default_factory=list)
     rewrite: Rewrite | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)

@@ -21,7 +21,7 @@ def profile(args: argparse.Namespace) -> int:
             "so install flake8-jax in the program's own environment"
         )
         return 2
-    target = program.Program(args.program[0], args.program[1:], args.is_module)
+    target = program.WatchedProgram(args.program[0], args.program[1:], args.is_module)
     try:
         own = target.prepare()
         if args.output:

@@ -44,7 +44,7 @@ class Offer(NamedTuple):
         return self.title if self.safe else f"{self.title} (may change {self.may_change})"
 
 
-class Report(NamedTuple):
+class ShownFinding(NamedTuple):
     code: str
     level: Severity
     message: str
@@ -55,7 +55,7 @@ class Report(NamedTuple):
     is_outside_the_run: bool = False  # it lies in a file that the run does not cover
 
 
-def in_order(reports: Iterable[Report]) -> list[Report]:
+def in_order(reports: Iterable[ShownFinding]) -> list[ShownFinding]:
     """By file and place. A mistake that several files bring about in another is listed once."""
     kept, seen = [], set()
     for report in sorted(reports, key=lambda each: each.is_outside_the_run):
@@ -66,15 +66,15 @@ def in_order(reports: Iterable[Report]) -> list[Report]:
     return sorted(kept, key=_position)
 
 
-def _position(report: Report) -> tuple[str, int, Position]:
+def _position(report: ShownFinding) -> tuple[str, int, Position]:
     place = report.place
     return place.path, place.location.cell or 0, place.location.range.start
 
 
-def whole_file(path: str, notice: Finding) -> Report:
+def whole_file(path: str, notice: Finding) -> ShownFinding:
     """For a file that has no document."""
     place = Place(path, Location(notice.range), notice.range)
-    return Report(notice.code, notice.level, notice.message, place, no_fix=notice.no_fix)
+    return ShownFinding(notice.code, notice.level, notice.message, place, no_fix=notice.no_fix)
 
 
 class Placer:
@@ -89,11 +89,11 @@ class Placer:
         self._text_of = text_of
         self._other_files: dict[Path, Lines] = {}
 
-    def report(self, finding: Finding) -> Report:
+    def report(self, finding: Finding) -> ShownFinding:
         fix, offer = finding.fix, None
         if fix and (changes := self._document.changes(fix.edits)):
             offer = Offer(self._document.reword(fix.title), fix.may_change, tuple(changes))
-        return Report(
+        return ShownFinding(
             finding.code,
             finding.level,
             self._document.reword(message_with_paths(finding, self._path)),

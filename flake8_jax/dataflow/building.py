@@ -25,9 +25,9 @@ from flake8_jax.dataflow.variables import (
 )
 from flake8_jax.model.frames import Call, Frame, Loop, Merge, Return, Step, Store, Yield
 from flake8_jax.model.lattice import widen
-from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import UNKNOWN, Argument, External, Module, Value
 from flake8_jax.source import syntax
+from flake8_jax.source.syntax import named_parameters
 
 _ADDING = ("append", "appendleft", "add", "insert", "setdefault")
 

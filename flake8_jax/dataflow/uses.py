@@ -29,11 +29,11 @@ from flake8_jax.dataflow.variables import frames_in_scope
 from flake8_jax.library import arrays, objects
 from flake8_jax.limits import MAX_NODES_FOLLOWED
 from flake8_jax.model.frames import Call, Frame, Guard, Return, Step
-from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import NONE, Container, Member
 from flake8_jax.source import cells, syntax
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.piece import piece_of
+from flake8_jax.source.syntax import named_parameters
 
 _PARTS = (Op.FIELD, Op.INDEX, Op.ITEM)
 _TESTED = "test"  # the label of a use by a test

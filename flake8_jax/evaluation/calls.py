@@ -6,7 +6,7 @@ from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Role, Target
 from flake8_jax.model.lattice import join_all, reborn, widen
 from flake8_jax.model.sight import LostSight
-from flake8_jax.model.signatures import Arguments, named_parameters, signature_of
+from flake8_jax.model.signatures import Arguments, signature_of
 from flake8_jax.model.values import (
     MAYBE_TRACED,
     UNKNOWN,
@@ -32,9 +32,10 @@ from flake8_jax.model.values import (
 from flake8_jax.semantics import dispatch, methods, tracers, transforms
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
+from flake8_jax.source.syntax import named_parameters
 
 
-class Calls:
+class Invoker:
     def __init__(self, runner: Runner, instances: Instances) -> None:
         self._runner = runner
         self._instances = instances

@@ -6,7 +6,7 @@ from flake8_jax.evaluation.program import Program
 from flake8_jax.library.transforms import ENTRY_POINT, MODULE_CALL, Transform
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Context, Frame
-from flake8_jax.model.signatures import Arguments, named_parameters
+from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import (
     MAYBE_TRACED,
     UNKNOWN,
@@ -24,6 +24,7 @@ from flake8_jax.semantics import transforms
 from flake8_jax.semantics.outside import wrapped_function
 from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
+from flake8_jax.source.syntax import named_parameters
 
 
 def is_named(settings: Settings, function: Function, heir: Class | None = None) -> bool:

@@ -7,7 +7,7 @@ import libcst as cst
 
 from flake8_jax.evaluation.annotations import Annotations
 from flake8_jax.evaluation.attributes import Attributes
-from flake8_jax.evaluation.calls import Calls
+from flake8_jax.evaluation.calls import Invoker
 from flake8_jax.evaluation.following import Distance, Following
 from flake8_jax.evaluation.indirection import Injection, Registries
 from flake8_jax.evaluation.instances import Instances
@@ -21,7 +21,7 @@ from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.frames import Call, Context, Frame, Role
 from flake8_jax.model.lattice import overridable, reborn
 from flake8_jax.model.sight import LostSight
-from flake8_jax.model.signatures import Arguments, declared_signature, given, named_parameters
+from flake8_jax.model.signatures import Arguments, declared_signature, given
 from flake8_jax.model.values import (
     ANY_OR_DEFAULT,
     UNKNOWN,
@@ -40,6 +40,7 @@ from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
+from flake8_jax.source.syntax import named_parameters
 
 _IMPLICIT_CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
 
@@ -55,7 +56,7 @@ class Program:
         self.annotations = Annotations(self, self.names)
         self.instances = Instances(self, self.annotations)
         attributes = Attributes(module, self.names, self.instances, self.annotations)
-        calls = Calls(self, self.instances)
+        calls = Invoker(self, self.instances)
         self._parts = Parts(self, self.names, attributes, calls, Registries(self), Injection(self))
         self.frames: list[Frame] = []
         self.runs: dict[cst.CSTNode, list[Frame]] = {}  # of each function

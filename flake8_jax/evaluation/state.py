@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import libcst as cst
 
 from flake8_jax.evaluation.attributes import Attributes
-from flake8_jax.evaluation.calls import Calls
+from flake8_jax.evaluation.calls import Invoker
 from flake8_jax.evaluation.indirection import Injection, Registries
 from flake8_jax.evaluation.names import Names
 from flake8_jax.evaluation.runner import Runner
@@ -40,7 +40,7 @@ class Parts(NamedTuple):
     runner: Runner
     names: Names
     attributes: Attributes
-    calls: Calls
+    calls: Invoker
     registries: Registries
     injection: Injection
 

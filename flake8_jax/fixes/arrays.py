@@ -12,9 +12,8 @@ from flake8_jax.finding import Fix, NoFixError, Range
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.model.frames import Frame
 from flake8_jax.model.values import Const, Container, Instance, Scalar
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 
 _IN_PLACE = {cst.AddAssign: "add", cst.MultiplyAssign: "multiply"}
 
@@ -80,7 +79,7 @@ def _require_rebinding(editor: Editor, statement: cst.CSTNode, target: cst.BaseE
         raise NoFixError("the value is in brackets of its own")
     function = frame.function
     is_local = (
-        function and name not in frame.outer_names and liveness.is_local(function.node, name or "")
+        function and name not in frame.outer_names and scopes.is_local(function.node, name or "")
     )
     is_own = type(owner) is Container and owner.depth == frame.context.depth
     if frame.context.tracing and not (is_local or is_own):
@@ -93,7 +92,7 @@ def _require_rebinding(editor: Editor, statement: cst.CSTNode, target: cst.BaseE
     elif name and function and name not in frame.outer_names:
         if not is_local:
             raise NoFixError(f"`{name}` belongs to an outer scope")
-        if not liveness.is_read_after(editor.site(statement), name):
+        if not scopes.is_read_after(editor.site(statement), name):
             raise NoFixError(f"`{name}` is not read again, so it must also be returned")
 
 

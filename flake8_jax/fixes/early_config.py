@@ -13,11 +13,10 @@ from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library import jax_config
 from flake8_jax.model.frames import Context, Frame
 from flake8_jax.model.values import Const
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.configuring import Setting
 from flake8_jax.queries.setup.start_up import Default, Moment
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import Kind
 from flake8_jax.source.piece import Site, piece_of
 
@@ -91,7 +90,7 @@ def made_in_body(facts: Facts, default: Default) -> Fix:
         raise NoFixError(f"None already has a meaning for `{name}`")
     members = {each for member in unit.owner.members for each in member.binds} if unit.owner else ()
     for read in sorted(syntax.free_names(value)):
-        if liveness.is_local(function, read) or read in members:
+        if scopes.is_local(function, read) or read in members:
             raise NoFixError(f"`{read}` means something else in the function's body")
     made = f"{editor.indent_step(first)}{name} = {editor.standalone(value)}"
     line = editor.above_comments(editor.range(first).start.line)
@@ -105,8 +104,6 @@ def made_in_body(facts: Facts, default: Default) -> Fix:
 
 def _may_be_none(function: cst.FunctionDef, parameter: Site) -> bool:
     """Whether the body compares the parameter with None."""
-    reads = liveness.reads(
-        function.body, syntax.dotted(getattr(parameter.node, "name", None)) or ""
-    )
+    reads = scopes.reads(function.body, syntax.dotted(getattr(parameter.node, "name", None)) or "")
     tests = [Site(each, parameter.unit).parent for each in reads]
     return any(type(each) is cst.Comparison and "None" in syntax.names_in(each) for each in tests)

@@ -11,14 +11,13 @@ from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.fixes.preconditions import catching, list_uses
 from flake8_jax.library.objects import Hashing
 from flake8_jax.model.frames import Frame, stores_to
-from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Container, Value, parts_of
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site, piece_of
+from flake8_jax.source.syntax import named_parameters
 
 _TWINS = {"list": "tuple", "set": "frozenset"}
 
@@ -93,16 +92,16 @@ def _is_a_literal(frame: Frame, node: cst.BaseExpression) -> bool:
         return isinstance(node, cst.List | cst.Set)
     name, module = node.value, frame.unit.module
     if frame.function:
-        scopes: list[cst.CSTNode] = [frame.function.node.body]
+        bodies: list[cst.CSTNode] = [frame.function.node.body]
         is_shared = name in frame.parameters or name in frame.outer_names
         is_shared |= "nonlocal" in frame.unit.words
     else:
-        scopes = [s for unit in module.binders.get(name, ()) for s in piece_of(unit).statements]
+        bodies = [s for unit in module.binders.get(name, ()) for s in piece_of(unit).statements]
         is_shared = name in module.global_names or frame.owner is not None
-    binders = [each for scope in scopes for each in liveness.binders(scope, name)]
+    binders = [each for body in bodies for each in scopes.binders(body, name)]
     if is_shared or len(binders) != 1 or not isinstance(binders[0], cst.Assign | cst.AnnAssign):
         return False
-    is_whole = len(liveness.targets_of(binders[0])) == 1
+    is_whole = len(scopes.targets_of(binders[0])) == 1
     return is_whole and isinstance(binders[0].value, cst.List | cst.Set)
 
 

@@ -31,11 +31,11 @@ from flake8_jax.model.values import (
     transforms_of,
     unwrap,
 )
-from flake8_jax.queries import frequency, liveness
+from flake8_jax.queries import frequency
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.piece import piece_of
 
@@ -188,7 +188,7 @@ def _require_unshared(
     assert editor.frame.function
     inside = {name for each in moved for name in syntax.variables(each)}
     for helper in helpers:
-        if not inside.issuperset(liveness.reads(editor.frame.function.node.body, helper.name)):
+        if not inside.issuperset(scopes.reads(editor.frame.function.node.body, helper.name)):
             raise NoFixError(f"the rest of the method uses `{helper.name}` too")
 
 
@@ -276,7 +276,7 @@ def _is_only_binding(editor: Editor, name: str) -> bool:
         count = sum(unit.binds.count(name) for unit in module.binders.get(name, ()))
         return count == 1 and name not in module.global_names
     is_local = name not in frame.parameters and name not in frame.outer_names
-    return is_local and len(liveness.binders(frame.function.node.body, name)) == 1
+    return is_local and len(scopes.binders(frame.function.node.body, name)) == 1
 
 
 def _keeps_its_name(editor: Editor, binding: _Binding, place: _Place) -> bool:
@@ -342,7 +342,7 @@ def _cached(
     else:
         assert binding
         body = [*body, *_cut(editor, binding), f"return {binding.name}"]
-        for each in liveness.reads(method.body, binding.name):
+        for each in scopes.reads(method.body, binding.name):
             if made not in editor.site(each).ancestors():
                 editor.replace(each, f"{this}.{name}")
     decorator = naming.spelling(editor, "functools.cached_property", method)

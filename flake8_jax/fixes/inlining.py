@@ -12,9 +12,8 @@ from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.model.frames import Frame, Store, stores_in
 from flake8_jax.model.values import is_plain
-from flake8_jax.queries import liveness
 from flake8_jax.queries.numerics.formulas import formula_of
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 
 APART = "the expression to change is spread over more than one function"
 # An expression, and the frame that evaluates it.
@@ -71,7 +70,7 @@ def _line_to_drop(editor: Editor, store: Store, gone: set[cst.CSTNode]) -> cst.C
     if is_last or len(syntax.assigned_names(line)) > 1 or name in frame.outer_names:
         return None
     value = graph_of(frame).assignments[store].value
-    for read in liveness.reads(frame.function.node, name):
+    for read in scopes.reads(frame.function.node, name):
         node = node_of(frame, read)
         is_gone = not gone.isdisjoint([read, *editor.site(read).ancestors()])
         if not is_gone and (node is None or node is value or value in origins.alternatives(node)):

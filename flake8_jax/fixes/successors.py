@@ -13,7 +13,7 @@ from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.removals import Fit, version_of
 from flake8_jax.model.frames import Context, Frame
-from flake8_jax.project.pins.targets import Target
+from flake8_jax.project.pins.targets import TargetRelease
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import bound_by
 from flake8_jax.queries.setup.removed_uses import RemovedUse, RemovedUses
@@ -29,7 +29,7 @@ _WIDER = "which values match it in `isinstance` or `singledispatch`, since `jax.
 _INDEXERS = ("jax.ops.index", "jax.numpy.index_exp", "jax.numpy.s_", "numpy.index_exp", "numpy.s_")
 
 
-def advice(use: RemovedUse, target: Target) -> str:
+def advice(use: RemovedUse, target: TargetRelease) -> str:
     row = use.row
     if row.fit is Fit.POSITION:
         return "a positional argument"
@@ -78,7 +78,7 @@ def fix(facts: Facts, use: RemovedUse) -> Fix:
     return editor.fix(f"Use `{successor}`", may_change=may_change)
 
 
-def _successor(use: RemovedUse, target: Target) -> str:
+def _successor(use: RemovedUse, target: TargetRelease) -> str:
     is_imported = type(use.site.node) is cst.ImportAlias  # `map` would hide the builtin
     short = _TREE_FUNCTION.fullmatch(use.row.successor)
     if short and target.floor >= _SHORT_TREE_NAMES and not is_imported:

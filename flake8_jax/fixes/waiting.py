@@ -18,11 +18,10 @@ from flake8_jax.fixes.preconditions import importing, waitable
 from flake8_jax.library import timing
 from flake8_jax.model.frames import Call, Loop, Step, stores_to
 from flake8_jax.model.values import Array, Callable, Value, is_jax
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.loops import counting
 from flake8_jax.queries.timing.regions import Region
-from flake8_jax.source import parsing, syntax
+from flake8_jax.source import parsing, scopes, syntax
 
 _NO_ARRAYS = "the timed code does not return its arrays"
 _MAY_RAISE = "whether it runs, as waiting raises for a donated array or a dict with mixed keys"
@@ -195,7 +194,7 @@ class _Waiter:
         statement = node if type(node) is cst.AugAssign else self._editor.site(node).parent
         if not isinstance(statement, cst.Assign | cst.AnnAssign | cst.AugAssign):
             return []
-        targets = liveness.targets_of(statement)
+        targets = scopes.targets_of(statement)
         names = [each for each in targets if type(each) is cst.Name and each.value != "_"]
         if len(names) < len(targets):
             # The outputs of one compiled call are ready together, so any array among them will do.
@@ -220,15 +219,15 @@ class _Waiter:
         if not self._can_follow(loop) or self._frame.owner or waitable.frees(others):
             return False
         lasting = [name for name in names if self._lasts(name, loop, line)]
-        is_regular = self._work.context.guard is loop.guard and not liveness.has_jumps(loop.node)
+        is_regular = self._work.context.guard is loop.guard and not scopes.has_jumps(loop.node)
         is_sure = is_regular and all(map(counting.surely_has_a_pass, self._loops))
         if not is_sure:
             site = self._editor.site(loop.node)
-            lasting = [name for name in lasting if liveness.is_bound_before(site, name)]
+            lasting = [name for name in lasting if scopes.is_bound_before(site, name)]
             lasting = [] if self._region.magic == "timeit" else lasting  # its variables are local
             sure = [name for name in lasting if self._starts_as_an_array(name, loop)]
             # A wait on each pass would slow a training loop, so its state is worth a risk.
-            fed_back = [name for name in lasting if len(liveness.mentions(line, name)) > 1]
+            fed_back = [name for name in lasting if len(scopes.mentions(line, name)) > 1]
             lasting, is_sure = sure or fed_back, bool(sure)
         is_one_program = type(self._work) is Call and waitable.is_one_program(self._work)
         if not lasting or (lasting != names and not is_one_program):
@@ -245,7 +244,7 @@ class _Waiter:
             return False
         if type(stores[0].value) is Array:
             return True
-        is_private = liveness.mentions(loop.node, name) == liveness.mentions(line, name)
+        is_private = scopes.mentions(loop.node, name) == scopes.mentions(line, name)
         calls = [step for step in loop.steps if type(step) is Call and step.targets]
         is_aliased = sum(type(each) is cst.AssignTarget for each in syntax.walk(line)) > 1
         return is_private and not is_aliased and not waitable.may_change_an_object([*calls])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from flake8_jax.finding import Edit, Finding, Position, Range
 from flake8_jax.source import comments
-from flake8_jax.source.comments import Row
+from flake8_jax.source.comments import JoinedLines
 from flake8_jax.source.splice import Lines
 
 
@@ -20,7 +20,7 @@ def silence(code: str, findings: Iterable[Finding]) -> list[Edit]:
     return [edit for row in codes if (edit := _comment(lines, row, ", ".join(sorted(codes[row]))))]
 
 
-def _comment(lines: Lines, row: Row, codes: str) -> Edit | None:
+def _comment(lines: Lines, row: JoinedLines, codes: str) -> Edit | None:
     existing = row.noqa(lines)
     if not existing:
         return _insert(lines.position(row.end(lines)), f"  # noqa: {codes}")

@@ -126,10 +126,6 @@ class Signature(NamedTuple):
         return bound
 
 
-def named_parameters(node: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
-    return [*node.params.posonly_params, *node.params.params, *node.params.kwonly_params]
-
-
 def declared_signature(node: cst.FunctionDef | cst.Lambda) -> Signature:
     return _signature(node.params)
 

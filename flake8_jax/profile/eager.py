@@ -17,7 +17,7 @@ from typing import NamedTuple
 from flake8_jax import limits
 from flake8_jax.profile import internals
 from flake8_jax.profile.entry import Entry, Line
-from flake8_jax.profile.user_code import Loop, UserCode, frames_from
+from flake8_jax.profile.user_code import UserCode, UserLoop, frames_from
 
 
 class _Sample(NamedTuple):
@@ -105,7 +105,7 @@ class Sampler:
         return self._jax_calls[key]
 
     def entries(self) -> Iterator[Entry]:
-        by_loop: dict[Loop, list[tuple[Line, _Sample]]] = defaultdict(list)
+        by_loop: dict[UserLoop, list[tuple[Line, _Sample]]] = defaultdict(list)
         for sample in self._samples:
             if loops := self._code.loops(sample.stack):
                 # The outermost, but not a few epochs or seeds around the loop that does the work.
@@ -125,5 +125,5 @@ class Sampler:
                 yield Entry("eager-loop", line, len(eager), seconds, cause, remedy, ("JAX202",))
 
 
-def _is_short(loop: Loop) -> bool:
+def _is_short(loop: UserLoop) -> bool:
     return loop.passes is not None and loop.passes < limits.MIN_UNROLLED_PASSES

@@ -46,7 +46,7 @@ _EXPECTED = (
 )
 
 
-class Call(NamedTuple):
+class CompilingCall(NamedTuple):
     """A call that is being compiled. It holds the program's objects, so it must not be kept."""
 
     name: str
@@ -86,7 +86,7 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from _codes_in(constant)
 
 
-def compiled_call(frames: Sequence[FrameType]) -> Call | None:
+def compiled_call(frames: Sequence[FrameType]) -> CompilingCall | None:
     """The call that library frames, innermost first, are compiling, as the user wrote it."""
     misses = (each for each in frames if _is(each, "cache_miss", _JAX + "pjit.py"))
     if (miss := next(misses, None)) is None:
@@ -112,7 +112,7 @@ def _is(frame: FrameType, name: str, path: str) -> bool:
     return frame.f_code.co_name == name and path in frame.f_code.co_filename
 
 
-def _bind(function: Any, args: Sequence[Any], kwargs: dict[str, Any], spec: Any) -> Call:
+def _bind(function: Any, args: Sequence[Any], kwargs: dict[str, Any], spec: Any) -> CompilingCall:
     try:
         parameters = inspect.signature(function).parameters.values()
         names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
@@ -126,7 +126,7 @@ def _bind(function: Any, args: Sequence[Any], kwargs: dict[str, Any], spec: Any)
         wanted = {names[index % len(args)] for index in positions} | set(spec.static_argnames)
         static = {name: traced.pop(name) for name in list(traced) if name in wanted}
     inner = unwrapped(function)
-    return Call(name_of(inner), getattr(inner, "__code__", None), static, traced)
+    return CompilingCall(name_of(inner), getattr(inner, "__code__", None), static, traced)
 
 
 def unwrapped(function: Any) -> Any:
@@ -140,7 +140,9 @@ def name_of(function: Any) -> str:
     return name.rpartition("<locals>.")[2]
 
 
-def _primitive_call(function: Any, args: Sequence[Any], frames: Sequence[FrameType]) -> Call:
+def _primitive_call(
+    function: Any, args: Sequence[Any], frames: Sequence[FrameType]
+) -> CompilingCall:
     params = inspect.getclosurevars(function).nonlocals["params"]
     if function.__name__ in _CONTROL_FLOW_PRIMITIVES:
         # `scan` and the others delete their arguments. The wrapper around them still has them.
@@ -151,16 +153,16 @@ def _primitive_call(function: Any, args: Sequence[Any], frames: Sequence[FrameTy
                     call = _bind(local["fun"], local["args"], local["kwargs"], None)
                     return _control_flow_call(call, params.get("length"))
     operands = {f"operand {index}": each for index, each in enumerate(args, 1)}
-    return Call(function.__name__, None, params, operands)
+    return CompilingCall(function.__name__, None, params, operands)
 
 
-def _control_flow_call(call: Call, length: int | None) -> Call:
+def _control_flow_call(call: CompilingCall, length: int | None) -> CompilingCall:
     # Loops over different bodies are different programs, even on one line.
     bodies = (unwrapped(each) for each in call.traced.values() if callable(each))
     code = getattr(next(bodies, None), "__code__", None)
     traced = {name: value for name, value in call.traced.items() if name != "length"}
     static = {"length": length} if traced.get("xs") is None else {}
-    return Call(f"lax.{call.name.lstrip('_')}", code, static, traced, is_control_flow=True)
+    return CompilingCall(f"lax.{call.name.lstrip('_')}", code, static, traced, is_control_flow=True)
 
 
 def lowered_jaxpr(frames: Sequence[FrameType]) -> Any:

@@ -19,7 +19,7 @@ class TimeIsUp(BaseException):
     """Not a KeyboardInterrupt, whose handler might save a model that is half trained."""
 
 
-class Program(NamedTuple):
+class WatchedProgram(NamedTuple):
     target: str
     arguments: list[str]
     is_module: bool

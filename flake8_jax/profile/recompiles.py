@@ -8,7 +8,7 @@ from typing import Any
 from flake8_jax import limits
 from flake8_jax.profile import internals
 from flake8_jax.profile.entry import Entry, Line
-from flake8_jax.profile.snapshots import Aspect, Change, Snapshot, changes
+from flake8_jax.profile.snapshots import Aspect, Snapshot, SnapshotChange, changes
 from flake8_jax.profile.user_code import UserCode
 
 _ADVICE = {
@@ -58,7 +58,7 @@ class _Series:
     blamed: Counter[Aspect] = field(default_factory=Counter)
     # How often each path changed, and how at first.
     paths: Counter[tuple[str, Aspect]] = field(default_factory=Counter)
-    examples: dict[tuple[str, Aspect], Change] = field(default_factory=dict)
+    examples: dict[tuple[str, Aspect], SnapshotChange] = field(default_factory=dict)
 
 
 class Recompiles:
@@ -70,7 +70,7 @@ class Recompiles:
         self,
         stack: tuple[Line, ...],
         seconds: float,
-        call: internals.Call,
+        call: internals.CompilingCall,
         arguments: Snapshot,
         inputs: Snapshot,
     ) -> None:
@@ -81,7 +81,7 @@ class Recompiles:
         if series.count:
             # The jaxpr's inputs have no names, but show what an eager vmap or grad hides.
             found = changes(series.arguments, arguments) or changes(series.inputs, inputs)
-            found = found or [Change("", Aspect.UNKNOWN, "", "")]
+            found = found or [SnapshotChange("", Aspect.UNKNOWN, "", "")]
             aspects = {change.aspect for change in found}
             series.aspects.update(aspects)
             series.blamed.update(aspects - _AVOIDABLE or aspects)
@@ -148,7 +148,7 @@ def _entry(line: Line, series: _Series, aspects: list[Aspect]) -> Entry:
     return Entry("recompile", line, series.count, series.seconds, cause, remedy, rules, related)
 
 
-def _describe(change: Change) -> str:
+def _describe(change: SnapshotChange) -> str:
     path, aspect, old, new = change
     match aspect:
         case Aspect.FUNCTION:

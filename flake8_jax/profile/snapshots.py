@@ -42,16 +42,16 @@ Snapshot = dict[tuple[str, Aspect], Fact]
 _Facts = Iterator[tuple[tuple[str, Aspect], Fact]]
 
 
-class Change(NamedTuple):
+class SnapshotChange(NamedTuple):
     path: str
     aspect: Aspect
     old: str
     new: str
 
 
-def changes(old: Snapshot, new: Snapshot) -> list[Change]:
+def changes(old: Snapshot, new: Snapshot) -> list[SnapshotChange]:
     found = [
-        Change(path, aspect, old[path, aspect].text, fact.text)
+        SnapshotChange(path, aspect, old[path, aspect].text, fact.text)
         for (path, aspect), fact in new.items()
         if old.get((path, aspect), fact) != fact
     ]
@@ -71,7 +71,7 @@ class Snapshots:
         self._seen: dict[int, tuple[weakref.ref[Any], int]] = {}
         self._serials = itertools.count(1)
 
-    def of_call(self, call: internals.Call) -> Snapshot:
+    def of_call(self, call: internals.CompilingCall) -> Snapshot:
         parts = [self._static(name, value, 0) for name, value in call.static.items()]
         parts += [self._traced(name, value, call) for name, value in call.traced.items()]
         snapshot = dict(itertools.islice(itertools.chain(*parts), limits.MAX_SNAPSHOT_FACTS))
@@ -106,7 +106,7 @@ class Snapshots:
             text = f"`{type(value).__name__}` object"
         return (path, Aspect.OBJECT), Fact(text, self._identity(value))
 
-    def _traced(self, path: str, value: Any, call: internals.Call) -> _Facts:
+    def _traced(self, path: str, value: Any, call: internals.CompilingCall) -> _Facts:
         jax = sys.modules["jax"]
         is_scalar = type(value) in (bool, int, float, complex)
         if is_scalar and call.traces_scalars:

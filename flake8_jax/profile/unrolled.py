@@ -14,14 +14,14 @@ from typing import Any
 from flake8_jax import limits
 from flake8_jax.profile import internals
 from flake8_jax.profile.entry import Entry, Line
-from flake8_jax.profile.user_code import Loop, UserCode
+from flake8_jax.profile.user_code import UserCode, UserLoop
 
 
 @dataclass
 class _Operation:
     """All that one full stack, library frames included, added to a jaxpr."""
 
-    loops: list[Loop]  # outermost first
+    loops: list[UserLoop]  # outermost first
     is_per_leaf: bool  # under a tree map, which repeats it for each leaf as well
     repeats: int = 0
     equations: int = 0
@@ -91,7 +91,7 @@ def _line(code: CodeType, offset: int) -> Line:
 
 def _long_loops(operations: list[_Operation], depth: int, total: int) -> Iterator[Entry]:
     """The loops at a depth that are to blame, or else those inside them."""
-    bodies: dict[Loop, list[_Operation]] = {}
+    bodies: dict[UserLoop, list[_Operation]] = {}
     for operation in operations:
         if len(operation.loops) > depth:
             bodies.setdefault(operation.loops[depth], []).append(operation)
@@ -121,9 +121,9 @@ def _long_loops(operations: list[_Operation], depth: int, total: int) -> Iterato
         )
 
 
-def _passes(operations: list[_Operation]) -> Counter[Loop]:
+def _passes(operations: list[_Operation]) -> Counter[UserLoop]:
     """How often each loop's body ran in all: the commonest repeat of its own operations."""
-    repeats: dict[Loop, list[int]] = {}
+    repeats: dict[UserLoop, list[int]] = {}
     for operation in operations:
         # What a cached function traced on its first call is seen once, however long the loop.
         if operation.repeats > 1 and not operation.is_per_leaf:

@@ -18,7 +18,7 @@ _NOT_THE_USERS = tuple(
 )
 
 
-class Loop(NamedTuple):
+class UserLoop(NamedTuple):
     line: Line
     passes: int | None  # if the source spells it out
 
@@ -37,7 +37,7 @@ class UserCode:
         self._own = (*own, "<ipython-input")
         self._owned: dict[str, bool] = {}
         self._trees: dict[str, ast.Module] = {}
-        self._loops: dict[Line, list[Loop]] = {}
+        self._loops: dict[Line, list[UserLoop]] = {}
 
     def owns(self, filename: str) -> bool:
         if filename not in self._owned:
@@ -64,9 +64,9 @@ class UserCode:
                 self._trees[filename] = ast.Module([], [])
         return self._trees[filename]
 
-    def loops(self, stack: Iterable[Line]) -> dict[Loop, Line]:
+    def loops(self, stack: Iterable[Line]) -> dict[UserLoop, Line]:
         """The loops that a stack is in, outermost first, each with the line that it is running."""
-        found: dict[Loop, Line] = {}
+        found: dict[UserLoop, Line] = {}
         for line in reversed(list(stack)):
             if line not in self._loops:
                 self._loops[line] = self._loops_around(line)
@@ -74,16 +74,16 @@ class UserCode:
                 found.setdefault(loop, line)
         return found
 
-    def _loops_around(self, line: Line) -> list[Loop]:
+    def _loops_around(self, line: Line) -> list[UserLoop]:
         tree = self._tree(line.filename)
-        loops: list[Loop] = []
+        loops: list[UserLoop] = []
         for node in self.nodes_around(line):
             if isinstance(node, ast.FunctionDef) and line.row >= node.body[0].lineno:
                 loops = []  # a loop around a definition does not repeat its body
             elif isinstance(node, ast.For) and line.row >= node.body[0].lineno:
-                loops.append(Loop(Line(line.filename, node.lineno), _length(node.iter, tree)))
+                loops.append(UserLoop(Line(line.filename, node.lineno), _length(node.iter, tree)))
             elif isinstance(node, (ast.While, *_COMPREHENSIONS)):
-                loops.append(Loop(Line(line.filename, node.lineno), None))
+                loops.append(UserLoop(Line(line.filename, node.lineno), None))
         return loops
 
 

@@ -144,7 +144,7 @@ class Watcher:
         except Exception as error:
             call, arguments = None, {}
             self._errors.add(repr(error))
-        call = call or internals.Call(pending.name or name, None, {}, {})
+        call = call or internals.CompilingCall(pending.name or name, None, {}, {})
         # A tree map compiles for each shape of leaf, and then never again.
         is_per_leaf = any(internals.is_tree_map(each.f_code) for each in frames_from(caller))
         if not is_per_leaf or (call.code and self._code.owns(call.code.co_filename)):

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from flake8_jax.evaluation import entries
 from flake8_jax.evaluation.program import Program
 from flake8_jax.project.project import Project
-from flake8_jax.queries import liveness
 from flake8_jax.settings import Settings
+from flake8_jax.source import scopes
 from flake8_jax.source.outline import Outline, Unit
 
 _Answer = TypeVar("_Answer")
@@ -42,4 +42,4 @@ class Facts:
         self._answers.clear()
         self.helpers.clear()
         self.program.release()
-        liveness.forget()
+        scopes.forget()

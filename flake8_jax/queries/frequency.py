@@ -24,10 +24,10 @@ from flake8_jax.library import arrays, timing
 from flake8_jax.library.names import words
 from flake8_jax.limits import MAX_REPEATS
 from flake8_jax.model.frames import Call, Frame, Loop, Step
-from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Const, Either, Function, is_jax
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
+from flake8_jax.source.syntax import named_parameters
 
 _TRACEABLE = words("jax.debug.print jax.block_until_ready")
 _CONVERSIONS = words("builtins.float numpy.array numpy.asarray")

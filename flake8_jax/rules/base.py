@@ -10,9 +10,10 @@ from flake8_jax.catalog import ROWS
 from flake8_jax.finding import Fix, Severity
 from flake8_jax.model.frames import Call, Context, Frame
 from flake8_jax.model.values import Value
-from flake8_jax.queries import tracing, trails
+from flake8_jax.queries import trails
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.frequency import is_test, tests_an_error
+from flake8_jax.queries.tracing import branches
 from flake8_jax.queries.trails import Stop
 from flake8_jax.source.piece import Site
 
@@ -141,7 +142,7 @@ class Rule(cst.CSTVisitor):
         if self.spares_tests and is_test(self.frame):
             return True
         guard = self.context.guard
-        return self.needs_tracing and guard is not None and tracing.is_a_fallback(guard)
+        return self.needs_tracing and guard is not None and branches.is_a_fallback(guard)
 
     def _calls_here(self) -> list[Call]:
         """From the checked file to the present frame, if that is in an imported module."""

@@ -16,7 +16,7 @@ _NOQA: re.Pattern[str] = NOQA_INLINE_REGEXP
 _CODE = re.compile(r"\b[A-Za-z]+[0-9]+(?![\w-]|\.\w)")
 
 
-class Row(NamedTuple):
+class JoinedLines(NamedTuple):
     """Lines that share one comment, because a backslash or a string joins them."""
 
     first: int
@@ -44,20 +44,22 @@ def listed_codes(noqa: re.Match[str]) -> list[re.Match[str]]:
     return [code for code in _CODE.finditer(noqa.string, start, end + 2) if code.start() < end]
 
 
-def rows(code: str) -> dict[int, Row]:
+def rows(code: str) -> dict[int, JoinedLines]:
     """The row of each line. Empty if the code cannot be tokenized."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tokens = list(tokenize.generate_tokens(io.StringIO(code).readline))
     except (tokenize.TokenError, SyntaxError):
         return {}
-    found: dict[int, Row] = {}
+    found: dict[int, JoinedLines] = {}
     first, comment_column = 1, None
     for token in tokens:
         line, column = token.start
         if token.type == tokenize.COMMENT:
             comment_column = column
         elif token.type in (tokenize.NL, tokenize.NEWLINE):
-            found.update(dict.fromkeys(range(first, line + 1), Row(first, line, comment_column)))
+            found.update(
+                dict.fromkeys(range(first, line + 1), JoinedLines(first, line, comment_column))
+            )
             first, comment_column = line + 1, None
     return found

@@ -18,13 +18,13 @@ class Noqa:
     def silences(self, line: int, code: str) -> bool:
         if self._skips_file or not self._has_comments:
             return self._skips_file
-        row = self._rows.get(line) or comments.Row(line, line, None)
+        row = self._rows.get(line) or comments.JoinedLines(line, line, None)
         comment = row.noqa(self._lines)
         codes = tuple(re.findall(r"[^,\s]+", comment["codes"] or "")) if comment else ()
         return comment is not None and (not codes or code.startswith(codes))
 
     @cached_property
-    def _rows(self) -> dict[int, comments.Row]:
+    def _rows(self) -> dict[int, comments.JoinedLines]:
         return comments.rows(self._text)
 
     @cached_property

@@ -134,6 +134,10 @@ def dotted(node: cst.CSTNode | None) -> str | None:
     return None
 
 
+def named_parameters(node: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
+    return [*node.params.posonly_params, *node.params.params, *node.params.kwonly_params]
+
+
 def decorator_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:
     decorators = function.decorators if type(function) is cst.FunctionDef else ()
     return {name for each in decorators if (name := dotted(each.decorator))}

@@ -23,7 +23,7 @@ from frontend_samples import (
 )
 
 from flake8_jax.cli.formats import forges, text
-from flake8_jax.cli.report import Place, Report
+from flake8_jax.cli.report import Place, ShownFinding
 from flake8_jax.cli.terminal import Paint
 from flake8_jax.finding import Position, Range, Severity
 from flake8_jax.source.document import Location
@@ -36,7 +36,9 @@ CONVERTS = "import jax\n@jax.jit\ndef f(x):\n    return float({})\n"
 
 def report(message, line="x", start=0, end=1):
     span = Range(Position(1, start), Position(1, end))
-    return Report("JAX504", Severity.ERROR, message, Place("a.py", Location(span), span, (line,)))
+    return ShownFinding(
+        "JAX504", Severity.ERROR, message, Place("a.py", Location(span), span, (line,))
+    )
 
 
 def printed(cli, form, *argv):

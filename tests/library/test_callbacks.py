@@ -66,7 +66,7 @@ def use(name, function):
         blackjax.util.run_inference_algorithm(KEY, result, 2, initial_position=X)
 
 
-@pytest.mark.parametrize("name", CALLBACKS)
+@pytest.mark.parametrize("name", sorted(CALLBACKS))
 def test_the_function_is_traced(name):
     row = CALLBACKS[name]
 

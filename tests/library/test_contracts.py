@@ -23,11 +23,14 @@ ENTRIES = {"in_axes": 0, "in_shardings": X.sharding, "in_specs": jax.P()}
 
 
 def rows(wanted):
-    return pytest.mark.parametrize("name", [name for name, row in CONTRACTS.items() if wanted(row)])
+    return pytest.mark.parametrize(
+        "name", [name for name, row in sorted(CONTRACTS.items()) if wanted(row)]
+    )
 
 
 def specs(wanted):
     chosen = {key: pair for key, pair in SPECS.items() if wanted(pair[1])}
+    chosen = dict(sorted(chosen.items()))
     return pytest.mark.parametrize(("name", "spec"), chosen.values(), ids=chosen)
 
 
@@ -167,7 +170,7 @@ def test_a_filtering_twin_takes_a_function_among_the_leaves(name):
     call(CONTRACTS[name].filtering_twin, use, {}, (X, first))
 
 
-@pytest.mark.parametrize(("name", "bounds"), contracts.IRREVERSIBLE_LOOPS.items())
+@pytest.mark.parametrize(("name", "bounds"), sorted(contracts.IRREVERSIBLE_LOOPS.items()))
 def test_irreversible_loops(name, bounds):
     loop = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
 
@@ -182,7 +185,7 @@ def test_irreversible_loops(name, bounds):
         jax.grad(doubled)(1.0, 3)
 
 
-@pytest.mark.parametrize(("name", "refuses"), contracts.REFUSES_EVERY_TRACER.items())
+@pytest.mark.parametrize(("name", "refuses"), sorted(contracts.REFUSES_EVERY_TRACER.items()))
 def test_a_tracer_that_is_marked_as_not_differentiated(name, refuses):
     scale = pkgutil.resolve_name(name)(lambda a, b: a * b, **{contracts.NOT_DIFFERENTIATED: (1,)})
     if refuses:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from flake8_jax.catalog import NAMES
 from flake8_jax.cli.formats.machine import dump
-from flake8_jax.cli.report import Place, Report
+from flake8_jax.cli.report import Place, ShownFinding
 from flake8_jax.cli.repository import path_from_root
 from flake8_jax.cli.terminal import printable
 from flake8_jax.finding import Severity
@@ -23,7 +23,7 @@ def with_cell(message: str, place: Place) -> str:
     return f"cell {cell}, line {start.line}: {message}" if cell else message
 
 
-def github_annotation(report: Report) -> str:
+def github_annotation(report: ShownFinding) -> str:
     start, end = report.place.in_file
     properties: dict[str, object] = {
         "title": f"{report.code} {NAMES[report.code]}",
@@ -40,7 +40,7 @@ def github_annotation(report: Report) -> str:
     return printable(f"::{_GITHUB_LEVELS[report.level]} {fields}::{message}") + "\n"
 
 
-def as_gitlab(reports: Sequence[Report]) -> str:
+def as_gitlab(reports: Sequence[ShownFinding]) -> str:
     """A Code Quality report."""
     issues = []
     seen = Counter[tuple[str, str, str]]()

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from flake8_jax.catalog import NAMES
-from flake8_jax.cli.report import Offer, Place, Report
+from flake8_jax.cli.report import Offer, Place, ShownFinding
 from flake8_jax.cli.terminal import LOG_COMMAND
 from flake8_jax.source.document import Location
 
 
-def as_json(reports: Sequence[Report]) -> str:
+def as_json(reports: Sequence[ShownFinding]) -> str:
     return dump(
         [
             {
@@ -27,7 +27,7 @@ def as_json(reports: Sequence[Report]) -> str:
     )
 
 
-def json_statistics(reports: Sequence[Report]) -> str:
+def json_statistics(reports: Sequence[ShownFinding]) -> str:
     counts = Counter(sorted(report.code for report in reports)).most_common()
     return dump([{"code": code, "name": NAMES[code], "count": count} for code, count in counts])
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from flake8_jax.catalog import NAMES, ROWS
 from flake8_jax.cli.formats.forges import with_cell
 from flake8_jax.cli.formats.machine import dump
-from flake8_jax.cli.report import Offer, Place, Report
+from flake8_jax.cli.report import Offer, Place, ShownFinding
 from flake8_jax.cli.repository import path_from_root
 from flake8_jax.finding import Range
 from flake8_jax.frontend import pages
@@ -19,7 +19,7 @@ _SCHEMA = (
 )
 
 
-def as_sarif(reports: Sequence[Report]) -> str:
+def as_sarif(reports: Sequence[ShownFinding]) -> str:
     driver = {"name": "flake8-jax", "version": __version__, "rules": list(map(_rule, NAMES))}
     run = {
         "tool": {"driver": driver},
@@ -41,7 +41,7 @@ def _rule(code: str) -> dict[str, object]:
     }
 
 
-def _result(report: Report) -> dict[str, object]:
+def _result(report: ShownFinding) -> dict[str, object]:
     result: dict[str, object] = {
         "ruleId": report.code,
         "ruleIndex": list(NAMES).index(report.code),

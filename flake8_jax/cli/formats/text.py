@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from flake8_jax.catalog import NAMES
-from flake8_jax.cli.report import Place, Report
+from flake8_jax.cli.report import Place, ShownFinding
 from flake8_jax.cli.terminal import Paint, plural, printable, width
 from flake8_jax.finding import Severity
 
@@ -20,13 +20,13 @@ _LONGEST_PART = 120
 _QUOTED = re.compile(r"`[^`]+`")
 
 
-def concise(report: Report, paint: Paint) -> str:
+def concise(report: ShownFinding, paint: Paint) -> str:
     """flake8's own line, which has no room for the level but in its colour."""
     code = paint(report.code, "bold", _COLOURS[report.level])
     return f"{paint(_where(report.place), 'bold')}: {code} {printable(report.message)}\n"
 
 
-def full(report: Report, paint: Paint) -> str:
+def full(report: ShownFinding, paint: Paint) -> str:
     colour = _COLOURS[report.level]
     related = report.related[:_MOST_RELATED]
     # One line of each shows where it is.
@@ -63,7 +63,7 @@ def full(report: Report, paint: Paint) -> str:
     return "\n".join(lines) + "\n\n"
 
 
-def statistics(reports: Sequence[Report], paint: Paint) -> str:
+def statistics(reports: Sequence[ShownFinding], paint: Paint) -> str:
     counts = Counter(sorted(report.code for report in reports))
     offers = Counter((report.code, report.fix.safe) for report in reports if report.fix)
     longest = max((len(NAMES[code]) for code in counts), default=0)

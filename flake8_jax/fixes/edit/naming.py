@@ -13,11 +13,10 @@ from flake8_jax.finding import NoFixError, Position
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.names import is_jax
 from flake8_jax.model.values import UNKNOWN, External, Value
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.timeit_bodies import timeit_body
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
+from flake8_jax.source.timeit_bodies import timeit_body
 
 _USUAL_NAMES = {
     "jax.numpy": "jnp",
@@ -79,7 +78,9 @@ def fresh(editor: Editor, *wanted: str, everywhere: bool = False) -> str:
 
 def discard(editor: Editor) -> str:
     """A name for a value that is not needed. Some programs do read `_`."""
-    return fresh(editor, "_unused") if liveness.is_ever_read(editor.frame, "_") else "_"
+    frame = editor.frame
+    is_read = scopes.is_ever_read(frame.unit, "_", is_in_function=frame.function is not None)
+    return fresh(editor, "_unused") if is_read else "_"
 
 
 def is_builtin(editor: Editor, name: str, at: cst.CSTNode) -> bool:
@@ -130,7 +131,7 @@ def _is_taken(editor: Editor, name: str, meaning: str, at: cst.CSTNode) -> bool:
 
 
 def _scope_of(editor: Editor, name: str, at: cst.CSTNode) -> cst.CSTNode | None:
-    return next((n for n in editor.site(at).ancestors() if liveness.is_local(n, name)), None)
+    return next((n for n in editor.site(at).ancestors() if scopes.is_local(n, name)), None)
 
 
 def _meaning(editor: Editor, name: str, at: cst.CSTNode) -> Value:
@@ -145,12 +146,12 @@ def _only_imports(scope: cst.CSTNode, name: str) -> bool:
     """Whether a function binds the name by import, and in no other way."""
     if type(scope) is not cst.FunctionDef or name in syntax.names_in(scope.params):
         return False
-    binders = liveness.binders(scope.body, name)
+    binders = scopes.binders(scope.body, name)
     return all(isinstance(each, cst.Import | cst.ImportFrom) for each in binders)
 
 
 def _is_imported_by_then(editor: Editor, name: str, at: cst.CSTNode) -> bool:
-    if liveness.is_bound_before(editor.site(at), name):
+    if scopes.is_bound_before(editor.site(at), name):
         return True
     if _scope_of(editor, name, at):
         return False

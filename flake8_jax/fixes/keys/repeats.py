@@ -18,9 +18,9 @@ from flake8_jax.model.values import NONE, Array
 from flake8_jax.queries.keys.forks import Handover
 from flake8_jax.queries.keys.key_uses import KeyUses
 from flake8_jax.queries.keys.repeats import label_of
-from flake8_jax.queries.liveness import units_with
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import piece_of
+from flake8_jax.source.scopes import units_with
 
 
 def prefers_folding(use: Handover, loops: Sequence[Loop]) -> bool:

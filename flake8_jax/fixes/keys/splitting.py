@@ -21,13 +21,13 @@ from flake8_jax.fixes.edit import naming
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.randomness import SPLIT
 from flake8_jax.model.frames import Call, Step
-from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Array, Instance, is_key
 from flake8_jax.queries.keys import slips
 from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Handover
 from flake8_jax.queries.keys.tree import KeyTree, steps_to
 from flake8_jax.source import syntax
+from flake8_jax.source.syntax import named_parameters
 
 MAY_CHANGE = "the random numbers that are drawn"
 

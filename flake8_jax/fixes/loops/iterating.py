@@ -8,8 +8,7 @@ from flake8_jax.fixes.edit.editor import Editor, packed
 from flake8_jax.fixes.preconditions import loop_plan
 from flake8_jax.fixes.preconditions.loop_headers import Header
 from flake8_jax.model.frames import Loop
-from flake8_jax.queries import liveness
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 
 
 def builtin(editor: Editor, name: str, at: cst.CSTNode) -> str:
@@ -52,7 +51,7 @@ class Iteration:
         header, node = self._header, self._loop.node
         body = syntax.statements(node.body) if isinstance(node, cst.For) else []
         index = header.counter if with_index else None
-        if index is None or not liveness.reads_first(body, index):
+        if index is None or not scopes.reads_first(body, index):
             if header.row_target:
                 target = header.row_target
                 return syntax.dotted(target) or self._editor.text(target), self.array()

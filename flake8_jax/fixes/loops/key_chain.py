@@ -18,8 +18,7 @@ from flake8_jax.fixes.preconditions.loop_headers import Header
 from flake8_jax.library.randomness import SPLIT
 from flake8_jax.model.frames import Frame, Loop
 from flake8_jax.model.values import External, integer
-from flake8_jax.queries import liveness
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 
 _RISK = "the number of passes, as the bound is now read twice and may not be a Python integer"
 
@@ -36,7 +35,7 @@ def rewrite(editor: Editor, loop: Loop, node: cst.For, header: Header) -> bool:
     if not step or syntax.names_in(statement.value) & {*dropped, "_"}:
         return False
     site = editor.site(node)
-    if not liveness.is_bound_before(site, key):
+    if not scopes.is_bound_before(site, key):
         return False
     loop_plan.check_temporary(site, dropped)
     count, test = _passes(editor, loop, header)

@@ -4,7 +4,7 @@ import libcst as cst
 
 from flake8_jax.fixes.edit.editor import Editor
 from flake8_jax.library.names import words
-from flake8_jax.queries import liveness
+from flake8_jax.source import scopes
 
 STACKERS = words("stack array asarray", "jax.numpy.")
 
@@ -21,13 +21,11 @@ class Stacks:
 
     def creation(self, name: str) -> cst.CSTNode | None:
         """The line `name = []`, if nothing touches the list between it and the loop."""
-        line = next(
-            (each for each in reversed(self._earlier) if liveness.mentions(each, name)), None
-        )
+        line = next((each for each in reversed(self._earlier) if scopes.mentions(each, name)), None)
         if type(line) is not cst.SimpleStatementLine or not self._editor.line_holding(line):
             return None
         statement = line.body[0]
-        if type(statement) is not cst.Assign or len(liveness.targets_of(statement)) != 1:
+        if type(statement) is not cst.Assign or len(scopes.targets_of(statement)) != 1:
             return None
         is_empty = type(statement.value) is cst.List and not statement.value.elements
         return line if is_empty and type(statement.targets[0].target) is cst.Name else None
@@ -42,10 +40,10 @@ class Stacks:
 
     def _drop_restacking(self, name: str) -> bool:
         """`name = jnp.stack(name)` as the list's next use has nothing left to do."""
-        line = next((each for each in self._later if liveness.mentions(each, name)), None)
+        line = next((each for each in self._later if scopes.mentions(each, name)), None)
         if type(line) is not cst.SimpleStatementLine or len(line.body) > 1:
             return False
-        statement, found = line.body[0], liveness.mentions(line, name)
+        statement, found = line.body[0], scopes.mentions(line, name)
         if type(statement) is not cst.Assign or len(found) != 2 or self._editor.is_commented(line):
             return False
         is_rebinding = [each.target for each in statement.targets] == found[:1]
@@ -56,8 +54,8 @@ class Stacks:
 
     def _drop_stacking(self, name: str, creation: cst.CSTNode) -> bool:
         """If the list is only ever stacked, scan has done that already."""
-        own = {*liveness.mentions(self._loop, name), *liveness.mentions(creation, name)}
-        others = [each for each in liveness.mentions(self._function, name) if each not in own]
+        own = {*scopes.mentions(self._loop, name), *scopes.mentions(creation, name)}
+        others = [each for each in scopes.mentions(self._function, name) if each not in own]
         if not all(map(self._is_stacked, others)):
             return False
         for call in filter(None, map(self._plain_stacking, others)):

@@ -10,7 +10,6 @@ import libcst as cst
 from flake8_jax.library import arrays
 from flake8_jax.library.names import words
 from flake8_jax.model.frames import Frame
-from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import (
     External,
     Function,
@@ -20,11 +19,11 @@ from flake8_jax.model.values import (
     is_jax,
     unwrap,
 )
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit.arguments import JitArgument, static_arguments
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import Kind
+from flake8_jax.source.syntax import named_parameters
 
 _LIBRARIES = words("jax math")
 _HOST_STATE = words("config load save savez")  # the parts of jax that do more than compute
@@ -88,13 +87,13 @@ def _is_only_passed(function: Function, static: JitArgument) -> bool:
     if type(function.node) is cst.FunctionDef:
         names = [function.name] * (not function.node.decorators)
     else:
-        names = [syntax.dotted(each) or "" for each in liveness.targets_of(holder or written)]
+        names = [syntax.dotted(each) or "" for each in scopes.targets_of(holder or written)]
     if type(written) is not cst.Name or names != [written.value]:
         return False
-    if not frame.function and len(liveness.units_with(frame.unit.module, written.value)) > 1:
+    if not frame.function and len(scopes.units_with(frame.unit.module, written.value)) > 1:
         return False
     scope = frame.function.node.body if frame.function else static.site.ancestors()[-1]
-    reads = liveness.reads(scope, written.value)
+    reads = scopes.reads(scope, written.value)
     return [each for each in reads if frame.site(each).parent is not function.node] == [written]
 
 
@@ -127,8 +126,8 @@ def _fixed_meaning(facts: Facts, frame: Frame, name: str) -> Value | None:
     """The `def` or the import of jax or `math` that is the only binding of a name."""
     value = unwrap(facts.program.names.visible(frame, name))
     for scope in (each.function.node for each in frame.enclosing() if each.function):
-        if liveness.is_local(scope, name):
-            binders = liveness.binders(scope.body, name)
+        if scopes.is_local(scope, name):
+            binders = scopes.binders(scope.body, name)
             is_shared = "nonlocal" in frame.unit.words or name in syntax.names_in(scope.params)
             is_defined = type(value) is Function and binders == [value.node]
             return value if is_defined and not is_shared else None

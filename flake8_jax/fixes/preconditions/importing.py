@@ -3,10 +3,9 @@
 import libcst as cst
 
 from flake8_jax.fixes.edit.editor import Editor
-from flake8_jax.queries import liveness
-from flake8_jax.queries.timeit_bodies import timeit_body
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import Kind
+from flake8_jax.source.timeit_bodies import timeit_body
 
 
 def has_imported_jax(editor: Editor, at: cst.CSTNode) -> bool:
@@ -23,7 +22,7 @@ def has_imported_jax(editor: Editor, at: cst.CSTNode) -> bool:
     imports = [s for s in syntax.statements(lines) if isinstance(s, cst.Import | cst.ImportFrom)]
     bound = {name for each in imports for name in syntax.assigned_names(each)}
     names = [each.name for each in unit.imports if _is_of_jax(each.module) and each.name in bound]
-    return any(liveness.is_bound_before(editor.site(at), name) for name in names)
+    return any(scopes.is_bound_before(editor.site(at), name) for name in names)
 
 
 def _is_of_jax(module: str) -> bool:

@@ -23,10 +23,9 @@ from flake8_jax.library.names import JAX_LIBRARIES
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Loop, Step
 from flake8_jax.model.values import Const, External, Instance, Module, Transformed, Value, is_jax
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit.arguments import static_arguments
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind, Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 
@@ -124,7 +123,7 @@ class Invariance:
         """For a loop that may never get as far as making it."""
         for node in self._at_once:
             if type(node) is cst.Name and not self._is_defined(node.value):
-                if not liveness.is_bound_before(loop, node.value):
+                if not scopes.is_bound_before(loop, node.value):
                     raise NoFixError(f"`{node.value}` may not be defined before the loop")
                 continue
             owner = self._frame.value(node.value) if type(node) is cst.Attribute else None

@@ -11,8 +11,8 @@ from flake8_jax.library.names import words
 from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Member
-from flake8_jax.queries import concretization, liveness
-from flake8_jax.source import syntax
+from flake8_jax.queries.tracing import concretization
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.piece import Site
 
 _DISPLAYS = (cst.List, cst.ListComp, cst.Set, cst.SetComp)
@@ -27,11 +27,11 @@ def mentions(frames: list[Frame], name: str) -> Iterator[tuple[Frame, Site]]:
     """Each mention of a parameter, and of the variables and parameters that it is passed on to."""
     queue = [(frame, name) for frame in frames]
     for frame, variable in queue:
-        for node in liveness.mentions(frame.function.node.body, variable) if frame.function else ():
+        for node in scopes.mentions(frame.function.node.body, variable) if frame.function else ():
             use = frame.site(node)
             yield frame, use
             parent, above = use.ancestors()[:2]
-            heirs = [(frame, syntax.dotted(each) or "") for each in liveness.targets_of(parent)]
+            heirs = [(frame, syntax.dotted(each) or "") for each in scopes.targets_of(parent)]
             heirs = heirs if type(parent) is cst.Assign and len(heirs) == 1 else []
             for callee, bound, _ in frame.calls[above].targets if above in frame.calls else ():
                 heirs += [(callee, n) for n, each in bound.items() if each.site == use]

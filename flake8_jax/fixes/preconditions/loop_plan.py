@@ -21,11 +21,11 @@ from flake8_jax.model.values import (
     is_jax,
     is_unknown,
 )
-from flake8_jax.queries import frequency, liveness
+from flake8_jax.queries import frequency
 from flake8_jax.queries.loops import counting, items, unrolling
 from flake8_jax.queries.loops.items import Need, is_jax_array
 from flake8_jax.semantics import shapes
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.piece import Site
 
 _STATEMENTS = (cst.Assign, cst.AugAssign, cst.AnnAssign, cst.For, cst.If, cst.Pass)
@@ -55,11 +55,11 @@ def check_scope(loop: Loop) -> cst.CSTNode:
     if frame.function is None:
         raise NoFixError("the loop is not in a function")
     function = frame.function.node
-    is_inspected = any(liveness.uses(function, name) for name in _READS_ANY_VARIABLE)
+    is_inspected = any(scopes.uses(function, name) for name in _READS_ANY_VARIABLE)
     if is_inspected or frame.outer_names & loop.assigned:
         raise NoFixError("the loop's variables can be read from outside it")
     is_statement = isinstance(node, cst.For)
-    if is_statement and any(liveness.is_captured(function, name, node) for name in loop.assigned):
+    if is_statement and any(scopes.is_captured(function, name, node) for name in loop.assigned):
         raise NoFixError("a closure reads one of the loop's variables")
     if any(frequency.is_on_host(each.head.frame) for each in runs_of(loop)):
         raise NoFixError("the function also runs outside jit, where lax would compile on each call")
@@ -94,7 +94,7 @@ def check_body(loop: Loop, own: Iterable[cst.CSTNode] = ()) -> Plan:
     made: list[cst.CSTNode] = [part for part in parts if type(part) is cst.Call]
     target = node.target if isinstance(node, cst.For) else None
     for name in syntax.names_in(target) if target else ():
-        made += [each for each in liveness.reads(body, name) if frame.is_pruned]
+        made += [each for each in scopes.reads(body, name) if frame.is_pruned]
     if any(each not in frame.values for each in made):
         raise NoFixError("a branch of the body is never taken here, so it was not examined")
     kept = {part for statement in own for part in _own_parts(statement)}
@@ -164,13 +164,13 @@ def _carried(loop: Loop, node: cst.For) -> list[str]:
     site, body = loop.head.frame.site(node), syntax.statements(node.body)
     assigned = syntax.assigned_names(node.body)
     ordered = dict.fromkeys(each.value for each in syntax.variables(node.body))
-    carried = [name for name in ordered if name in assigned and liveness.reads_first(body, name)]
+    carried = [name for name in ordered if name in assigned and scopes.reads_first(body, name)]
     if "_" in carried or syntax.names_in(node.target) & assigned - {"_"}:
         raise NoFixError("the body assigns the loop's own variable")
     check_temporary(site, loop.assigned.difference(carried))
     for name in carried:
         stores = stores_to(name, loop.steps)
-        if not stores or not liveness.is_bound_before(site, name):
+        if not stores or not scopes.is_bound_before(site, name):
             raise NoFixError(f"`{name}` may have no value before the loop")
         if not all(map(_holds_arrays, stores)):
             raise NoFixError(f"`{name}` may be a Python value, which lax cannot carry")
@@ -191,15 +191,15 @@ def check_temporary(loop: Site, names: Iterable[str]) -> None:
     function = next(each for each in loop.ancestors() if type(each) is cst.FunctionDef)
     inside = set(syntax.walk(loop.node))
     for name in sorted(names):
-        if not inside.issuperset(liveness.reads(function.body, name)):
-            if liveness.is_read_after(loop, name):
+        if not inside.issuperset(scopes.reads(function.body, name)):
+            if scopes.is_read_after(loop, name):
                 raise NoFixError(f"`{name}` of the last pass is read after the loop")
         elif name != "_" and _is_assigned_outside(function, name, inside):
             raise NoFixError(f"it would leave the other assignment of `{name}` unused")
 
 
 def _is_assigned_outside(function: cst.FunctionDef, name: str, inside: set[cst.CSTNode]) -> bool:
-    binders = liveness.binders(function.body, name)
+    binders = scopes.binders(function.body, name)
     return any(type(each) is cst.Assign and each not in inside for each in binders)
 
 
@@ -213,12 +213,12 @@ def _append(loop: Loop, function: cst.CSTNode, statement: syntax.Statement) -> O
         return None
     name, owner = receiver.value, frame.value(receiver)
     is_own = type(owner) is Container and owner.kind == "list" and name not in frame.parameters
-    is_shared = name in frame.outer_names or liveness.is_captured(function, name, loop.node)
-    if is_shared or not is_own or liveness.mentions(loop.node, name) != [receiver]:
+    is_shared = name in frame.outer_names or scopes.is_captured(function, name, loop.node)
+    if is_shared or not is_own or scopes.mentions(loop.node, name) != [receiver]:
         return None
     is_aliased = any(
         type(parent := frame.site(each).parent) is cst.Assign and parent.value is each
-        for each in liveness.mentions(function, name)
+        for each in scopes.mentions(function, name)
     )
     if is_aliased or not is_one_array(loop, added.value):
         return None
@@ -246,9 +246,9 @@ def _total(frame: Frame, loop: Loop, node: cst.For, name: str) -> Output | None:
     """A number that the loop does nothing with but add arrays to."""
     if shapes.numbers(loop.entry.get(name, UNKNOWN)) != ():
         return None
-    terms = {each: _term(each, name) for each in liveness.binders(node.body, name)}
+    terms = {each: _term(each, name) for each in scopes.binders(node.body, name)}
     parts = {each: term for each, term in terms.items() if term and is_jax(frame.value(term))}
-    is_only_added_to = len(liveness.reads(node.body, name)) == len(parts) == len(terms)
+    is_only_added_to = len(scopes.reads(node.body, name)) == len(parts) == len(terms)
     return Output(name, parts, is_a_list=False) if is_only_added_to else None
 
 
@@ -256,7 +256,7 @@ def _term(statement: cst.CSTNode, name: str) -> cst.BaseExpression | None:
     """The `term` of `name += term` or `name = name + term`."""
     if type(statement) is cst.AugAssign:
         return statement.value if type(statement.operator) is cst.AddAssign else None
-    if type(statement) is not cst.Assign or len(liveness.targets_of(statement)) > 1:
+    if type(statement) is not cst.Assign or len(scopes.targets_of(statement)) > 1:
         return None
     total = statement.value
     if type(total) is not cst.BinaryOperation or type(total.operator) is not cst.Add:

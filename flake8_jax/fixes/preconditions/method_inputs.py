@@ -26,12 +26,12 @@ from flake8_jax.fixes.preconditions.tracer_uses import demands
 from flake8_jax.library import arrays
 from flake8_jax.library.state import JIT_METHODS, STATIC_OPTIONS
 from flake8_jax.model.frames import Frame, stores_in
-from flake8_jax.model.signatures import declared_signature, given, named_parameters, static_keys
+from flake8_jax.model.signatures import declared_signature, given, static_keys
 from flake8_jax.model.values import UNKNOWN, Instance, Method
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
+from flake8_jax.source.syntax import named_parameters
 
 _MAX_INPUTS = 8  # more parameters would read worse than a pytree
 _OF_ARRAYS = arrays.ARRAY_ATTRIBUTES | arrays.STATIC_ATTRIBUTES | {"at"}
@@ -64,7 +64,7 @@ def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
     _check_movable(method)
     frames = facts.program.traced_by(method.jit)
     groups: dict[str, list[cst.CSTNode]] = {}
-    for this in liveness.mentions(method.node.body, declared_signature(method.node).positional[0]):
+    for this in scopes.mentions(method.node.body, declared_signature(method.node).positional[0]):
         read = _read_at(method, _evaluating(frames, this), this)
         groups.setdefault(_spelling(read), []).append(read)
     if len(groups) > _MAX_INPUTS:

@@ -36,9 +36,9 @@ from flake8_jax.model.values import (
     parts_of,
     transforms_of,
 )
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
+from flake8_jax.source import scopes
 from flake8_jax.source.outline import Kind
 
 _DYNAMIC = words("""
@@ -178,7 +178,7 @@ def _hides_self(frames: list[Frame], cls: Class) -> bool:
                 return True
     examined = {node for frame in frames for node in frame.values}
     own = {f.function.node.body: f for f in frames if f.function and f.method_of is cls}
-    mentions = [f.site(name) for body, f in own.items() for name in liveness.mentions(body, "self")]
+    mentions = [f.site(name) for body, f in own.items() for name in scopes.mentions(body, "self")]
     return not all(
         each.node in examined and isinstance(each.parent, cst.Attribute | cst.Arg)
         for each in mentions

@@ -32,7 +32,7 @@ _RELEASE = re.compile(r"\d{1,9}(?:\.\d{1,9})*")
 _Releases = Mapping[Version, Version]
 
 
-class Target(NamedTuple):
+class TargetRelease(NamedTuple):
     """The release that findings are about, and the oldest one that a fix must work on."""
 
     release: Version
@@ -46,33 +46,35 @@ class _Span(NamedTuple):
     source: Source
 
 
-def jax_target(module: Outline, settings: Settings, project: Project) -> Target:
+def jax_target(module: Outline, settings: Settings, project: Project) -> TargetRelease:
     releases = table().oldest_pythons
     if chosen := settings.jax_version:
         series = [each for each in releases if each[:2] == chosen]  # two numbers name a series
-        return Target(max(series, default=chosen), "set by jax-version", min(series or [chosen]))
+        return TargetRelease(
+            max(series, default=chosen), "set by jax-version", min(series or [chosen])
+        )
     return _target("jax", releases, module, project)
 
 
-def flax_target(module: Outline, settings: Settings, project: Project) -> Target:
+def flax_target(module: Outline, settings: Settings, project: Project) -> TargetRelease:
     """Among the releases that can be installed beside the project's JAX."""
     jax = jax_target(module, settings, project).release
     releases = {each.release: each.python for each in nnx_changes.RELEASES if each.jax <= jax}
     return _target("flax", releases, module, project)
 
 
-def _target(subject: str, releases: _Releases, module: Outline, project: Project) -> Target:
+def _target(subject: str, releases: _Releases, module: Outline, project: Project) -> TargetRelease:
     own = Source("this file", Rank.LOCK, formats.pins_in_code(module.text))
     folders = project.folders_around(str(module.path.parent)) if module.path else []
 
-    def choose() -> Target:
+    def choose() -> TargetRelease:
         levels = [[own], *(sources_in(folder, project) for folder in folders)]
         return _choose(subject, releases, levels)
 
     return project.remembered((subject, *releases, *folders, repr(own.pins)), choose)
 
 
-def _choose(subject: str, releases: _Releases, levels: list[list[Source]]) -> Target:
+def _choose(subject: str, releases: _Releases, levels: list[list[Source]]) -> TargetRelease:
     """`levels` has the checked file, and then the sources of each folder on the way up."""
     pythons, python_source = _pythons(levels)
     spans_of = partial(_spans, subject, releases, pythons)
@@ -92,11 +94,13 @@ def _choose(subject: str, releases: _Releases, levels: list[list[Source]]) -> Ta
     floor = min(filter(None, floors), default=()) if all(floors) or rank is Rank.MAIN else ()
     installable = _installable(releases, max(pythons))
     if chosen and rank is Rank.LOCK and chosen.source is not levels[0][0]:
-        return Target(chosen.newest, f"locked in {chosen.source.name}", floor)
+        return TargetRelease(chosen.newest, f"locked in {chosen.source.name}", floor)
     if chosen and chosen.oldest == chosen.newest:
-        return Target(chosen.newest, f"pinned in {chosen.source.name}", floor)
+        return TargetRelease(chosen.newest, f"pinned in {chosen.source.name}", floor)
     if chosen and chosen.newest != max(installable):
-        return Target(chosen.newest, f"the newest that is allowed by {chosen.source.name}", floor)
+        return TargetRelease(
+            chosen.newest, f"the newest that is allowed by {chosen.source.name}", floor
+        )
     if max(installable) < max(releases):
         why = f"the newest for Python {spelled(max(pythons))}, which is set in {python_source}"
     elif unread := next((each for level in levels for each in level if each.fault), None):
@@ -106,7 +110,7 @@ def _choose(subject: str, releases: _Releases, levels: list[list[Source]]) -> Ta
     else:
         setting = " or jax-version" if subject == "jax" else ""
         why = f"the newest release, since no pin{setting} names another"
-    return Target(max(installable), why, floor)
+    return TargetRelease(max(installable), why, floor)
 
 
 def _bounds(source: Source, subject: str) -> bool:

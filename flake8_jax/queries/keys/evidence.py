@@ -13,7 +13,7 @@ from flake8_jax.library import randomness
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Loop, Step, stores_in
 from flake8_jax.model.values import Container, is_jax, is_key, is_plain
-from flake8_jax.queries.keys import meant, results
+from flake8_jax.queries.keys import excuses, results
 from flake8_jax.queries.keys.collisions import Collision, Overlap
 from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Branch
@@ -31,7 +31,9 @@ class Verdict(enum.IntEnum):
 def of_collision(collision: Collision, *, is_slip: bool) -> Verdict:
     """`is_slip` says that a key was split off for one of the two uses, and is never read."""
     first, second, is_one_pass = collision.first.use, collision.second.use, not collision.carry
-    if is_one_pass and (meant.are_aligned(first, second) or meant.are_alternatives(first, second)):
+    if is_one_pass and (
+        excuses.are_aligned(first, second) or excuses.are_alternatives(first, second)
+    ):
         return Verdict.MEANT
     if is_slip and Overlap.KEY in collision.overlaps:
         return Verdict.HARMFUL
@@ -104,7 +106,7 @@ def of_repeat(repeat: Redraw) -> Verdict:
 
 
 def _of_loop(use: KeyUse, loop: Repeater) -> Verdict:
-    if meant.aligns_its_items(use, loop):
+    if excuses.aligns_its_items(use, loop):
         return Verdict.MEANT
     matters = use.is_needed and (isinstance(loop, Call) or _each_pass_counts(use, loop))
     return Verdict.HARMFUL if matters else Verdict.UNPROVEN

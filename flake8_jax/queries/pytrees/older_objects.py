@@ -12,9 +12,10 @@ from flake8_jax.library import state
 from flake8_jax.library.names import last_part
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.lattice import element_of
-from flake8_jax.model.signatures import named_parameters, signature_of
+from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import Container, External, Instance, Partial, Value
 from flake8_jax.queries.facts import Facts
+from flake8_jax.source.syntax import named_parameters
 
 _PARTS = (Op.FIELD, Op.METHOD, Op.INDEX, Op.ITEM, Op.CHANGED, Op.UPDATE)
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from flake8_jax import limits
-from flake8_jax.queries import liveness
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 from flake8_jax.source.statements import Import
@@ -131,8 +130,8 @@ def _is_function_body(step: tuple[cst.CSTNode, cst.CSTNode]) -> bool:
 
 def _has_variable(scope: cst.CSTNode, name: str) -> bool:
     if type(scope) is cst.ClassDef:
-        return bool(liveness.binders(scope.body, name))
-    return isinstance(scope, _SCOPES) and liveness.is_local(scope, name)
+        return bool(scopes.binders(scope.body, name))
+    return isinstance(scope, _SCOPES) and scopes.is_local(scope, name)
 
 
 def _local_binders(scope: cst.CSTNode, name: str) -> list[cst.CSTNode]:
@@ -149,7 +148,7 @@ def _binders(code: cst.CSTNode, name: str) -> list[cst.CSTNode]:
     if isinstance(code, cst.FunctionDef | cst.ClassDef):
         return [code] if code.name.value == name else []
     found: list[cst.CSTNode] = []
-    for node in liveness.binders(code, name):
+    for node in scopes.binders(code, name):
         aliases = [each for each in syntax.children(node) if type(each) is cst.ImportAlias]
         found += [each for each in aliases if bound_by(each) == name] or [node]
     return found

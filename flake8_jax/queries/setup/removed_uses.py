@@ -11,7 +11,7 @@ import libcst as cst
 from flake8_jax.library import jax_config
 from flake8_jax.library.removals import Fit, Removal, option_row, table
 from flake8_jax.model.values import External
-from flake8_jax.project.pins.targets import Target, jax_target
+from flake8_jax.project.pins.targets import TargetRelease, jax_target
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import ImportedNames, full_name, string_of
 from flake8_jax.queries.setup.patches import Patches
@@ -49,7 +49,7 @@ class RemovedUses:
         self.guards = VersionGuards(module, self.names, facts.project)
 
     @cached_property
-    def target(self) -> Target:
+    def target(self) -> TargetRelease:
         return jax_target(self._facts.module, self._facts.settings, self._facts.project)
 
     def suspects(self) -> list[Unit]:

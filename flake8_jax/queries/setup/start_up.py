@@ -10,13 +10,13 @@ from flake8_jax import limits
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.library import jax_config
 from flake8_jax.model.frames import Call, Context, Frame
-from flake8_jax.model.signatures import named_parameters
 from flake8_jax.model.values import Array, Library
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind, Outline, Unit, has_a_cell_mark
 from flake8_jax.source.piece import Site, piece_of
 from flake8_jax.source.statements import Import
+from flake8_jax.source.syntax import named_parameters
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "*.dist-info")
 

@@ -7,9 +7,8 @@ import libcst as cst
 
 from flake8_jax.library.names import is_jax, last_part, words
 from flake8_jax.project.project import Project
-from flake8_jax.queries import liveness
 from flake8_jax.queries.setup.imported_names import ImportedNames, bound_by, string_of
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.piece import Site, piece_of
 
@@ -64,7 +63,7 @@ class VersionGuards:
         """As a variable or an attribute, other than where it is defined."""
         return [
             Site(node, unit)
-            for unit in liveness.units_with(self._module, name)
+            for unit in scopes.units_with(self._module, name)
             for node, parent in piece_of(unit).parents.items()
             if type(node) is cst.Name and node.value == name
             if getattr(parent, "name", None) is not node

@@ -20,11 +20,12 @@ from flake8_jax.model.values import (
     transforms_of,
     unwrap,
 )
-from flake8_jax.queries import frequency, liveness
+from flake8_jax.queries import frequency
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.queries.timing.regions import Region, Regions
 from flake8_jax.queries.timing.unfinished_work import within
+from flake8_jax.source import scopes
 
 
 class ColdCall(NamedTuple):
@@ -167,7 +168,7 @@ def _is_never_named(frame: Frame, function: Function) -> bool:
     unit = frame.unit
     if unit.decorated or unit.binds != [function.name] or unit.owner:
         return False
-    return len(liveness.units_with(unit.module, function.name)) == 1
+    return len(scopes.units_with(unit.module, function.name)) == 1
 
 
 def _differ(one: Call, other: Call) -> bool:

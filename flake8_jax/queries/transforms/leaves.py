@@ -14,7 +14,7 @@ from flake8_jax.library.transforms import PYTREE_PARTIAL
 from flake8_jax.limits import MAX_PARTS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call
-from flake8_jax.model.signatures import named_parameters, signature_of
+from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import (
     UNKNOWN,
     Argument,
@@ -41,6 +41,7 @@ from flake8_jax.queries.transforms import applications, evidence, specs
 from flake8_jax.queries.transforms.applications import Application
 from flake8_jax.semantics import array_calls, dtypes, shapes, tracers
 from flake8_jax.source.outline import Kind
+from flake8_jax.source.syntax import named_parameters
 
 # A class with one of these is, or is meant to be, a pytree or an array.
 _PROTOCOLS = words("""

@@ -6,9 +6,9 @@ import libcst as cst
 
 from flake8_jax.fixes import jax_numpy
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
-from flake8_jax.queries import concretization
-from flake8_jax.queries.concretization import Requirement
-from flake8_jax.queries.tracing import could_be_static, is_surely_traced
+from flake8_jax.queries.tracing import concretization
+from flake8_jax.queries.tracing.branches import could_be_static, is_surely_traced
+from flake8_jax.queries.tracing.concretization import Requirement
 from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
 
 _REMEDIES = {

@@ -6,8 +6,8 @@ import libcst as cst
 
 from flake8_jax.fixes import arrays
 from flake8_jax.library import numerics
-from flake8_jax.queries import discarding
 from flake8_jax.queries.frequency import is_on_host
+from flake8_jax.queries.tracing import discarding
 from flake8_jax.rules.base import Rule, callee_name
 from flake8_jax.source import cells
 

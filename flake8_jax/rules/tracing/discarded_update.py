@@ -6,7 +6,7 @@ import libcst as cst
 
 from flake8_jax.fixes import arrays
 from flake8_jax.library.arrays import UPDATE_METHODS
-from flake8_jax.queries import discarding
+from flake8_jax.queries.tracing import discarding
 from flake8_jax.rules.base import Rule
 from flake8_jax.source import cells, syntax
 

@@ -6,8 +6,8 @@ import libcst as cst
 
 from flake8_jax.dataflow.building import node_of
 from flake8_jax.fixes import sizes
-from flake8_jax.queries import static_sizes
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.tracing import static_sizes
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 

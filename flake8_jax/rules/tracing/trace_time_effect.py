@@ -8,7 +8,7 @@ from flake8_jax.dataflow.building import graph_of
 from flake8_jax.fixes import printing
 from flake8_jax.library import randomness, timing
 from flake8_jax.model.frames import Call, Tracing
-from flake8_jax.queries import host_effects
+from flake8_jax.queries.tracing import host_effects
 from flake8_jax.rules.base import Calls, Rule, callee_name
 
 _PRINTS = {"builtins.print", "jax.debug.print"}

@@ -4,7 +4,7 @@ import libcst as cst
 
 from flake8_jax.model.lattice import element_of
 from flake8_jax.model.values import Array, Container, Level, is_number, level_of
-from flake8_jax.queries.tracing import could_be_static, decides_a_branch, is_surely_traced
+from flake8_jax.queries.tracing.branches import could_be_static, decides_a_branch, is_surely_traced
 from flake8_jax.rules.base import Rule
 
 _BRANCH = "Use jnp.where or lax.cond"

@@ -2,8 +2,8 @@
 
 import libcst as cst
 
-from flake8_jax.queries import donation
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.tracing import donation
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 

@@ -8,7 +8,7 @@ from flake8_jax.finding import Edit, NoFixError, Position, Range
 from flake8_jax.source.splice import Lines
 
 
-class Row(NamedTuple):
+class ExcerptLine(NamedTuple):
     text: str
     # How many characters were taken out of it: indentation, a prompt, or the `# ` of a magic.
     cut: int = 0
@@ -17,7 +17,7 @@ class Row(NamedTuple):
 class Excerpt:
     """`rows` start at line `first` of their home. A new line there needs `margin` in front."""
 
-    def __init__(self, rows: Iterable[Row], first: int = 1, margin: str = "") -> None:
+    def __init__(self, rows: Iterable[ExcerptLine], first: int = 1, margin: str = "") -> None:
         self.rows = list(rows)
         self.first = first
         self.margin = margin
@@ -25,7 +25,7 @@ class Excerpt:
 
     @classmethod
     def of(cls, home: Lines, first: int, last: int) -> Self:
-        return cls((Row(home.line(number)) for number in range(first, last + 1)), first)
+        return cls((ExcerptLine(home.line(number)) for number in range(first, last + 1)), first)
 
     @cached_property
     def lines(self) -> Lines:
@@ -38,7 +38,7 @@ class Excerpt:
 
     def without(self, margin: str, width: Callable[[str], int]) -> Self:
         """With `width(text)` characters cut from the front of each row."""
-        rows = (Row(text[width(text) :], cut + width(text)) for text, cut in self.rows)
+        rows = (ExcerptLine(text[width(text) :], cut + width(text)) for text, cut in self.rows)
         return type(self)(rows, self.first, self.margin + margin)
 
     def dedented(self) -> Self:
@@ -77,7 +77,7 @@ class Excerpt:
 
     def _is_bare(self, line: int) -> bool:
         """A blank line often has no margin."""
-        return self.rows[line - 1 : line] == [Row("")]
+        return self.rows[line - 1 : line] == [ExcerptLine("")]
 
     def _check_margins(self, first: int, last: int) -> None:
         """Rewritten lines all get one margin, which would change a row that has another."""

@@ -7,7 +7,7 @@ from itertools import pairwise
 from flake8_jax.library.ipython import INSTALL, RUNNING_MAGICS
 from flake8_jax.source.document import Script
 from flake8_jax.source.notebooks.cell import Cell
-from flake8_jax.source.notebooks.excerpt import Excerpt, Row
+from flake8_jax.source.notebooks.excerpt import Excerpt, ExcerptLine
 from flake8_jax.source.notebooks.notebook import PythonNotebook
 from flake8_jax.source.notebooks.scanning import logical_lines
 from flake8_jax.source.parsing import syntax_error
@@ -59,6 +59,6 @@ def _uncommented(cell: Excerpt) -> Excerpt:
         magic = (_COMMENT_MARK if is_continued else _COMMENTED_MAGIC).match(text)
         if magic:
             start, end = magic.span("mark")
-            rows[index] = Row(text[:start] + text[end:], end - start)
+            rows[index] = ExcerptLine(text[:start] + text[end:], end - start)
         is_continued = bool(magic) and text.endswith("\\")
     return Excerpt(rows, cell.first)

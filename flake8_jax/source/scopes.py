@@ -1,4 +1,7 @@
-"""Where a variable is bound and read. It looks at the text, so at every branch."""
+"""Where a variable is bound and read, by syntax alone.
+
+Unlike the value graph, this sees code that is ruled out or never runs. Fixes need that.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,12 +9,10 @@ from functools import cache, cached_property, lru_cache
 
 import libcst as cst
 
-from flake8_jax.model.frames import Frame
-from flake8_jax.model.signatures import named_parameters
-from flake8_jax.queries.timeit_bodies import timeit_body
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
+from flake8_jax.source.timeit_bodies import timeit_body
 
 _Suite = cst.IndentedBlock | cst.SimpleStatementLine | cst.SimpleStatementSuite | cst.Module
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
@@ -191,11 +192,11 @@ def reads(root: cst.CSTNode, name: str) -> list[cst.Name]:
     return list(_variables(root).reads.get(name, ()))
 
 
-def is_ever_read(frame: Frame, name: str) -> bool:
-    """In the frame's outermost function, or anywhere in the module for module code."""
-    if frame.function:
-        return any(name in _variables(each).reads for each in piece_of(frame.unit).statements)
-    return _globals(frame.unit.module).is_read(name)
+def is_ever_read(unit: Unit, name: str, *, is_in_function: bool) -> bool:
+    """Whether the unit's function reads a name; for module code, whether the module does."""
+    if is_in_function:
+        return any(name in _variables(each).reads for each in piece_of(unit).statements)
+    return _globals(unit.module).is_read(name)
 
 
 def units_with(module: Outline, word: str) -> Sequence[Unit]:
@@ -286,7 +287,7 @@ def is_bound_before(site: Site, name: str) -> bool:
             if block.first_bound.get(name, len(node.body)) < block.positions[child]:
                 return True
         elif isinstance(node, cst.FunctionDef | cst.Lambda):
-            return any(each.name.value == name for each in named_parameters(node))
+            return any(each.name.value == name for each in syntax.named_parameters(node))
         elif type(node) is cst.For and child is node.body and name in _bound_by(node):
             return True
     return _is_bound_by_earlier_unit(site.unit, name)

@@ -23,10 +23,9 @@ from flake8_jax.model.values import (
     Tree,
     is_plain,
 )
-from flake8_jax.queries import liveness
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.timing.regions import Regions
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import CONSTRUCTORS
 from flake8_jax.source.piece import Site
 
@@ -115,9 +114,9 @@ def _is_record(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
     if type(root) is not cst.Name:
         return False
     function = call.frame.function
-    is_outer = function is not None and not liveness.is_local(function.node, root.value)
+    is_outer = function is not None and not scopes.is_local(function.node, root.value)
     statement = call.frame.site(call.site.ancestors()[0])
-    return is_outer or root is not receiver or liveness.is_read_after(statement, root.value)
+    return is_outer or root is not receiver or scopes.is_read_after(statement, root.value)
 
 
 def _only_returns(method: Frame) -> bool:

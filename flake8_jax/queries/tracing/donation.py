@@ -12,7 +12,7 @@ from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.library.names import words
 from flake8_jax.model.frames import Call, Frame, Return, Step
 from flake8_jax.model.values import Array, is_jax, is_plain, is_unknown
-from flake8_jax.queries.tracing import is_on_a_flag
+from flake8_jax.queries.tracing.branches import is_on_a_flag
 from flake8_jax.source.piece import Site
 
 _STILL_READABLE = words("is_deleted sharding aval delete apply_fn tx keys")

@@ -7,8 +7,8 @@ from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Array, External, Function, is_jax, is_plain
-from flake8_jax.queries import concretization
-from flake8_jax.queries.concretization import Requirement
+from flake8_jax.queries.tracing import concretization
+from flake8_jax.queries.tracing.concretization import Requirement
 from flake8_jax.semantics import dtypes
 
 _SIZE_NEEDS = (Requirement.NUMBER, Requirement.RANGE, Requirement.SIZE)

@@ -1,0 +1,1 @@
+"""Questions about what tracing forbids, drops or deletes."""
