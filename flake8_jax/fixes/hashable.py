@@ -15,7 +15,7 @@ from flake8_jax.model.values import Container, Value, parts_of
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import JitArgument
-from flake8_jax.source import syntax
+from flake8_jax.source import scopes, syntax
 from flake8_jax.source.piece import Site, piece_of
 from flake8_jax.source.syntax import named_parameters
 

@@ -46,7 +46,7 @@ def flake8(folder, *arguments, stdin=None):
     found = defaultdict(list)
     for line in done.stdout.splitlines():
         path, row, column, code, message = line.split("|", 4)
-        found[Path(path)].append((int(row), int(column), code, message))
+        found[Path(path)].append((int(row), int(column), code, message.replace("./", "")))
     return {path: sorted(rows) for path, rows in found.items()}
 
 
@@ -85,7 +85,12 @@ def test_the_working_directory_changes_no_finding(project):
     root, _ = project
     outside = flake8(root.parent, "-j1", root.name)
     assert outside
-    assert {name.relative_to(root.name): rows for name, rows in outside.items()} == flake8(root)
+    # A message cites another file by its path from the working directory.
+    found = {
+        name.relative_to(root.name): [(*r[:3], r[3].replace(f"{root.name}/", "")) for r in rows]
+        for name, rows in outside.items()
+    }
+    assert found == flake8(root)
 
 
 def test_imported_modules_are_read_and_never_run(tmp_path):

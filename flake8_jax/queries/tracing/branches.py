@@ -8,12 +8,13 @@ from flake8_jax.dataflow import calls, conditions, origins, uses
 from flake8_jax.dataflow.building import call_node, graph_of, node_of
 from flake8_jax.dataflow.conditions import Condition, Relation
 from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Node, Op
+from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.dataflow.order import step_before
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Frame, Role, Step
 from flake8_jax.model.values import (
     BOOL,
+    Either,
     External,
     is_jax,
     is_plain,
@@ -60,7 +61,16 @@ def _is_surely_entered(frame: Frame) -> bool:
     callers = [call for call in frame.callers if call.context.tracing]
     if len(callers) < len(frame.callers) or not callers:
         return True  # tracing starts here
-    return any(_is_surely_reached(call) or _is_an_optional_part(call) for call in callers)
+    chosen = [call for call in callers if not _has_a_jax_twin(call)]
+    return any(_is_surely_reached(call) or _is_an_optional_part(call) for call in chosen)
+
+
+def _has_a_jax_twin(call: Call) -> bool:
+    """Whether a flag picks the callee, and may pick a function of JAX's in its place."""
+    node = call_node(call) if type(call.callee) is Either else None
+    callee = node.input(Slot.CALLEE) if node else None
+    options = [each.value for each in origins.alternatives(callee)] if callee else []
+    return any(type(each) is External and each.name.startswith("jax.") for each in options)
 
 
 def _is_an_optional_part(call: Call) -> bool:
