@@ -11,10 +11,12 @@ from flake8_jax.source.timeit_bodies import timeit_body
 def has_imported_jax(editor: Editor, at: cst.CSTNode) -> bool:
     """Whether some module of JAX is surely imported by then, at the top or in the same scope."""
     module, unit = editor.module, editor.frame.unit
+    visible = (None, timeit_body(module, unit.first))
     for earlier in module.units:
         is_plain = earlier.kind is Kind.IMPORT and earlier.last < unit.first
-        if is_plain and any(_is_of_jax(each.module) for each in earlier.imports):
-            return timeit_body(module, earlier.first) in (None, timeit_body(module, unit.first))
+        has_jax = is_plain and any(_is_of_jax(each.module) for each in earlier.imports)
+        if has_jax and timeit_body(module, earlier.first) in visible:
+            return True
     function = editor.frame.function
     lines = function.node.body if function else None
     if type(lines) is not cst.IndentedBlock:
