@@ -18,7 +18,7 @@ _COMBINING = (Op.OPERATOR, Op.RECORD, Op.METHOD, Op.INDEX, Op.PHI)
 
 def sizes_in_call(call: Call) -> list[cst.CSTNode]:
     """The arguments that hold a JAX array where a Python number is needed."""
-    if call.method_name in ("item", "tolist") and call.receiver:
+    if call.method_name == "item" and call.receiver:
         value = call.frame.value(call.receiver)
         return [call.receiver] if is_jax(value) and dtypes.of(value).kind != "float" else []
     given = [

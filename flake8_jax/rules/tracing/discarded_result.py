@@ -15,6 +15,7 @@ from flake8_jax.source import cells
 class DiscardedResult(Rule):
     code = "JAX508"
     spares_tests = True
+    callers_decide = True
     raises = True  # a call that is there only to raise
 
     def visit_Expr(self, node: cst.Expr) -> None:
