@@ -74,16 +74,21 @@ def _are_apart(collision: Collision) -> bool:
     if collision.carry:
         loop = collision.carry.loop or first.step.context.loop
         return not conditions.on_every_pass(first.step, loop)
-    found = [each for each in results.consequences(first.node) if not results.binds_a_name(each)]
-    if found and not any(_shares_a_path(each.anchor, second.step) for each in found):
+    is_read = any(results.readings(first.node))
+    anchors = (each.anchor for each in results.readings(first.node))
+    if is_read and not any(_shares_a_path(each, second.step) for each in anchors):
         return True
     is_a_run = not _is_a_sampler(collision.first) or first.usage is Usage.UNSEEN
     if not are_near(collision.first.taker.node.anchor, collision.second.taker.node.anchor):
-        is_apart = is_a_run or bool(found)
+        is_apart = is_a_run or is_read
     else:
-        is_worked_out = bool(found) and (is_a_run or any(map(uses.is_computation, found)))
-        is_over = is_worked_out and all(each.anchor.index < second.step.index for each in found)
-        is_apart = (is_over and first.step.frame.function is None) or _try_settings(first, second)
+        is_over = (
+            is_read
+            and first.step.frame.function is None
+            and (is_a_run or any(map(uses.is_computation, results.readings(first.node))))
+            and all(each.anchor.index < second.step.index for each in results.readings(first.node))
+        )
+        is_apart = is_over or _try_settings(first, second)
         is_apart = is_apart and results.is_only_shown(first.node)
     return is_apart and not results.meet(first.node, second.node)
 

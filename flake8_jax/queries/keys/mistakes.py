@@ -56,6 +56,7 @@ class Mistakes:
         self._facts = facts
         self._tree = facts[KeyTree]
         self._key_uses = facts[KeyUses]
+        self._collisions: dict[Step, list[Collision]] = {}
         self._found: dict[Step, list[Reuse]] = {}
         self._reported: dict[Frame, list[Reuse]] = {}
 
@@ -63,11 +64,23 @@ class Mistakes:
         """Every reuse in a frame, even those that are meant."""
         if frame.steps[0] not in self._found:
             uses = self._key_uses.of(frame)
-            kept = list(keeping.kept_keys(self._key_uses, frame)) if uses else []
             found = [self._repeated(each) for each in repeats(uses) if not each.is_reseeded]
-            found += map(self._collided, Collisions(self._tree, uses, kept))
+            found += map(self._collided, self._collisions_in(frame))
             self._found[frame.steps[0]] = found
         return self._found[frame.steps[0]]
+
+    def _collisions_in(self, frame: Frame) -> list[Collision]:
+        if frame.steps[0] not in self._collisions:
+            uses = self._key_uses.of(frame)
+            kept = list(keeping.kept_keys(self._key_uses, frame)) if uses else []
+            self._collisions[frame.steps[0]] = list(Collisions(self._tree, uses, kept))
+        return self._collisions[frame.steps[0]]
+
+    def kept_to_report(self, frame: Frame) -> list[Reuse]:
+        """Those of `to_report` that keep a spent key. Judging is dear, and few frames keep one."""
+        if all(each.second.use.usage is not Usage.KEEP for each in self._collisions_in(frame)):
+            return []
+        return [each for each in self.to_report(frame) if each.is_kept]
 
     def to_report(self, frame: Frame) -> list[Reuse]:
         """The worst one for each place, but none that another mistake explains."""
@@ -98,10 +111,10 @@ class Mistakes:
         """Whether the function that first uses the key also hands it back, which is JAX402."""
         home = reuse.uses[0].step.frame
         return any(
-            each.is_kept and each.verdict is Verdict.HARMFUL and each.first.step is step
+            each.verdict is Verdict.HARMFUL and each.first.step is step
             for step in steps_to(reuse.first.consumer.node)[:2]
             if step.frame.steps is not home.steps
-            for each in self.to_report(step.frame)
+            for each in self.kept_to_report(step.frame)
         )
 
     def _repeated(self, repeat: Redraw) -> Reuse:

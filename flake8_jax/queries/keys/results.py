@@ -1,8 +1,7 @@
 """What becomes of the numbers that a call draws."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
@@ -49,17 +48,19 @@ def _stands_in_for_what_is_given(draw: Node) -> bool:
     return False
 
 
-def final_uses(found: Iterable[Use]) -> list[Use]:
+def final_uses(found: Iterable[Use]) -> Iterator[Use]:
     """Those that read numbers and make no others. A global counts if it is left for others."""
-    every = list(found)
-    readers = Counter(use.node for use in every if not binds_a_name(use))
-    return [
-        use
-        for use in every
-        if not _only_computes(use) and use.kind is not UseKind.METADATA
-        if not (use.step.frame.script and binds_a_name(use))
-        or (not readers[use.node] and is_last_binding(use.step))
-    ]
+    read, globals_bound = set(), []
+    for use in found:
+        if not binds_a_name(use):
+            read.add(use.node)
+        if _only_computes(use) or use.kind is UseKind.METADATA:
+            continue
+        if use.step.frame.script and binds_a_name(use):
+            globals_bound.append(use)
+        else:
+            yield use
+    yield from (use for use in globals_bound if use.node not in read and is_last_binding(use.step))
 
 
 def binds_a_name(use: Use) -> bool:
@@ -75,18 +76,27 @@ def is_last_binding(store: Step) -> bool:
     return last is value or store.context.loop is not None or store.context.guard is not None
 
 
-@memoised()
-def consequences(draw: Node) -> list[Use]:
+def consequences(draw: Node) -> Iterator[Use]:
     """The uses of a draw, and of all that is computed from it, by unseen code too."""
-    return list(uses.uses(draw, lambda use: uses.is_computation(use) or use.kind is UseKind.UNSEEN))
+    return itertools.tee(_unread_consequences(draw))[1]
+
+
+@memoised()
+def _unread_consequences(draw: Node) -> Iterator[Use]:
+    """Only its copies are read, so each use is found once, and none before a question needs it."""
+    found = uses.uses(draw, lambda use: uses.is_computation(use) or use.kind is UseKind.UNSEEN)
+    return itertools.tee(found)[0]
+
+
+def readings(draw: Node) -> Iterator[Use]:
+    """The consequences that do more than give a value a name."""
+    return itertools.filterfalse(binds_a_name, consequences(draw))
 
 
 def meet(one: Node, other: Node) -> bool:
     """Whether anything is computed from both draws, or one statement returns or stores both."""
-    ours, theirs = (
-        {(use.user or use.step, use.via) for use in consequences(each) if not binds_a_name(use)}
-        for each in (one, other)
-    )
+    ours = {(use.user or use.step, use.via) for use in readings(one)}
+    theirs = ((use.user or use.step, use.via) for use in readings(other))
     return _own(other) in ours or not ours.isdisjoint(theirs)
 
 

@@ -26,7 +26,7 @@ class SpentKeyKept(Rule):
         mistakes = self.facts[Mistakes]
         for frame in self.facts[KeyUses].frames():
             self.frame, self.context = frame, frame.context
-            for reuse in (each for each in mistakes.to_report(frame) if each.is_kept):
+            for reuse in mistakes.kept_to_report(frame):
                 self.report(
                     reuse.second.consumer.node.site,
                     self._message(reuse),
