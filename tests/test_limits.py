@@ -150,7 +150,7 @@ def test_findings_do_not_depend_on_what_is_kept_for_importers(tmp_path, monkeypa
         "def other(x):\n    return jax.jit(abs)(x)\n"
     )
     first, second = "import steps\nsteps.other(1)\n", "import steps\nsteps.step(1, [2])\n"
-    for limit in ("_MAX_PARSED_CHARACTERS", "_MAX_KEPT_CHARACTERS"):
+    for limit in ("_MAX_TRANSLATED_CHARACTERS", "_MAX_KEPT_CHARACTERS"):
         monkeypatch.setattr(project, limit, 0)
         shared = project.Project()
         outline = shared.outline_of(tmp_path / "steps.py")
@@ -159,4 +159,4 @@ def test_findings_do_not_depend_on_what_is_kept_for_importers(tmp_path, monkeypa
         found = engine.check(second, tmp_path / "b.py", Settings(), project=shared)
         assert [each.code for each in found] == ["JAX103"]
         is_kept = shared.outline_of(tmp_path / "steps.py") is outline
-        assert is_kept == (limit == "_MAX_PARSED_CHARACTERS")
+        assert is_kept == (limit == "_MAX_TRANSLATED_CHARACTERS")

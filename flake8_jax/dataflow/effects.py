@@ -13,13 +13,17 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
+
+import libcst as cst
 
 from flake8_jax.dataflow import calls, origins
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.graph import Mention
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Key, Node, Op, Slot, Variable, is_from_outside
+from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.library import randomness, timing
 from flake8_jax.library.names import JAX_LIBRARIES, words
 from flake8_jax.library.state import REPORTING
@@ -121,7 +125,7 @@ def writes(steps: Iterable[Step]) -> Iterator[Write]:
 def outer_writes(frame: Frame) -> Sequence[Write]:
     """A function's writes to what was there before its call, once for each store and object."""
     found: dict[object, Write] = {}
-    for write in writes(frame.steps):
+    for write in writes(filterfalse(_binds_a_local, frame.steps)):
         if isinstance(write.key, Variable):
             if write.key.scope is not frame:
                 found.setdefault(write.store, write)
@@ -129,6 +133,13 @@ def outer_writes(frame: Frame) -> Sequence[Write]:
             for owner in filter(_is_older, origins.containers(write.owner)):
                 found.setdefault((write.store, owner), write._replace(owner=owner))
     return list(found.values())
+
+
+def _binds_a_local(step: Step) -> bool:
+    """A test that needs no graph. Most functions store nothing else, and so never get one."""
+    if type(step) is not Store or step.in_place or type(step.node) is not cst.Name:
+        return False
+    return variable_of(step.frame, step.node.value).scope is step.frame
 
 
 def _is_older(node: Node) -> bool:

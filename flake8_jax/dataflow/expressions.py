@@ -10,7 +10,12 @@ import libcst as cst
 from flake8_jax.dataflow import records
 from flake8_jax.dataflow.graph import Graph, Mention, Spelling
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot, Variable
-from flake8_jax.dataflow.variables import field_key, variable_of, variable_outside_comprehensions
+from flake8_jax.dataflow.variables import (
+    comprehension_names,
+    field_key,
+    variable_of,
+    variable_outside_comprehensions,
+)
 from flake8_jax.model.frames import Frame, Loop, Merge, Step
 from flake8_jax.model.values import Const, External, Member, Method, Module
 from flake8_jax.source import syntax
@@ -27,6 +32,7 @@ class ExpressionNodes:
         self.frame: Frame = graph.frames[0]
         self.step: Step = graph.steps[0]
         self._variables: dict[str, Variable] = {}
+        self._comprehension_names = comprehension_names(self.frame) if self.frame.function else ()
         self._indexed: dict[tuple[Node, ...], Node] = {}
 
     def of(self, syntax: cst.CSTNode) -> Node:
@@ -88,7 +94,8 @@ class ExpressionNodes:
         if syntax.value in _KEYWORDS:
             return self.make(Op.CONSTANT, syntax)
         variable = self.variable(syntax.value)
-        if variable.scope is self.frame and not self._is_in_its_comprehension(syntax.value):
+        is_hidden = variable.scope is self.frame and syntax.value in self._comprehension_names
+        if is_hidden and not self._is_in_its_comprehension(syntax.value):
             variable = variable_outside_comprehensions(self.frame, syntax.value)
         node = self.graph.variable(variable, self.step.index, self.spelling(syntax))
         self.graph.mentions.append(Mention(node, syntax, self.step, None, variable))

@@ -29,9 +29,9 @@ def variable_of(frame: Frame, name: str) -> Variable:
 
 def variable_outside_comprehensions(frame: Frame, name: str) -> Variable:
     """The variable that a name means where no comprehension of the frame hides it."""
-    scopes = list(frame.enclosing())
-    is_hidden = frame.function is not None and name in _comprehension_names(frame)
-    return _first_to_bind(scopes[1:] if is_hidden else scopes, frame, name)
+    if frame.function and name in comprehension_names(frame):
+        return _first_to_bind(frame.function.closure.enclosing(), frame, name)
+    return variable_of(frame, name)
 
 
 def _first_to_bind(scopes: Iterable[Frame], frame: Frame, name: str) -> Variable:
@@ -50,7 +50,7 @@ def _locals(frame: Frame) -> set[str]:
 
 
 @memoised()
-def _comprehension_names(frame: Frame) -> set[str]:
+def comprehension_names(frame: Frame) -> set[str]:
     """Names that only a frame's comprehensions bind."""
     inside: set[str] = set()
     outside = set(frame.parameters)
@@ -120,4 +120,4 @@ def _assigned_outside(frame: Frame) -> tuple[Location, ...]:
 
 
 def _may_be_an_alias(store: Store) -> bool:
-    return not store.in_place and not isinstance(store.whole, cst.Dict | cst.List | cst.Call)
+    return not store.in_place and type(store.whole) not in (cst.Dict, cst.List, cst.Call)

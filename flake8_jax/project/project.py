@@ -28,7 +28,8 @@ from flake8_jax.source.statements import Import
 _Answer = TypeVar("_Answer")
 
 # These bound memory, and never change a finding.
-_MAX_PARSED_CHARACTERS = 1_000_000  # as trees and nodes, about 60 bytes each
+_MAX_PARSED_CHARACTERS = 1_000_000  # as Python's trees, about 30 bytes each
+_MAX_TRANSLATED_CHARACTERS = 2_000_000  # as nodes, which take about as much
 _MAX_KEPT_CHARACTERS = 5_000_000  # with their outlines, about ten bytes each
 _MAX_REMEMBERED = 1000
 
@@ -225,14 +226,15 @@ class Project:
             yield
         finally:
             is_full = self.disk.characters_read > _MAX_KEPT_CHARACTERS
-            size = sum(len(module.text) for module in self._parsed)
-            for module in list(self._parsed):
+            parsed = translated = 0
+            for module in reversed(list(self._parsed)):
+                parsed += len(module.text) if module.tree else 0
+                translated += module.translated
                 is_outdated = self._outlines.get(str(module.path)) is not module
-                if is_full or is_outdated or size > _MAX_PARSED_CHARACTERS:
-                    size -= len(module.text)
+                if is_full or is_outdated or translated > _MAX_TRANSLATED_CHARACTERS:
                     module.slim()
                     del self._parsed[module]
-                elif not keeps_trees:
+                elif not keeps_trees or parsed > _MAX_PARSED_CHARACTERS:
                     module.tree = None
             if is_full or self._ran_out_of_stack:
                 self.release()

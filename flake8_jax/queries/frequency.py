@@ -88,7 +88,7 @@ def _may_stop(loop: Loop) -> bool:
 def repeats(step: Step) -> Sequence[Repeat]:
     """The loops that run a step again outside any trace, innermost first."""
     frame = step.frame
-    if step.context.staged or is_test(frame) or conditions.first_time_only(step):
+    if step.context.staged or is_test(frame):
         return ()
     own = [loop for loop in order.repeating_loops(step) if variation.passes(loop) not in (0, 1)]
     found: dict[Loop, Repeat] = {}
@@ -100,6 +100,8 @@ def repeats(step: Step) -> Sequence[Repeat]:
             repeat = Repeat(loop, (*via, call), (*loops, *reversed(own)))
             if loop not in found and not _picks_the_callee(Repeat(loop, via, loops), call):
                 found[loop] = repeat
+    if not found or conditions.first_time_only(step):
+        return ()
     return [each for each in found.values() if not _picks_the_pass(each, step)][:MAX_REPEATS]
 
 

@@ -82,6 +82,7 @@ class Outline:
         self.global_names: set[str] = set()
         self.units: list[Unit] = []
         self.tree: ast.Module | None = None  # large, so not kept for long
+        self.translated = 0  # characters, in the units that have nodes
 
     @cached_property
     def binders(self) -> dict[str, list[Unit]]:
@@ -154,7 +155,7 @@ class Outline:
 
     def slim(self) -> None:
         """Drop what is large and can be worked out again, a unit at a time."""
-        self.tree = None
+        self.tree, self.translated = None, 0
         vars(self).pop("noqa", None)
         for unit in self.all_units():
             unit.piece = None

@@ -19,6 +19,7 @@ _BRIEF_WIDTH = 40
 class Piece:
     def __init__(self, unit: Unit) -> None:
         self._module = unit.module
+        unit.module.translated += len(unit.text)
         self.layout = layout.Layout(unit)
         self.is_unread = unit.first > limits.MAX_LINES
         written = [] if self.is_unread else parsing.statements_of(unit)

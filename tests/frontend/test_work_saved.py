@@ -73,14 +73,37 @@ def test_imported_code_is_not_run_again_and_again_past_the_limit(write, monkeypa
     assert ([each.code for each in found], runs.count("apply")) == (["JAX502"], 2)
 
 
+def calls_to_check(text):
+    engine.check(text, None, Settings())  # imports the rules
+    with cProfile.Profile() as profile:
+        assert engine.check(text, None, Settings())
+    return pstats.Stats(profile).total_calls
+
+
 def test_laps_that_share_one_start_take_linear_work():
     def calls_for(laps):
         text = "import time, jax\nf = jax.jit(lambda x: x * 2)\nx = jax.numpy.ones(3)\n"
         text += "start = time.time()\n"
         text += "".join(f"y{i} = f(x)\nprint(time.time() - start)\n" for i in range(laps))
-        with cProfile.Profile() as profile:
-            assert engine.check(text, None, Settings())
-        return pstats.Stats(profile).total_calls
+        return calls_to_check(text)
 
-    calls_for(1)  # imports the rules
     assert calls_for(140) < 6 * calls_for(35)
+
+
+def test_the_data_that_a_shared_draw_meets_is_found_in_linear_work():
+    def calls_for(steps):
+        text = "import jax\ndef f(key, x):\n    y = jax.random.normal(key)\n"
+        text += "    y = y * 2\n" * steps + "    return x + y\n"
+        text += "def g(key, xs):\n    return jax.vmap(f, in_axes=(None, 0))(key, xs)\n"
+        return calls_to_check(text)
+
+    assert calls_for(240) < 6 * calls_for(60)
+
+
+def test_reuses_whose_draws_feed_one_long_computation_take_linear_work():
+    def calls_for(draws):
+        text = "import jax\ndef f(key, total):\n"
+        text += "    total = total + jax.random.normal(key)\n    print(total)\n" * draws
+        return calls_to_check(text)
+
+    assert calls_for(240) < 6 * calls_for(60)

@@ -121,19 +121,23 @@ def _each_pass_counts(use: KeyUse, loop: Loop) -> bool:
     """False for a sweep, an evaluation with a fixed key, and a benchmark."""
     if use.step in _feeding_the_next_pass(loop.head):
         return True
-    found = results.consequences(use.node)
-    is_collected = isinstance(loop.node, cst.BaseComp) or use.step in _collected(loop.head)
     varying = {
         label: node
         for label, node in use.node.labelled()
         if variation.variance(node, loop) is Variance.VARIES
     }
     if _is_over_settings(loop):  # unless they are the shapes of layers
-        return is_collected and any(type(node.value) is Container for node in varying.values())
+        has_shapes = any(type(node.value) is Container for node in varying.values())
+        return has_shapes and _is_collected(use.step, loop)
     if Slot.CALLEE in varying or _measures_carried_state(use, loop):
         return False
-    read = (each for each in results.final_uses(found) if not results.binds_a_name(each))
-    return is_collected or any(each.anchor.context.within(loop) for each in read)
+    found = results.final_uses(results.consequences(use.node))
+    read = (each for each in found if not results.binds_a_name(each))
+    return any(each.anchor.context.within(loop) for each in read) or _is_collected(use.step, loop)
+
+
+def _is_collected(step: Step, loop: Loop) -> bool:
+    return isinstance(loop.node, cst.BaseComp) or step in _collected(loop.head)
 
 
 @memoised()

@@ -6,6 +6,7 @@ import libcst as cst
 
 from flake8_jax.dataflow import origins, uses
 from flake8_jax.dataflow.graph import Assignment
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.library import randomness
@@ -48,14 +49,18 @@ def are_aligned(first: KeyUse, second: KeyUse) -> bool:
         first.node.name == second.node.name and first.node.name in randomness.SHUFFLES
     )
     is_alike = is_one_sampler and first.node.labels == second.node.labels
-    if not (ours and theirs and is_alike and _selects(first.node)):
-        return False
+    return bool(ours and theirs and is_alike and _selects(first.node) and _are_peers(ours, theirs))
+
+
+@memoised()
+def _are_peers(ours: Node, theirs: Node) -> bool:
+    """Whether the second call is given other data than the first, and none that the first made."""
     new = [each for each in _data(theirs) if not any(origins.same(each, n) for n in ours.inputs)]
-    since = first.step.index
+    since = ours.step.index
     sources = (
         n for each in new for n in origins.derivation(each, lambda n: n.anchor.index >= since)
     )
-    return (ours is theirs or bool(new)) and not any(n.anchor is first.step for n in sources)
+    return (ours is theirs or bool(new)) and not any(n.anchor is ours.step for n in sources)
 
 
 def aligns_its_items(use: KeyUse, loop: Repeater) -> bool:
@@ -77,6 +82,7 @@ def _data(call: Node) -> Iterator[Node]:
             yield each
 
 
+@memoised()
 def _selects(draw: Node) -> bool:
     """Whether a draw only picks rows, or makes one choice for a whole array."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flake8_jax.dataflow import calls, origins, uses
@@ -11,6 +11,7 @@ from flake8_jax.dataflow.building import argument_node, graph_of
 from flake8_jax.dataflow.nodes import Node, Op, Slot, is_from_outside, root_and_path
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.library import randomness
+from flake8_jax.limits import MAX_NODES_SEARCHED
 from flake8_jax.model.frames import Call, Crossing, Target
 from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import Array, is_key
@@ -125,29 +126,35 @@ class _Members:
             for each in origins.derivation(node, lambda each: not is_from_outside(each))
         )
 
-    def _made_from(self, node: Node, *, or_its_shape: bool = False) -> Iterator[Node]:
-        """The mapped parameters that a node is computed from, short of a sum over the members."""
-        for each in origins.derivation(node, _stays_with_one_member):
-            if or_its_shape and origins.is_metadata(each) and each.inputs:
-                yield from self._made_from(each.inputs[0])
-            elif (root := root_and_path(each)[0]) in self._mapped:
-                yield root
+    def _mapped_among(self, nodes: Iterable[Node]) -> set[Node]:
+        return self._mapped.intersection(root_and_path(each)[0] for each in nodes)
 
     def _met_by(self, use: KeyUse) -> set[Node]:
         """The mapped parameters that the draw is made for, or that its noise is combined with."""
         skipped = (*use.consumer.labels, Slot.CALLEE)
         others = [each for label, each in use.node.labelled() if label not in skipped]
-        met = {root for each in others for root in self._made_from(each, or_its_shape=True)}
+        searched: set[Node] = set()
+        sources = _made_from(others, searched)
+        measured = [each.inputs[0] for each in sources if origins.is_metadata(each) and each.inputs]
+        met = self._mapped_among(sources + _made_from(measured, searched))
         for found in () if met else uses.uses(use.node, uses.is_computation):
             if found.user and found.anchor.frame is self._target.frame:
                 user = functools.reduce(calls.inline, reversed(found.via), found.user)
-                if met := {root for each in user.inputs for root in self._made_from(each)}:
+                if met := self._mapped_among(_made_from(user.inputs, searched)):
                     break
         return met
 
 
-def _stays_with_one_member(node: Node) -> bool:
-    return not is_from_outside(node) and node.name not in randomness.POOLING
+def _made_from(nodes: Iterable[Node], searched: set[Node]) -> list[Node]:
+    """What these are computed from, short of a sum over the members and of what was `searched`."""
+
+    def goes_past(node: Node) -> bool:
+        if node in searched or len(searched) == MAX_NODES_SEARCHED:
+            return False
+        searched.add(node)
+        return not is_from_outside(node) and node.name not in randomness.POOLING
+
+    return [each for node in nodes for each in origins.derivation(node, goes_past)]
 
 
 def _is_data(parameter: Node) -> bool:

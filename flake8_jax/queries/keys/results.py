@@ -108,6 +108,7 @@ def _own(draw: Node) -> tuple[Node, tuple[Call, ...]]:
     return draw, via
 
 
+@memoised()
 def is_only_shown(draw: Node) -> bool:
     """Whether nothing that is computed from it is kept."""
     kept = (UseKind.STORED, UseKind.RETURNED)
