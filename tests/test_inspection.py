@@ -219,3 +219,15 @@ def test_an_unreadable_module_is_named_only_by_its_own_importers(tmp_path):
     }
     assert [each.code for each in lint(tmp_path, files, "middle.py")] == ["JAX001"]
     assert lint(tmp_path, files) == []
+
+
+def test_a_mistake_that_a_subclass_brings_about_in_an_inherited_jit(tmp_path):
+    base = (
+        "import jax\nclass Base:\n    @jax.jit\n    def update(self, w):\n"
+        "        (loss, (a, b, c)), grads = jax.value_and_grad(self.loss, has_aux=True)(w)\n"
+        "        return loss, a, b, c, grads\n"
+    )
+    main = "import jax\nfrom base import Base\nclass Model(Base):\n    def loss(self, w):\n"
+    main += "        return w.sum(), (w, w)\n"
+    found = [each.code for each in lint(tmp_path, {"base.py": base, "main.py": main}, "base.py")]
+    assert "JAX702" in found and "JAX002" not in found

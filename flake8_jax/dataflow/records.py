@@ -64,6 +64,13 @@ def part(owner: Node, key: Key) -> Node | tuple[Node, Key] | None:
     parts = dict(parts_of(owner) or ())
     if key in parts:
         return parts[key]
-    if Slot.BASE in parts and Slot.ANY not in parts and owner.op is not Op.UPDATE:
+    # Of a NamedTuple whose class is not known, any position may be the field that was replaced.
+    is_position = type(key) is int and owner.op is Op.CALL
+    if (
+        Slot.BASE in parts
+        and Slot.ANY not in parts
+        and owner.op is not Op.UPDATE
+        and not is_position
+    ):
         return parts[Slot.BASE], key
     return None

@@ -187,6 +187,7 @@ class _Agenda:
 
     def _call(self, callee: Value, frame: Frame, transformed: Transformed) -> None:
         call = self._program.imagined_call(frame, transformed.site.node)
+        call.imagined_at = transformed.site
         self._program.call(call, callee, _likely_arguments(callee, transformed), Context())
 
 

@@ -234,8 +234,13 @@ class Call(Step):
         self.crossings: list[Crossing] = []
         self.control_flow: tuple[ControlFlow, list[Value]] | None = None
         self.lost_sight: LostSight | None = None  # why some code that it runs was not followed
+        self.imagined_at: Site | None = None  # for an imagined call whose node lies in another unit
         self.is_ahead_of_time = False  # `.lower(...)`, which traces but does not run
         self.has_setup = False  # a timeit call that runs a function first
+
+    @property
+    def site(self) -> Site:
+        return self.imagined_at or Site(self.node, self.frame.unit)
 
     def aside(self) -> Call:
         """A call from the same place, of code that may run because of this one."""

@@ -38,6 +38,7 @@ ORIGINS = {
     "stored on one path": ("def f(s, a):\n if a: s.k = a\n reveal(s.k)", ["a", "s.k"]),
     "replace": ("def f(s, a): reveal(s.replace(k=a).k)", ["a"]),
     "not replaced": ("def f(s, a): reveal(dataclasses.replace(s, k=a).j)", ["s.j"]),
+    "replaced, by position": ("def f(s, a): reveal(s._replace(k=a)[0])", ["s._replace(k=a).0"]),
     "named tuple": (
         "class P(NamedTuple):\n x: int\n y: int\ndef f(a, b):\n u, v = P(a, y=b)\n reveal(v)",
         ["b"],

@@ -102,10 +102,16 @@ class KeyTree:
     def lineages(self, key: Node, user: Node) -> list[Lineage]:
         """One for each key that `user` may get from a node. A loop is seen on its first pass."""
         key = origins.resolve(key)
-        if key.loop and key.op is Op.CARRY and not _runs_inside(user, key):
-            renewed = [each for each in map(origins.resolve, key.next) if each is not key]
-            return self.lineages(renewed[0], user) if len(renewed) == 1 else [self._root(key)]
+        left: set[Node] = set()
+        while key.loop and key.op is Op.CARRY and not _runs_inside(user, key):
+            left.add(key)
+            renewed = [each for each in map(origins.resolve, key.next) if each not in left]
+            if len(renewed) != 1:
+                return [self._root(key)]
+            key = renewed[0]
         if key not in self._lineages:
+            # What a loop leaves may be made from itself.
+            self._lineages[key] = [self._root(key)]
             found = self._derived(key)
             self._lineages[key] = found if 0 < len(found) <= MAX_KEY_CHOICES else [self._root(key)]
         return self._lineages[key]
