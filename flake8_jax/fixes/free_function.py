@@ -35,10 +35,14 @@ def extract(facts: Facts, methods: list[JittedMethod]) -> Fix:
     for method, inputs in plans:
         editor.frame = method.frame
         lines = editor.whole_lines(method.node.decorators[0])
-        comments = "".join(f"  {each}" for each in editor.comments_in(lines))
+        comments = editor.comments_in(lines)
         editor.delete_lines(lines.start.line, lines.end.line)
         if comments or not syntax.is_stub(method.node):
-            functions.append(_Move(editor, method, inputs, indent).function(jit, partial, comments))
+            # A line holds one comment, so the last stays beside the jit and the rest go above.
+            above = "".join(f"{indent}{each}\n" for each in comments[:-1])
+            beside = f"  {comments[-1]}" if comments else ""
+            move = _Move(editor, method, inputs, indent)
+            functions.append(above + move.function(jit, partial, beside))
     editor.frame = cls.frame
     if functions:
         written = "".join(f"{each}\n{gap}" for each in functions)

@@ -2,9 +2,11 @@
 
 import sys
 
+import flake8.defaults
 import pytest
 from frontend_samples import DISCARDED, REUSED, codes, places, recipe, run
 
+from flake8_jax.catalog import ROWS
 from flake8_jax.frontend.selection import Selection
 from flake8_jax.settings import Settings
 
@@ -24,7 +26,7 @@ MISSPELT = {
         "write JAX401 for key-reuse",
     ),
     "table": ("pyproject.toml", "[tool.flake8-jax]\nstrict = true\n", "under [tool.flake8]"),
-    "strict": (".flake8", "[flake8]\nextend-select = JAX403\n", "only with --jax-strict"),
+    "strict": (".flake8", "[flake8]\nextend-select = JAX510\n", "only with --jax-strict"),
     "noqa": (".flake8", "[flake8]\nextend-select = JAX003\n", "only with --unused-noqa"),
     "noqa-off": (".flake8", "[flake8]\nselect = JAX5\nunused-noqa = 1\n", "is not selected"),
 }
@@ -168,8 +170,14 @@ def test_the_documented_configuration(name, language, cli, write):
     write(name, recipe("configuration.md", language, "jax-traced"))
     write("benchmarks/a.py", REUSED)
     write("b.py", REUSED)
+    write("env.py", "class Env:\n    def step(self): ...\n    def reset(self): ...\n")
     _, out, err = cli("check")
     assert (places(out), "warning" in err) == (["b.py:5:5: JAX401"], False)
     assert Selection().settings == Settings(
-        strict=True, traced=("*.step", "*.reset"), jax_version=(0, 6, 2), use_cache=True
+        strict=True,
+        traced=("*.step", "*.reset"),
+        jax_version=(0, 6, 2),
+        exclude=flake8.defaults.EXCLUDE,
+        codes=frozenset(ROWS) - {"JAX302"},
+        use_cache=True,
     )

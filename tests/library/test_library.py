@@ -278,7 +278,10 @@ def test_transform_stages_constants_or_not(name):
         seen.append(is_tracer(jnp.ones(2) + 1))
         return x.sum()
 
-    real(name)(function)(jnp.ones(2))
+    transformed = real(name)(function)
+    if name.endswith("custom_vmap"):  # cannot be called until it has a rule
+        transformed.def_vmap(lambda size, batched, x: (x.sum(1), True))
+    transformed(jnp.ones(2))
     assert seen[0] == transforms.TRANSFORMS[name].stages
 
 

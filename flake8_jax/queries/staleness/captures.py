@@ -150,6 +150,8 @@ def _part_taken(use: Use) -> PathKey | None:
 
 
 def _reaches_a_result(use: Use) -> bool:
+    if not use.anchor.context.compiled:  # it is a result, which the host may only print or store
+        return use.kind is not UseKind.METADATA
     is_traced = any(level_of(each.value) for each in (use.node, use.user) if each)
     if use.user is None or not uses.is_computation(use) or is_traced:
         return use.kind not in _NO_NUMBERS

@@ -189,6 +189,9 @@ def test_an_importer_reports_the_changes_that_only_it_shows(tmp_path, change, ex
     (tmp_path / "scalers.py").write_text(
         program("""
             class Scaler:
+                def __init__(self):
+                    self.floor = 1.0
+
                 def fill(self, rate):
                     self.rate = rate
 
