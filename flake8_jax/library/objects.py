@@ -123,6 +123,7 @@ RESULT_HASHING = {
     **dict.fromkeys(OPTIMIZERS | SCHEDULES, Hashing.IDENTITY),
     **dict.fromkeys(words("builtins.object builtins.map builtins.filter"), Hashing.IDENTITY),
     **dict.fromkeys(words("haiku.transform haiku.transform_with_state"), Hashing.IDENTITY),
+    "diffrax.steady_state_event": Hashing.IDENTITY,
     **dict.fromkeys(
         words("normal uniform lecun_normal he_normal glorot_uniform", "jax.nn.initializers."),
         Hashing.IDENTITY,

@@ -52,7 +52,7 @@ def changes_the_program(repeat: Repeat, way: tuple[Call, ...]) -> bool:
     loop, use = repeat.loop, way[-1]
     traced, has_choices = set(use.frames_reached()), listed_values(loop) > 0
     for each in _uses_of_settings(loop, use):
-        if each.kind is UseKind.SIZE and (each.step.frame in traced or _makes_an_array(each)):
+        if each.kind is UseKind.SIZE and (each.step.frame in traced or _sizes_input(each, use)):
             return True
         if each.kind is UseKind.TEST and (has_choices or each.step.frame in traced):
             return True
@@ -99,9 +99,14 @@ def _made_from(each: Use, loop: Loop, use: Call) -> list[Node]:
     # What unseen code makes of the loop's state is state, whatever else goes into it.
     if each.kind is UseKind.UNSEEN and any(_is_state(node, loop) for node in user.inputs):
         return []
-    for call in reversed(each.via):
-        user = calls.inline(user, call)
-    return [user]
+    return [_seen_from_setting(user, each)]
+
+
+def _seen_from_setting(node: Node, use: Use) -> Node:
+    """A node of the frame that uses a setting, as the setting's own frame sees it."""
+    for call in reversed(use.via):
+        node = calls.inline(node, call)
+    return node
 
 
 def _parameters_given(partial: Node, setting: Node, use: Call) -> list[Node]:
@@ -126,8 +131,25 @@ def _is_data(node: Node) -> bool:
     return type(node.value) is Array or is_jax(node.value)
 
 
-def _makes_an_array(use: Use) -> bool:
-    return use.user is not None and use.user.name != "builtins.range"
+def _sizes_input(size: Use, use: Call) -> bool:
+    """Whether the array that gets this size, or anything made from it, may reach the call."""
+    if size.user is None or size.user.name == "builtins.range":
+        return False
+    made, traced = _seen_from_setting(size.user, size), set(use.frames_reached())
+    call = call_node(use)
+    if call and any(size.user in origins.derivation(given) for given in call.inputs):
+        return True
+    return any(
+        use in (each.step, *each.via) or each.step.frame in traced or _is_lost(each)
+        for each in uses.uses(made, lambda each: each.kind is not UseKind.SHOWN)
+    )
+
+
+def _is_lost(use: Use) -> bool:
+    """Whether a value goes where it is not followed: into an object, or a closure out of sight."""
+    if use.kind is UseKind.STORED:
+        return use.step.frame.function is not None or type(use.step.node) is not cst.Name
+    return use.kind is UseKind.UNSEEN and use.user is None
 
 
 def _is_code_or_object(use: Use) -> bool:

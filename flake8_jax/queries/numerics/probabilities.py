@@ -158,9 +158,14 @@ def is_unbounded(found: Overflow) -> bool:
 
 
 def _is_data(node: Node) -> bool:
+    return is_from_outside(node) and _holds_data(node)
+
+
+def _holds_data(node: Node) -> bool:
+    """False for a constant, a module or a function."""
     if is_plain(node.value) or (type(node.value) is External and "()" not in node.value.name):
         return False
-    return is_from_outside(node) and not isinstance(node.value, Callable)
+    return not isinstance(node.value, Callable)
 
 
 def _is_negated_square(found: Overflow) -> bool:
@@ -171,12 +176,33 @@ def _is_negated_square(found: Overflow) -> bool:
     return power is not None and power[1] == 2
 
 
-def goes_only_to(log: Node, *names: str) -> bool:
-    """Whether a value, after any arithmetic, is given to these functions and nothing else."""
+def is_only_sampled(log: Node) -> bool:
+    """Whether a log goes to `jax.random.categorical` and nowhere else."""
+    ends = _ends(log)
+    return bool(ends) and all(end and end.name == "jax.random.categorical" for end in ends)
+
+
+def is_guarded(log: Node) -> bool:
+    """Whether a log goes only to selections, each with a test that may bear on its exponent."""
+    ends = _ends(log)
+    return bool(ends) and all(end and _may_guard(end, log) for end in ends)
+
+
+def _may_guard(selection: Node, log: Node) -> bool:
+    if selection.name not in numerics.SELECTIONS:
+        return False
+    test = selection.input(0, "condition", "pred")
+    if test is None or selection.frame is not log.frame:
+        return True
+    sources = set(filter(_holds_data, origins.derivation(log)))
+    return not sources.isdisjoint(origins.derivation(test))
+
+
+def _ends(log: Node) -> list[Node | None]:
+    """What takes a value, after any arithmetic. None stands for a return, a store or a test."""
 
     def is_arithmetic(use: uses.Use) -> bool:
         return use.user is not None and use.user.op is Op.OPERATOR
 
     found = uses.uses(log, is_arithmetic, into_callers=True)
-    ends = [use.user.name if use.user else "" for use in found if not is_arithmetic(use)]
-    return bool(ends) and all(name in names for name in ends)
+    return [use.user for use in found if not is_arithmetic(use)]

@@ -9,7 +9,6 @@ from flake8_jax.dataflow.building import node_of
 from flake8_jax.dataflow.nodes import Node
 from flake8_jax.fixes import numerics
 from flake8_jax.library.names import words
-from flake8_jax.library.numerics import SELECTIONS
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics import formulas, probabilities
 from flake8_jax.queries.trails import Stop
@@ -37,9 +36,7 @@ class UnstableLog(Rule):
         if log is None:
             return
         for found in calls.matches(log, probabilities.overflow):
-            if not probabilities.is_unbounded(found) or probabilities.goes_only_to(
-                log, *SELECTIONS
-            ):
+            if not probabilities.is_unbounded(found) or probabilities.is_guarded(log):
                 continue
             made = found.made.node.site
             x = formulas.spelled(found.exponent, found.inner) if found.is_direct else ""
@@ -53,6 +50,6 @@ class UnstableLog(Rule):
                 partial(numerics.stabilise, self.facts, self.frame, node, siblings),
                 related=[] if node in made.ancestors() else [Stop(made, "the value is made here")],
                 # A sampler takes minus infinity for what it is, and has no gradient.
-                strict=probabilities.goes_only_to(log, "jax.random.categorical"),
+                strict=probabilities.is_only_sampled(log),
                 cause=made,
             )

@@ -181,7 +181,7 @@ def test_a_class_has_one_finding_with_its_other_methods_as_related_places():
     [
         ("scaler.rate = 5.0", [(4, "JAX102")]),
         ("scaler.fill(5.0)", [(4, "JAX102")]),
-        ("scaler.anneal()", []),  # the class's own file reports this one
+        ("scaler.anneal()", [(4, "JAX102")]),  # nothing in the class gives `floor` a first value
         ("scaler.label = 5.0", []),
     ],
 )
@@ -189,9 +189,6 @@ def test_an_importer_reports_the_changes_that_only_it_shows(tmp_path, change, ex
     (tmp_path / "scalers.py").write_text(
         program("""
             class Scaler:
-                def __init__(self):
-                    self.floor = 1.0
-
                 def fill(self, rate):
                     self.rate = rate
 
@@ -207,3 +204,22 @@ def test_an_importer_reports_the_changes_that_only_it_shows(tmp_path, change, ex
     text = f"from scalers import Scaler\nscaler = Scaler()\n{call}\n{change}\n{call}\n"
     found = check(text, tmp_path / "main.py", Settings())
     assert [(each.range.start.line, each.code) for each in found] == expected
+
+
+def test_an_importer_leaves_to_the_class_what_its_own_file_shows(tmp_path):
+    scalers = program("""
+        class Scaler:
+            def __init__(self):
+                self.floor = 1.0
+
+            def anneal(self):
+                self.floor /= 2
+
+            @partial(jax.jit, static_argnums=0)
+            def scale(self, x):
+                return x + self.floor
+    """)
+    (tmp_path / "scalers.py").write_text(scalers)
+    text = "from scalers import Scaler\ns = Scaler()\ns.scale(1)\ns.anneal()\ns.scale(1)\n"
+    assert codes(scalers) == ["JAX102"]
+    assert check(text, tmp_path / "main.py", Settings()) == []

@@ -109,7 +109,8 @@ def test_pmap_keeps_the_memory_of_a_keyword():
 @pytest.mark.parametrize("body", SIZES)
 def test_a_size_from_jax_numpy_works_until_it_is_jitted(body):
     bad, good = (program(f"def f(x):\n    return {body.format(m)}\n") for m in ("jnp", "np"))
-    assert (codes(bad), codes(good)) == (["JAX510"], [])
+    assert (codes(bad, strict=True), codes(good, strict=True)) == (["JAX510"], [])
+    assert codes(bad) == []
     run(bad + "f(jnp.ones(4))")
     with pytest.raises((TypeError, IndexError)):
         run(bad + "jax.jit(f)(jnp.ones(4))")
