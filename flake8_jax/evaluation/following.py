@@ -39,6 +39,8 @@ class Following:
             return not distance.calls and not is_plain
         if not distance.calls:
             return True
+        if context.compiled and closure.function and distance.calls == 1 and self._has_budget:
+            return True  # it is made anew by a call of ours, and may capture what that passed
         if context.tracing:
             # A trace that begins in another module is that module's to check.
             is_near = distance.without_tracer < MAX_UNRELATED_DEPTH and self._has_budget
