@@ -223,7 +223,8 @@ def test_an_unreadable_module_is_named_only_by_its_own_importers(tmp_path):
 
 def test_a_mistake_that_a_subclass_brings_about_in_an_inherited_jit(tmp_path):
     base = (
-        "import jax\nclass Base:\n    @jax.jit\n    def update(self, w):\n"
+        "import functools, jax\nclass Base:\n"
+        "    @functools.partial(jax.jit, static_argnums=0)\n    def update(self, w):\n"
         "        (loss, (a, b, c)), grads = jax.value_and_grad(self.loss, has_aux=True)(w)\n"
         "        return loss, a, b, c, grads\n"
     )
