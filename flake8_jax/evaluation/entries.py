@@ -27,6 +27,7 @@ from flake8_jax.model.values import (
 )
 from flake8_jax.semantics.outside import wrapped_function
 from flake8_jax.source.outline import CONSTRUCTORS, Kind, Unit
+from flake8_jax.source.piece import Site
 
 _Result = TypeVar("_Result")
 
@@ -166,7 +167,9 @@ class _Agenda:
             if type(method) is Method and type(method.function) is Descriptor:
                 method = Method(method.function.function, receiver)
             self._tried.add(transforms[0].site.node)
-            self._call(method, cls.frame, transforms[0])
+            # An inherited method is traced on behalf of the class, which may be in another file.
+            site = transforms[0].site if is_own else cls.frame.site(cls.node.name)
+            self._call(method, cls.frame, transforms[0], site)
 
     def _trace(self, transformed: Transformed, frame: Frame) -> None:
         function = unwrap(transformed)
@@ -176,7 +179,7 @@ class _Agenda:
         if is_ours and not frame.owner and transformed.site.node not in self._tried:
             self._tried.add(transformed.site.node)
             if not self._is_covered(transformed):
-                self._call(transformed, frame, transformed)
+                self._call(transformed, frame, transformed, transformed.site)
 
     def _is_covered(self, transformed: Transformed) -> bool:
         frames = self._program.traces.get(transformed.site.node)
@@ -185,9 +188,9 @@ class _Agenda:
         # Another static value may take a branch that the calls in this file do not.
         return not transformed.options or not all(frame.is_pruned for frame in frames)
 
-    def _call(self, callee: Value, frame: Frame, transformed: Transformed) -> None:
+    def _call(self, callee: Value, frame: Frame, transformed: Transformed, site: Site) -> None:
         call = self._program.imagined_call(frame, transformed.site.node)
-        call.imagined_at = transformed.site
+        call.imagined_at = site
         self._program.call(call, callee, _likely_arguments(callee, transformed), Context())
 
 
