@@ -58,6 +58,8 @@ ROWS = {
     "JAX901": Row("removed-api", _ERROR),
     "JAX902": Row("late-config", _WARNING),
 }
+# Where an importer shows the second at the same place, the first says nothing more.
+GIVES_WAY_TO = {"JAX101": "JAX102"}
 NAMES = {code: row.name for code, row in ROWS.items()}
 # A code's first digit gives the folder of `rules/` that holds it. JAX0 is about the linter itself.
 FAMILIES = {

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from flake8_jax.analyser import Analyser
 from flake8_jax.analysis import Analysis, Coverage, Mistake
+from flake8_jax.catalog import GIVES_WAY_TO
 from flake8_jax.finding import Elsewhere, Finding, Position, Range, Related, Severity
 from flake8_jax.project.importers import Importers
 from flake8_jax.source.document import Document
@@ -60,6 +61,8 @@ class Survey:
         """Those that lie in the file, each once."""
         reports: dict[tuple[str, Range], dict[Path | None, Mistake]] = defaultdict(dict)
         candidates = [each for each in self._mistakes_here() if not self._is_overruled(*each)]
+        places = {mistake.places[0] for _, mistake in candidates}
+        candidates = [each for each in candidates if not _gives_way(each[1], places)]
         for source, mistake in candidates:
             for place in mistake.places:
                 reports[place].setdefault(source, mistake)
@@ -180,6 +183,12 @@ class Survey:
                 return replace(finding, fix=None, no_fix=reason)
             fix = other.fix if fix.safe else fix
         return replace(finding, fix=fix)
+
+
+def _gives_way(mistake: Mistake, places: set[tuple[str, Range]]) -> bool:
+    """Whether a finding that shows the harm of this one stands in the same place."""
+    code, where = mistake.places[0]
+    return not mistake.finding.related and (GIVES_WAY_TO.get(code, ""), where) in places
 
 
 def in_other_file(document: Document, path: Path, span: Range, message: str = "") -> Related:

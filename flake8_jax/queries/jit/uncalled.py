@@ -7,6 +7,8 @@
 of those calls would compile the very same lambda.
 """
 
+import libcst as cst
+
 from flake8_jax.dataflow import calls, conditions, effects, origins, uses
 from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
@@ -34,7 +36,7 @@ def is_left_to_callers(frame: Frame) -> bool:
         return False
     callers = [call for run in frequency.runs_of(frame) for call in run.real_callers]
     if not callers:
-        return not function.closure.function and not _is_handed_on(frame, function)
+        return type(function.node) is cst.FunctionDef and not _is_handed_on(frame, function)
     repeatable = [call for call in callers if not conditions.first_time_only(call)]
     return not frequency.is_on_host(frame) and any(is_left_to_callers(c.frame) for c in repeatable)
 
