@@ -37,6 +37,7 @@ MAX_PARTS = 2000  # of one value
 MAX_TRANSFORMS = 24  # around one function
 MAX_FORMULA_DEPTH = 12  # operations between a `where`, norm or root and what it guards
 MAX_NODES_FOLLOWED = 2000  # by one question about origins or uses, to keep a long function linear
+MAX_JOINT_NODES = 50_000  # by one question about all the objects that a file's code may change
 MAX_NODES_SEARCHED = 5000  # for the data that one draw meets; a vmap may hold a whole training run
 MAX_REPEATS = 8  # loops around one call, innermost first; callers multiply them
 MAX_HASHED_DEPTH = 6  # records inside a static argument, which may hold itself

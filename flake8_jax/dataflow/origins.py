@@ -12,7 +12,7 @@ computations as well.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import libcst as cst
@@ -24,7 +24,7 @@ from flake8_jax.dataflow.nodes import Key, Node, Op, Slot, Variable, is_from_out
 from flake8_jax.dataflow.variables import frames_in_scope
 from flake8_jax.library.arrays import STATIC_ATTRIBUTES
 from flake8_jax.library.state import MEASURING
-from flake8_jax.limits import MAX_CARRIED_FIELDS, MAX_NODES_FOLLOWED
+from flake8_jax.limits import MAX_CARRIED_FIELDS, MAX_JOINT_NODES, MAX_NODES_FOLLOWED
 from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import UNKNOWN, Const, External, Instance
 
@@ -176,7 +176,7 @@ def _operation(node: Node) -> object:
 
 def alternatives(node: Node) -> list[Node]:
     """Each resolved node that this may be, on any path or pass, without leaving its home."""
-    return [each for each in _spread(node, _choices) if not _choices(each)]
+    return [each for each in _spread([node], _choices) if not _choices(each)]
 
 
 def containers(node: Node) -> list[Node]:
@@ -185,12 +185,12 @@ def containers(node: Node) -> list[Node]:
     def earlier(each: Node) -> list[Node]:
         return [each.inputs[0]] if each.op is Op.UPDATE else _choices(each)
 
-    return [each for each in _spread(node, earlier) if not earlier(each)]
+    return [each for each in _spread([node], earlier) if not earlier(each)]
 
 
 def origins(node: Node) -> list[Node]:
     """What may have made a value. A parameter is one only if no call of it is in sight."""
-    return [each for each in _spread(node, _earlier) if not _earlier(each)]
+    return [each for each in _spread([node], _earlier) if not _earlier(each)]
 
 
 def origin(node: Node) -> Node:
@@ -203,7 +203,12 @@ def origin(node: Node) -> Node:
 
 def derivation(node: Node, goes_past: Callable[[Node], bool] = lambda _: True) -> Iterator[Node]:
     """This, and each node whose numbers it may be computed from, nearest first."""
-    return _spread(node, lambda each: _sources(each) if goes_past(each) else [])
+    return _spread([node], lambda each: _sources(each) if goes_past(each) else [])
+
+
+def joint_derivation(nodes: Iterable[Node], goes_past: Callable[[Node], bool]) -> Iterator[Node]:
+    """The derivations of many nodes in one search, since they share most of their sources."""
+    return _spread(nodes, lambda each: _sources(each) if goes_past(each) else [], MAX_JOINT_NODES)
 
 
 def is_metadata(node: Node) -> bool:
@@ -225,12 +230,14 @@ def _differentiated(node: Node) -> list[Node]:
     return found
 
 
-def _spread(node: Node, following: Callable[[Node], list[Node]]) -> Iterator[Node]:
+def _spread(
+    nodes: Iterable[Node], following: Callable[[Node], list[Node]], limit: int = MAX_NODES_FOLLOWED
+) -> Iterator[Node]:
     """Resolved nodes, breadth first. Past the limit, one UNKNOWN stands for the rest."""
-    queue = [resolve(node)]
+    queue = list(dict.fromkeys(map(resolve, nodes)))
     seen = set(queue)
     for count, each in enumerate(queue):
-        if count == MAX_NODES_FOLLOWED:
+        if count == limit:
             yield Node(Op.UNKNOWN, (each.frame, each.syntax), each.anchor)
             return
         yield each
@@ -272,6 +279,7 @@ def _constructed(instance: Instance, key: Key, like: Node) -> list[Node]:
     return []
 
 
+@memoised(meanwhile=())
 def definitions(frame: Frame, variable: Variable) -> list[Node]:
     """Each value that any code in sight gives a variable. `frame` is any of the same evaluation."""
     scope, name = variable

@@ -8,8 +8,10 @@ from flake8_jax.dataflow import effects, origins
 from flake8_jax.dataflow.building import call_node, graph_of, node_of
 from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable
 from flake8_jax.dataflow.variables import variable_of
+from flake8_jax.finding import NoFixError
 from flake8_jax.library.arrays import ARRAY_METHODS, CONCRETIZING_METHODS
 from flake8_jax.library.names import words
+from flake8_jax.limits import MAX_JOINT_NODES
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Step, Store
 from flake8_jax.model.values import (
@@ -69,7 +71,9 @@ def objects_in(nodes: Iterable[Node]) -> set[cst.CSTNode]:
     def is_mutable(node: Node) -> bool:
         return node.op is not Op.CONSTANT and not is_immutable(node.value)
 
-    found = (each for node in nodes for each in origins.derivation(node, is_mutable))
+    found = list(origins.joint_derivation(nodes, is_mutable))
+    if len(found) > MAX_JOINT_NODES:
+        raise NoFixError("too much code could change the objects that it reads")
     return {each.syntax for each in found if is_mutable(each)}
 
 

@@ -1,7 +1,5 @@
 """Whether traced code is sure to run, and what would keep a value from being traced."""
 
-from collections.abc import Set
-
 import libcst as cst
 
 from flake8_jax.dataflow import calls, conditions, origins, uses
@@ -29,10 +27,10 @@ _LOGIC = (cst.And, cst.Or, cst.Not)
 def is_surely_traced(frame: Frame, expression: cst.CSTNode) -> bool:
     """Whether a trace gets this far. Code that serves eager callers too has branches for them."""
     node = graph_of(frame).expressions[expression]
-    step, operands = step_before(frame, expression), set(origins.derivation(node))
-    if any(map(_starts_concrete, operands)) and conditions.first_time_only(step):
+    step = step_before(frame, expression)
+    if conditions.first_time_only(step) and any(map(_starts_concrete, origins.derivation(node))):
         return False
-    return _is_surely_reached(step, operands)
+    return _is_surely_reached(step, node)
 
 
 def _starts_concrete(node: Node) -> bool:
@@ -43,12 +41,12 @@ def _starts_concrete(node: Node) -> bool:
     )
 
 
-def _is_surely_reached(step: Step, operands: Set[Node] = frozenset()) -> bool:
-    """Whether no unknown flag guards a step. `floor is not None` is none, if it is an operand."""
+def _is_surely_reached(step: Step, value: Node | None = None) -> bool:
+    """Whether no unknown flag guards a step. `floor is not None` is none, if `value` uses it."""
 
     def is_present(condition: Condition) -> bool:
         is_given = condition.relation is Relation.IS_NONE and not condition.holds
-        return is_given and condition.operands[0] in operands
+        return bool(is_given and value and condition.operands[0] in origins.derivation(value))
 
     if _is_always_traced(step.frame):
         return True

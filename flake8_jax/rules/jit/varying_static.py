@@ -23,7 +23,8 @@ class VaryingStatic(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         for static, part in cache_keys(self.facts, self.call(node)):
-            if not hashing.is_new_each_time(part) and (given := static.node):
+            is_repeated = not hashing.is_new_each_time(part) and frequency.repeats(static.call)
+            if is_repeated and (given := static.node):
                 self._check(static, given, part.path)
 
     def _check(self, static: JitArgument, given: Node, path: tuple[Key, ...]) -> None:
