@@ -87,22 +87,27 @@ def rebuilt(use: Call, fresh: Part, holder: Birth | None = None) -> Rebuilt | No
         if each.loop not in shared
     ]
     kept = node_of(holder.frame, holder.node) if holder else made
-    is_kept = kept is not None and kept.call is not use and _is_kept(kept, birth.loop)
+
+    def is_kept() -> bool:
+        """Asked last, since it follows the value to every use."""
+        return kept is not None and kept.call is not use and _is_kept(kept, birth.loop)
+
     # A Flax or Haiku model is initialised once for each run.
     initialises = any(each.detail == "init" for each in (made, *made.inputs))
-    if not is_kept and not initialises and not whole_runs.is_one_run(way, shared):
+    if repeats and not initialises and not is_kept() and not whole_runs.is_one_run(way, shared):
         is_plain = not shared and not uncalled.belongs_to_the_call(made, way)
         for repeat in reversed(repeats):
             if _is_costly(repeat, way, is_plain):
                 return Rebuilt(fresh, way, repeat, is_costly=True)
     if repeats:
         return Rebuilt(fresh, way, repeats[0], is_costly=False)
-    if is_kept or not frequency.runs_on_each_call(birth.frame):
+    if not frequency.runs_on_each_call(birth.frame):
         return None
-    if not shared and uncalled.is_left_to_callers(birth.frame):
-        is_costly = not initialises and uncalled.could_be_made_once(made, way)
-        return Rebuilt(fresh, way, None, is_costly)
-    return Rebuilt(fresh, way, None, is_costly=False) if _is_called_twice(birth.frame) else None
+    is_left = not shared and uncalled.is_left_to_callers(birth.frame)
+    if not (is_left or _is_called_twice(birth.frame)) or is_kept():
+        return None
+    is_costly = is_left and not initialises and uncalled.could_be_made_once(made, way)
+    return Rebuilt(fresh, way, None, is_costly)
 
 
 def _way(maker: Frame, use: Call) -> tuple[Call, ...] | None:

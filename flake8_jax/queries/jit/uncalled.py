@@ -59,6 +59,11 @@ def could_be_made_once(made: Node, way: tuple[Call, ...]) -> bool:
     parts = parts_of(returned) if type(returned) is Container else options_of(returned)
     if any(isinstance(each, Callable) for each in parts):
         return False  # it builds a function, which is what gets called again
+    return _turns_data_into_a_result(result)
+
+
+@memoised()
+def _turns_data_into_a_result(result: Node) -> bool:
     takes_data = any(map(_is_argument, origins.derivation(result, lambda n: not _is_argument(n))))
     found = uses.uses(result, lambda use: use.kind is not UseKind.SHOWN)
     return takes_data and any(use.kind in (UseKind.RETURNED, UseKind.STORED) for use in found)
