@@ -1,4 +1,4 @@
-"""Every limit that can drop a finding. docs/performance.md lists them."""
+"""Every limit that can drop a finding or a fix. docs/performance.md lists the main ones."""
 
 # Past one of these, JAX001 says what was not checked.
 MAX_DEPTH = 300
@@ -44,6 +44,9 @@ MAX_HASHED_DEPTH = 6  # records inside a static argument, which may hold itself
 MAX_CALLERS_TRIED = 32  # for one mistake that depends on the arguments, since chains multiply
 MAX_CALLS_COMPARED = 16  # of one jit, with each other: the nearest before a store, and after it
 MAX_CARRIED_FIELDS = 4  # `a.b.c` of a loop's variable; with `node = node.next` they never end
+MAX_TIMED_TEXT = 290  # characters given to `timeit`: too few to pass the limit on nesting
+MAX_METHODS_FIXED = 20  # of one class that each offer the whole class's fix, which is quadratic
+MAX_METHOD_INPUTS = 8  # that a fix makes of attributes; more would read worse than a pytree
 MAX_OPTIONS = 16  # functions or classes that one value may be
 MAX_CALL_CHAIN = 3  # calls in the name of a library's object, as in `a().b().c()`
 MAX_CANDIDATES = 3  # classes that an unknown object may belong to

@@ -3,12 +3,12 @@
 from flake8_jax.finding import Fix, NoFixError
 from flake8_jax.fixes import free_function, pytree
 from flake8_jax.fixes.preconditions.method_inputs import inputs_of
+from flake8_jax.limits import MAX_METHODS_FIXED
 from flake8_jax.model.classes import Class
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMethods
 
 # Each finding of a class would repeat an edit of every method.
-_MAX_REPEATS = 20
 
 
 def for_class(facts: Facts, methods: list[JittedMethod]) -> Fix:
@@ -18,7 +18,7 @@ def for_class(facts: Facts, methods: list[JittedMethod]) -> Fix:
 
 
 def for_method(facts: Facts, method: JittedMethod) -> Fix:
-    is_early = method in facts[JittedMethods].of(method.cls)[:_MAX_REPEATS]
+    is_early = method in facts[JittedMethods].of(method.cls)[:MAX_METHODS_FIXED]
     return facts[_Choices].fix([method]) if is_early else free_function.extract(facts, [method])
 
 

@@ -4,6 +4,7 @@ import ast
 from dataclasses import replace
 
 from flake8_jax.library import timing
+from flake8_jax.limits import MAX_TIMED_TEXT
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Role
 from flake8_jax.model.signatures import Arguments, given
@@ -20,8 +21,6 @@ from flake8_jax.model.values import (
 from flake8_jax.semantics.registry import handles
 from flake8_jax.source import parsing
 from flake8_jax.source.piece import piece_of
-
-_MAX_TEXT = 290  # too short to pass a limit on nesting
 
 
 def fixture(function: Function, parameter: str) -> Value | None:
@@ -83,7 +82,7 @@ def _timeit(
 def _as_lambda(call: Call, text: str) -> Value:
     """A short expression that timeit was given as text."""
     try:
-        body = parsing.parse(f"lambda: ({text})").body if len(text) < _MAX_TEXT else []
+        body = parsing.parse(f"lambda: ({text})").body if len(text) < MAX_TIMED_TEXT else []
     except parsing.REFUSALS:
         return UNKNOWN
     written = getattr(body[0], "value", None) if len(body) == 1 else None

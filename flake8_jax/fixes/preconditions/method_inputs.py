@@ -25,6 +25,7 @@ from flake8_jax.fixes.preconditions.attribute_roles import (
 from flake8_jax.fixes.preconditions.tracer_uses import demands
 from flake8_jax.library import arrays
 from flake8_jax.library.state import JIT_METHODS, STATIC_OPTIONS
+from flake8_jax.limits import MAX_METHOD_INPUTS
 from flake8_jax.model.frames import Frame, stores_in
 from flake8_jax.model.signatures import declared_signature, given, static_keys
 from flake8_jax.model.values import UNKNOWN, Instance, Method
@@ -33,7 +34,6 @@ from flake8_jax.queries.staleness.jitted_methods import JittedMethod, JittedMeth
 from flake8_jax.source import scopes, syntax
 from flake8_jax.source.syntax import named_parameters
 
-_MAX_INPUTS = 8  # more parameters would read worse than a pytree
 _OF_ARRAYS = arrays.ARRAY_ATTRIBUTES | arrays.STATIC_ATTRIBUTES | {"at"}
 
 
@@ -67,7 +67,7 @@ def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
     for this in scopes.mentions(method.node.body, declared_signature(method.node).positional[0]):
         read = _read_at(method, _evaluating(frames, this), this)
         groups.setdefault(_spelling(read), []).append(read)
-    if len(groups) > _MAX_INPUTS:
+    if len(groups) > MAX_METHOD_INPUTS:
         raise NoFixError(f"`{method.name}` reads too many attributes to pass them one by one")
     if groups and method.node.params.star_kwarg:
         raise NoFixError(f"a keyword given to `{method.name}` could clash with a new parameter")
