@@ -127,6 +127,13 @@ def decides_a_branch(frame: Frame, logic: cst.CSTNode) -> bool:
     return False
 
 
+def logic_named(frame: Frame, name: cst.Name) -> cst.BooleanOperation | None:
+    """The `a and b` or `a or b` of the same frame that a variable holds."""
+    node = node_of(frame, name) if is_unknown(frame.value(name)) else None
+    written = node.syntax if node and node.frame is frame else None
+    return written if type(written) is cst.BooleanOperation else None
+
+
 def _is_in_logic(frame: Frame, test: cst.CSTNode) -> bool:
     return isinstance(frame.site(test).parent, cst.BooleanOperation | cst.UnaryOperation)
 

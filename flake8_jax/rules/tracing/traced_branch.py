@@ -4,7 +4,12 @@ import libcst as cst
 
 from flake8_jax.model.lattice import element_of
 from flake8_jax.model.values import Array, Container, Level, is_number, level_of
-from flake8_jax.queries.tracing.branches import could_be_static, decides_a_branch, is_surely_traced
+from flake8_jax.queries.tracing.branches import (
+    could_be_static,
+    decides_a_branch,
+    is_surely_traced,
+    logic_named,
+)
 from flake8_jax.rules.base import Rule
 
 _BRANCH = "Use jnp.where or lax.cond"
@@ -58,6 +63,8 @@ class TracedBranch(Rule):
             self._check(operand, keyword, _BRANCH if decides_a_branch(self.frame, node) else remedy)
 
     def _check(self, test: cst.BaseExpression, keyword: str, remedy: str) -> None:
+        if type(test) is cst.Name and self.context.tracing:
+            test = logic_named(self.frame, test) or test
         if type(test) is cst.BooleanOperation:
             # Only the last operand is left to test, and one finding for the line is enough.
             if not any(self._is_traced(each) for each in _operands(test)[:-1]):
