@@ -61,13 +61,25 @@ class Captures:
             if place is None:
                 continue
             root, start = place
-            changes = self._changes.later(root if isinstance(root, Variable) else str(start[0]))
+            changes = self._changes_to(place)
             if changes and not _is_an_unused_default(mention) and not _notes_traces(mention):
                 seen.add(mention.node)
                 for path, node in parts_read(mention.node):
                     read = node.site if path else frame.site(mention.syntax)
                     altering = [each for each in changes if each.reaches((*start, *path))]
                     yield from (Capture(root, read, each) for each in altering)
+
+    def _changes_to(self, place: StoredPart) -> list[HostStore]:
+        """The later stores to a variable, or to this attribute of an object of a related class."""
+        if isinstance(place.root, Variable):
+            return self._changes.later(place.root)
+        lineage = set(place.root.cls.lineage)
+        return [
+            each
+            for each in self._changes.later(str(place.path[0]))
+            if type(owner := each.place.root) is Instance
+            and not lineage.isdisjoint(owner.cls.lineage)
+        ]
 
     def _may_read_a_change(self, frame: Frame) -> bool:
         """A cheap first test, which needs no graph."""
