@@ -53,6 +53,7 @@ class Coverage(NamedTuple):
     called: frozenset[int] = frozenset()  # top-level functions and methods, with real arguments
     called_whole: frozenset[int] = frozenset()  # those in which constants ruled out no code
     traced: frozenset[int] = frozenset()  # any `def`
+    of_pytrees: frozenset[int] = frozenset()  # the methods of classes that a call registered
 
 
 class Analysis(NamedTuple):

@@ -60,6 +60,8 @@ ROWS = {
 }
 # Where an importer shows the second at the same place, the first says nothing more.
 GIVES_WAY_TO = {"JAX101": "JAX102"}
+# An importer that registers the class as a pytree shows this to be false.
+NEEDS_NO_PYTREE = "JAX108"
 NAMES = {code: row.name for code, row in ROWS.items()}
 # A code's first digit gives the folder of `rules/` that holds it. JAX0 is about the linter itself.
 FAMILIES = {

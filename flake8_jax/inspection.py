@@ -13,6 +13,7 @@ from flake8_jax import limits, notices
 from flake8_jax.analysis import Analysis, CallSite, Coverage, Mistake
 from flake8_jax.finding import Edit, Finding, Fix, NoFixError, Related
 from flake8_jax.library import timing
+from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
 from flake8_jax.project.project import Project
 from flake8_jax.queries import trails
@@ -128,7 +129,11 @@ def _coverage(facts: Facts, mistakes: list[Mistake]) -> dict[Path | None, Covera
     """For each file in which something ran, or a mistake or a call to one lies."""
     called: dict[Path | None, list[Frame]] = defaultdict(list)
     traced: dict[Path | None, set[Site]] = defaultdict(set)
+    of_pytrees: dict[Path | None, set[int]] = defaultdict(set)
     for frame in facts.frames:
+        for cls in frame.variables.values() if frame.unit.kind is Kind.CLASS else ():
+            if type(cls) is Class and cls.is_registered:
+                of_pytrees[path_of(facts, cls.site)].update(d.unit.first for d in cls.definitions)
         node = frame.function.node if frame.function else None
         if type(node) is cst.FunctionDef:
             name = frame.site(node.name)
@@ -144,6 +149,7 @@ def _coverage(facts: Facts, mistakes: list[Mistake]) -> dict[Path | None, Covera
             frozenset(frame.unit.first for frame in called[path]),
             frozenset(frame.unit.first for frame in called[path] if _is_a_whole_run(frame)),
             frozenset(name.range.start.line for name in traced[path]),
+            frozenset(of_pytrees[path]),
         )
         for path in dict.fromkeys(paths)
     }

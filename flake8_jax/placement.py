@@ -15,7 +15,7 @@ from pathlib import Path
 
 from flake8_jax.analyser import Analyser
 from flake8_jax.analysis import Analysis, Coverage, Mistake
-from flake8_jax.catalog import GIVES_WAY_TO
+from flake8_jax.catalog import GIVES_WAY_TO, NEEDS_NO_PYTREE
 from flake8_jax.finding import Elsewhere, Finding, Position, Range, Related, Severity
 from flake8_jax.project.importers import Importers
 from flake8_jax.source.document import Document
@@ -125,9 +125,11 @@ class Survey:
             yield from ((source, each) for each in analysis.mistakes if each.path == here)
 
     def _is_overruled(self, source: Path | None, mistake: Mistake) -> bool:
-        """Whether it assumed that a function has no caller, and an importer calls that."""
-        others = (self.coverage(each).called_whole for each in self.analyses if each != source)
-        return mistake.awaits_callers and any(mistake.function in each for each in others)
+        """Whether an importer calls a function, or registers a class, where it assumed none did."""
+        others = [self.coverage(each) for each in self.analyses if each != source]
+        if mistake.finding.code == NEEDS_NO_PYTREE:
+            return any(mistake.function in each.of_pytrees for each in others)
+        return mistake.awaits_callers and any(mistake.function in e.called_whole for e in others)
 
     def _is_meant(self, source: Path | None, mistake: Mistake) -> bool:
         """Whether the importer says so: by a noqa, or by marking the cell as one that raises."""

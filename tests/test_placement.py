@@ -338,3 +338,83 @@ def test_a_package_past_the_memory_limit_is_read_a_bounded_number_of_times(
     monkeypatch.setattr(Disk, "read", lambda disk, path: reads.append(path) or read(disk, path))
     assert cli("check").status == 0
     assert 30 < len(reads) < 30 * 8
+
+
+BOARD = """
+    import jax
+
+    class Board:
+        def __init__(self, cells):
+            self.cells = cells
+
+        @jax.jit
+        def mark(self, where):
+            self.cells = self.cells.at[where].set(1.0)
+"""
+REGISTER = "jax.tree_util.register_pytree_node(Board, lambda b: ((b.cells,), None), rebuild)\n"
+MARK = "Board(jax.numpy.zeros(3)).mark(1)\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "found"), [(MARK, ["JAX108"]), (REGISTER, []), (REGISTER + MARK, ["JAX509"])]
+)
+def test_an_importer_may_register_the_class(project, cli, code, found):
+    project(boards=BOARD, main=f"import jax\nfrom boards import Board\n{code}")
+    assert places(cli("check", "boards.py").out) == [("boards.py", 8, each) for each in found]
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_found"),
+    [
+        ("", True),
+        ("__all__ = ['Pose']\nHOME = Pose()  # not registered\n", True),
+        ("make_pytree(Pose)\n", False),
+        ("for each in (Pose, Twist):\n    make_pytree(each)\n", False),
+        ("def set_up():\n    register_pytree_node(Pose, flatten, rebuild)\n", False),
+    ],
+)
+def test_an_imported_module_may_register_its_class_in_any_way(project, cli, rest, is_found):
+    main = "import jax\nfrom poses import Pose\njax.jit(lambda pose: 0)(Pose())\n"
+    project(poses=f"class Pose:\n    pass\n{rest}", main=main)
+    assert places(cli("check").out) == [("main.py", 3, "JAX703")] * is_found
+
+
+TANKS = """
+    import functools
+    import jax
+
+    class Valve:
+        def __init__(self, rate):
+            self.rate = rate
+
+        def turn(self, rate):
+            self.rate = rate
+
+    class Tank:
+        def __init__(self, valves, area):
+            self.valves, self.area = valves, area
+
+        @functools.partial(jax.jit, static_argnums=0)
+        def _drain(self, level):
+            return level - sum(valve.rate for valve in self.valves) / self.area
+
+        def drain(self, level):
+            return self._drain(level)
+
+        def try_out(self, rates):
+            return jax.vmap(lambda rate: self.valves[0].turn(rate))(rates)
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "place"),
+    [
+        ("tank.area = 3.0", (16, "JAX102")),
+        ("tank.valves[0].turn(0.5)", (16, "JAX102")),
+        ("tank.try_out(jax.numpy.ones(2))", (10, "JAX506")),
+    ],
+)
+def test_a_trace_is_followed_into_an_object_whose_state_is_ours(project, cli, change, place):
+    start = "import jax\nfrom tanks import Tank, Valve\ntank = Tank([Valve(0.1)], 2.0)\n"
+    project(tanks=TANKS, main=f"{start}tank.drain(1.0)\n{change}\ntank.drain(1.0)\n")
+    assert ("tanks.py", *place) in places(cli("check").out)

@@ -59,6 +59,8 @@ class Annotations:
         if type(value) is Tree:
             return tracers.traced(declared, value.level, active=value.active)
         if value is MAYBE_TRACED:
+            if type(declared) is Instance and self._holds_arrays(declared.cls):
+                return replace(declared, level=Level.ABSTRACT, filtered=True)
             is_static = type(declared) is Scalar and declared.kind is not float
             is_loose = not is_static and not (
                 is_jax(declared) or type(declared) in (Instance, Either)
@@ -67,6 +69,14 @@ class Annotations:
         # Code annotated `float` or `np.ndarray` is often given JAX arrays.
         is_loose = declared in (Scalar(float), _DECLARED["numpy.ndarray"])
         return value if is_loose else declared
+
+    def _holds_arrays(self, cls: Class) -> bool:
+        """Whether a record whose base cannot be read declares an array, and so is a pytree."""
+        if cls.is_fully_known or not cls.has_fields:
+            return False
+        frames = [each.evaluate() for each in cls.definitions]
+        fields = [(node.annotation.annotation, each) for each in frames for node in each.annotated]
+        return any(is_jax(self._declared(*field)) for field in fields)
 
     def _declared(self, annotation: cst.BaseExpression, frame: Frame) -> Value:
         if type(annotation) is cst.Subscript:

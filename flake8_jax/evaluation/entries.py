@@ -26,7 +26,7 @@ from flake8_jax.model.values import (
     unwrap,
 )
 from flake8_jax.semantics.outside import wrapped_function
-from flake8_jax.source.outline import CONSTRUCTORS, Kind, Unit
+from flake8_jax.source.outline import CONSTRUCTORS, Unit
 from flake8_jax.source.piece import Site
 
 _Result = TypeVar("_Result")
@@ -121,7 +121,7 @@ class _Agenda:
             inherited = _affected_by(cls, bool(self._program.settings.traced))
             self._trace_entry_points(cls, inherited)
             definitions = [*cls.definitions, *inherited]
-            names = [name for d in definitions if _may_be_wrapped(d.unit) for name in d.names]
+            names = [name for d in definitions if d.may_be_wrapped for name in d.names]
             for name in reversed(dict.fromkeys(names)):
                 (self._methods if name in cls.members else self._inherited).append((cls, name))
 
@@ -216,7 +216,7 @@ def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
 def _affected_by(cls: Class, any_may_be_traced: bool) -> list[Definition]:
     """What a class inherits that may use something that the class itself defines or stores."""
     inherited = [each for base in cls.lineage[1:] for each in base.definitions]
-    if not any_may_be_traced and not any(_may_be_wrapped(each.unit) for each in inherited):
+    if not any_may_be_traced and not any(each.may_be_wrapped for each in inherited):
         return []
     found: list[Definition] = []
     words = _names_given(cls.definitions) - CONSTRUCTORS
@@ -229,10 +229,6 @@ def _affected_by(cls: Class, any_may_be_traced: bool) -> list[Definition]:
 
 def _names_given(definitions: list[Definition]) -> set[str]:
     return {name for each in definitions for name in (*each.names, *each.unit.stored_attributes)}
-
-
-def _may_be_wrapped(unit: Unit) -> bool:
-    return unit.decorated or unit.kind is not Kind.FUNCTION
 
 
 def _is_traced(function: Function) -> bool:

@@ -6,7 +6,17 @@ from flake8_jax.library.index import MATTERS_ELSEWHERE, MATTERS_TO_TESTS
 from flake8_jax.limits import MAX_IMPORTED_RUNS, MAX_UNRELATED_DEPTH
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Context
-from flake8_jax.model.values import Function, Instance, Value, is_key, level_of, options_of, unwrap
+from flake8_jax.model.values import (
+    Container,
+    Function,
+    Instance,
+    Value,
+    is_key,
+    level_of,
+    options_of,
+    parts_of,
+    unwrap,
+)
 from flake8_jax.source.outline import CONSTRUCTORS, Outline
 
 
@@ -16,7 +26,8 @@ class Distance(NamedTuple):
     calls: int = 0  # of imported functions, which are running now
     without_tracer: int = 0  # those that were not surely given one, closures aside
     # The first of those was given a function or a model from outside its own module, as in
-    # `fit(Net())`. No other file's check can see the two together.
+    # `fit(Net())`, or an object whose state the checked file has a hand in. No other file's check
+    # can see the two together.
     is_joining: bool = False
 
 
@@ -46,7 +57,7 @@ class Following:
             is_near = distance.without_tracer < MAX_UNRELATED_DEPTH and self._has_budget
             is_wanted = is_near or any(map(level_of, values))
             return (context.tracing.is_ours and is_wanted) or any(map(is_key, values))
-        if distance.is_joining and self._has_budget and _brings_code(function, values):
+        if distance.is_joining and self._has_budget and self._joins(function, values):
             return True
         matters = bool(closure.function) or not MATTERS_ELSEWHERE.isdisjoint(closure.unit.words)
         if distance.calls >= MAX_UNRELATED_DEPTH:
@@ -59,7 +70,7 @@ class Following:
         """The distance inside an imported function that is followed."""
         is_joining = distance.is_joining
         if not distance.calls and not self._module.is_test:
-            is_joining = _brings_code(function, values)
+            is_joining = self._joins(function, values)
         has_tracer = bool(function.closure.function) or any(map(level_of, values))
         self._runs += 1
         return Distance(distance.calls + 1, distance.without_tracer + (not has_tracer), is_joining)
@@ -67,6 +78,25 @@ class Following:
     @property
     def _has_budget(self) -> bool:
         return self._runs < MAX_IMPORTED_RUNS
+
+    def _joins(self, function: Function, values: list[Value]) -> bool:
+        return _brings_code(function, values) or any(map(self._has_our_state, values))
+
+    def _has_our_state(self, value: Value) -> bool:
+        """Whether the checked file changes an object, or gave it a part that changes."""
+        if type(value) is not Instance:
+            return False
+        attributes = value.object.attributes
+        if not self._module.changed_attributes.isdisjoint(attributes):
+            return True
+        held = [*attributes.values()]
+        held += [part for each in held if type(each) is Container for part in parts_of(each)]
+        return any(
+            each.birth.frame.unit.module is self._module
+            and not each.cls.changed_attributes.isdisjoint(each.object.attributes)
+            for each in held
+            if type(each) is Instance and each.birth
+        )
 
     def _is_ours(self, value: Value) -> bool:
         value = unwrap(value)

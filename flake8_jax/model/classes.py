@@ -16,7 +16,7 @@ from flake8_jax.limits import MAX_OPTIONS
 from flake8_jax.model.frames import Frame, Target
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import NONE, Const, External, Partial, Value, truth
-from flake8_jax.source.outline import Unit
+from flake8_jax.source.outline import Kind, Unit
 from flake8_jax.source.piece import Site
 
 _NUMBERS = itertools.count()
@@ -37,6 +37,12 @@ class Definition(NamedTuple):
     unit: Unit
     names: list[str]
     evaluate: Callable[[], Frame]
+
+    @property
+    def may_be_wrapped(self) -> bool:
+        """False for a plain `def`. A nested class's members share a unit, which cannot tell."""
+        unit = self.unit
+        return unit.decorated or unit.kind is not Kind.FUNCTION or unit.owner is None
 
 
 class Class(Value):

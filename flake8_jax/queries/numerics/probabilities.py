@@ -192,7 +192,7 @@ def _may_guard(selection: Node, log: Node) -> bool:
     if selection.name not in numerics.SELECTIONS:
         return False
     test = selection.input(0, "condition", "pred")
-    if test is None or selection.frame is not log.frame:
+    if test is None:
         return True
     sources = set(filter(_holds_data, origins.derivation(log)))
     return not sources.isdisjoint(origins.derivation(test))

@@ -1,17 +1,26 @@
 """How a class is registered as a pytree, and what its flatten function takes from an instance."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import NamedTuple
+
+import libcst as cst
 
 from flake8_jax.dataflow import calls, origins, records
 from flake8_jax.dataflow.nodes import Label, Node, Op
+from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import PYTREE_REGISTRARS
 from flake8_jax.library.state import REGISTER_DATACLASS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Frame
 from flake8_jax.model.signatures import Arguments, given
-from flake8_jax.model.values import UNKNOWN, Argument, External, Partial, Value
+from flake8_jax.model.values import UNKNOWN, Argument, Container, External, Partial, Value, parts_of
 from flake8_jax.queries.facts import Facts
+from flake8_jax.source import scopes
+from flake8_jax.source.outline import Kind
+from flake8_jax.source.piece import Site, piece_of
+
+_REGISTRAR_NAMES = frozenset(map(last_part, PYTREE_REGISTRARS))
 
 
 class Flattening(NamedTuple):
@@ -27,6 +36,7 @@ class Flattening(NamedTuple):
 class Registrations:
     def __init__(self, facts: Facts) -> None:
         self._program = facts.program
+        self._frames = facts.frames
         self._calls: dict[Value, list[Call]] = defaultdict(list)
         self._flattenings: dict[Class, Flattening | None] = {}
         for frame in facts.frames:
@@ -39,6 +49,37 @@ class Registrations:
         applied = [each.function if type(each) is Partial else each for each in cls.decorators]
         names = {each.name for each in applied if type(each) is External}
         return names | {call.name for call in self._calls.get(cls, ())}
+
+    def may_register(self, cls: Class) -> bool:
+        """Whether code that was not followed, or was not run, may register a class."""
+        return cls.node in self._handed_on or self._has_generic_call or self._is_named_unrun(cls)
+
+    @cached_property
+    def _has_generic_call(self) -> bool:
+        """Whether the code does not show which class some call registers."""
+        return any(type(each) is not Class for each in self._calls)
+
+    @cached_property
+    def _handed_on(self) -> set[cst.CSTNode]:
+        """The classes that are given to a function, alone or in a list."""
+        found = [call for frame in self._frames for call in frame.calls.values()]
+        calls = [call for call in found if not call.name.startswith("builtins.")]
+        values = [value for call in calls for value in call.arguments.values()]
+        values += [part for each in values if type(each) is Container for part in parts_of(each)]
+        return {each.node for each in values if type(each) is Class}
+
+    def _is_named_unrun(self, cls: Class) -> bool:
+        """Whether an imported module hands a class on, in code that nothing here needed to run."""
+        run = {frame.unit for frame in self._frames if frame.steps}
+        modules = {unit.module for unit in run}
+        units = [unit for module in modules for unit in scopes.units_with(module, cls.name)]
+        return any(
+            isinstance(Site(name, unit).parent, cst.Arg | cst.Element)
+            for unit in units
+            if unit.kind is Kind.STATEMENT or not _REGISTRAR_NAMES.isdisjoint(unit.words)
+            if unit not in run or unit.kind is Kind.FUNCTION
+            for name in piece_of(unit).variables.get(cls.name, ())
+        )
 
     def listed(self, cls: Class, option: str) -> Argument | None:
         """The `data_fields` or the `meta_fields` that `register_dataclass` is given."""

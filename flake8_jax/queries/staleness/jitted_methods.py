@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.library.objects import PYTREE_REGISTRARS
 from flake8_jax.library.state import NEUTRAL_OPTIONS, STATIC_OPTIONS
 from flake8_jax.library.transforms import Traces
 from flake8_jax.model.classes import Class
@@ -15,7 +14,6 @@ from flake8_jax.model.signatures import declared_signature, given, signature_of,
 from flake8_jax.model.values import UNKNOWN, Function, Transformed, unwrap
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Kind, Unit
 
 _CODES = ("JAX101", "JAX102", "JAX108")
 
@@ -88,7 +86,7 @@ class JittedMethods:
     def of(self, cls: Class) -> list[JittedMethod]:
         """Those that the class itself defines, in order."""
         if cls not in self._methods:
-            frames = [each.evaluate() for each in cls.definitions if _may_be_jitted(each.unit)]
+            frames = [each.evaluate() for each in cls.definitions if each.may_be_wrapped]
             calls = [call for frame in frames for call in frame.calls.values()]
             self._methods[cls] = [method for call in calls if (method := jitted_method(call))]
         return self._methods[cls]
@@ -114,32 +112,3 @@ class JittedMethods:
                 if type(base) is Class and base.node is not cls.node:
                     found[base.node].append(cls)
         return found
-
-    def may_be_pytree(self, cls: Class) -> bool:
-        """Whether the class, or the subclasses that it is written for, may be registered."""
-        family = self.family(cls)
-        if any(each.is_pytree or not each.is_fully_known for each in family):
-            return True
-        if any(
-            cls.defines(name) for name in ("tree_flatten", "_tree_flatten", "__init_subclass__")
-        ):
-            return True
-        is_abstract = any("abstractmethod" in each.unit.words for each in cls.definitions)
-        return (is_abstract and len(family) == 1) or cls.node in self._handed_over
-
-    @cached_property
-    def _handed_over(self) -> set[cst.CSTNode]:
-        """Classes given to code that may register them."""
-        found: set[cst.CSTNode] = set()
-        for frame in self._facts.frames:
-            for call in frame.calls.values():
-                first = call.arguments.value(0)
-                if call.name in PYTREE_REGISTRARS and type(first) is not Class:
-                    return {cls.node for cls in self._facts.program.classes}
-                if type(first) is Class and not call.name.startswith("builtins."):
-                    found.add(first.node)
-        return found
-
-
-def _may_be_jitted(unit: Unit) -> bool:
-    return unit.decorated or unit.kind is not Kind.FUNCTION or unit.owner is None

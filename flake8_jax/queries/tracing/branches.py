@@ -2,16 +2,18 @@
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, conditions, origins, uses
+from flake8_jax.dataflow import calls, conditions, effects, origins, uses
 from flake8_jax.dataflow.building import call_node, graph_of, node_of
 from flake8_jax.dataflow.conditions import Condition, Relation
+from flake8_jax.dataflow.effects import Effect
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.dataflow.order import step_before
-from flake8_jax.library.transforms import Traces
+from flake8_jax.library.transforms import ENTRY_POINT, Traces
 from flake8_jax.model.frames import Call, Frame, Role, Step
 from flake8_jax.model.values import (
     BOOL,
+    Array,
     Either,
     External,
     is_jax,
@@ -86,12 +88,37 @@ def _is_always_traced(frame: Frame) -> bool:
     function = frame.function
     if function is None:
         return False
+    if any(map(_is_by_setting, frame.callers)):
+        return True
     if type(function.node) is cst.FunctionDef:
         applied = [function.closure.calls.get(each) for each in function.node.decorators]
         if any(call and transforms_of(call.result) for call in applied):
             return True
     targets = (t for call in frame.callers if call.control_flow for t in call.targets)
     return any(target.frame is frame and target.role is not Role.CALLED for target in targets)
+
+
+def _is_by_setting(call: Call) -> bool:
+    """Whether a call stands for the jit that `jax-traced` says a function is under."""
+    tracing = call.targets[0].frame.context.tracing if call.is_imagined else None
+    is_bare = not call.crossings and not call.context.tracing
+    return is_bare and tracing is not None and tracing.label == ENTRY_POINT.label
+
+
+def is_a_host_option(frame: Frame) -> bool:
+    """Whether a function hands NumPy arrays to code outside JAX, and a setting picks it."""
+    calls_out = (c for c in frame.calls.values() if Effect.UNSEEN in effects.of_library(c))
+    given = (value for call in calls_out for value in call.arguments.values())
+    return any(type(each) is Array and is_plain(each) for each in given) and _is_an_option(frame)
+
+
+@memoised(meanwhile=False)
+def _is_an_option(frame: Frame) -> bool:
+    """Whether every way to a frame passes a call that may reach another function instead."""
+    callers = frame.real_callers
+    return bool(callers) and all(
+        type(call.callee) is Either or _is_an_option(call.frame) for call in callers
+    )
 
 
 def is_on_a_flag(condition: Condition) -> bool:

@@ -37,10 +37,10 @@ from flake8_jax.model.values import (
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
 from flake8_jax.queries.jit.arguments import is_receiver
+from flake8_jax.queries.pytrees.registrations import Registrations
 from flake8_jax.queries.transforms import applications, evidence, specs
 from flake8_jax.queries.transforms.applications import Application
 from flake8_jax.semantics import array_calls, dtypes, shapes, tracers
-from flake8_jax.source.outline import Kind
 from flake8_jax.source.syntax import named_parameters
 
 # A class with one of these is, or is meant to be, a pytree or an array.
@@ -243,21 +243,4 @@ def _is_plain_object(facts: Facts, value: Value) -> bool:
     if type(value) is not Instance or not _is_plain_class(value.cls):
         return False
     # The `self` of a method that nothing calls may be a subclass's instance.
-    return not value.object.is_generic and not _may_be_registered(facts, value.cls)
-
-
-def _may_be_registered(facts: Facts, cls: Class) -> bool:
-    """Statements of other modules are not run, and a helper may register what it is given."""
-    for module in {facts.module, *(frame.unit.module for frame in facts.frames)}:
-        for unit in module.all_units() if "register" in module.text else ():
-            is_about_it = not unit.words.isdisjoint((cls.name, "type", "cls", "__class__"))
-            if is_about_it and unit.kind is not Kind.IMPORT and "register" in unit.text:
-                return True
-    return cls in facts[_classes_handed_on]
-
-
-def _classes_handed_on(facts: Facts) -> set[Class]:
-    calls = [call for frame in facts.frames for call in frame.calls.values()]
-    given = [v for c in calls if not c.name.startswith("builtins.") for v in c.arguments.values()]
-    parts = [p for v in given for p in ((v.items or ()) if type(v) is Container else (v,))]
-    return {each for each in parts if type(each) is Class}
+    return not value.object.is_generic and not facts[Registrations].may_register(value.cls)

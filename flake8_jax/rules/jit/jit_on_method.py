@@ -6,9 +6,13 @@ import libcst as cst
 
 from flake8_jax.fixes import static_self
 from flake8_jax.library.transforms import Traces
+from flake8_jax.model.classes import Class
 from flake8_jax.model.signatures import declared_signature
+from flake8_jax.queries.pytrees.registrations import Registrations
 from flake8_jax.queries.staleness.jitted_methods import JittedMethods, jitted_method
 from flake8_jax.rules.base import Calls, Rule
+
+_HOOKS = ("tree_flatten", "_tree_flatten", "__init_subclass__")
 
 
 class JitOnMethod(Rule):
@@ -24,7 +28,7 @@ class JitOnMethod(Rule):
             return
         if declared_signature(method.node).positional[0] != "self":
             return
-        if not self.facts[JittedMethods].may_be_pytree(method.cls):
+        if not self._may_be_pytree(method.cls):
             self.report(
                 node,
                 f"{row.label} traces the self of `{method.name}`, but `{method.cls.name}` is not a "
@@ -34,3 +38,13 @@ class JitOnMethod(Rule):
             )
 
     visit_Call = visit_Decorator
+
+    def _may_be_pytree(self, cls: Class) -> bool:
+        """Whether the class, or the subclasses that it is written for, may be registered."""
+        family = self.facts[JittedMethods].family(cls)
+        if any(each.is_pytree or not each.is_fully_known for each in family):
+            return True
+        if any(map(cls.defines, _HOOKS)):
+            return True
+        is_abstract = any("abstractmethod" in each.unit.words for each in cls.definitions)
+        return (is_abstract and len(family) == 1) or self.facts[Registrations].may_register(cls)

@@ -7,7 +7,7 @@ import libcst as cst
 from flake8_jax.fixes import jax_numpy
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
 from flake8_jax.queries.tracing import concretization
-from flake8_jax.queries.tracing.branches import could_be_static, is_surely_traced
+from flake8_jax.queries.tracing.branches import could_be_static, is_a_host_option, is_surely_traced
 from flake8_jax.queries.tracing.concretization import Requirement
 from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
 
@@ -75,4 +75,6 @@ class ConcretizedTracer(Rule):
                 )
             what = f"`{self.site(traced).brief}`" if traced else "this array"
             cause = f"{user} needs the value of {what}, which is traced under {self.transform}"
-            self.report(at, f"{cause}, so it raises. {remedy}", fix)
+            self.report(
+                at, f"{cause}, so it raises. {remedy}", fix, strict=is_a_host_option(self.frame)
+            )

@@ -14,6 +14,7 @@ from flake8_jax.queries.pytrees.lost_updates import Loss, Lost, LostUpdates
 from flake8_jax.queries.pytrees.module_state import Hidden, HiddenUse, ModuleState
 from flake8_jax.queries.pytrees.older_objects import TracedCall
 from flake8_jax.queries.trails import Stop
+from flake8_jax.queries.transforms import applications
 from flake8_jax.rules.base import Calls, Rule
 
 _SAME_KEY = (
@@ -46,6 +47,16 @@ class LostUpdate(Rule):
 
     def visit_Decorator(self, node: cst.Decorator | cst.Call) -> None:
         call = self.call(node)
+        self._check(call, self._traces(call))
+        for crossing in call.crossings:
+            # No rule is shown the top-level code of an imported module, where this one may lie.
+            made = applications.maker(self.facts, crossing.transformed)
+            if made and made.frame.unit.module is not self.facts.module and not made.frame.callers:
+                self._check(made, [each for each in self._traces(made) if each.call is call])
+
+    visit_Call = visit_Decorator
+
+    def _check(self, call: Call, traces: list[TracedCall]) -> None:
         label = call.name.rpartition(".")[2]
         if label not in NNX_NAMESAKES or not call.name.startswith(("jax.", NNX)):
             return
@@ -53,16 +64,14 @@ class LostUpdate(Rule):
         wanted = {Loss.NNX_OUTSIDE}
         if is_raw_loop or call.name in RAW_TRANSFORMS:
             wanted |= {Loss.NNX} if is_raw_loop or label == "vmap" else {Loss.NNX, Loss.PYTREE}
-        for trace in self._traces(call):
+        for trace in traces:
             if trace.call.context.expects_error or tests_an_error(trace.call.frame):
                 continue
             if lost := self.facts[LostUpdates].under(trace, wanted):
-                return self._report_object(call, label, lost)
+                return self._report_object(call, trace, label, lost)
             is_repeated = is_raw_loop or call.name == "jax.vmap"
             if is_repeated and (use := self.facts[ModuleState].under(trace)):
                 return self._report_module(call, label, use)
-
-    visit_Call = visit_Decorator
 
     def _traces(self, transform: Call) -> list[TracedCall]:
         made = transform.result
@@ -77,15 +86,17 @@ class LostUpdate(Rule):
             if any(each.transformed.site.node is made.site.node for each in call.crossings)
         ]
 
-    def _report_object(self, transform: Call, label: str, lost: Lost) -> None:
+    def _report_object(self, transform: Call, trace: TracedCall, label: str, lost: Lost) -> None:
         effect = _OF_OBJECTS[lost.loss].format(
             label=label, root=lost.root, lifted=NNX_NAMESAKES[label]
         )
+        is_apart = trace.call.frame.unit.module is not transform.frame.unit.module
+        related = [Stop(trace.call.site, "it is called here")] if is_apart else []
         self.report(
-            transform.node,
+            transform.site,
             f"{self._subject(lost.step)} {effect}",
             partial(lifting.to_nnx, self.facts, transform, lost.loss),
-            related=[Stop(lost.step.site, "the change is made here")],
+            related=[Stop(lost.step.site, "the change is made here"), *related],
             level=Severity.ERROR if lost.loss is Loss.NNX_OUTSIDE else None,
             strict=lost.may_be_meant,
         )
@@ -98,7 +109,7 @@ class LostUpdate(Rule):
             haiku="Use `hk.scan`" if is_loop else "Return the value, and set the state outside",
         )
         self.report(
-            transform.node,
+            transform.site,
             f"{self._subject(use.step)} {effect}",
             partial(lifting.to_haiku, self.facts, transform, use.hidden),
             related=[Stop(use.step.site, "the change is made here")],
