@@ -35,7 +35,7 @@ def lint(
     )
     found = [each for each in found if not _is_ignored_elsewhere(each, selection)]
     reported = selection.reported(found, name, document.code)
-    return [_as_offered(finding, document) for finding in reported]
+    return [_as_offered(finding, document, selection) for finding in reported]
 
 
 def _is_ignored_elsewhere(finding: Finding, selection: Selection) -> bool:
@@ -44,7 +44,10 @@ def _is_ignored_elsewhere(finding: Finding, selection: Selection) -> bool:
     return there is not None and not selection.reported([there.finding], str(there.path), "")
 
 
-def _as_offered(finding: Finding, document: Document) -> Finding:
+def _as_offered(finding: Finding, document: Document, selection: Selection) -> Finding:
+    if finding.fix and selection.has_unread_config:
+        reason = "a flake8 config that cannot be read may protect this file. Mend that first"
+        return replace(finding, fix=None, no_fix=reason)
     if finding.fix and (obstacle := document.obstacle(finding.fix.edits)):
         return replace(finding, fix=None, no_fix=obstacle)
     return finding

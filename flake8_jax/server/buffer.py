@@ -156,6 +156,8 @@ class Buffer:
             elif edit := self._edit(fix.edits):
                 caveat = "" if fix.safe else f", which may change {fix.may_change} (unsafe)"
                 yield self._action(fix.title + caveat, finding, edit, is_preferred=fix.safe)
+        if self.selection.has_unread_config:  # it may protect the file from comments too
+            return
         for finding in {(f.code, f.range.start.line): f for f in near}.values():
             if edit := self._edit(noqa.silence(self.document.code, [finding])):
                 yield self._action("Silence this line with # noqa", finding, edit)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flake8_jax.frontend.selection import CONFIG_FILES, ConfigError, Selection
 
-_Stamp = list[tuple[Path, int, int]]
+_Stamp = list[tuple[Path, int, int, int]]
 
 
 class Folders:
@@ -37,6 +37,8 @@ class Folders:
             return None
         for warning in selection.warnings:
             self._warn(warning)
+        if selection.has_unread_config:
+            self._warn(f"no fix is offered in {root} until its config can be read")
         if not selection.selects_any:
             self._warn(f"the flake8 configuration of {root} selects no JAX code")
         return selection
@@ -59,9 +61,11 @@ def _stamp(root: Path) -> _Stamp:
     stamp = []
     for folder in (root, *root.parents):
         for name in CONFIG_FILES:
+            path = folder / name
             try:
-                status = os.stat(folder / name)
+                # A broken link and a file without permission count, since they withhold fixes.
+                status = os.stat(path, follow_symlinks=os.path.exists(path))
             except OSError:
                 continue
-            stamp.append((folder / name, status.st_mtime_ns, status.st_size))
+            stamp.append((path, status.st_mtime_ns, status.st_size, status.st_mode))
     return stamp

@@ -189,6 +189,33 @@ async def test_the_configuration_is_obeyed_as_it_changes(editor, folder, write):
 
 
 @in_loop
+@pytest.mark.parametrize("is_link", [False, True], ids=["stray-line", "broken-link"])
+async def test_no_edit_is_offered_beside_a_config_that_cannot_be_read(is_link, editor, folder):
+    config = folder / ".flake8"
+    if is_link:
+        config.symlink_to("moved.cfg")
+    else:
+        config.write_text("[flake8]\nexclude = my*\nstray words\n")
+    disabled = types.CodeActionClientCapabilities(disabled_support=True)
+    able = types.TextDocumentClientCapabilities(code_action=disabled)
+    await editor.start(folder, text_document=able)
+    assert await editor.type(UNSYNCED) == ["JAX301"]
+    line, fix_all = editor.diagnostics[0].range.start.line, [types.CodeActionKind.SourceFixAll]
+
+    (refused,) = await editor.actions(line)
+    assert refused.edit is None
+    assert "config that cannot be read" in refused.disabled.reason
+    assert await editor.actions(line, only=fix_all) == []
+    cause, effect = (each.message for each in editor.client.messages)
+    assert ".flake8 cannot be read" in cause
+    assert "no fix is offered" in effect
+
+    config.unlink()
+    await editor.notice(config)
+    assert [bool(action.edit) for action in await editor.actions(line)] == [True] * 3
+
+
+@in_loop
 async def test_a_change_to_an_imported_module_is_noticed(editor, folder, write):
     library = write("my pkg/library.py", LIBRARY)
     await editor.start(folder)
