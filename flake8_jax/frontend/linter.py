@@ -20,17 +20,21 @@ def lint(
     most_fixes: int | None = None,
     covers: Covers = no_other_file,
     asks_importers: bool = True,
+    only: str | None = None,
 ) -> list[Finding]:
+    """`only` is the code of the one rule to run, where the others' findings would be dropped."""
     if not selection.selects_any_in(name):
         return []
     settings = replace(selection.settings, most_fixes=most_fixes, asks_importers=asks_importers)
+    if only:
+        settings = replace(settings, codes=frozenset({only}))
     found = findings_in(
         document,
         name,
         settings,
         project,
         fixes=fixes,
-        unused=selection.reports_unused_noqa and asks_importers,
+        unused=selection.reports_unused_noqa and asks_importers and not only,
         covers=covers,
     )
     found = [each for each in found if not _is_ignored_elsewhere(each, selection)]

@@ -74,7 +74,7 @@ class Checker:
             written, ran = self._history.as_written(run), self._history.as_run(run)
             found = self._lint(written)
             _say(*self._mistakes(run, written, found))
-            found = found if ran.code == written.code else self._lint(ran)
+            found = found if ran.code == written.code else self._lint(ran, only=_STALE_CAPTURE)
             _say(*self._stale_calls(run, ran, found))
         except Exception as error:
             _say(f"flake8-jax raised {type(error).__name__}. Please report this bug, with the cell")
@@ -102,8 +102,9 @@ class Checker:
         with suppress(FileNotFoundError):  # a cell may have deleted the current folder
             self._path = os.path.abspath(_NAME)
 
-    def _lint(self, notebook: CellList) -> list[Finding]:
-        return lint(notebook, self._path, self._selection, fixes=False, project=self._project)
+    def _lint(self, notebook: CellList, only: str | None = None) -> list[Finding]:
+        selection, project = self._selection, self._project
+        return lint(notebook, self._path, selection, fixes=False, project=project, only=only)
 
     def _mistakes(self, run: Run, notebook: CellList, found: list[Finding]) -> Iterator[str]:
         """What the cell brings about, in code that the user can still see."""
