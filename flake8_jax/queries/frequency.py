@@ -24,15 +24,12 @@ from flake8_jax.library import arrays, timing
 from flake8_jax.library.names import words
 from flake8_jax.limits import MAX_REPEATS
 from flake8_jax.model.frames import Call, Frame, Loop, Step
-from flake8_jax.model.values import Const, Either, Function, is_jax
-from flake8_jax.source import syntax
+from flake8_jax.model.values import Const, Either, is_jax
+from flake8_jax.queries.testing import is_test
 from flake8_jax.source.piece import Site
-from flake8_jax.source.syntax import named_parameters
 
 _TRACEABLE = words("jax.debug.print jax.block_until_ready")
 _CONVERSIONS = words("builtins.float numpy.array numpy.asarray")
-_RUNNERS = words("pytest hypothesis")
-_FIXTURES = words("benchmark capfd caplog capsys monkeypatch recwarn request tmp_path tmpdir")
 
 
 class Repeat(NamedTuple):
@@ -197,42 +194,3 @@ def _may_be_compiled(frame: Frame) -> bool:
 def _is_forward_pass(frame: Frame) -> bool:
     is_called = frame.function is not None and frame.function.name == "__call__"
     return is_called and not any(map(repeats, frame.real_callers))
-
-
-def is_test(frame: Frame) -> bool:
-    """Whether this code belongs to what pytest or unittest would collect and could call."""
-    if frame.unit.module.is_test:
-        return True
-    *_, top = (frame, *[each for each in frame.enclosing() if each.function])
-    if top.function is None:
-        return False
-    owner = top.function.closure.owner
-    if owner and any(_is_test_case(base) for cls in owner.lineage for base in cls.node.bases):
-        return True
-    if not top.function.name.startswith("test"):
-        return False
-    if owner and (not owner.name.startswith("Test") or owner.defines("__init__")):
-        return False
-    return _is_test_name(top.function.name) and _runner_can_call(top.function, bool(owner))
-
-
-def _is_test_case(base: cst.Arg) -> bool:
-    return (syntax.dotted(base.value) or "").endswith("TestCase")
-
-
-def _is_test_name(name: str) -> bool:
-    return name.startswith("test") and name[4:5] in "_" + name[4:5].upper()
-
-
-def _runner_can_call(function: Function, is_method: bool) -> bool:
-    """A runner passes only fixtures and listed cases, unlike the caller of `test_step(batch)`."""
-    needed = [each for each in named_parameters(function.node)[is_method:] if not each.default]
-    imports = function.closure.unit.module.imports.values()
-    packages = {each.module.partition(".")[0] for group in imports for each in group}
-    return not _RUNNERS.isdisjoint(packages) or all(p.name.value in _FIXTURES for p in needed)
-
-
-def tests_an_error(frame: Frame) -> bool:
-    """A test that expects an exception may define its faulty code outside the `with`."""
-    is_named = any(_is_test_name(f.function.name) for f in frame.enclosing() if f.function)
-    return (is_named or is_test(frame)) and any("raises" in w.lower() for w in frame.unit.words)

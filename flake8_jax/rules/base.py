@@ -12,7 +12,7 @@ from flake8_jax.model.frames import Call, Context, Frame
 from flake8_jax.model.values import Value
 from flake8_jax.queries import trails
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test, tests_an_error
+from flake8_jax.queries.testing import is_test, tests_an_error
 from flake8_jax.queries.tracing import branches
 from flake8_jax.queries.trails import Stop
 from flake8_jax.source.piece import Site

@@ -12,7 +12,6 @@ from flake8_jax.dataflow.nodes import Node, Op, root_and_path
 from flake8_jax.model.frames import Frame, Role, Step, Store
 from flake8_jax.model.values import Instance
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.keys import evidence, keeping, slips
 from flake8_jax.queries.keys.collisions import Collision, Collisions, Overlap
 from flake8_jax.queries.keys.consumers import Usage
@@ -22,6 +21,7 @@ from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
 from flake8_jax.queries.keys.repeats import Redraw, repeats
 from flake8_jax.queries.keys.slips import Unread
 from flake8_jax.queries.keys.tree import KeyTree, steps_to
+from flake8_jax.queries.testing import is_test
 from flake8_jax.source.outline import CONSTRUCTORS, Outline
 
 

@@ -4,8 +4,8 @@ from functools import partial
 
 from flake8_jax.finding import Severity
 from flake8_jax.fixes import static_field
-from flake8_jax.queries.frequency import tests_an_error
 from flake8_jax.queries.pytrees.static_arrays import StaticArrays
+from flake8_jax.queries.testing import tests_an_error
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 

@@ -1,10 +1,10 @@
 """JAX109: a value that jit has compiled in is changed, and the same program is called again."""
 
 from flake8_jax.model.values import Transformed
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.staleness import equality
 from flake8_jax.queries.staleness.histories import Histories, Stale
 from flake8_jax.queries.staleness.jits import Jits
+from flake8_jax.queries.testing import is_test
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 from flake8_jax.rules.jit.staleness import kept_by, stops_of, subject

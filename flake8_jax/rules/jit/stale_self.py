@@ -3,10 +3,10 @@
 from functools import partial
 
 from flake8_jax.fixes import static_self
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.staleness.histories import Histories, Stale
 from flake8_jax.queries.staleness.jits import Jits
 from flake8_jax.queries.staleness.jitted_methods import jitted_method
+from flake8_jax.queries.testing import is_test
 from flake8_jax.rules.base import Rule
 from flake8_jax.rules.jit.staleness import kept_by, stops_of, subject
 

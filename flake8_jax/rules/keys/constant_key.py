@@ -2,10 +2,10 @@
 
 from flake8_jax.library.randomness import SEEDERS
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.keys import constants
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
 from flake8_jax.queries.keys.repeats import label_of, site_of
+from flake8_jax.queries.testing import is_test
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 

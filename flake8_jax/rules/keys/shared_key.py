@@ -5,12 +5,12 @@ from functools import partial
 from flake8_jax.fixes.keys.members import vary_by_member
 from flake8_jax.model.frames import Call
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import handover
 from flake8_jax.queries.keys.key_uses import KeyUses, may_use_keys
 from flake8_jax.queries.keys.members import SharedDraw, shared_draws
 from flake8_jax.queries.keys.tree import KeyTree
+from flake8_jax.queries.testing import is_test
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 

@@ -5,11 +5,11 @@ from functools import partial
 from flake8_jax.fixes.keys import kept
 from flake8_jax.model.frames import Call, Store
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.keys.evidence import Verdict
 from flake8_jax.queries.keys.keeping import IN_STATE
 from flake8_jax.queries.keys.key_uses import KeyUses, may_use_keys
 from flake8_jax.queries.keys.mistakes import Mistakes, Reuse
+from flake8_jax.queries.testing import is_test
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule, callee_name
 

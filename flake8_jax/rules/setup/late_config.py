@@ -10,10 +10,10 @@ from flake8_jax.fixes import early_config
 from flake8_jax.library import jax_config
 from flake8_jax.library.names import words
 from flake8_jax.model.values import Const
-from flake8_jax.queries.frequency import is_test
 from flake8_jax.queries.setup import configuring
 from flake8_jax.queries.setup.configuring import Setting
 from flake8_jax.queries.setup.start_up import Moment, StartUp, is_distributed, is_script
+from flake8_jax.queries.testing import is_test
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Rule
 from flake8_jax.source.outline import Kind

@@ -9,10 +9,10 @@ from flake8_jax.fixes import lifting
 from flake8_jax.library.state import NNX, NNX_NAMESAKES, RAW_TRANSFORMS
 from flake8_jax.model.frames import Call, Role, Step
 from flake8_jax.model.values import UNKNOWN, Transformed
-from flake8_jax.queries.frequency import tests_an_error
 from flake8_jax.queries.pytrees.lost_updates import Loss, Lost, LostUpdates
 from flake8_jax.queries.pytrees.module_state import Hidden, HiddenUse, ModuleState
 from flake8_jax.queries.pytrees.older_objects import TracedCall
+from flake8_jax.queries.testing import tests_an_error
 from flake8_jax.queries.trails import Stop
 from flake8_jax.queries.transforms import applications
 from flake8_jax.rules.base import Calls, Rule
