@@ -1,18 +1,21 @@
 """Runs a script or a module in this process, as Python itself would."""
 
 import builtins
+import gc
 import importlib.machinery
 import importlib.util
 import os
 import runpy
 import signal
 import sys
+import traceback
 import weakref
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import NamedTuple
 
 _INTERRUPTED = 130
+_SECONDS_TO_RETRY = 0.01
 
 
 class TimeIsUp(BaseException):
@@ -51,10 +54,10 @@ class WatchedProgram(NamedTuple):
         except (SystemExit, TimeIsUp):
             raise
         except BaseException as error:
-            traceback = error.__traceback__
-            while traceback and traceback.tb_frame.f_globals["__name__"] in (__name__, "runpy"):
-                traceback = traceback.tb_next
-            sys.excepthook(type(error), error.with_traceback(traceback), traceback)
+            trail = error.__traceback__
+            while trail and trail.tb_frame.f_globals["__name__"] in (__name__, "runpy"):
+                trail = trail.tb_next
+            sys.excepthook(type(error), error.with_traceback(trail), trail)
             return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
         return 0
 
@@ -75,12 +78,27 @@ def stop_after(seconds: float) -> None:
         raised.add(error)
         return error
 
-    def ring(*_: object) -> None:
-        if not raised:  # while one is alive, the program is still cleaning up
+    def ring(_: int, frame: FrameType | None) -> None:
+        if raised:  # while one is alive, the program is still cleaning up
+            return
+        if frame is None or _can_unwind(frame):
             raise remembered(TimeIsUp())
+        signal.setitimer(signal.ITIMER_REAL, _SECONDS_TO_RETRY, 1)
 
     signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+
+
+def _can_unwind(frame: FrameType) -> bool:
+    """Whether an exception raised in the frame would reach the program as it is.
+
+    Python prints and drops one in a callback of the garbage collector, and JAX has such a callback.
+    An extension module that is loading turns it into an ImportError.
+    """
+    loader = importlib.machinery.ExtensionFileLoader
+    barriers = (*gc.callbacks, loader.create_module, loader.exec_module)
+    codes = {getattr(each, "__code__", None) for each in barriers}
+    return all(each.f_code not in codes for each, _ in traceback.walk_stack(frame))
 
 
 def cancel_stop() -> None:

@@ -109,6 +109,32 @@ def test_seconds_stops_a_program_that_swallows_it_once_and_lets_it_clean_up(writ
     assert re.fullmatch(r".*stopped the program after 1 s\n.*0 compiles.*\n", done.stderr)
 
 
+IN_THE_COLLECTOR = """\
+def wait(*_):
+    time.sleep(0.75)
+gc.callbacks.append(wait)
+gc.collect()
+gc.disable()
+"""
+# The extension module of jaxlib imports NumPy as it loads.
+IN_AN_EXTENSION = """\
+class Slow:
+    def find_spec(self, name, *_):
+        if name == "numpy.linalg":
+            time.sleep(1.5)
+sys.meta_path.insert(0, Slow())
+import jax
+"""
+
+
+@pytest.mark.parametrize("wait", [IN_THE_COLLECTOR, IN_AN_EXTENSION], ids=["gc", "extension"])
+def test_seconds_waits_until_the_program_can_be_stopped_cleanly(wait, write):
+    write("a.py", f"import gc, sys, time\n{wait}time.sleep(600)\n")
+    done = run("--seconds", "1", "a.py")
+    assert done.returncode == 0
+    assert re.fullmatch(r".*stopped the program after 1 s\n.*0 compiles.*\n", done.stderr)
+
+
 @pytest.mark.parametrize(
     ("arguments", "error"),
     [
