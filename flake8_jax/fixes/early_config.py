@@ -5,6 +5,8 @@ for a variable that `import jax` has already read can also be given to `jax.conf
 A parameter's default that starts the backend is made in the function's body instead.
 """
 
+import re
+
 import libcst as cst
 
 from flake8_jax.finding import Fix, NoFixError, Position
@@ -96,10 +98,16 @@ def made_in_body(facts: Facts, default: Default) -> Fix:
     line = editor.above_comments(editor.range(first).start.line)
     editor.insert_lines(line, editor.indent(first), f"if {name} is None:", made)
     editor.replace(value, "None")
-    return editor.fix(
-        f"Make `{name}` in the body",
-        may_change="the default's dtype and device, and what a type checker says of None",
-    )
+    if parameter.annotation:
+        _admit_none(editor, parameter.annotation.annotation)
+    return editor.fix(f"Make `{name}` in the body", may_change="the default's dtype and device")
+
+
+def _admit_none(editor: Editor, annotation: cst.BaseExpression) -> None:
+    """Some programs check types as they run. `X | None` would raise for `jax.random.PRNGKey`."""
+    if not re.search(r"\b(None|Optional|Any)\b", editor.text(annotation)):
+        optional = naming.spelling(editor, "typing.Optional", annotation)
+        editor.replace(annotation, f"{optional}[{editor.text(annotation)}]")
 
 
 def _may_be_none(function: cst.FunctionDef, parameter: Site) -> bool:

@@ -5,6 +5,7 @@ that had the old name, and the arguments keep their order.
 """
 
 import re
+from collections.abc import Sequence
 
 import libcst as cst
 
@@ -152,13 +153,24 @@ def _in_import(editor: Editor, use: RemovedUse, successor: str) -> None:
     # The whole statement is replaced, so that two fixes never empty it between them.
     if head.split()[1] == module:
         editor.replace(whole, head + name + tail)
-    elif len(getattr(statement, "names", ())) == 1:
+    elif _moves_whole(editor, use, getattr(statement, "names", ())):
         editor.replace(whole, re.sub(r"jax[\w.]*", module, head, count=1) + name + tail)
     elif editor.line_holding(statement):
         added = f"from {module} import {name}\n{editor.indent(statement)}"
         editor.replace(whole, added + _without_name(head, tail))
     else:
         raise NoFixError("the import shares its line with other code")
+
+
+def _moves_whole(editor: Editor, use: RemovedUse, aliases: Sequence[cst.ImportAlias]) -> bool:
+    """Whether a `from` import has this name alone, or its module moved and took them all along."""
+    module, removed = use.name.rpartition(".")[0], editor.facts[RemovedUses]
+    uses = (
+        removed.of_import(editor.site(alias), f"{module}.{syntax.dotted(alias.name)}")
+        for alias in aliases
+        if alias is not use.site.node
+    )
+    return all(each and each.row == use.row for each in uses)
 
 
 def _without_name(head: str, tail: str) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import typing
 
 import pytest
 from fixing import assert_sound, findings, fixed
@@ -143,6 +144,24 @@ def test_a_default_is_made_before_its_user_can_ask_for_64_bits(write):
     assert_sound(TIDE, mended, unsafe=True)
     write("tide.py", mended)
     assert printed(user) == "True"
+
+
+@pytest.mark.parametrize(
+    ("header", "before", "after"),
+    [
+        ("", "jax.Array", "typing.Optional[jax.Array]"),
+        ("from typing import Optional\n", "jax.random.PRNGKey", "Optional[jax.random.PRNGKey]"),
+        ("", "jax.Array | None", "jax.Array | None"),
+    ],
+)
+def test_the_annotation_admits_the_new_default(header, before, after):
+    text = f"{header}import jax\n" + TIDE.replace("lag=", f"lag: {before} = ")
+    mended = fixed(text, unsafe=True)
+    assert_sound(text, mended, unsafe=True)
+    assert f"lag: {after} = None" in mended
+    program = {}
+    exec(mended, program)
+    assert type(None) in typing.get_args(program["height"].__annotations__["lag"])
 
 
 def test_a_key_as_a_default_matters_in_a_package_that_has_users(write):

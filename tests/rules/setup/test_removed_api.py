@@ -32,6 +32,10 @@ SAFE = [
     ),
     ("from jax import tree_leaves, tree_map\nok = tree_leaves(tree_map(abs, 1))", "tree_util"),
     ("from jax.experimental import stax\nok = stax.Relu", "from jax.example_libraries import stax"),
+    (
+        "from jax.experimental.stax import Dense, Relu as R\nok = Dense and R",
+        "from jax.example_libraries.stax import Dense, Relu as R\n",
+    ),
     ("import jax.experimental.stax as st\nok = st.Relu", "import jax.example_libraries.stax as st"),
     (
         "from jax.experimental.optimizers import sgd\nok = sgd",
