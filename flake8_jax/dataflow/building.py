@@ -248,8 +248,8 @@ class _Builder(ExpressionNodes):
 
     def _added(self, store: Store) -> Node:
         """The item that a method such as `append` puts in; for the others, the call."""
-        call = self.graph.steps[store.index - 1]
-        assert type(call) is Call
+        call = store.mutator
+        assert call is not None
         node = self.graph.calls[call]
         given = [each for label, each in node.labelled() if type(label) is int]
         if given and call.method_name in _ADDING:

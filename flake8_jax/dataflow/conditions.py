@@ -218,6 +218,11 @@ def on_every_pass(step: Step, loop: Loop | None) -> bool:
     return not latest or (loop is not None and latest[0].index < loop.head.index)
 
 
+def always_runs(step: Step) -> bool:
+    """Whether no test, loop or `try` stands between the start of its function and a step."""
+    return not (step.context.guard or step.context.loop or guards(step))
+
+
 def is_fallback(condition: Condition) -> bool:
     """Whether it is `given is None`, for a parameter: callers who pass a value never meet it."""
     is_none = condition.relation is Relation.IS_NONE and condition.holds

@@ -22,7 +22,7 @@ from flake8_jax.dataflow import calls, origins
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.graph import Mention
 from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Key, Node, Op, Slot, Variable, is_from_outside
+from flake8_jax.dataflow.nodes import Key, Node, Slot, Variable
 from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.library import randomness, timing
 from flake8_jax.library.names import JAX_LIBRARIES, words
@@ -130,7 +130,7 @@ def outer_writes(frame: Frame) -> Sequence[Write]:
             if write.key.scope is not frame:
                 found.setdefault(write.store, write)
         elif write.owner:
-            for owner in filter(_is_older, origins.containers(write.owner)):
+            for owner in filter(origins.holders, origins.containers(write.owner)):
                 found.setdefault((write.store, owner), write._replace(owner=owner))
     return list(found.values())
 
@@ -140,13 +140,6 @@ def _binds_a_local(step: Step) -> bool:
     if type(step) is not Store or step.in_place or type(step.node) is not cst.Name:
         return False
     return variable_of(step.frame, step.node.value).scope is step.frame
-
-
-def _is_older(node: Node) -> bool:
-    """Whether an object was there before its frame began, as an item of a parameter is."""
-    while node.op in (Op.ITEM, Op.INDEX, Op.FIELD, Op.CHANGED) and node.inputs:
-        node = origins.resolve(node.inputs[0])
-    return is_from_outside(node)
 
 
 def reads(steps: Sequence[Step]) -> Iterator[Access]:
@@ -179,7 +172,7 @@ def outer_reads(frame: Frame) -> Sequence[Access]:
         if isinstance(key, Variable):
             if key.scope is not frame and not _is_settled(key, mention.node):
                 found.setdefault(mention.syntax, access)
-        elif owner and _is_older(owner := origins.resolve(owner)):
+        elif owner and origins.holders(owner := origins.resolve(owner)):
             found.setdefault((mention.syntax, owner), access._replace(owner=owner))
     return list(found.values())
 

@@ -76,6 +76,11 @@ class Graph:
         self._versions: dict[Location, list[Version]] = {}
         self._fields: dict[tuple[Node, Key, Step | None], Node] = {}
 
+    @property
+    def receiver(self) -> Node | None:
+        """The first parameter, which in a method is `self`."""
+        return next(iter(self.parameters.values()), None)
+
     def add(self, node: Node) -> Node:
         self.nodes.append(node)
         return node

@@ -28,6 +28,8 @@ from flake8_jax.limits import MAX_CARRIED_FIELDS, MAX_JOINT_NODES, MAX_NODES_FOL
 from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import UNKNOWN, Const, External, Instance
 
+_WITHIN = (Op.FIELD, Op.METHOD, Op.INDEX, Op.ITEM, Op.CHANGED, Op.UPDATE)
+
 
 def resolve(node: Node) -> Node:
     """The plainest node that surely has the same value."""
@@ -186,6 +188,17 @@ def containers(node: Node) -> list[Node]:
         return [each.inputs[0]] if each.op is Op.UPDATE else _choices(each)
 
     return [each for each in _spread([node], earlier) if not earlier(each)]
+
+
+def holders(node: Node) -> list[Node]:
+    """A node, and each object around it out to a parameter or an outer variable.
+
+    Empty if its frame made it.
+    """
+    found = [resolve(node)]
+    while (last := found[-1]).op in _WITHIN and last.inputs:
+        found.append(resolve(last.inputs[0]))
+    return found if last.variable and not last.via else []
 
 
 def origins(node: Node) -> list[Node]:

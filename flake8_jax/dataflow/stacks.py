@@ -14,10 +14,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from flake8_jax.dataflow import calls, order
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node
 from flake8_jax.model.frames import Call, Frame, Loop, Step
 
 Stack = tuple[Step, ...]
+ByStart = dict[Frame, list[Stack]]
 
 
 class Stretch(NamedTuple):
@@ -39,6 +41,7 @@ class Stretch(NamedTuple):
         return is_passed and stack[depth].context.within(self.loop)
 
 
+@memoised()
 def stacks_to(step: Step) -> list[Stack]:
     """The step alone, and the shortest stack to it from each call above it."""
     chains = calls.chains_to(step.frame)
@@ -50,10 +53,13 @@ def start_of(stack: Stack) -> Frame:
     return stack[0].frame.steps[0].frame
 
 
-def by_start(stacks: Iterable[Stack]) -> dict[Frame, list[Stack]]:
-    found: dict[Frame, list[Stack]] = {}
-    for stack in stacks:
+def by_start(steps: Iterable[Step]) -> ByStart:
+    """The stacks to some steps, by the frame in which they start, and in the order of the code."""
+    found: ByStart = {}
+    for stack in (each for step in dict.fromkeys(steps) for each in stacks_to(step)):
         found.setdefault(start_of(stack), []).append(stack)
+    for each in found.values():
+        each.sort(key=lambda stack: [step.index for step in stack])
     return found
 
 

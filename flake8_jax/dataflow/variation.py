@@ -109,3 +109,30 @@ def _tests(node: Node) -> list[Node]:
 def passes(loop: Loop) -> int | None:
     """How many passes the code shows a loop to have."""
     return integer(loop.length)
+
+
+def difference(old: Node, new: Node) -> Variance:
+    """SAME for one computation on the same values, and UNKNOWN if unseen code takes part in it."""
+    found: Variance = _difference(origins.resolve(old), origins.resolve(new))
+    return found
+
+
+@memoised(meanwhile=Variance.VARIES)
+def _difference(old: Node, new: Node) -> Variance:
+    if old is new:
+        return Variance.SAME
+    if type(old.value) is type(new.value) is Const or old.op is new.op is Op.CONSTANT:
+        return Variance.SAME if old.value == new.value else Variance.VARIES
+    if old.op is not new.op or old.labels != new.labels or len(old.inputs) != len(new.inputs):
+        return Variance.VARIES
+    if old.op is Op.DEFINITION:
+        return Variance.SAME if old.syntax.deep_equals(new.syntax) else Variance.VARIES
+    own = Variance.SAME
+    if call := new.call:
+        found = effects.kinds([call])
+        if effects.Effect.HOST_STATE in found or any(effects.writes([call])):
+            return Variance.VARIES
+        own = Variance.UNKNOWN if effects.Effect.UNSEEN in found else own
+    elif old.detail != new.detail or old.op in (Op.UNKNOWN, Op.PHI, Op.UPDATE):
+        return Variance.VARIES
+    return max([own, *map(difference, old.inputs, new.inputs)])

@@ -104,11 +104,9 @@ class State:
             self._undo[-1][name] = self.variables.get(name)
         self.variables[name] = value
 
-    def store(
-        self, target: cst.BaseExpression, value: Value, source: cst.BaseExpression | None = None
-    ) -> Store:
+    def store(self, target: cst.BaseExpression, value: Value) -> Store:
         store = self.add(Store(target, self.frame, self.context))
-        store.value, store.source = value, source
+        store.value = value
         return store
 
     @contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from flake8_jax.evaluation.state import State
-from flake8_jax.model.frames import Loop, Store
+from flake8_jax.model.frames import Loop
 from flake8_jax.model.lattice import as_setting, join, reborn, widen
 from flake8_jax.model.values import (
     BOOL,
@@ -40,18 +40,18 @@ class Targets(State):
                 self.flags[target.value] = source
             if target.value in self.frame.outer_names:
                 self.names.rebind(self.frame, target.value)
-            store = self.store(target, value, source)
+            store = self.store(target, value)
         elif type(target) is cst.Tuple or type(target) is cst.List:
             self._unpack(target.elements, value, source, whole, path)
         elif type(target) is cst.Attribute:
             owner = self.evaluate(target.value)
-            store = self.store(target, value, source)
+            store = self.store(target, value)
             store.owner = owner
             self._set_attribute(target, owner, value)
         elif type(target) is cst.Subscript:
             owner = self.evaluate(target.value)
             key = self.indices(target)[0]
-            store = self.store(target, value, source)
+            store = self.store(target, value)
             store.owner = owner
             if name := self.registry_name(target.value, owner):
                 self.registries.add(self.frame.unit.module, name, key, value)
@@ -91,9 +91,6 @@ class Targets(State):
         for index, element in enumerate(elements):
             own = source.elements[index].value if paired and type(source) is cst.Tuple else None
             self.assign(element.value, parts[index], own, whole, (*path, _position(stars, index)))
-            store = self.frame.steps[-1]
-            if type(store) is Store and store.node is element.value and not own and not any(stars):
-                store.source = source
 
     def refill(
         self, node: cst.BaseExpression, owner: Value, added: Value, key: Value = UNKNOWN

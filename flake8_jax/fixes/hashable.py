@@ -78,7 +78,12 @@ def _is_hashable(editor: Editor, value: Value) -> bool:
 
 def _may_be_none(frame: Frame, node: cst.BaseExpression) -> bool:
     """None is a valid static argument, but `tuple(None)` raises."""
-    sources = [node, *(store.source for store in stores_to(syntax.dotted(node), frame.steps))]
+    sources: list[cst.CSTNode | None] = [node]
+    for store in stores_to(syntax.dotted(node), frame.steps):
+        if type(store.whole) is cst.Tuple and store.path:
+            sources += [each.value for each in store.whole.elements]
+        elif isinstance(store.whole, cst.CSTNode):
+            sources.append(store.whole)
     for parameter in named_parameters(frame.function.node) if frame.function else ():
         if parameter.name.value == syntax.dotted(node):
             sources.append(parameter.default)

@@ -164,11 +164,10 @@ def _helpers(editor: Editor, made: cst.CSTNode, birth: Birth) -> list[_Binding]:
     for node in queue:
         for name in sorted(syntax.free_names(node) - found.keys()):
             for store in stores_to(name, editor.frame.steps)[:1]:
-                source = store.source or store.site.parent
-                is_made_here = (
-                    source is not None and store.frame is editor.frame and source is not made
-                )
-                if not (source and is_made_here and isinstance(store.value, _MOVABLE)):
+                statement = store.site.parent
+                source = statement if type(statement) is cst.FunctionDef else store.whole
+                is_movable = store.frame is editor.frame and isinstance(store.value, _MOVABLE)
+                if not is_movable or not isinstance(source, cst.CSTNode) or source is made:
                     continue
                 binding = _binding(editor, source)
                 if binding and _precedes(editor, binding.line, line):

@@ -47,7 +47,7 @@ def _check_uses(facts: Facts, cls: Class, name: str) -> None:
     reads = [each.node for each in attribute_reads(frames, cls) if each.key == name]
     if not demands(reads, is_numeric=True).takes_a_tracer:
         raise NoFixError(f"`{name}` is used where a traced array may not work")
-    for call in (call for frame in facts.frames for call in frame.calls.values()):
+    for call in facts.calls:
         for crossing in call.crossings:
             row, first = crossing.transformed.transform, crossing.arguments.value(0)
             if not row.stages and type(first) is Instance and first.cls is cls:

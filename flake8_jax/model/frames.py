@@ -159,7 +159,6 @@ class Store(Step):
     value: Value = UNKNOWN
     whole: cst.CSTNode | Loop | None = None  # the expression assigned, or the loop that gives items
     path: tuple[int | slice, ...] = ()  # the part of that which is unpacked into the target
-    source: cst.BaseExpression | None = None  # like `whole`, but `b` for `y` in `x, y = a, b`
     owner: Value = UNKNOWN  # the object whose attribute or item is stored
     in_place: bool = False  # the target keeps its object, whose contents change
 
@@ -167,6 +166,12 @@ class Store(Step):
     def name(self) -> str | None:
         """The target, if it is a variable or a chain of attributes."""
         return syntax.dotted(self.node)
+
+    @property
+    def mutator(self) -> Call | None:
+        """The call of `append` or the like that makes it."""
+        call = self.frame.steps[self.index - 1]
+        return call if self.in_place and type(call) is Call else None
 
     @property
     def instance(self) -> Instance | None:

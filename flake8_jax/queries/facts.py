@@ -1,10 +1,12 @@
 """The analysis of one file, as queries, rules and fixes see it."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 from flake8_jax.evaluation import entries
 from flake8_jax.evaluation.program import Program
+from flake8_jax.model.frames import Call
 from flake8_jax.project.project import Project
 from flake8_jax.settings import Settings
 from flake8_jax.source import scopes
@@ -27,6 +29,11 @@ class Facts:
         self.frames = list(self.program.frames)
         self._answers: dict[object, Any] = {}
         self.helpers: list[object] = []  # parts of queries that are released with them
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        """Those of every frame."""
+        return [call for frame in self.frames for call in frame.calls.values()]
 
     def __getitem__(self, query: Callable[["Facts"], _Answer]) -> _Answer:
         if query not in self._answers:

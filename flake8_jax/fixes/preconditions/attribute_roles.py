@@ -9,7 +9,7 @@ from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.preconditions.tracer_uses import ValueUse, demands
 from flake8_jax.library.names import is_jax
 from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Step, Store
+from flake8_jax.model.frames import Store
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
@@ -129,13 +129,8 @@ def always_set(facts: Facts, cls: Class) -> list[str]:
     facts.program.instances.attributes(cls.generic)
     found = []
     for target in cls.generic.constructors[:1] if cls.defines("__init__") else ():
-        this = next(iter(graph_of(target.frame).parameters.values()), None)
+        this = graph_of(target.frame).receiver
         for write in effects.writes(target.frame.steps):
-            if write.owner is this and all(map(always_runs, (*write.via, write.store))):
+            if write.owner is this and all(map(conditions.always_runs, (*write.via, write.store))):
                 found.append(str(write.key))
     return list(dict.fromkeys(found))
-
-
-def always_runs(step: Step) -> bool:
-    """Whether no test, loop or `try` stands between the start of its function and a step."""
-    return not (step.context.guard or step.context.loop or conditions.guards(step))

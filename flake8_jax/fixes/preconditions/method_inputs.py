@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow import conditions
 from flake8_jax.dataflow.building import graph_of, node_of
 from flake8_jax.finding import NoFixError
 from flake8_jax.fixes.preconditions.attribute_roles import (
     AttributeRole,
-    always_runs,
     always_set,
     held_by,
     role_of,
@@ -50,8 +50,7 @@ class Inputs(NamedTuple):
 
 
 def _used_as_jits(facts: Facts) -> set[str]:
-    calls = (call for frame in facts.frames for call in frame.calls.values())
-    receivers = (call.receiver for call in calls if call.method_name in JIT_METHODS)
+    receivers = (call.receiver for call in facts.calls if call.method_name in JIT_METHODS)
     return {each.attr.value for each in receivers if type(each) is cst.Attribute}
 
 
@@ -179,7 +178,7 @@ def _is_always_set(facts: Facts, method: JittedMethod, name: str) -> bool:
 def _is_always_read(method: JittedMethod, frame: Frame, read: cst.CSTNode) -> bool:
     is_own = frame.function is not None and frame.function.node is method.node
     steps = [each.step for each in graph_of(frame).mentions if each.syntax is read]
-    return is_own and not frame.is_pruned and any(map(always_runs, steps))
+    return is_own and not frame.is_pruned and any(map(conditions.always_runs, steps))
 
 
 def _static_parameters(method: JittedMethod) -> list[str]:

@@ -148,8 +148,7 @@ class PytreeLayouts:
     def _given_to_jax(self) -> set[Class]:
         return {
             cls
-            for frame in self._facts.frames
-            for call in frame.calls.values()
+            for call in self._facts.calls
             if call.crossings or is_jax(call.name)
             for value in call.arguments.values()
             for cls in _classes_in(value)

@@ -5,7 +5,7 @@ import libcst as cst
 from flake8_jax.dataflow import origins
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library.names import last_part, words
-from flake8_jax.model.frames import Call, Loop
+from flake8_jax.model.frames import Loop, Store
 from flake8_jax.model.values import Container
 
 _LIBRARIES = ("jax.", "numpy.")
@@ -41,8 +41,8 @@ def is_appended_to(node: Node) -> bool:
     """Whether this is a list after `append` or `extend`."""
     if node.op is not Op.UPDATE or getattr(node.inputs[0].value, "kind", "") != "list":
         return False
-    call = node.step.frame.steps[node.step.index - 1]
-    return type(call) is Call and call.method_name in _GROWING
+    call = node.step.mutator if type(node.step) is Store else None
+    return call is not None and call.method_name in _GROWING
 
 
 def is_one_of(node: Node, functions: frozenset[str]) -> bool:

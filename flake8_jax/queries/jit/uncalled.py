@@ -87,5 +87,5 @@ def belongs_to_the_call(made: Node, way: tuple[Call, ...]) -> bool:
 def _is_argument(node: Node) -> bool:
     if node.op is not Op.PARAMETER or node.via:
         return False
-    is_first = node is next(iter(graph_of(node.frame).parameters.values()))
+    is_first = node is graph_of(node.frame).receiver
     return not (is_first and type(node.value) is Instance and node.frame.method_of)

@@ -18,7 +18,7 @@ def differentiated_frames(facts: Facts) -> dict[Frame, Call]:
     """Each frame of code under reverse-mode differentiation, with the call that asks for it."""
     found: dict[Frame, Call] = {}
     traced = [frame for frame in facts.frames if frame.context.tracing]
-    queue = [(frame, call) for frame in traced for call in frame.callers if _differentiates(call)]
+    queue = [(frame, call) for frame in traced for call in frame.callers if differentiates(call)]
     for frame, start in queue:
         if frame not in found and not (frame.function and frame.function.has_own_derivative):
             found[frame] = start
@@ -26,7 +26,8 @@ def differentiated_frames(facts: Facts) -> dict[Frame, Call]:
     return found
 
 
-def _differentiates(call: Call) -> bool:
+def differentiates(call: Call) -> bool:
+    """Whether a call takes a gradient in reverse mode."""
     rows = (crossing.transformed.transform for crossing in call.crossings)
     return call.name in _REVERSE or any(row.is_reverse for row in rows)
 
@@ -49,14 +50,24 @@ def may_reach_the_loss(facts: Facts, node: Node) -> bool:
     return start is not None and node.site not in _off_the_loss(start)
 
 
+def results_of(call: Call) -> list[Node]:
+    """What each function that a call reaches returns, as a node of that function."""
+    return [node for each in call.targets if (node := calls.returned(each.frame))]
+
+
+def losses(call: Call) -> list[Node]:
+    """What a call differentiates: each result of its function, without the auxiliary output."""
+    options = [crossing.transformed.option("has_aux") for crossing in call.crossings]
+    options.append(call.arguments.keywords.get("has_aux"))
+    has_aux = any(option and truth(option.value) for option in options)
+    return [origins.field_of(each, 0) if has_aux else each for each in results_of(call)]
+
+
 @memoised()
 def _off_the_loss(call: Call) -> set[Site]:
-    options = [crossing.transformed.option("has_aux") for crossing in call.crossings]
-    has_aux = any(option and truth(option.value) for option in options)
-    results = [node for each in call.targets if (node := calls.returned(each.frame))]
-    losses = [origins.field_of(each, 0) if has_aux else each for each in results]
-    on = {each.site for loss in losses for each in origins.derivation(loss, _lets_gradient_through)}
-    return {each.site for end in results for each in origins.derivation(end, _is_inside)} - on
+    on = {n.site for loss in losses(call) for n in origins.derivation(loss, _lets_gradient_through)}
+    every = {n.site for end in results_of(call) for n in origins.derivation(end, _is_inside)}
+    return every - on
 
 
 def _is_inside(node: Node) -> bool:

@@ -13,7 +13,7 @@ from flake8_jax.dataflow.nodes import Key, Node, Slot, Variable, is_from_outside
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.dataflow.variables import frames_in_scope, variable_of
 from flake8_jax.library.state import EMPTYING_METHODS
-from flake8_jax.model.frames import Call, Context, Frame, Step, Store, stores_in
+from flake8_jax.model.frames import Context, Frame, Step, Store, stores_in
 from flake8_jax.model.values import (
     Container,
     Instance,
@@ -34,7 +34,7 @@ def escaping(frame: Frame, target: cst.CSTNode | None) -> Assignment | None:
     store = _stores(frame).get(target) if target else None
     if store is None:
         return None
-    value, context, call = store.value, store.context, _mutator(store)
+    value, context, call = store.value, store.context, store.mutator
     if call:
         is_adding = call.method_name not in EMPTYING_METHODS
         value = Container("tuple", tuple(call.arguments.values()) if is_adding else ())
@@ -54,12 +54,6 @@ def escaping(frame: Frame, target: cst.CSTNode | None) -> Assignment | None:
 @memoised()
 def _stores(frame: Frame) -> dict[cst.CSTNode, Store]:
     return {store.node: store for store in stores_in(frame.steps)}
-
-
-def _mutator(store: Store) -> Call | None:
-    """The call of `append` or the like that makes a store."""
-    call = store.frame.steps[store.index - 1]
-    return call if store.in_place and type(call) is Call else None
 
 
 def _holds_a_tracer(value: Value, context: Context) -> bool:
@@ -119,7 +113,7 @@ def _is_to(write: Write, owner: Node | None, key: _Slot) -> bool:
 
 
 def _clears(write: Write) -> bool:
-    if call := _mutator(write.store):
+    if call := write.store.mutator:
         return call.method_name in EMPTYING_METHODS
     value = origins.resolve(write.value)
     is_old = is_from_outside(value) and not level_of(value.value)

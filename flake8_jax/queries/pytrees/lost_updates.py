@@ -14,12 +14,12 @@ from flake8_jax.dataflow.nodes import Node, Op, Slot, root_and_path
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.dataflow.variation import is_made_in
 from flake8_jax.library import state
-from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Frame, Step, Store
 from flake8_jax.model.values import Const, External, Instance, Value, is_ref, is_unknown, truth
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.numerics.gradients import differentiates
 from flake8_jax.queries.pytrees import module_state, older_objects
-from flake8_jax.queries.pytrees.older_objects import TracedCall, holders, is_nnx
+from flake8_jax.queries.pytrees.older_objects import TracedCall, imports_nnx, is_nnx
 from flake8_jax.semantics import array_calls
 from flake8_jax.source.outline import CONSTRUCTORS
 
@@ -63,7 +63,7 @@ class LostUpdates:
     def _has_nnx(self) -> bool:
         """False also if Variables may hold refs, which a transform shares."""
         names = self._facts.program.library_calls
-        is_used = "nnx" in self._facts.module.text or any(n.startswith(state.NNX) for n in names)
+        is_used = imports_nnx(self._facts.module) or any(n.startswith(state.NNX) for n in names)
         return is_used and names.isdisjoint(state.NNX_REF_SWITCHES)
 
     def _updates_in(self, frame: Frame) -> list[_Update]:
@@ -73,7 +73,7 @@ class LostUpdates:
             found: dict[object, _Update] = {}
             for step in frame.steps:
                 for update in self._updates_by(step):
-                    if nodes := holders(update.changed):
+                    if nodes := origins.holders(update.changed):
                         found.setdefault((update.step, nodes[0]), update)
             self._updates[frame] = list(found.values())
         return self._updates[frame]
@@ -102,7 +102,7 @@ class LostUpdates:
         return False
 
     def _lost(self, trace: TracedCall, update: _Update, wanted: set[Loss]) -> Lost | None:
-        step, nodes = update.step, holders(update.changed)
+        step, nodes = update.step, origins.holders(update.changed)
         values = older_objects.values_of(self._facts, trace, nodes)
         root = nodes[-1]
         is_copied = older_objects.is_copied(trace, root)
@@ -156,8 +156,7 @@ class LostUpdates:
 
     @cached_property
     def _switches_mode(self) -> bool:
-        found = (call for frame in self._facts.frames for call in frame.calls.values())
-        return any(call.method_name in state.NNX_MODE_METHODS for call in found)
+        return any(call.method_name in state.NNX_MODE_METHODS for call in self._facts.calls)
 
 
 def _may_change_nnx(call: Call) -> bool:
@@ -167,12 +166,9 @@ def _may_change_nnx(call: Call) -> bool:
     return call.name == state.NNX_UPDATE or is_of_nnx or is_unresolved
 
 
-@memoised(meanwhile=False)
-def _takes_a_gradient(frame: Frame) -> bool:
-    inner = frame.calls.values()
-    rows = [crossing.transformed.transform for call in inner for crossing in call.crossings]
-    is_here = any(row.traces is Traces.DIFFERENTIATED for row in rows)
-    return is_here or any(_takes_a_gradient(t.frame) for call in inner for t in call.targets)
+@memoised()
+def _takes_a_gradient(top: Frame) -> bool:
+    return any(differentiates(call) for frame in top.reachable() for call in frame.calls.values())
 
 
 def _is_mutable_pytree(value: Value) -> bool:
@@ -204,7 +200,7 @@ def _goes_back(nodes: list[Node]) -> bool:
         if call is None:
             return use.user in nodes or root_and_path(use.node)[0].op is Op.CALL
         if use.user and use.user.input(Slot.RECEIVER) is use.node:
-            return call.method_name in ("replace", "copy") or "state" in call.method_name
+            return call.method_name in ("replace", "copy")
         is_computed = array_calls.is_array_function(call.name) or call.method_name == "update"
         return use.kind is not UseKind.CALLED and not is_computed and not call.targets
 

@@ -1,8 +1,10 @@
 """Haiku's and linen's hidden keys, state and parameters, under a loop or a vmap of JAX's own."""
 
 import enum
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.library import state
 from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import LINEN_MODULE
@@ -37,45 +39,39 @@ def applies_a_module(call: Call) -> bool:
     return any(last_part(name) in LINEN_ENTRIES for name in (call.name, *names))
 
 
-class ModuleState:
-    def __init__(self, facts: Facts) -> None:
-        self._names = facts.program.library_calls
-        self._uses: dict[Frame, list[HiddenUse]] = {}
+def failing_use(facts: Facts, trace: TracedCall) -> HiddenUse | None:
+    """The first use that goes wrong under a loop or a vmap."""
+    found = _uses_in(trace.top) if not applies_a_module(trace.call) else ()
+    frames = set(trace.top.reachable()) if found else set()
+    return next((each for each in found if _goes_wrong(facts, each, trace.call, frames)), None)
 
-    def under(self, trace: TracedCall) -> HiddenUse | None:
-        """The first use that goes wrong under a loop or a vmap."""
-        found = self._uses_in(trace.top) if not applies_a_module(trace.call) else []
-        frames = set(trace.top.reachable()) if found else set()
-        return next((each for each in found if self._goes_wrong(each, trace.call, frames)), None)
 
-    def _uses_in(self, frame: Frame) -> list[HiddenUse]:
-        if frame not in self._uses:
-            self._uses[frame] = []
-            found = []
-            for call in frame.calls.values():
-                if hidden := _hidden(call):
-                    found.append(HiddenUse(hidden, call))
-                elif call.targets and not applies_a_module(call):
-                    found += [use for each in call.targets for use in self._uses_in(each.frame)]
-            self._uses[frame] = list(dict.fromkeys(found))
-        return self._uses[frame]
+@memoised(meanwhile=())
+def _uses_in(frame: Frame) -> Sequence[HiddenUse]:
+    found = []
+    for call in frame.calls.values():
+        if hidden := _hidden(call):
+            found.append(HiddenUse(hidden, call))
+        elif call.targets and not applies_a_module(call):
+            found += [use for each in call.targets for use in _uses_in(each.frame)]
+    return list(dict.fromkeys(found))
 
-    def _goes_wrong(self, use: HiddenUse, transform: Call, frames: set[Frame]) -> bool:
-        hidden, call = use
-        if hidden is Hidden.HAIKU_KEY:
-            return all(c.name != state.HAIKU_WITH_RNG for f in frames for c in f.calls.values())
-        module = call.frame.value(call.receiver)
-        if type(module) is Instance and (
-            module.level or module.object.depth > transform.context.depth
-        ):
-            return False
-        if hidden not in _PARAMETERS:
-            return True
-        birth = getattr(call.callee, "birth", None)
-        is_older_layer = call.name.endswith("()") and not (birth and birth.frame in frames)
-        if not transform.control_flow or is_older_layer or _ran_before(transform, call):
-            return False
-        return hidden is Hidden.LINEN_PARAMETER or state.HAIKU_RUNNING_INIT not in self._names
+
+def _goes_wrong(facts: Facts, use: HiddenUse, transform: Call, frames: set[Frame]) -> bool:
+    hidden, call = use
+    if hidden is Hidden.HAIKU_KEY:
+        return all(c.name != state.HAIKU_WITH_RNG for f in frames for c in f.calls.values())
+    module = call.frame.value(call.receiver)
+    if type(module) is Instance and (module.level or module.object.depth > transform.context.depth):
+        return False
+    if hidden not in _PARAMETERS:
+        return True
+    birth = getattr(call.callee, "birth", None)
+    is_older_layer = call.name.endswith("()") and not (birth and birth.frame in frames)
+    if not transform.control_flow or is_older_layer or _ran_before(transform, call):
+        return False
+    is_checked = state.HAIKU_RUNNING_INIT in facts.program.library_calls
+    return hidden is Hidden.LINEN_PARAMETER or not is_checked
 
 
 def _hidden(call: Call) -> Hidden | None:

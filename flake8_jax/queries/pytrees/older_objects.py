@@ -6,7 +6,7 @@ the traced function leads back to the argument, and from there to what its const
 
 from typing import NamedTuple
 
-from flake8_jax.dataflow import calls, origins
+from flake8_jax.dataflow import calls
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library import state
 from flake8_jax.library.names import last_part
@@ -15,9 +15,8 @@ from flake8_jax.model.lattice import element_of
 from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import Container, External, Instance, Partial, Value
 from flake8_jax.queries.facts import Facts
+from flake8_jax.source.outline import Outline
 from flake8_jax.source.syntax import named_parameters
-
-_PARTS = (Op.FIELD, Op.METHOD, Op.INDEX, Op.ITEM, Op.CHANGED, Op.UPDATE)
 
 
 class TracedCall(NamedTuple):
@@ -26,19 +25,8 @@ class TracedCall(NamedTuple):
     function: Value  # that the transform is given
 
 
-def holders(node: Node) -> list[Node]:
-    """A node, and each object around it out to a parameter or an outer variable.
-
-    Empty if its frame made it.
-    """
-    found = [origins.resolve(node)]
-    while (last := found[-1]).op in _PARTS and last.inputs:
-        found.append(origins.resolve(last.inputs[0]))
-    return found if last.variable and not last.via else []
-
-
 def values_of(facts: Facts, trace: TracedCall, nodes: list[Node]) -> list[Value]:
-    """What each of some `holders` is outside the transform."""
+    """What each of some `origins.holders` is outside the transform."""
     found = [_root(facts, trace, nodes[-1])]
     for node in reversed(nodes[:-1]):
         found.append(_part(facts, found[-1], node))
@@ -95,6 +83,11 @@ def _part(facts: Facts, whole: Value, node: Node) -> Value:
     # As the constructor left it, since that still shows how it was made.
     own = facts.program.instances.attributes(whole.object) if type(whole) is Instance else {}
     return own.get(key) or facts.program.attribute(whole, key)
+
+
+def imports_nnx(module: Outline) -> bool:
+    imports = (each for found in module.imports.values() for each in found)
+    return any("nnx" in (each.attribute, *each.module.split(".")) for each in imports)
 
 
 def is_nnx(value: Value) -> bool:

@@ -106,7 +106,7 @@ class Rebuilding:
     @cached_property
     def _placeholders(self) -> dict[Class, Call]:
         found: dict[Class, Call] = {}
-        for call in (call for frame in self._facts.frames for call in frame.calls.values()):
+        for call in self._facts.calls:
             values = []
             if call.name in state.SHAPES_OF_RESULT:
                 values = [target.frame.result for target in call.targets]
@@ -126,7 +126,7 @@ def leaf_names(flattening: Flattening) -> list[str | None]:
 
 
 def _in_post_init(frame: Frame, leaves: list[str]) -> Iterator[Rerun]:
-    for this in list(graph_of(frame).parameters.values())[:1]:
+    if this := graph_of(frame).receiver:
         for name in leaves:
             yield from _done_to(origins.field_of(this, name), name)
 

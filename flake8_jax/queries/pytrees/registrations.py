@@ -35,14 +35,13 @@ class Flattening(NamedTuple):
 
 class Registrations:
     def __init__(self, facts: Facts) -> None:
+        self._facts = facts
         self._program = facts.program
-        self._frames = facts.frames
         self._calls: dict[Value, list[Call]] = defaultdict(list)
         self._flattenings: dict[Class, Flattening | None] = {}
-        for frame in facts.frames:
-            for call in frame.calls.values():
-                if call.name in PYTREE_REGISTRARS:
-                    self._calls[call.arguments.value(0, "nodetype")].append(call)
+        for call in facts.calls:
+            if call.name in PYTREE_REGISTRARS:
+                self._calls[call.arguments.value(0, "nodetype")].append(call)
 
     def makers(self, cls: Class) -> set[str]:
         """The library functions that decorate or register a class."""
@@ -62,15 +61,14 @@ class Registrations:
     @cached_property
     def _handed_on(self) -> set[cst.CSTNode]:
         """The classes that are given to a function, alone or in a list."""
-        found = [call for frame in self._frames for call in frame.calls.values()]
-        calls = [call for call in found if not call.name.startswith("builtins.")]
+        calls = [call for call in self._facts.calls if not call.name.startswith("builtins.")]
         values = [value for call in calls for value in call.arguments.values()]
         values += [part for each in values if type(each) is Container for part in parts_of(each)]
         return {each.node for each in values if type(each) is Class}
 
     def _is_named_unrun(self, cls: Class) -> bool:
         """Whether an imported module hands a class on, in code that nothing here needed to run."""
-        run = {frame.unit for frame in self._frames if frame.steps}
+        run = {frame.unit for frame in self._facts.frames if frame.steps}
         modules = {unit.module for unit in run}
         units = [unit for module in modules for unit in scopes.units_with(module, cls.name)]
         return any(

@@ -44,10 +44,9 @@ class StaticArrays:
     def clashes(self) -> Iterator[Clash]:
         for group in self._facts[Jits].sharing_a_cache():
             yield from self._among_calls(group)
-        for frame in self._facts.frames:
-            for call in frame.calls.values():
-                if call.control_flow and any(map(self._arrays_in, call.arguments.values())):
-                    yield from self._in_carry(call)
+        for call in self._facts.calls:
+            if call.control_flow and any(map(self._arrays_in, call.arguments.values())):
+                yield from self._in_carry(call)
 
     def _arrays_in(self, value: Value) -> list[StaticArray]:
         if type(value) is Container:

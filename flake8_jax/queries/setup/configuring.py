@@ -11,19 +11,19 @@ from flake8_jax.dataflow import origins
 from flake8_jax.dataflow.building import call_node, node_of
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.library import jax_config
+from flake8_jax.library.arrays import STATIC_ATTRIBUTES
 from flake8_jax.library.names import last_part
 from flake8_jax.model.frames import Call, Frame, stores_to
 from flake8_jax.model.values import Array, Const, Container, External, Library, Value
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import ImportedNames, string_of
 from flake8_jax.queries.setup.start_up import Moment, StartUp
-from flake8_jax.queries.setup.surroundings import surroundings
+from flake8_jax.queries.setup.surroundings import modules_around
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 
 _ENVIRON = External("os.environ")
-_METADATA = ("dtype", "shape", "ndim", "size")
 _NARROW = ("float32", "float16", "bfloat16", "complex64")
 
 
@@ -97,17 +97,21 @@ def _mentions(module: Outline, names: set[str]) -> list[Site]:
 def single_precision_constant(facts: Facts, moment: Moment) -> tuple[str, Site] | None:
     """A module's float array that is made before 64-bit mode is turned on, and used after."""
     module = facts.module
-    if len(_updates(module, jax_config.X64) + _mentions(module, {jax_config.X64.upper()})) > 1:
+    if len(_x64_settings(module)) > 1:
         return None  # it is on already, or the code compares the two precisions
     before = facts[StartUp].units_before(moment) if moment.frame.unit.module is module else []
     for unit in before:
         for name in unit.binds if unit.kind in (Kind.STATEMENT, Kind.IMPORT) else ():
             if _is_narrow(facts, unit, name) and _is_used_later(module, name, before):
-                is_on = any("enable_x64" in text.lower() for text in facts[surroundings].values())
-                if is_on:
+                others = modules_around(facts, "enable_x64")
+                if any(map(_x64_settings, others)):
                     return None
                 return name, Site(piece_of(unit).statements[0], unit)
     return None
+
+
+def _x64_settings(module: Outline) -> list[Site]:
+    return _updates(module, jax_config.X64) + _mentions(module, {jax_config.X64.upper()})
 
 
 def _is_narrow(facts: Facts, unit: Unit, name: str) -> bool:
@@ -163,6 +167,7 @@ def _is_used_later(module: Outline, name: str, before: list[Unit]) -> bool:
             continue
         sites = [Site(each, unit) for each in piece_of(unit).variables.get(name, ())]
         parents = [site.parent for site in sites if names.scope_of(name, site) is None]
-        if any(syntax.dotted(getattr(each, "attr", None)) not in _METADATA for each in parents):
+        attributes = {syntax.dotted(getattr(each, "attr", None)) for each in parents}
+        if attributes - STATIC_ATTRIBUTES:
             return True
     return False

@@ -19,7 +19,7 @@ def lacks_wrt(call: Call) -> bool:
 
 
 def has_old_optimizer(facts: Facts) -> bool:
-    return any(lacks_wrt(call) for frame in facts.frames for call in frame.calls.values())
+    return any(map(lacks_wrt, facts.calls))
 
 
 def lacks_model(call: Call) -> bool:

@@ -1,14 +1,13 @@
 """Whether a project puts a removed name back, as in `jax.tree_map = jax.tree.map`."""
 
 import re
-from pathlib import Path
 
 import libcst as cst
 
 from flake8_jax.library.names import last_part
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.setup.imported_names import ImportedNames, string_of
-from flake8_jax.queries.setup.surroundings import surroundings
+from flake8_jax.queries.setup.surroundings import modules_around
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Outline
 from flake8_jax.source.piece import Site, piece_of
@@ -21,14 +20,9 @@ class Patches:
 
     def restore(self, name: str) -> bool:
         if name not in self._answers:
-            word = re.escape(last_part(name))
-            store = re.compile(rf"""{word}(?:\s*=[^=]|["']\s*[],])""")
-            facts = self._facts
-            likely = [
-                Path(path) for path, text in facts[surroundings].items() if store.search(text)
-            ]
-            modules = [facts.module, *map(facts.project.outline_of, likely)]
-            self._answers[name] = any(_stores(each, name) for each in modules if each)
+            store = rf"""{re.escape(last_part(name))}(?:\s*=[^=]|["']\s*[],])"""
+            modules = [self._facts.module, *modules_around(self._facts, store)]
+            self._answers[name] = any(_stores(each, name) for each in modules)
         return self._answers[name]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax import limits
+from flake8_jax.dataflow.calls import chains_to
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.library import jax_config
 from flake8_jax.model.frames import Call, Context, Frame
@@ -55,8 +56,9 @@ class StartUp:
     def units_before(self, moment: Moment) -> list[Unit]:
         """The module code that has run. A function that its module does not call follows it all."""
         unit = moment.frame.unit.owner or moment.frame.unit
-        calls = [moment] if moment.is_module_code else _module_callers(moment.frame)
-        firsts = [(c.frame.unit.owner or c.frame.unit) for c in calls]
+        callers = [chain[0] for chain in chains_to(moment.frame) if not chain[0].is_imagined]
+        frames = [moment.frame, *[call.frame for call in callers]]
+        firsts = [each.unit.owner or each.unit for each in frames if each.function is None]
         lines = [each.first for each in firsts if each.module is unit.module]
         return [each for each in unit.module.units if not lines or each.first < min(lines)]
 
@@ -188,19 +190,6 @@ def sure_calls(frame: Frame, context: Context | None = None) -> Iterator[Call]:
 
 def _moment_of(call: Call) -> Moment:
     return Moment(call.site, call.frame, call.context)
-
-
-def _module_callers(frame: Frame) -> list[Moment]:
-    """The calls in module code that lead to a frame."""
-    frames, seen, found = [frame], {frame}, []
-    for each in frames:
-        for call in each.real_callers:
-            if call.frame.function is None:
-                found.append(_moment_of(call))
-            elif call.frame not in seen:
-                seen.add(call.frame)
-                frames.append(call.frame)
-    return found
 
 
 def is_script(facts: Facts) -> bool:

@@ -1,6 +1,5 @@
 """Whether code runs only on some releases of JAX, or is ready to fail on the others."""
 
-import re
 from pathlib import Path
 
 import libcst as cst
@@ -15,8 +14,7 @@ from flake8_jax.source.piece import Site, piece_of
 _ERRORS = words("AttributeError ImportError ModuleNotFoundError TypeError Exception BaseException")
 _CATCHERS = words("suppress raises assertRaises assertRaisesRegex")
 _PROBES = words("hasattr getattr dir vars signature find_spec")
-# Reading a version, and whatever is named after JAX's.
-_VERSION = re.compile(r"__version(_info)?__|TYPE_CHECKING|(?i:.*jax.*version.*|.*version.*jax.*)")
+_VERSIONS = words("__version__ __version_info__ TYPE_CHECKING")
 _LOOKUPS = words("version get_distribution")
 _EXITS = (cst.Return, cst.Raise, cst.Continue, cst.Break)
 
@@ -111,7 +109,7 @@ class VersionGuards:
             return any(self._is_imported_flag(each, node.attr.value) for each in bindings)
         if type(node) is not cst.Name:
             return False
-        if _VERSION.fullmatch(node.value):
+        if node.value in _VERSIONS:
             return True
         is_variable = getattr(site.parent, "attr", None) is not node
         return is_variable and any(map(self._is_flag, self._names.bindings(node.value, site)))

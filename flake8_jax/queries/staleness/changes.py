@@ -14,13 +14,15 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, uses
+from flake8_jax.dataflow import calls, stacks, uses
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.graph import Assignment
 from flake8_jax.dataflow.nodes import Key, Node, Op, Slot, Variable
+from flake8_jax.dataflow.stacks import Stack, Stretch
 from flake8_jax.dataflow.variables import field_key, variable_of
+from flake8_jax.dataflow.variation import Variance, difference, variance
 from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Call, Frame, Store, stores_in
+from flake8_jax.model.frames import Frame, Store, stores_in
 from flake8_jax.model.values import Container, Function, Instance, Module, is_ref, is_unknown
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.staleness.jits import Jits
@@ -193,6 +195,25 @@ class Changes:
                         queue.append(holder)
 
 
+def difference_since_call(changes: Changes, change: HostStore, stretch: Stretch) -> Variance:
+    """How the value that ends a stretch differs from what the call at its start found."""
+    call, store, value = stretch.start, stretch.end, change.value
+    if value is None or change.store.in_place or Item.ANY in change.place.path:
+        return Variance.VARIES
+    earlier: list[tuple[Stack, HostStore]] = [
+        (stack, each)
+        for each in changes.to(change.place)
+        for stack in stacks.stacks_to(each.store)
+        if stacks.precedes(stack, call)
+    ]
+    stack, last = max(earlier, key=lambda e: [step.index for step in e[0]], default=((), change))
+    if not stack or last.value is None:
+        return Variance.VARIES
+    if stack == store and stretch.loop:
+        return variance(stacks.lifted(value, store[stretch.depth :]), stretch.loop)
+    return difference(stacks.lifted(last.value, stack), stacks.lifted(value, store))
+
+
 def _spelled(store: Store) -> Iterator[str]:
     """The words of a target, for a cheap first test. `self` is in every method, so not that."""
     node = store.node
@@ -218,8 +239,7 @@ def _may_be_shared(store: Store) -> bool:
 def _parts(assignment: Assignment) -> list[PathKey]:
     """The parts of its object that a store changes."""
     store, key = assignment.store, assignment.key
-    call = store.frame.steps[store.index - 1]
-    if not store.in_place or type(call) is not Call:
+    if (call := store.mutator) is None:
         return [key if isinstance(key, int | str) else Item.ANY]
     if type(store.owner) is not Container or store.owner.kind != "dict":
         return [Item.APPENDED if call.method_name in ("append", "extend") else Item.ANY]

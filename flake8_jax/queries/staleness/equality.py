@@ -36,7 +36,7 @@ def _self_of(facts: Facts, cls: Class, method: str) -> Node | None:
     if type(function) is not Function:
         return None
     frame = program.run_generic(function, program.instances.generic(cls))
-    return next(iter(graph_of(frame).parameters.values()), None) if frame and frame.steps else None
+    return graph_of(frame).receiver if frame and frame.steps else None
 
 
 def is_compared(facts: Facts, cls: Class, name: str) -> bool:

@@ -15,8 +15,8 @@ import libcst as cst
 
 from flake8_jax.dataflow import conditions, origins, stacks
 from flake8_jax.dataflow.nodes import Variable, is_from_outside
-from flake8_jax.dataflow.stacks import Stack, Stretch
-from flake8_jax.dataflow.variation import Variance
+from flake8_jax.dataflow.stacks import ByStart, Stack, Stretch
+from flake8_jax.dataflow.variation import Variance, difference
 from flake8_jax.limits import MAX_CALLS_COMPARED
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Frame, Step
@@ -30,20 +30,18 @@ from flake8_jax.model.values import (
     transforms_of,
 )
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.staleness import differences
 from flake8_jax.queries.staleness.captures import Capture, Captures
 from flake8_jax.queries.staleness.changes import (
     BUILDERS,
     Changes,
     HostStore,
     builds,
+    difference_since_call,
     is_same_object,
     is_setter,
 )
 from flake8_jax.queries.staleness.jits import Jits, retraces
 from flake8_jax.source.piece import Site
-
-_ByStart = dict[Frame, list[Stack]]
 
 
 class Stale(NamedTuple):
@@ -59,7 +57,6 @@ class Histories:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._jits = facts[Jits]
-        self._stacks: dict[Step, list[Stack]] = {}
         self._of_self: dict[cst.CSTNode, Stale | None] = {}
 
     def of_captures(self) -> list[Stale]:
@@ -116,8 +113,8 @@ class Histories:
         self, jits: dict[Call, Transformed], capture: Capture, readers: list[Call]
     ) -> Iterator[Stale]:
         change = capture.change
-        calls = self._by_start(readers)
-        for store in self._stacks_to(change.store):
+        calls = stacks.by_start(readers)
+        for store in stacks.stacks_to(change.store):
             here = calls.get(stacks.start_of(store), [])
             before = [
                 stretch for call in reversed(here) if (stretch := stacks.stretch(call, store))
@@ -133,35 +130,24 @@ class Histories:
             for early, late in product(_nearest(before, resets), _nearest(after, resets)):
                 second = late.end[-1]
                 if type(second) is Call and not retraces(early.start, late.end, [early, late]):
-                    differs = differences.since_call(self._facts[Changes], change, early)
+                    differs = difference_since_call(self._facts[Changes], change, early)
                     if differs is not Variance.SAME:
                         is_likely = differs is Variance.VARIES
                         yield Stale(jits[second], capture.read, change, is_likely, store, late.end)
 
-    def _stacks_to(self, step: Step) -> list[Stack]:
-        if step not in self._stacks:
-            self._stacks[step] = stacks.stacks_to(step)
-        return self._stacks[step]
-
-    def _by_start(self, steps: Iterable[Step]) -> _ByStart:
-        found = stacks.by_start(s for step in dict.fromkeys(steps) for s in self._stacks_to(step))
-        for each in found.values():
-            each.sort(key=lambda stack: [step.index for step in stack])
-        return found
-
-    def _resets(self, jit: Transformed, change: HostStore) -> _ByStart:
+    def _resets(self, jit: Transformed, change: HostStore) -> ByStart:
         renewals, root = self._jits.renewals(jit), change.place.root
         steps: list[Step] = [*self._jits.clears, *renewals, *self._flag_stores(renewals)]
         if isinstance(root, Variable):
             steps += root.scope.steps[:1] if isinstance(root.scope, Frame) else []
         elif root.birth and (made := root.birth.frame.calls.get(root.birth.node)):
             steps.append(made)
-        found = self._by_start(steps).items()
+        found = stacks.by_start(steps).items()
         return {start: [s for s in each if not _runs_once(s)] for start, each in found}
 
     def _flag_stores(self, renewals: list[Step]) -> Iterator[Step]:
         """The stores to `ready`, where `if not self.ready:` leads to a new jit."""
-        steps = {step: None for each in renewals for s in self._stacks_to(each) for step in s}
+        steps = {step: None for each in renewals for s in stacks.stacks_to(each) for step in s}
         for condition in (each for step in steps for each in conditions.path(step)):
             for operand in condition.operands:
                 for node in origins.derivation(operand, lambda each: each.key is None):
@@ -174,13 +160,13 @@ class Histories:
         related = {each.change: each for each in reversed(captures) if _may_be_same_root(each)}
         if not related or not self._is_kept(jit):
             return
-        calls = self._by_start(self._jits.calls.get(jit.site.node, ()))
+        calls = stacks.by_start(self._jits.calls.get(jit.site.node, ()))
         for capture in reversed(related.values()):
             for change in filterfalse(self._restores, self._as_written(capture.change)):
                 resets = self._resets(jit, change)
                 if calls and all(_follows_a_reset(each, resets) for each in _roots(calls)):
                     return
-                for store in self._stacks_to(change.store):
+                for store in stacks.stacks_to(change.store):
                     start = stacks.start_of(store)
                     follows = any(stacks.precedes(call, store) for call in calls.get(start, ()))
                     may_follow = follows or self._is_uncalled(start)
@@ -234,11 +220,10 @@ class Histories:
     @cached_property
     def _unresolved(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
-        for frame in self._facts.frames:
-            for call in frame.calls.values():
-                if call.receiver and is_unknown(call.callee):
-                    caller = frame.function.name if frame.function else ""
-                    found.setdefault(call.method_name, set()).add(caller)
+        for call in self._facts.calls:
+            if is_unknown(call.callee) and call.receiver:
+                caller = call.frame.function.name if call.frame.function else ""
+                found.setdefault(call.method_name, set()).add(caller)
         return found
 
     def _overwrites(self, change: HostStore) -> bool:
@@ -253,9 +238,7 @@ class Histories:
         stores = self._facts[Changes].to(change.place)
         first = [each.value for each in stores if builds(each.store.frame, change.place.root)]
         new = change.value
-        return any(
-            old and new and differences.difference(old, new) is Variance.SAME for old in first
-        )
+        return any(old and new and difference(old, new) is Variance.SAME for old in first)
 
 
 def _best(histories: Iterable[Stale]) -> Stale | None:
@@ -303,11 +286,11 @@ def _nearest(stretches: list[Stretch], resets: list[Stack]) -> list[Stretch]:
     return list(islice(kept, MAX_CALLS_COMPARED))
 
 
-def _roots(calls: _ByStart) -> list[Stack]:
+def _roots(calls: ByStart) -> list[Stack]:
     return [stack for start, each in calls.items() if not start.real_callers for stack in each]
 
 
-def _follows_a_reset(call: Stack, resets: _ByStart) -> bool:
+def _follows_a_reset(call: Stack, resets: ByStart) -> bool:
     """Whether a method makes the jit afresh each time that it runs, before it calls it."""
     start = stacks.start_of(call)
     if start.function is None or start.function.closure.owner is None:

@@ -23,8 +23,8 @@ from flake8_jax.model.values import (
     Value,
 )
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.queries.staleness.jitted_methods import jitted_method
-from flake8_jax.semantics import shapes
 
 
 class Jits:
@@ -141,9 +141,4 @@ def _is_new(argument: Node, call: Stack, stretch: Stretch) -> bool:
 def _differ_in_shape(a: Value, b: Value) -> bool:
     if type(a) is Container and type(b) is Container and a.items and b.items:
         return len(a.items) != len(b.items) or any(map(_differ_in_shape, a.items, b.items))
-    ours, theirs = shapes.numbers(a), shapes.numbers(b)
-    if ours is None or theirs is None:
-        return False
-    return len(ours) != len(theirs) or any(
-        None not in sizes and sizes[0] != sizes[1] for sizes in zip(ours, theirs, strict=True)
-    )
+    return shapes_differ(a, b)

@@ -99,7 +99,7 @@ class StaticSelves:
     def arrays_read(self, method: JittedMethod) -> list[str]:
         """The attributes of self that the method reads, and that hold arrays."""
         tops = self._facts.program.traces.get(method.jit.site.node, [])[:1]
-        selves = [next(iter(graph_of(top).parameters.values())) for top in tops if top.steps]
+        selves = [this for top in tops if top.steps and (this := graph_of(top).receiver)]
         fields = [use.user for this in selves for use in uses.uses(this) if use.user]
         arrays = [each.key for each in fields if type(each.value) is Array]
         return list(dict.fromkeys(key for key in arrays if type(key) is str))

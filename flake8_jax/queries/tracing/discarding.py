@@ -4,7 +4,7 @@ import itertools
 
 import libcst as cst
 
-from flake8_jax.dataflow import origins
+from flake8_jax.dataflow import effects, origins
 from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.nodes import Op, Slot
 from flake8_jax.library import numerics, timing
@@ -24,6 +24,7 @@ from flake8_jax.model.values import (
     is_plain,
 )
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.pytrees.older_objects import imports_nnx
 from flake8_jax.queries.timing.regions import Regions
 from flake8_jax.source import scopes, syntax
 from flake8_jax.source.outline import CONSTRUCTORS
@@ -105,10 +106,8 @@ def _is_record(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
     if not any(is_jax(each.module) for each in imports):
         return False
     # nnx's train states, and `Path.replace(target=...)`, do their work in place.
-    has_nnx = any("nnx" in (each.attribute, *each.module.split(".")) for each in imports)
-    if (call.method_name == "apply_gradients" and has_nnx) or [*call.arguments.keywords] == [
-        "target"
-    ]:
+    is_of_nnx = call.method_name == "apply_gradients" and imports_nnx(facts.module)
+    if is_of_nnx or [*call.arguments.keywords] == ["target"]:
         return False
     root = syntax.root_of(receiver)
     if type(root) is not cst.Name:
@@ -121,13 +120,10 @@ def _is_record(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
 
 def _only_returns(method: Frame) -> bool:
     """Whether a method of the project gives a new object, and visibly changes no other."""
-    for frame in method.reachable():
-        if frame.function and frame.function.name in CONSTRUCTORS:
-            continue
-        if any(type(s.node) is not cst.Name or s.in_place for s in stores_in(frame.steps)):
-            return False
-        if frame.outer_names or any(type(node) is cst.Expr for node, _ in frame.reached):
-            return False
+    frames = [f for f in method.reachable() if f.function and f.function.name not in CONSTRUCTORS]
+    has_bare_call = any(type(node) is cst.Expr for frame in frames for node, _ in frame.reached)
+    if has_bare_call or effects.outer_writes(method):
+        return False
     return method.result != NONE and all(type(step) is Return for step in method.exits)
 
 

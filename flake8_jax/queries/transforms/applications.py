@@ -132,7 +132,7 @@ def maker(facts: Facts, transformed: Transformed) -> Call | None:
 
 def _makers(facts: Facts) -> dict[cst.CSTNode, list[Call]]:
     found = defaultdict(list)
-    for call in (call for frame in facts.frames for call in frame.calls.values()):
+    for call in facts.calls:
         if type(call.result) is Transformed:
             found[call.node].append(call)
     return found
@@ -145,7 +145,7 @@ def calls_through(facts: Facts, transformed: Transformed) -> list[Call]:
 
 def _calls_through(facts: Facts) -> dict[cst.CSTNode, list[Call]]:
     found = defaultdict(list)
-    for call in (call for frame in facts.frames for call in frame.calls.values()):
+    for call in facts.calls:
         for crossing in call.crossings:
             found[crossing.transformed.site.node].append(call)
     return found

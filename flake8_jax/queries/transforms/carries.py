@@ -1,10 +1,12 @@
 """Whether the functions given to a lax loop or conditional return what it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow import origins
 from flake8_jax.dataflow.building import argument_node, graph_of
 from flake8_jax.dataflow.nodes import Node
 from flake8_jax.model.frames import Call, Return, Role
@@ -20,7 +22,8 @@ class Side(NamedTuple):
 
     value: Value
     site: Site
-    node: Node | None  # None for a function that returns nothing
+    # Gives None for a function that returns nothing. Most sides agree, and so never need a graph.
+    node: Callable[[], Node | None]
 
 
 class Mismatch(NamedTuple):
@@ -54,14 +57,20 @@ def _of_loop(facts: Facts, call: Call, body: Value) -> Iterator[Mismatch]:
     if row.label == "scan":
         if sides and not any(map(_may_be_pair, sides)):
             yield Mismatch(sides[0])
-        sides = [
-            Side(structure.first_of_pair(value), site, node and evidence.part_of(node, [0]))
-            for value, site, node in sides
-        ]
+        sides = list(map(_carry_of, sides))
     start = call.arguments.get(row.parameters.index(name), name)
-    if start and start.site and (node := argument_node(call, start)):
-        first = Side(start.value, start.site, node)
-        yield from _compared(facts, call, [first], sides, is_carry=True)
+    if start and start.site:
+        first = Side(start.value, start.site, partial(argument_node, call, start))
+        found = _compared(facts, call, [first], sides, is_carry=True)
+        yield from (each for each in found if first.node())
+
+
+def _carry_of(pair: Side) -> Side:
+    def node() -> Node | None:
+        whole = pair.node()
+        return whole and origins.field_of(whole, 0)
+
+    return Side(structure.first_of_pair(pair.value), pair.site, node)
 
 
 def _of_branches(facts: Facts, call: Call, functions: list[Value]) -> Iterator[Mismatch]:
@@ -89,7 +98,7 @@ def _is_sure(facts: Facts, call: Call, difference: Difference, sides: tuple[Side
     followed = [call.frame, *[target.frame for target in call.targets]]
     # The parts of a container are as sure as anything that lies in it.
     inside = (*path, 0) if contrast is Contrast.PARTS else path
-    for node in (each.node for each in sides if each.node):
+    for node in filter(None, [each.node() for each in sides]):
         if contrast is not Contrast.DTYPE and not evidence.is_shown(evidence.part_of(node, path)):
             return False
         if not evidence.is_unedited_along(facts, node, inside, call, followed):
@@ -108,14 +117,18 @@ def _sides(call: Call, function: Value, role: Role) -> list[Side]:
     # A body that does some work, and has no `return`; a stub is there to be overridden.
     is_silent = frame.result == NONE and not returns and len(frame.steps) > 2
     if is_silent and type(inner.node) is cst.FunctionDef:
-        return [Side(NONE, frame.site(inner.node.name), None)]
+        return [Side(NONE, frame.site(inner.node.name), lambda: None)]
     if len(returns) < len(frame.exits) or frame.is_generator:
         return []
-    return [Side(frame.value(s.node), s.site, graph_of(frame).returns[s]) for s in returns]
+    return [Side(frame.value(s.node), s.site, partial(_returned_by, s)) for s in returns]
+
+
+def _returned_by(step: Return) -> Node:
+    return graph_of(step.frame).returns[step]
 
 
 def _may_be_pair(side: Side) -> bool:
     if structure.may_be_pair(side.value):
         return True
-    node = side.node
+    node = side.node()
     return node is not None and not evidence.is_shown(node)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, origins
+from flake8_jax.dataflow import origins
 from flake8_jax.dataflow.building import argument_node, call_node
 from flake8_jax.dataflow.nodes import Node, is_from_outside
 from flake8_jax.library.contracts import (
@@ -17,8 +17,8 @@ from flake8_jax.model.frames import Call
 from flake8_jax.model.signatures import spec_items
 from flake8_jax.model.values import Argument, Array, Function, Level, is_active
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.numerics.gradients import differentiated_frames
-from flake8_jax.queries.transforms import evidence, results
+from flake8_jax.queries.numerics.gradients import differentiated_frames, losses
+from flake8_jax.queries.transforms import evidence
 
 
 class MarkedTracer(NamedTuple):
@@ -55,11 +55,7 @@ def _behind_the_loss(start: Call) -> list[Node]:
         reads_a_shape = node.name == "jax.numpy.full_like"
         return is_active(node.value) and not is_from_outside(node) and not reads_a_shape
 
-    options = [dict(each.transformed.options) for each in start.crossings]
-    has_aux = any(results.has_aux(each, False) for each in (*options, start.arguments.keywords))
-    outputs = [node for each in start.targets if (node := calls.returned(each.frame))]
-    losses = [origins.field_of(each, 0) if has_aux else each for each in outputs]
-    return [each for loss in losses for each in origins.derivation(loss, carries_gradient)]
+    return [each for loss in losses(start) for each in origins.derivation(loss, carries_gradient)]
 
 
 def marked_tracer(facts: Facts, call: Call) -> MarkedTracer | None:
@@ -84,7 +80,7 @@ def marked_tracer(facts: Facts, call: Call) -> MarkedTracer | None:
 def _markings(facts: Facts) -> dict[cst.CSTNode, list[Call]]:
     """The calls that give each function a custom derivative."""
     found: dict[cst.CSTNode, list[Call]] = defaultdict(list)
-    for call in (call for frame in facts.frames for call in frame.calls.values()):
+    for call in facts.calls:
         if call.name in REFUSES_EVERY_TRACER and type(call.result) is Function:
             found[call.result.node].append(call)
     return found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, conditions, origins, uses
+from flake8_jax.dataflow import conditions, origins, uses
 from flake8_jax.dataflow.building import call_node, node_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, root_and_path
@@ -31,6 +31,7 @@ from flake8_jax.model.values import (
     unwrap,
 )
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.numerics.gradients import results_of
 from flake8_jax.queries.transforms import applications, evidence, structure
 from flake8_jax.queries.transforms.applications import Application
 from flake8_jax.source.piece import Site
@@ -54,6 +55,7 @@ class Result(NamedTuple):
     kind: str = ""  # "tuple", "dict" or "scalar", where that is known
     parts: tuple["Result", ...] = ()
     returns: "Result | None" = None  # for a function
+    is_aux: bool = False  # it is the whole of the auxiliary output
 
 
 class Misreading(NamedTuple):
@@ -88,7 +90,7 @@ def unfit_output(facts: Facts, call: Call, crossing: Crossing) -> Unfit | None:
     is_tree = type(loss) is Container and loss.kind in structure.PYTREES
     if not needs_pair and not (contract.needs_scalar and (is_vector or is_tree)):
         return None
-    returned = [node for each in call.targets if (node := calls.returned(each.frame))]
+    returned = results_of(call)
     path = [0] if with_aux and not needs_pair else []
     shown = [evidence.part_of(each, path) for each in returned]
     if not (all(map(evidence.is_shown, shown)) if call.targets else evidence.is_described(call)):
@@ -135,7 +137,7 @@ def result_through(application: Application, *, with_aux: bool) -> Result:
     contract, output = application.contract, application.crossing.output
     known = {}
     if contract.needs_scalar:
-        is_mapped = any(map(structure.stacks_results, application.outer))
+        is_mapped = any(each.transform.maps for each in application.outer)
         known[ResultPart.VALUE] = Result("value", "" if is_mapped else "scalar")
         known[ResultPart.GRADS] = _gradients(application.transformed, application.arguments)
     if type(output) is Container and output.items and len(output.items) == 2:
@@ -164,7 +166,7 @@ def _like(value: Value, text: str) -> Result:
 def _filled(layout: ResultLayout, known: dict[ResultPart, Result]) -> Result:
     if isinstance(layout, tuple):
         return _tuple([_filled(each, known) for each in layout])
-    return known.get(layout, Result(layout.value))
+    return known.get(layout, Result(layout.value))._replace(is_aux=layout is ResultPart.AUX)
 
 
 def _tuple(parts: list[Result]) -> Result:
@@ -245,9 +247,13 @@ def fits(result: Result, target: cst.BaseExpression) -> bool:
 def takes_apart(result: Result, target: cst.BaseExpression) -> bool:
     """Whether a target fits a result, and gives `aux` a name of its own."""
     if not isinstance(target, Pattern):
-        return f"{ResultPart.AUX.value})" not in result.text
+        return not any(map(_holds_aux, result.parts))
     pairs = zip(result.parts, target.elements, strict=False)
     return fits(result, target) and all(takes_apart(part, each.value) for part, each in pairs)
+
+
+def _holds_aux(result: Result) -> bool:
+    return result.is_aux or any(map(_holds_aux, result.parts))
 
 
 def _is_arithmetic(user: Node, operand: Node, part: Result) -> bool:

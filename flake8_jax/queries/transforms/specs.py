@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_jax.dataflow import order
-from flake8_jax.dataflow.building import argument_node, graph_of
+from flake8_jax.dataflow.building import argument_node
 from flake8_jax.library.contracts import Form, Keywords, Spec
 from flake8_jax.model.frames import Call
 from flake8_jax.model.signatures import signature_of, spec_items
@@ -21,6 +20,7 @@ from flake8_jax.model.values import (
     unwrap,
 )
 from flake8_jax.queries.facts import Facts
+from flake8_jax.queries.tracing.donation import Donation, later_reads
 from flake8_jax.queries.transforms import applications, evidence
 from flake8_jax.queries.transforms.applications import Application
 
@@ -101,15 +101,7 @@ def _of_keywords(application: Application, spec: Spec) -> Misfit | None:
 def _is_read_later(call: Call, argument: Argument) -> bool:
     """Whether the caller still needs an argument, so that it could not be donated."""
     node = argument_node(call, argument)
-    if node is None:
-        return True
-    if any(not node.anchor.context.within(loop) for loop in order.repeating_loops(call)):
-        return True
-    mentions = graph_of(call.frame).mentions
-    return any(
-        each.node is node and (each.step is call or order.reaches(call, each.step))
-        for each in mentions
-    )
+    return node is None or bool(later_reads(Donation(node, call)))
 
 
 def _of_count(facts: Facts, application: Application, spec: Spec) -> Misfit | None:

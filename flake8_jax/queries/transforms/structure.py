@@ -94,11 +94,6 @@ def keeps_results(transformed: Transformed) -> bool:
     return is_plain and not row.is_loop and row.label != "make_jaxpr"
 
 
-def stacks_results(transformed: Transformed) -> bool:
-    """Whether a transform may give each result another axis."""
-    return transformed.transform.maps
-
-
 def may_be_pair(value: Value) -> bool:
     """Any pytree with two children may do, and other code may change the length of a list."""
     if type(value) is Container:

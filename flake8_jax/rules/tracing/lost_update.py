@@ -10,7 +10,7 @@ from flake8_jax.library.state import NNX, NNX_NAMESAKES, RAW_TRANSFORMS
 from flake8_jax.model.frames import Call, Role, Step
 from flake8_jax.model.values import UNKNOWN, Transformed
 from flake8_jax.queries.pytrees.lost_updates import Loss, Lost, LostUpdates
-from flake8_jax.queries.pytrees.module_state import Hidden, HiddenUse, ModuleState
+from flake8_jax.queries.pytrees.module_state import Hidden, HiddenUse, failing_use
 from flake8_jax.queries.pytrees.older_objects import TracedCall
 from flake8_jax.queries.testing import tests_an_error
 from flake8_jax.queries.trails import Stop
@@ -70,7 +70,7 @@ class LostUpdate(Rule):
             if lost := self.facts[LostUpdates].under(trace, wanted):
                 return self._report_object(call, trace, label, lost)
             is_repeated = is_raw_loop or call.name == "jax.vmap"
-            if is_repeated and (use := self.facts[ModuleState].under(trace)):
+            if is_repeated and (use := failing_use(self.facts, trace)):
                 return self._report_module(call, label, use)
 
     def _traces(self, transform: Call) -> list[TracedCall]:

@@ -6,7 +6,7 @@ import libcst as cst
 
 from flake8_jax.fixes import specs, transform_calls
 from flake8_jax.library.contracts import Leaves
-from flake8_jax.library.names import last_part
+from flake8_jax.library.names import last_part, words
 from flake8_jax.model.values import External, Function, Instance, Value, is_text
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
@@ -18,6 +18,8 @@ from flake8_jax.queries.transforms.leaves import BadLeaf
 from flake8_jax.rules.base import Calls, FixBuilder, Rule
 from flake8_jax.semantics import dtypes
 
+_TURNING_JIT_OFF = words("disable_jit jax_disable_jit JAX_DISABLE_JIT")
+
 
 class NonArrayArgument(Rule):
     code = "JAX703"
@@ -27,7 +29,8 @@ class NonArrayArgument(Rule):
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
-        return "disable_jit" not in facts.module.text
+        """With jit turned off, a function may be given anything."""
+        return all(_TURNING_JIT_OFF.isdisjoint(unit.words) for unit in facts.module.all_units())
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
