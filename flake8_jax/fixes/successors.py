@@ -170,7 +170,7 @@ def _moves_whole(editor: Editor, use: RemovedUse, aliases: Sequence[cst.ImportAl
         for alias in aliases
         if alias is not use.site.node
     )
-    return all(each and each.row == use.row for each in uses)
+    return all(each and each.row == use.row and each.name != use.row.name for each in uses)
 
 
 def _without_name(head: str, tail: str) -> str:
