@@ -122,7 +122,7 @@ def test_jax_traced_names_entry_points(tmp_path):
         class Walker:
             def step(self, state, action, size: int, debug=False):
                 if debug or size > 3:
-                    state = -state
+                    return state
                 return state if action > 0 else -state
     """
     assert lint(tmp_path, {"main.py": text}) == []

@@ -55,6 +55,7 @@ _SCALING = ("multiply", "divide", "matmul", "dot", "einsum")
 _ELEMENTWISE = arrays.ELEMENTWISE.union(_FUNCTIONS, numerics.LOGARITHMS, ("rsqrt", "reciprocal"))
 _ELEMENTWISE -= {"softmax", "log_softmax"}
 _STEP = 1e-12  # past an edge: far less than any epsilon that guards float32
+_STEP_FROM_ZERO = 1e-50  # there, any epsilon that float32 can hold is a guard
 
 
 class Singularity(NamedTuple):
@@ -144,7 +145,8 @@ def _points(test: Node, depth: int = MAX_FORMULA_DEPTH) -> Iterator[_Point]:
 def _points_around(side: Node, bound: Node, comparison: str) -> Iterator[_Point]:
     stated = number(bound)
     limit = SETTING if stated is None else stated
-    edges = [limit, limit - _STEP * (abs(limit) or 1), limit + _STEP * (abs(limit) or 1)]
+    step = _STEP * abs(limit) or _STEP_FROM_ZERO
+    edges = [limit, limit - step, limit + step]
     is_threshold = stated is not None or (
         is_setting(bound) and comparison.startswith(("greater", "less"))
     )

@@ -151,10 +151,21 @@ def is_unbounded(found: Overflow) -> bool:
 
     is_data = False
     for node in origins.derivation(found.exponent, goes_past):
-        if formula_of(node).name in numerics.BOUNDING:
+        if formula_of(node).name in numerics.BOUNDING or _is_normalised(node):
             return False
         is_data = is_data or not keeps_bounds(node) or _is_data(node)
     return is_data and not _is_negated_square(found) and not formulas.is_complex(found.exponent)
+
+
+def _is_normalised(node: Node) -> bool:
+    """Whether this is `x / norm(x)`, perhaps with an epsilon, so that its products are cosines."""
+    division = formula(node, "divide")
+    for above, below in division.pairs() if division else ():
+        padded = formula(below, "add")
+        norms = [formula(each, "norm") for each in (padded.operands if padded else [below])]
+        operands = [each.operand() for each in norms if each]
+        return any(each and origins.same(each, above) for each in operands)
+    return False
 
 
 def _is_data(node: Node) -> bool:

@@ -13,7 +13,7 @@ from flake8_jax.dataflow.nodes import Key, Node, Slot, Variable, is_from_outside
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.dataflow.variables import frames_in_scope, variable_of
 from flake8_jax.library.state import EMPTYING_METHODS
-from flake8_jax.model.frames import Context, Frame, Step, Store, stores_in
+from flake8_jax.model.frames import Context, Frame, Role, Step, Store, stores_in
 from flake8_jax.model.values import (
     Container,
     Instance,
@@ -173,6 +173,8 @@ def _follows_a_write(step: Step, owner: Node | None, key: _Slot) -> bool:
         if is_set and conditions.implies(held, conditions.path_through(write.via, write.store)):
             return True
     callers = step.frame.real_callers
+    if any(each.role is Role.LOOP_BODY for call in callers for each in call.targets):
+        return False  # it is meant to see what the pass before has stored
     return bool(callers) and all(
         _follows_a_write(call.frame.steps[call.index - 1], owner and calls.inline(owner, call), key)
         for call in callers

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, effects, origins, stacks, uses
+from flake8_jax.dataflow import calls, conditions, effects, origins, stacks, uses
 from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot, root_and_path
@@ -223,8 +223,10 @@ def _is_for_one_call(trace: TracedCall, parameter: Node, value: Value) -> bool:
 
 
 def _is_used(top: Frame, update: _Update) -> bool:
-    """An attribute that is overwritten and then read may be meant as a local variable."""
+    """An attribute that is set and then read may be meant as a local variable, or as a cache."""
     store, stack = update.step, (*update.via, update.step)
+    if conditions.first_time_only(store):
+        return True
     key = store.node.attr.value if type(store.node) is cst.Attribute else None
     reads = [(*r.via, r.mention.step) for r in effects.reads(top.steps) if r.key == key]
     return bool(reads) and all(each == stack or stacks.precedes(stack, each) for each in reads)

@@ -109,7 +109,7 @@ def later_reads(donation: Donation) -> list[Site]:
         and not any(step.context.within(loop) for step in refills)
     ]
     later, again = [], []
-    for read, is_the_call in _reads(donation):
+    for read, is_the_call in (*_reads(donation), *_reads_of_twins(donation)):
         step = read.step
         if step.context.expects_error or conditions.excludes(path, conditions.path(step)):
             continue
@@ -161,6 +161,17 @@ def _reads(donation: Donation) -> Iterator[tuple[_Read, bool]]:
                 holders.append(user)
             elif _needs_data(holder, user, label) and (written := written_as(holder, user)):
                 yield _Read(user.frame.site(written), user.step), user.call is donation.call
+
+
+def _reads_of_twins(donation: Donation) -> Iterator[tuple[_Read, bool]]:
+    """The first pass's reads of a variable that starts as the donated one: `average = params`."""
+    buffer, loop = donation.buffer, donation.buffer.loop
+    is_first = buffer.op is Op.CARRY and conditions.on_every_pass(donation.call, loop)
+    for _, twin in uses.users(buffer.inputs[0]) if is_first and loop and buffer.inputs else ():
+        if isinstance(twin, Node) and twin.loop is loop and twin is not buffer:
+            for read, is_the_call in _reads(donation._replace(buffer=twin)):
+                if read.step.context.within(loop) and conditions.on_every_pass(read.step, loop):
+                    yield read, is_the_call
 
 
 def _may_hold_it(user: Node, label: Label, call: Call) -> bool:
