@@ -136,6 +136,8 @@ def relation_of(test: Node, holds: bool, guard: Guard) -> Condition:
     relation, sense, is_swapped = row
     if is_swapped or (relation is Relation.EQUAL and type(operands[0].value) is Const):
         operands.reverse()
+    if relation is Relation.IN and (call := operands[1].call) and call.method_name == "keys":
+        operands[1] = origins.resolve(operands[1].input(Slot.RECEIVER) or operands[1])
     if relation is Relation.EQUAL and operands[1].value == NONE:
         relation, operands = Relation.IS_NONE, operands[:1]
     return Condition(relation, tuple(operands), holds == sense, guard)

@@ -57,6 +57,7 @@ FIRST_TIME = {
     "flag": ("if not s.done:\n  here()\n  s.done = True", True),
     "missing": ("if not hasattr(s, 't'): s.t = here()", True),
     "cache": ("if a not in s.cache: s.cache[a] = here()", True),
+    "keys": ("if not a in s.cache.keys(): s.cache[a] = here()", True),
     "first pass": ("for i in range(a):\n  if i == 0: here()", True),
     "local": ("t = None\n for x in a:\n  if t is None: t = here()", True),
     "never set": ("if s.t is None: here()", False),

@@ -83,7 +83,9 @@ class LostUpdates:
             assignment = graph_of(step.frame).assignments.get(step)
             if assignment and assignment.owner:
                 yield _Update(step, assignment.owner)
-        elif type(step) is Call and not module_state.applies_a_module(step):
+        elif type(step) is Call and (step.targets or self._has_nnx):
+            if module_state.applies_a_module(step):
+                return
             if self._has_nnx and _may_change_nnx(step) and (node := call_node(step)):
                 changed = node.input(0 if step.name == state.NNX_UPDATE else Slot.CALLEE)
                 yield from [_Update(step, changed)] if changed else []

@@ -52,6 +52,11 @@ class RemovedUses:
     def target(self) -> TargetRelease:
         return jax_target(self._facts.module, self._facts.settings, self._facts.project)
 
+    @cached_property
+    def keywords(self) -> set[str]:
+        """Each keyword that some function has lost."""
+        return set().union(*self._table.keywords.values())
+
     def suspects(self) -> list[Unit]:
         """The units whose text allows for a use. Most files have none."""
         named, keywords = set(), dict[str, re.Pattern[str]]()

@@ -9,6 +9,7 @@ from flake8_jax.dataflow.effects import Effect
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.dataflow.order import step_before
+from flake8_jax.library.arrays import SCIPY_MODULES
 from flake8_jax.library.transforms import ENTRY_POINT, Traces
 from flake8_jax.model.frames import Call, Frame, Role, Step
 from flake8_jax.model.values import (
@@ -106,10 +107,15 @@ def _is_by_setting(call: Call) -> bool:
 
 
 def is_a_host_option(frame: Frame) -> bool:
-    """Whether a function hands NumPy arrays to code outside JAX, and a setting picks it."""
-    calls_out = (c for c in frame.calls.values() if Effect.UNSEEN in effects.of_library(c))
-    given = (value for call in calls_out for value in call.arguments.values())
-    return any(type(each) is Array and is_plain(each) for each in given) and _is_an_option(frame)
+    """Whether a function does its work outside JAX, and a setting may pick another instead."""
+    return any(map(_leaves_jax, frame.calls.values())) and _is_an_option(frame)
+
+
+def _leaves_jax(call: Call) -> bool:
+    """Whether it calls SciPy, or hands a NumPy array to code that is out of sight."""
+    has_numpy = any(type(each) is Array and is_plain(each) for each in call.arguments.values())
+    is_unseen = Effect.UNSEEN in effects.of_library(call)
+    return call.name.startswith(SCIPY_MODULES) or (has_numpy and is_unseen)
 
 
 @memoised(meanwhile=False)

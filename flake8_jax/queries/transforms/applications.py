@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from flake8_jax.dataflow import conditions
 from flake8_jax.dataflow.building import argument_node, call_node
 from flake8_jax.dataflow.nodes import Node, Slot
 from flake8_jax.library.contracts import CONTRACTS, Contract
@@ -118,6 +119,8 @@ def is_made_to_suit(facts: Facts, transformed: Transformed) -> bool:
     made = maker(facts, transformed)
     if made is None or evidence.may_be_ruled_out(made, call_node(made)):
         return True
+    if type(transformed.function) is Either and conditions.guards(made):
+        return True  # the same flag may have picked the function
     options = [transformed.option(spec.option) for spec in contract_of(transformed).specs]
     nodes = [argument_node(made, each) for each in options]
     return any(evidence.may_be_none(each) for each in nodes if each)

@@ -68,12 +68,8 @@ class BadLeaf(NamedTuple):
 def demands(application: Application) -> Iterator[LeafDemand]:
     """Those on each argument that is surely not static."""
     static, contract = application.static, application.contract
-    keywords = application.arguments.keywords.keys()
-    signature = signature_of(application.transformed.function)
-    if static is None:
+    if static is None or _has_surplus(application):
         return
-    if signature and not signature.double_star and keywords - {*signature.keywords}:
-        return  # the call is wrong whatever its leaves are
     for key, argument in application.arguments.items():
         if key in static or is_receiver(application.call, application.name_of(key), argument.value):
             continue
@@ -83,6 +79,16 @@ def demands(application: Application) -> Iterator[LeafDemand]:
             is_placed = not applications.is_spread(application.call) and not static
             if spec.leaves is not Leaves.ANYTHING and is_placed:
                 yield from _demanded_by(spec, application, LeafDemand(key, argument, spec.leaves))
+
+
+def _has_surplus(application: Application) -> bool:
+    """Whether no parameter takes some argument, so the call is wrong whatever its leaves are."""
+    signature, arguments = signature_of(application.transformed.function), application.arguments
+    if signature is None:
+        return False
+    if len(arguments.positional) > len(signature.positional) and not signature.star:
+        return True
+    return not signature.double_star and not arguments.keywords.keys() <= {*signature.keywords}
 
 
 def _demanded_by(spec: Spec, application: Application, demand: LeafDemand) -> Iterator[LeafDemand]:

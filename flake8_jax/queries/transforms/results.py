@@ -176,7 +176,7 @@ def _tuple(parts: list[Result]) -> Result:
 
 def misreadings(call: Call, result: Result) -> Iterator[Misreading]:
     """Each place that unpacks a call's result, or computes with it, in a way that raises."""
-    for use, part in _parts_used(call, result):
+    for use, part in _parts_used(call, result) if result.kind or result.returns else ():
         user = use.user
         for pattern, store in _patterns(use.node.home).get(use.node, {}).items():
             if not fits(part, pattern) and _surely_follows(call, store):

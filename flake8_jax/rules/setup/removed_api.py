@@ -128,7 +128,7 @@ class _Finder(cst.CSTVisitor):
         site = Site(node, self._unit)
         if node.args:
             self.found.append(self._uses.of_option(site, node.args[0].value))
-        if any(each.keyword for each in node.args):
+        if any(each.keyword and each.keyword.value in self._uses.keywords for each in node.args):
             callee = self._uses.names.name_of(Site(node.func, self._unit))
             function = node.args[0].value if callee == "functools.partial" else node.func
             self.found += self._uses.of_keywords(site, function)

@@ -8,6 +8,7 @@ from flake8_jax.dataflow.building import graph_of
 from flake8_jax.fixes import printing
 from flake8_jax.library import randomness, timing
 from flake8_jax.model.frames import Call, Tracing
+from flake8_jax.model.values import Const
 from flake8_jax.queries.tracing import host_effects
 from flake8_jax.rules.base import Calls, Rule, callee_name
 
@@ -24,7 +25,8 @@ class TraceTimeEffect(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         call, tracing = self.call(node), self.context.tracing
         if tracing and call.name in _PRINTS:
-            self._check_print(node, call)
+            if not all(type(each) is Const for each in call.arguments.values()):
+                self._check_print(node, call)
         elif tracing and call.name in _WATCHED and (effect := _effect(call, tracing)):
             is_a_label = host_effects.only_reaches_text(graph_of(self.frame).expressions[node])
             self.report(node, f"{self._once(call)}, so {effect}", strict=is_a_label)
