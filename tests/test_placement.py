@@ -379,6 +379,12 @@ def test_an_imported_module_may_register_its_class_in_any_way(project, cli, rest
     assert places(cli("check").out) == [("main.py", 3, "JAX703")] * is_found
 
 
+def test_a_registration_beside_an_imported_class_is_seen_by_a_lone_rule(project, cli):
+    main = "import jax\nfrom boards import Board\n@jax.jit\ndef clear(b):\n    b.cells = 0\n"
+    project(boards=textwrap.dedent(BOARD) + REGISTER, main=main + "clear(Board(1.0))\n")
+    assert places(cli("check", "--select=JAX509", "main.py").out) == [("main.py", 3, "JAX509")]
+
+
 TANKS = """
     import functools
     import jax

@@ -16,6 +16,7 @@ from flake8_jax.evaluation.runner import Given, Made
 from flake8_jax.evaluation.runs import Runs
 from flake8_jax.evaluation.state import Parts
 from flake8_jax.evaluation.statements import StatementEvaluator
+from flake8_jax.library.objects import REGISTRAR_NAMES
 from flake8_jax.limits import MAX_CALL_DEPTH
 from flake8_jax.model.classes import Class, Object
 from flake8_jax.model.frames import Call, Context, Frame, Role
@@ -38,7 +39,7 @@ from flake8_jax.project.project import Project
 from flake8_jax.semantics import clocks
 from flake8_jax.settings import Settings
 from flake8_jax.source import syntax
-from flake8_jax.source.outline import Outline, Unit
+from flake8_jax.source.outline import Kind, Outline, Unit
 from flake8_jax.source.piece import Site, piece_of
 from flake8_jax.source.syntax import named_parameters
 
@@ -73,6 +74,7 @@ class Program:
         self._by_unit: dict[Unit, list[Frame]] = {}
         self._all_classes: list[Class] = []
         self._statement_frames: dict[object, Frame] = {}
+        self._registering: dict[Outline, list[Unit]] = {}
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
         self._shared_runs = Runs()
         self._following = Following(module, strict=settings.strict)
@@ -173,7 +175,19 @@ class Program:
             self._run_statements(frame, piece.statements)
             if owner is None:
                 self._running_units.pop()
+            if unit.kind is Kind.CLASS and unit.module is not self.module:
+                self._run_registrations(unit)
         return frame
+
+    def _run_registrations(self, definition: Unit) -> None:
+        """No name leads to `register_pytree_node(Point, ...)`, so it runs along with its class."""
+        module = definition.module
+        if module not in self._registering:
+            statements = [each for each in module.units if each.kind is Kind.STATEMENT]
+            self._registering[module] = [u for u in statements if u.words & REGISTRAR_NAMES]
+        for unit in self._registering[module]:
+            if not unit.words.isdisjoint(definition.binds):
+                self.run_unit(unit)
 
     def run_member(self, statement: syntax.Statement, owner: Class) -> Frame:
         if (statement, owner) not in self._statement_frames:

@@ -3,7 +3,7 @@
 import enum
 from typing import NamedTuple
 
-from flake8_jax.library.names import words
+from flake8_jax.library.names import last_part, words
 
 
 class Hashing(enum.Enum):
@@ -77,6 +77,7 @@ PYTREE_REGISTRARS = {
     "jax.tree_util.register_dataclass": ClassTraits(pytree=True, traced_fields=True),
     "jax.tree_util.register_static": ClassTraits(pytree=True, flattens_itself=True, static=True),
 }
+REGISTRAR_NAMES = frozenset(map(last_part, PYTREE_REGISTRARS))
 FIELD_MAKERS = words("dataclasses.field flax.struct.field equinox.field attr.field")
 # The `__call__` of their subclasses is written to be traced.
 MODULES = words("flax.linen.Module flax.nnx.Module equinox.Module haiku.Module")

@@ -8,8 +8,7 @@ import libcst as cst
 
 from flake8_jax.dataflow import calls, origins, records
 from flake8_jax.dataflow.nodes import Label, Node, Op
-from flake8_jax.library.names import last_part
-from flake8_jax.library.objects import PYTREE_REGISTRARS
+from flake8_jax.library.objects import PYTREE_REGISTRARS, REGISTRAR_NAMES
 from flake8_jax.library.state import REGISTER_DATACLASS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Frame
@@ -19,8 +18,6 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.source import scopes
 from flake8_jax.source.outline import Kind
 from flake8_jax.source.piece import Site, piece_of
-
-_REGISTRAR_NAMES = frozenset(map(last_part, PYTREE_REGISTRARS))
 
 
 class Flattening(NamedTuple):
@@ -74,7 +71,7 @@ class Registrations:
         return any(
             isinstance(Site(name, unit).parent, cst.Arg | cst.Element)
             for unit in units
-            if unit.kind is Kind.STATEMENT or not _REGISTRAR_NAMES.isdisjoint(unit.words)
+            if unit.kind is Kind.STATEMENT or not REGISTRAR_NAMES.isdisjoint(unit.words)
             if unit not in run or unit.kind is Kind.FUNCTION
             for name in piece_of(unit).variables.get(cls.name, ())
         )
