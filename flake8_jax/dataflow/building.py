@@ -34,13 +34,13 @@ _ADDING = ("append", "appendleft", "add", "insert", "setdefault")
 
 def graph_of(frame: Frame) -> Graph:
     """The frame's graph. The statements of a script share one."""
-    if Graph not in frame.memo:
-        frames = frame.script or [frame]
-        graph = Graph(frames)
-        for each in frames:
+    graph: Graph | None = frame.memo.get(Graph)
+    if graph is None:
+        graph = Graph(frame.script or [frame])
+        for each in graph.frames:
             each.memo[Graph] = graph
         _Builder(graph).build()
-    return built_graph(frame)
+    return graph
 
 
 def node_of(frame: Frame, expression: cst.CSTNode | None) -> Node | None:

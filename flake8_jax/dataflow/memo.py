@@ -13,6 +13,7 @@ class _InFrame(Protocol):
 
 
 _Question = TypeVar("_Question", bound=Callable[..., Any])
+_UNASKED = object()
 
 
 def memoised(meanwhile: object = None) -> Callable[[_Question], _Question]:
@@ -26,15 +27,16 @@ def memoised(meanwhile: object = None) -> Callable[[_Question], _Question]:
         @functools.wraps(question)
         def ask(subject: Frame | _InFrame, *others: object) -> object:
             memo = (subject if isinstance(subject, Frame) else subject.frame).memo
-            key = (question, subject, *others)
-            if key not in memo:
+            key = (question, subject, others)
+            answer = memo.get(key, _UNASKED)
+            if answer is _UNASKED:
                 memo[key] = meanwhile
                 try:
-                    memo[key] = question(subject, *others)
+                    answer = memo[key] = question(subject, *others)
                 except BaseException:
                     del memo[key]
                     raise
-            return memo[key]
+            return answer
 
         return cast("_Question", ask)
 

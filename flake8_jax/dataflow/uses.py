@@ -310,7 +310,8 @@ def _is_read_on_failure(store: Step, name: str) -> bool:
 
     The graph has no paths for exceptions, though such a clause may see any value of the `try`.
     """
-    for inner, node in itertools.pairwise(store.site.ancestors()):
+    around = store.site.ancestors() if "try" in store.frame.unit.words else []
+    for inner, node in itertools.pairwise(around):
         if isinstance(node, cst.FunctionDef | cst.Lambda):
             break
         if isinstance(node, cst.Try | cst.TryStar) and inner is node.body:

@@ -78,7 +78,6 @@ class Program:
         self._defaults: dict[tuple[cst.CSTNode, Frame], Value] = {}
         self._shared_runs = Runs()
         self._following = Following(module, strict=settings.strict)
-        self._assigned: dict[cst.CSTNode, set[str]] = {}
         self._running: set[cst.CSTNode] = set()
         self._running_units: list[Frame] = []
         self._depth = self._nesting = 0
@@ -130,11 +129,6 @@ class Program:
         """Every frame that a use of a transform is seen to trace, through any calls."""
         tops = self.traces.get(transformed.site.node, ())
         return list(dict.fromkeys(frame for top in tops for frame in top.reachable()))
-
-    def assigned_names(self, node: cst.CSTNode) -> set[str]:
-        if node not in self._assigned:
-            self._assigned[node] = syntax.assigned_names(node)
-        return self._assigned[node]
 
     def imagined_call(self, frame: Frame, node: cst.CSTNode) -> Call:
         return Call(node, frame, Context(), UNKNOWN, given())

@@ -29,8 +29,6 @@ class Runner(Evaluator, Protocol):
 
     def define_class(self, cls: Class) -> None: ...
 
-    def assigned_names(self, node: cst.CSTNode) -> set[str]: ...
-
     def afresh(
         self, work: Callable[Given, Made], *args: Given.args, **kwargs: Given.kwargs
     ) -> Made:

@@ -20,6 +20,7 @@ from flake8_jax.model.values import NONE, UNKNOWN, Container, External, Function
 from flake8_jax.semantics import iteration
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind
+from flake8_jax.source.piece import piece_of
 from flake8_jax.source.statements import Import, plain_import
 
 # A handler for one of these shows that the author expects what JAX raises.
@@ -161,9 +162,12 @@ class StatementEvaluator(ExpressionEvaluator):
             arms.append((node.subject, partial(self._clause_after, None)))
         self.branch(node, arms)
 
+    def _assigned_names(self, node: cst.CSTNode) -> set[str]:
+        return piece_of(self.frame.unit).assigned_names(node)
+
     def _for(self, node: cst.For) -> None:
         iterable = self._read(node.iter)
-        loop = self.new_loop(node, self.runner.assigned_names(node))
+        loop = self.new_loop(node, self._assigned_names(node))
         loop.header, loop.iterable, loop.length = node.iter, iterable, iteration.length_of(iterable)
 
         def one_pass() -> None:
@@ -173,7 +177,7 @@ class StatementEvaluator(ExpressionEvaluator):
         self._leave_loop(node, loop, self.loop(loop, one_pass))
 
     def _while(self, node: cst.While) -> None:
-        loop = self.new_loop(node, self.runner.assigned_names(node))
+        loop = self.new_loop(node, self._assigned_names(node))
 
         def one_pass() -> None:
             self.step(Read, node.test)
@@ -201,7 +205,7 @@ class StatementEvaluator(ExpressionEvaluator):
             self._clause_after(node.orelse)
 
         def recover(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> None:
-            for name in sorted(self.runner.assigned_names(node.body)):
+            for name in sorted(self._assigned_names(node.body)):
                 if name in self.variables:
                     self.bind(name, widen(self.variables[name]))
             if handler.name:

@@ -1,6 +1,7 @@
 """The dtypes of results, by JAX's rules of promotion."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from flake8_jax.library.dtypes import KINDS, PYTHON_KINDS
 from flake8_jax.library.names import last_part
@@ -24,14 +25,15 @@ INTEGER = DType("int", False)
 FLOATING = DType("float", False)
 KEY = DType("key")
 OF_AN_ARRAY = "jax.numpy.dtype()"
+_OF_NUMBERS = {python: DType(kind, weak=True) for python, kind in PYTHON_KINDS.items()}
+_OF_NUMBERS[bool] = DType("bool", False, "bool")
 
 
 def of(value: Value) -> DType:
     if type(value) is Array:
         return value.dtype
     if type(value) is Const or type(value) is Scalar:
-        kind = PYTHON_KINDS.get(value.kind)
-        return DType(kind, kind != "bool", kind if kind == "bool" else None) if kind else ANY_DTYPE
+        return _OF_NUMBERS.get(value.kind, ANY_DTYPE)
     if type(value) is Container and value.kind in ("list", "tuple") and value.items != ():
         return promoted(parts_of(value))._replace(weak=False)
     return ANY_DTYPE
@@ -56,9 +58,11 @@ def named(value: Value) -> DType:
 
 
 def promoted(operands: Sequence[Value]) -> DType:
-    known = [of(each) for each in operands]
-    if len(known) == 1:
-        return known[0]
+    return of(operands[0]) if len(operands) == 1 else _promoted(tuple(map(of, operands)))
+
+
+@lru_cache(maxsize=1024)
+def _promoted(known: tuple[DType, ...]) -> DType:
     ranks = [_RANKS.get(each.kind or "", -1) for each in known]
     highest = max(ranks, default=-1)
     if -1 in ranks and highest < _RANKS["float"]:

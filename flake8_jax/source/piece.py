@@ -2,7 +2,7 @@
 
 import ast
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import libcst as cst
 
@@ -29,6 +29,8 @@ class Piece:
         self.skipped = translator.skipped
         self.statements = syntax.flatten(self._lines)
         self.quoted: set[cst.CSTNode] = set()  # code that lies in a string
+        # Every importer evaluates the same loops again.
+        self.assigned_names = cache(syntax.assigned_names)
         self._quotations: dict[tuple[str, cst.CSTNode], cst.Lambda] = {}
 
     @cached_property
