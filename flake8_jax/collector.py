@@ -4,6 +4,7 @@ import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 @contextmanager
@@ -18,7 +19,8 @@ def paused() -> Iterator[None]:
             gc.enable()
 
 
+@cache
 def tune() -> None:
-    """Only for a process of our own: a host would lose its finalisers."""
+    """Only for a process that exists to lint: a host would lose its finalisers."""
     gc.set_threshold(700_000, 2, 1)  # more objects than a project keeps
     atexit.register(gc.freeze)  # the process is about to free it all

@@ -1,6 +1,7 @@
 """Inside another program, the plugin leaves the process as it found it."""
 
 import gc
+import os
 import subprocess
 import sys
 
@@ -43,6 +44,20 @@ def test_the_host_is_left_as_it_was(write, code, borrows_limit):
     write("a.py", as_script(code and code + "f0(1)\n"))
     done = subprocess.run([sys.executable, "-c", HOST], capture_output=True, text=True)
     assert done.stdout.splitlines() == ["JAX504", f"True {borrows_limit}", "finalised"]
+
+
+@pytest.mark.parametrize(("code", "is_tuned"), [(as_script(""), True), ("x = 1\n", False)])
+def test_the_flake8_command_collects_less_once_it_meets_jax(write, code, is_tuned):
+    write("a.py", code)
+    write(
+        "sitecustomize.py",
+        "import atexit, gc\nusual = gc.get_threshold()\n"
+        "atexit.register(lambda: print(gc.get_threshold() != usual))\n",
+    )
+    command = [sys.executable, "-m", "flake8", "--select=JAX", "--no-cache", "a.py"]
+    environment = {**os.environ, "PYTHONPATH": "."}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.stdout.splitlines()[-1] == str(is_tuned)
 
 
 @pytest.mark.parametrize("is_on", [False, True])

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import ParamSpec, Protocol, TypeVar
 
-import libcst as cst
-
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Context, Frame

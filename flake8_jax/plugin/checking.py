@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flake8 import style_guide, utils
 
-from flake8_jax import engine, notices, unused_noqa
+from flake8_jax import collector, engine, notices, unused_noqa
 from flake8_jax.finding import Finding, Position
 from flake8_jax.plugin.citing import message_with_paths
 from flake8_jax.plugin.options import path_of, reports_unused_noqa, settings_from
@@ -92,6 +92,8 @@ def check(
         tree=tree if is_script else None,
         covers=covers,
     )
+    if project.holds_nodes and _is_flake8s_process():
+        collector.tune()
     _RUNS.warn_once(engine.limit_reached(path_of(filename), settings, project, covers))
     # A cell magic takes its noqa on the line below, where flake8 does not look.
     noqa = Noqa("" if is_script or options.disable_noqa else document.code)
@@ -101,6 +103,12 @@ def check(
         if not noqa.silences(finding.range.start.line, finding.code):
             start = document.locate(finding.range).range.start
             yield start, f"{finding.code} {document.reword(message_with_paths(finding, filename))}"
+
+
+def _is_flake8s_process() -> bool:
+    """Whether the `flake8` command runs, and not a program that uses flake8 as a library."""
+    program = Path(sys.argv[0] if sys.argv else "")
+    return (program.parent.name if program.stem == "__main__" else program.stem) == "flake8"
 
 
 def _is_covered(options: argparse.Namespace, path: Path) -> bool:

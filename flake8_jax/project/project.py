@@ -59,6 +59,10 @@ class Project:
     def __reduce__(self) -> tuple[Any, ...]:
         return Project, (self._scratch,)  # a worker process starts with an empty one
 
+    @property
+    def holds_nodes(self) -> bool:
+        return bool(self._parsed)
+
     def release(self) -> None:
         """Let go of texts, outlines and what was worked out from them."""
         self.disk.release()
