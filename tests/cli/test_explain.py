@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from frontend_samples import notebook, run
+from frontend_samples import notebook, recipe, run
 
 LOSSES = """\
 def mean(x, axis, extra):
@@ -63,6 +63,13 @@ def test_the_text_says_how_a_helper_is_traced_and_where_sight_ends(cli):
         "Checked as traced: 1 of 3 functions. If JAX traces another, name it in the jax-traced "
         "setting.\n",
     )
+
+
+def test_the_manuals_example_is_real(cli, write):
+    write("train.py", "")
+    write("losses.py", recipe("command-line.md", "python", "def mean"))
+    command, _, shown = recipe("command-line.md", "console", "explain").partition("\n")
+    assert cli(*command.split()[2:]).out == shown
 
 
 def test_json_has_the_same_facts(cli):
