@@ -54,6 +54,10 @@ MAX_KEY_CHOICES = 4  # keys that one value may be; each branch that splits doubl
 MAX_KEY_USES = 64  # that a function shows its callers, nearest the root first; calls multiply them
 MAX_EARLIER_KEY_USES = 16  # that a use of the same key is compared with, which keeps it linear
 
+# What a running kernel checks each new cell with.
+MAX_EARLIER_LINES = 400  # of earlier cells, so that the delay does not grow with the session
+MAX_RUNS_SINCE_EDIT = 5  # a cell without an id is compared for likeness with so many before it
+
 # What `profile` reports. These count compiles and equations, which a busy machine leaves alone.
 MIN_COMPILES = {  # of one function at one line, by what changed between them
     "function": 3,  # a second one is often a warm-up

@@ -171,6 +171,13 @@ def test_ordinary_sizes_lose_no_finding(name):
     assert [f.code for f in check("import jax\n" + LARGE[name], None, Settings())] == ["JAX501"]
 
 
+def test_a_key_is_followed_through_many_aliases():
+    aliases = "".join(f"    k{i + 1} = k{i}\n" for i in range(30))
+    text = f"import jax\ndef f(k0):\n    a = jax.random.normal(k0)\n{aliases}"
+    text += "    return a + jax.random.uniform(k30)\n"
+    assert [f.code for f in check(text, None, Settings())] == ["JAX401"]
+
+
 def test_a_chain_of_calls_that_is_given_up_says_so():
     (finding,) = check("import jax\n" + chain_of_calls(100), None, Settings())
     assert finding.code == "JAX001" and "calls deep" in finding.message

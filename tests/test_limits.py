@@ -1,5 +1,8 @@
 """Past a limit the linter says so, and checks the rest. Within them it just checks."""
 
+import re
+from pathlib import Path
+
 import pytest
 from frontend_samples import notebook
 from sized_files import HEADER, PROBE, SHAPES, as_script, in_function
@@ -160,3 +163,13 @@ def test_findings_do_not_depend_on_what_is_kept_for_importers(tmp_path, monkeypa
         assert [each.code for each in found] == ["JAX103"]
         is_kept = shared.outline_of(tmp_path / "steps.py") is outline
         assert is_kept == (limit == "_MAX_TRANSLATED_CHARACTERS")
+
+
+def test_the_analysis_keeps_no_limit_of_its_own():
+    """The manual sends a reader to `limits.py` for all of them."""
+    package = Path(limits.__file__).parent
+    folders = ("dataflow", "evaluation", "fixes", "model", "queries", "rules", "semantics")
+    paths = [path for folder in folders for path in (package / folder).rglob("*.py")]
+    limit = re.compile(r"^_?(?:MAX|MOST|MIN|FEWEST)_\w+ = \d", re.MULTILINE)
+    assert paths
+    assert [path.name for path in paths if limit.search(path.read_text("utf-8"))] == []

@@ -9,15 +9,13 @@ from heapq import merge
 from itertools import chain
 
 from flake8_jax.library.state import CLEAR_CACHES
+from flake8_jax.limits import MAX_EARLIER_LINES, MAX_RUNS_SINCE_EDIT
 from flake8_jax.source.notebooks.cell import Cell
 from flake8_jax.source.notebooks.notebook import CellList
 from flake8_jax.source.notebooks.variables import Variables, forgetting
 
 _LIKENESS = 0.8
-_RECENT_RUNS = 5
-# Of earlier cells, checked with each new one. A short cell costs as much as a few lines.
-_MAX_LINES = 400
-_LINES_A_CELL = 5
+_LINES_A_CELL = 5  # checking a short cell costs as much as a few lines
 
 
 @dataclass(eq=False)
@@ -71,7 +69,7 @@ class History:
         cell = Cell.of_source(source, number)
         run = Run(number, source, cell_id, cell.variables, cell.uses_run)
         for earlier in self.runs.values():
-            if run.repeats(earlier, is_recent=number - earlier.number <= _RECENT_RUNS):
+            if run.repeats(earlier, is_recent=number - earlier.number <= MAX_RUNS_SINCE_EDIT):
                 earlier.is_outdated = True
                 run.shown |= earlier.shown
         self.runs[number] = run
@@ -125,7 +123,7 @@ class History:
     ) -> Set[Run]:
         """This run and then the others, each with what it needs, while checking stays quick."""
         chosen = set()
-        room = _MAX_LINES + newest.size
+        room = MAX_EARLIER_LINES + newest.size
         for first in chain([newest], others):
             queue = [first]
             for run in queue:

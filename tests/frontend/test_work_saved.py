@@ -73,10 +73,10 @@ def test_imported_code_is_not_run_again_and_again_past_the_limit(write, monkeypa
     assert ([each.code for each in found], runs.count("apply")) == (["JAX502"], 2)
 
 
-def calls_to_check(text):
-    engine.check(text, None, Settings())  # imports the rules
+def calls_to_check(text, path=None):
+    engine.check(text, path, Settings())  # imports the rules
     with cProfile.Profile() as profile:
-        assert engine.check(text, None, Settings())
+        assert engine.check(text, path, Settings())
     return pstats.Stats(profile).total_calls
 
 
@@ -107,3 +107,36 @@ def test_reuses_whose_draws_feed_one_long_computation_take_linear_work():
         return calls_to_check(text)
 
     assert calls_for(240) < 6 * calls_for(60)
+
+
+def test_many_jits_that_each_read_a_changing_global_take_linear_work():
+    def calls_for(jits):
+        def each(text):
+            return "".join(text.format(i=i) for i in range(jits))
+
+        made = each("a{i} = 1\n@jax.jit\ndef f{i}(x):\n    return x * a{i}\n")
+        called, changed = each("f{i}(1.0)\n"), each("a{i} = 2\n")
+        return calls_to_check(f"import jax\n{made}{called}{changed}{called}")
+
+    assert calls_for(100) < 6 * calls_for(25)
+
+
+def test_many_transforms_of_one_long_function_beside_nnx_take_linear_work():
+    def calls_for(size):
+        text = f"{DISCARDED}import jax\nfrom flax import nnx\ndef helper(x):\n"
+        text += "    x = abs(x)\n" * size + "    return x\n"
+        text += "".join(f"def f{i}(x):\n    return jax.vmap(helper)(x)\n" for i in range(size))
+        return calls_to_check(text)
+
+    assert calls_for(80) < 6 * calls_for(20)
+
+
+def test_a_name_that_no_star_import_gives_is_sought_once_in_each_module(write):
+    def calls_for(modules):
+        for i in range(modules):
+            write(f"m{i}.py", "import jax\n" + "".join(f"from m{k} import *\n" for k in range(i)))
+        text = f"import jax\nfrom m{modules - 1} import *\njax.jit(abs)(1.0)\njax.tree_map\n"
+        return calls_to_check(text, write("main.py", text))
+
+    # Twice the modules have four times the imports.
+    assert calls_for(8) * 6 > calls_for(16)

@@ -152,3 +152,12 @@ def test_a_line_of_a_broken_import_is_not_taken_for_the_notebooks(cli, write):
     write("book.ipynb", notebook("import jax", "from steps import step", "step(1)"))
     out = cli("check", "book.ipynb").out
     assert "its line 5: unterminated string literal (detected at line 5)" in out
+
+
+@pytest.mark.parametrize("name", ["a.py", "a.ipynb"])
+def test_one_key_given_to_a_helper_in_two_top_level_statements(name, cli, write):
+    helper = "import jax\ndef draw(key, scale):\n    return scale * jax.random.normal(key)\n"
+    draws = ["a = draw(key, 1.0)\n", "b = draw(key, 2.0)\nprint(a + b)\n"]
+    cells = [f"{helper}key = jax.random.key(0)\n", *draws]
+    write(name, "".join(cells) if name == "a.py" else notebook(*cells))
+    assert codes(cli("check").out) == ["JAX401"]
