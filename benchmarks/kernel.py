@@ -16,9 +16,9 @@ import time
 from collections.abc import Iterator
 from contextlib import chdir, redirect_stderr
 from pathlib import Path
+from types import SimpleNamespace
 
-from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
-from traitlets.config import Config
+from flake8_jax.live.extension import Checker
 
 EARLY, LATE = slice(0, 20), slice(200, 220)
 
@@ -64,14 +64,14 @@ def repeated(path: Path) -> Iterator[tuple[int, str]]:
 
 def delays(cells: Iterator[tuple[int, str]]) -> list[float]:
     """Milliseconds for each cell of a new session."""
-    shell = InteractiveShell(config=Config({"HistoryManager": {"enabled": False}}))
-    shell.run_line_magic("load_ext", "flake8_jax")
+    shell = SimpleNamespace(history_manager=SimpleNamespace(input_hist_raw=[]), user_ns={})
+    checker = Checker(shell)
     found = []
     for cell_id, source in itertools.islice(cells, LATE.stop):
-        info = ExecutionInfo(source, True, False, True, f"cell-{cell_id}")
+        info = SimpleNamespace(raw_cell=source, store_history=True, cell_id=f"cell-{cell_id}")
         start = time.process_time()
-        shell.events.trigger("pre_run_cell", info)
-        shell.events.trigger("post_run_cell", ExecutionResult(info))
+        checker.before_cell(info)
+        checker.after_cell(SimpleNamespace(info=info, success=True, error_in_exec=None))
         found.append(1000 * (time.process_time() - start))
     return found
 
