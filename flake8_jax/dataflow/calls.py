@@ -12,7 +12,7 @@ STACK the results, and the carry of `scan`, `fori_loop` and `while_loop` is a CA
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -43,6 +43,13 @@ def inline(node: Node, call: Call) -> Node:
     """A node of one of the call's targets, as a node of the caller."""
     found: Node = _inline(call, node)
     return found
+
+
+def inline_through(node: Node, via: Sequence[Call]) -> Node:
+    """A node at the end of a chain of calls, outermost first, as the first call's frame sees it."""
+    for call in reversed(via):
+        node = inline(node, call)
+    return node
 
 
 @memoised()

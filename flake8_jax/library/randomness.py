@@ -74,15 +74,6 @@ REPLICATING = words("flax.jax_utils.replicate jax.device_put_replicated")
 # They give every device the same result.
 POOLING = words("all_gather pmax pmean pmin psum", "jax.lax.")
 COUNTING = words("builtins.range jax.numpy.arange numpy.arange tqdm.trange")
-GRIDS = frozenset(
-    f"{module}.{name}"
-    for module in ("numpy", "jax.numpy")
-    for name in words("linspace logspace geomspace")
-)
-# They give the items of their first argument.
-ITERATING = words("enumerate zip sorted reversed list tuple", "builtins.") | words(
-    "itertools.product tqdm.tqdm numpy.array jax.numpy.array"
-)
 SELECTIONS = words("jax.numpy.where jax.lax.select jax.lax.cond")
 # Their later arguments say which items of the first to take.
 REARRANGING = words("roll take take_along_axis", "jax.numpy.") | words(

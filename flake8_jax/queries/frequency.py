@@ -48,9 +48,7 @@ class Repeat(NamedTuple):
 
     def seen_from_loop(self, node: Node) -> Node:
         """A node of the step's frame, as the loop's frame sees it."""
-        for call in reversed(self.via):
-            node = calls.inline(node, call)
-        return node
+        return calls.inline_through(node, self.via)
 
     def is_on_every_pass(self, step: Step) -> bool:
         """Whether no test stands between the start of a pass and the step."""
@@ -178,8 +176,7 @@ def minds_recompiles(frame: Frame) -> bool:
 @memoised(meanwhile=False)
 def _may_be_compiled(frame: Frame) -> bool:
     """Whether this code is compiled, is a layer, or is called only where it is compiled."""
-    owner = frame.method_of
-    if frame.context.staged or (owner and owner.traits.stateful and _is_forward_pass(frame)):
+    if frame.context.staged or _is_forward_pass(frame):
         return True
     if frame.function is None or is_on_host(frame):
         return False
@@ -192,5 +189,8 @@ def _may_be_compiled(frame: Frame) -> bool:
 
 
 def _is_forward_pass(frame: Frame) -> bool:
-    is_called = frame.function is not None and frame.function.name == "__call__"
-    return is_called and not any(map(repeats, frame.real_callers))
+    """Whether it is a layer's `__call__`, which counts as traced unless a host loop runs it."""
+    owner, function = frame.method_of, frame.function
+    if not (owner and owner.traits.stateful and function and function.name == "__call__"):
+        return False
+    return not any(map(repeats, frame.real_callers))

@@ -17,12 +17,13 @@ from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.limits import FEWEST_RECOMPILES
 from flake8_jax.model.frames import Call, Frame, Loop, Role, Step
 from flake8_jax.model.values import Birth, Level, Transformed, level_of
+from flake8_jax.project.project import Project
 from flake8_jax.queries import frequency
 from flake8_jax.queries.frequency import Repeat
-from flake8_jax.queries.jit import hashing, sweeps, uncalled, whole_runs
+from flake8_jax.queries.jit import excuses, hashing, sweeps, uncalled, whole_runs
 from flake8_jax.queries.jit.hashing import Part
+from flake8_jax.queries.loops import listing
 from flake8_jax.queries.trails import Stop
-from flake8_jax.source.outline import CONSTRUCTORS
 
 
 class Rebuilt(NamedTuple):
@@ -46,16 +47,16 @@ class Rebuilt(NamedTuple):
         return [Stop(self.repeat.head, "this loop repeats it")] if self.repeat else []
 
 
-def under_jit(use: Call, jit: Transformed) -> Rebuilt | None:
+def under_jit(project: Project, use: Call, jit: Transformed) -> Rebuilt | None:
     """Whether the function that a jit wraps is new each time that `use` calls it."""
     fresh = hashing.fresh_function(jit)
     # `inline` says that it is written for use inside another trace.
     if not fresh or not jit.birth or jit.option("inline") or use.is_ahead_of_time:
         return None
-    return rebuilt(use, fresh, holder=jit.birth)
+    return rebuilt(project, use, fresh, holder=jit.birth)
 
 
-def in_control_flow(use: Call) -> Rebuilt | None:
+def in_control_flow(project: Project, use: Call) -> Rebuilt | None:
     """Library code is usually jitted by its callers, so this needs a sign that it is not."""
     if use.control_flow is None or not frequency.is_eager(use.frame):
         return None
@@ -66,18 +67,16 @@ def in_control_flow(use: Call) -> Rebuilt | None:
     parts = list(filter(None, map(hashing.as_cache_key, functions)))
     if row.always_recompiles:
         parts = [Part(functions[0], use.birth)]
-    return next(filter(None, (rebuilt(use, part) for part in parts)), None)
+    return next(filter(None, (rebuilt(project, use, part) for part in parts)), None)
 
 
-def rebuilt(use: Call, fresh: Part, holder: Birth | None = None) -> Rebuilt | None:
+def rebuilt(
+    project: Project, use: Call, fresh: Part, holder: Birth | None = None
+) -> Rebuilt | None:
     """The best evidence that `use` meets a new `fresh` each time. `holder` is the jit around it."""
     birth = fresh.birth
     way = _way(birth.frame, use) if birth else None
-    made = node_of(birth.frame, birth.node) if birth else None
-    if not birth or not way or not made:
-        return None
-    steps = [*way, *_steps_that_make(made)]
-    if any(map(conditions.first_time_only, steps)):
+    if not birth or not way:
         return None
     around = set(birth.loop.chain()) if birth.loop else set()
     shared = [loop for call in way for loop in order.repeating_loops(call) if loop not in around]
@@ -86,28 +85,24 @@ def rebuilt(use: Call, fresh: Part, holder: Birth | None = None) -> Rebuilt | No
         for each in frequency.repeats(way[0])
         if each.loop not in shared
     ]
-    kept = node_of(holder.frame, holder.node) if holder else made
-
-    def is_kept() -> bool:
-        """Asked last, since it follows the value to every use."""
-        return kept is not None and kept.call is not use and _is_kept(kept, birth.loop)
-
-    # A Flax or Haiku model is initialised once for each run.
-    initialises = any(each.detail == "init" for each in (made, *made.inputs))
-    if repeats and not initialises and not is_kept() and not whole_runs.is_one_run(way, shared):
+    is_left = not repeats and not shared and uncalled.is_left_to_callers(birth.frame)
+    if not (repeats or is_left or _is_called_twice(birth.frame)):
+        return None
+    # Most calls end above, before any graph is built.
+    made = node_of(birth.frame, birth.node)
+    if not made or any(map(conditions.first_time_only, [*way, *_steps_that_make(made)])):
+        return None
+    held = node_of(holder.frame, holder.node) if holder else made
+    is_kept = held is not None and held.call is not use and _is_kept(held, birth.loop)
+    if not repeats:
+        is_costly = is_left and uncalled.could_be_made_once(made, way)
+        return None if is_kept else Rebuilt(fresh, way, None, is_costly)
+    if not is_kept and not whole_runs.is_one_run(way, shared):
         is_plain = not shared and not uncalled.belongs_to_the_call(made, way)
         for repeat in reversed(repeats):
-            if _is_costly(repeat, way, is_plain):
+            if _is_costly(project, repeat, way, is_plain):
                 return Rebuilt(fresh, way, repeat, is_costly=True)
-    if repeats:
-        return Rebuilt(fresh, way, repeats[0], is_costly=False)
-    if not frequency.runs_on_each_call(birth.frame):
-        return None
-    is_left = not shared and uncalled.is_left_to_callers(birth.frame)
-    if not (is_left or _is_called_twice(birth.frame)) or is_kept():
-        return None
-    is_costly = is_left and not initialises and uncalled.could_be_made_once(made, way)
-    return Rebuilt(fresh, way, None, is_costly)
+    return Rebuilt(fresh, way, repeats[0], is_costly=False)
 
 
 def _way(maker: Frame, use: Call) -> tuple[Call, ...] | None:
@@ -123,18 +118,19 @@ def _steps_that_make(made: Node) -> list[Step]:
     return [made.step, *(step for each in new for step in (*each.via, each.step))]
 
 
-def _is_costly(repeat: Repeat, way: tuple[Call, ...], is_plain: bool) -> bool:
+def _is_costly(project: Project, repeat: Repeat, way: tuple[Call, ...], is_plain: bool) -> bool:
     """A plain value captures nothing of its call, and is compiled for one use."""
-    listed = math.prod(map(sweeps.listed_values, repeat.loops))
-    most = frequency.total_passes(repeat.loops) or listed
-    if 0 < most < FEWEST_RECOMPILES or (listed and not is_plain):
+    use = way[-1]
+    if use.control_flow and (
+        excuses.is_a_clients_loop(project, repeat, use) or excuses.is_over_objects(repeat, way)
+    ):
         return False
-    functions = [call.frame.function for call in (*repeat.via[1:], way[0])]
-    if repeat.via and any(each and each.name in CONSTRUCTORS for each in functions):
-        return False  # it is a part of setting an object up
-    if way[-1].control_flow and not whole_runs.has_like_passes(repeat, way):
+    listed = math.prod(map(listing.listed_values, repeat.loops))
+    if 0 < (frequency.total_passes(repeat.loops) or listed) < FEWEST_RECOMPILES:
         return False
-    return not sweeps.changes_the_program(repeat, way) and not whole_runs.is_over_runs(repeat, way)
+    if not is_plain and excuses.is_over_listed_values(repeat):
+        return False
+    return not sweeps.changes_the_program(repeat, way) and not excuses.is_over_runs(repeat, way)
 
 
 @memoised(meanwhile=False)
@@ -151,11 +147,13 @@ def _keeps(use: Use, loop: Loop | None) -> bool:
         return not is_variable or Slot.ANY in use.path
     if use.kind is UseKind.RETURNED:
         return True
-    step = use.via[0] if use.via else use.step
+    step = use.anchor
     is_later = loop and step.frame.steps is loop.head.frame.steps and not step.context.within(loop)
     return bool(is_later) and (Slot.ANY in use.path or use.node.op in (Op.ITEM, Op.INDEX))
 
 
 def _is_called_twice(frame: Frame) -> bool:
+    if not frequency.runs_on_each_call(frame):
+        return False
     found = [call for run in frequency.runs_of(frame) for call in run.real_callers]
     return len({call.node for call in found if frequency.minds_recompiles(call.frame)}) > 1

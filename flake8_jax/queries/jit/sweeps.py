@@ -9,48 +9,29 @@ The loop's item is a *setting*, and so is each Python value that is computed fro
 data. The program changes if a setting gives a size, chooses a branch, or is code that is traced.
 """
 
-import math
 from collections.abc import Iterator
 
 import libcst as cst
 
 from flake8_jax.dataflow import calls, origins, uses
-from flake8_jax.dataflow.building import call_node, graph_of, node_of
-from flake8_jax.dataflow.nodes import Node, Op, Slot, is_from_outside
+from flake8_jax.dataflow.building import call_node, graph_of
+from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.library import arrays
-from flake8_jax.library.names import words
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Loop
 from flake8_jax.model.values import Array, Partial, Transformed, is_jax
 from flake8_jax.queries.frequency import Repeat
+from flake8_jax.queries.loops import listing
 
 _DATA_METHODS = arrays.ARRAY_METHODS | arrays.CONCRETIZING_METHODS | {"get", "items", "values"}
-_VIEWS = ("items", "keys", "values")
-_ITERATING = (*words("zip enumerate reversed sorted list", "builtins."), "itertools.", "tqdm.")
 _DERIVING = (UseKind.OPERAND, UseKind.INDEX, UseKind.SHOWN, UseKind.UNSEEN)
-
-
-def listed_values(loop: Loop) -> int:
-    """How many values a loop runs over that are written out in a list, tuple or dict; or 0."""
-    header = node_of(loop.head.frame, loop.header)
-    sources = list(origins.derivation(header, _passes_items_on)) if header else []
-    displays = [each for each in sources if each.op is Op.RECORD and Slot.ANY not in each.labels]
-    sizes = [len(each.inputs) for each in displays]
-    is_product = any(each.name == "itertools.product" for each in sources)
-    return math.prod(sizes) if sizes and is_product else max(sizes, default=0)
-
-
-def _passes_items_on(node: Node) -> bool:
-    if node.call:
-        return node.name.startswith(_ITERATING) or node.call.method_name in _VIEWS
-    return node.op is Op.PHI or is_from_outside(node)
 
 
 def changes_the_program(repeat: Repeat, way: tuple[Call, ...]) -> bool:
     """Whether the program that the last call of `way` compiles depends on the loop's item."""
     loop, use = repeat.loop, way[-1]
-    traced, has_choices = set(use.frames_reached()), listed_values(loop) > 0
+    traced, has_choices = set(use.frames_reached()), listing.listed_values(loop) > 0
     for each in _uses_of_settings(loop, use):
         if each.kind is UseKind.SIZE and (each.step.frame in traced or _sizes_input(each, use)):
             return True
@@ -99,14 +80,7 @@ def _made_from(each: Use, loop: Loop, use: Call) -> list[Node]:
     # What unseen code makes of the loop's state is state, whatever else goes into it.
     if each.kind is UseKind.UNSEEN and any(_is_state(node, loop) for node in user.inputs):
         return []
-    return [_seen_from_setting(user, each)]
-
-
-def _seen_from_setting(node: Node, use: Use) -> Node:
-    """A node of the frame that uses a setting, as the setting's own frame sees it."""
-    for call in reversed(use.via):
-        node = calls.inline(node, call)
-    return node
+    return [calls.inline_through(user, each.via)]
 
 
 def _parameters_given(partial: Node, setting: Node, use: Call) -> list[Node]:
@@ -135,7 +109,7 @@ def _sizes_input(size: Use, use: Call) -> bool:
     """Whether the array that gets this size, or anything made from it, may reach the call."""
     if size.user is None or size.user.name == "builtins.range":
         return False
-    made, traced = _seen_from_setting(size.user, size), set(use.frames_reached())
+    made, traced = calls.inline_through(size.user, size.via), set(use.frames_reached())
     call = call_node(use)
     if call and any(size.user in origins.derivation(given) for given in call.inputs):
         return True

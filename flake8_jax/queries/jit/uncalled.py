@@ -16,15 +16,10 @@ from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import (
-    Callable,
-    Container,
-    Function,
     Instance,
-    options_of,
-    parts_of,
-    unwrap,
 )
 from flake8_jax.queries import frequency
+from flake8_jax.queries.jit import excuses
 from flake8_jax.source.outline import CONSTRUCTORS
 
 
@@ -36,18 +31,9 @@ def is_left_to_callers(frame: Frame) -> bool:
         return False
     callers = [call for run in frequency.runs_of(frame) for call in run.real_callers]
     if not callers:
-        return type(function.node) is cst.FunctionDef and not _is_handed_on(frame, function)
+        return type(function.node) is cst.FunctionDef and not excuses.is_handed_on(frame, function)
     repeatable = [call for call in callers if not conditions.first_time_only(call)]
     return not frequency.is_on_host(frame) and any(is_left_to_callers(c.frame) for c in repeatable)
-
-
-def _is_handed_on(frame: Frame, function: Function) -> bool:
-    """Whether code names a function that none calls: whoever gets it may well compile it."""
-    runs = [
-        run for unit, each in frame.by_unit.items() if function.name in unit.words for run in each
-    ]
-    read = [unwrap(each.node.value) for run in runs if run.steps for each in graph_of(run).mentions]
-    return any(type(each) is Function and each.node is function.node for each in read)
 
 
 def could_be_made_once(made: Node, way: tuple[Call, ...]) -> bool:
@@ -55,10 +41,6 @@ def could_be_made_once(made: Node, way: tuple[Call, ...]) -> bool:
     result = call_node(way[0])
     if result is None or belongs_to_the_call(made, way):
         return False
-    returned = way[0].frame.result
-    parts = parts_of(returned) if type(returned) is Container else options_of(returned)
-    if any(isinstance(each, Callable) for each in parts):
-        return False  # it builds a function, which is what gets called again
     return _turns_data_into_a_result(result)
 
 

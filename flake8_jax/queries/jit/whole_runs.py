@@ -12,14 +12,11 @@ from collections.abc import Sequence
 from flake8_jax.dataflow import calls, origins, variation
 from flake8_jax.dataflow.building import call_node
 from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Node, Op
+from flake8_jax.dataflow.nodes import Node
 from flake8_jax.dataflow.order import repeating_loops
 from flake8_jax.limits import FEWEST_PASSES_OF_A_RUN
 from flake8_jax.model.frames import Call, Frame, Loop, Role, Step
-from flake8_jax.model.values import Array, is_key
 from flake8_jax.queries import frequency
-from flake8_jax.queries.frequency import Repeat
-from flake8_jax.queries.jit import counters, sweeps
 
 
 def is_one_run(way: tuple[Call, ...], shared: list[Loop]) -> bool:
@@ -29,30 +26,10 @@ def is_one_run(way: tuple[Call, ...], shared: list[Loop]) -> bool:
     use = way[-1]
     # NNX hands the new state back by changing the arguments.
     updates = any(each.transformed.transform.lifts_modules for each in use.crossings)
-    return (updates and _trains(use)) or any(_feeds_back(use, loop, way) for loop in shared)
+    return (updates and _trains(use)) or any(feeds_back(use, loop, way) for loop in shared)
 
 
-def is_over_runs(repeat: Repeat, way: tuple[Call, ...]) -> bool:
-    """Whether each pass trains a model from the start, as over seeds and unlike over epochs."""
-    loop = repeat.loop
-    result = _seen_from(loop, (*repeat.via, *way))
-    if result is None or not _holds_a_training_loop(loop.steps, loop):
-        return False
-    sources = origins.derivation(result, lambda node: variation.is_made_in(node, loop))
-    carried = [each for each in sources if each.op is Op.CARRY and each.loop is loop]
-    return all(not each.inputs or is_key(each.value) for each in carried)
-
-
-def has_like_passes(repeat: Repeat, way: tuple[Call, ...]) -> bool:
-    """Whether a loop counts, runs over arrays, or feeds the result back: it visits no objects."""
-    loop = repeat.loop
-    items = [each for each in sweeps.items_of(loop) if each.op is Op.ITEM and each.inputs]
-    if all(type(each.value) is Array or counters.counts(each.inputs[0]) for each in items):
-        return True
-    return _feeds_back(way[-1], loop, (*repeat.via, *way))
-
-
-def _holds_a_training_loop(steps: Sequence[Step], outer: Loop | None = None) -> bool:
+def holds_a_training_loop(steps: Sequence[Step], outer: Loop | None = None) -> bool:
     """Whether these steps take gradients in a loop inside `outer` that may be long."""
     for call in (step for step in steps if type(step) is Call and _trains(step)):
         loops = list(itertools.takewhile(lambda each: each is not outer, repeating_loops(call)))
@@ -66,7 +43,7 @@ def _holds_a_training_loop(steps: Sequence[Step], outer: Loop | None = None) -> 
 
 @memoised(meanwhile=False)
 def _runs_a_training_loop(frame: Frame) -> bool:
-    return _holds_a_training_loop(frame.steps)
+    return holds_a_training_loop(frame.steps)
 
 
 def _may_be_long(loops: Sequence[Loop]) -> bool:
@@ -82,7 +59,7 @@ def _trains(call: Call) -> bool:
     return any(_trains(each) for target in call.targets for each in target.frame.calls.values())
 
 
-def _seen_from(loop: Loop, way: tuple[Call, ...]) -> Node | None:
+def seen_from(loop: Loop, way: tuple[Call, ...]) -> Node | None:
     """The result of the last call, as a node of the loop's frame."""
     node = call_node(way[-1])
     for call in reversed(way[:-1]):
@@ -93,18 +70,13 @@ def _seen_from(loop: Loop, way: tuple[Call, ...]) -> Node | None:
 
 
 @memoised(meanwhile=False)
-def _feeds_back(use: Call, loop: Loop, way: tuple[Call, ...]) -> bool:
+def feeds_back(use: Call, loop: Loop, way: tuple[Call, ...]) -> bool:
     """Whether an argument is computed from the last pass's result, without leaving the device."""
-    result = _seen_from(loop, way)
-    searched: set[Node] = set()  # the arguments share most of their past
+    result = seen_from(loop, way)
 
     def stays_in_the_loop(node: Node) -> bool:
-        if node in searched:
-            return False
-        searched.add(node)
         leaves_the_device = node.call is not None and frequency.needs_the_host(node.call)
         return variation.is_made_in(node, loop) and not leaves_the_device
 
-    given = result.inputs if result else ()
-    sources = (node for each in given for node in origins.derivation(each, stays_in_the_loop))
+    sources = origins.joint_derivation(result.inputs if result else (), stays_in_the_loop)
     return any(node.call is use or use in node.via for node in sources)

@@ -14,6 +14,7 @@ from flake8_jax.dataflow import conditions, origins
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.limits import MAX_EARLIER_KEY_USES
 from flake8_jax.model.frames import Call, Loop
+from flake8_jax.model.values import Instance
 from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Branch, can_both_run, entry, fork
 from flake8_jax.queries.keys.key_uses import KeyUse
@@ -87,6 +88,8 @@ class Collisions:
     def _collision(self, one: KeyUse, other: KeyUse, overlaps: set[Overlap]) -> Iterator[Collision]:
         if one.consumer == other.consumer and other.carry is None:
             return
+        if _keeps_it_for(one, other):
+            return
         key, first, second = fork(one, other)
         theirs = second.places()
         if other.carry is None:
@@ -143,7 +146,7 @@ class Collisions:
     def _overlaps_with_kept(self, use: KeyUse, kept: KeyUse) -> set[Overlap]:
         """Whoever gets a kept key is taken to treat it as this function treats the one it got."""
         found = {Overlap.KEY} if use.lineage.address.depth == kept.lineage.address.depth else set()
-        if use.usage is Usage.KEEP or (found and use.usage is Usage.UNSEEN):
+        if use.usage is Usage.KEEP:
             return found | {Overlap.BITS}
         drawn = {address for overlap, address in self._marks[use] if overlap is Overlap.BITS}
         for other in (each for each in self._uses if each.lineage.root is kept.lineage.root):
@@ -154,6 +157,15 @@ class Collisions:
                 if not drawn.isdisjoint(self._tree.twins(again, {})):
                     return found | {Overlap.BITS}
         return found
+
+
+def _keeps_it_for(constructor: KeyUse, use: KeyUse) -> bool:
+    """Whether an object counts as a draw since it stores its key, and a use is that very draw."""
+    made, call = constructor.node, use.result
+    if constructor.usage is not Usage.UNSEEN or type(made.value) is not Instance or call is None:
+        return False
+    given = origins.joint_derivation(call.inputs, lambda each: each.op is not Op.CALL)
+    return bool(use.node.via) and made in given
 
 
 def _is_under(use: KeyUse, twins: list[Address]) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from flake8_jax.dataflow import calls, effects, origins, records, uses
 from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Label, Node, Slot
 from flake8_jax.library import randomness
 from flake8_jax.library.samplers import SOURCES, KeyPath
@@ -167,7 +168,12 @@ def _is_only_stored(constructor: Call, key: Node) -> bool:
     """Whether an object keeps a key for its methods to draw from, and does no more with it yet."""
     parameters = graph_of(constructor.targets[0].frame).parameters.values()
     given = (each for each in parameters if calls.passed(constructor, each) is key)
-    found = [use for each in given for use in uses.uses(each)]
+    return any(map(_is_stored_unused, given))
+
+
+@memoised()
+def _is_stored_unused(parameter: Node) -> bool:
+    found = list(uses.uses(parameter))
     is_taken = any(use.user and any(consumers(use.user, use.node)) for use in found)
     return not is_taken and any(use.kind is uses.UseKind.STORED for use in found)
 

@@ -1,103 +1,24 @@
-"""Reuse that the program needs, or that changes nothing. A new key would be wrong advice."""
+"""Guesses that a reuse is harmless, which leave it to strict mode.
 
-from collections.abc import Iterator
+Each gives the number of projects, out of 113, whose default findings change without it.
+"""
 
-import libcst as cst
-
-from flake8_jax.dataflow import origins, uses
-from flake8_jax.dataflow.graph import Assignment
-from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Node, Op, Slot
-from flake8_jax.dataflow.uses import Use, UseKind
-from flake8_jax.library import randomness
-from flake8_jax.model.frames import Call
-from flake8_jax.model.values import Array, is_key, is_plain
-from flake8_jax.queries.keys import results
-from flake8_jax.queries.keys.key_uses import KeyUse
-from flake8_jax.queries.keys.repeats import Repeater, label_of, sources_in
+from flake8_jax.dataflow import origins
+from flake8_jax.dataflow.nodes import root_and_path
+from flake8_jax.queries.keys.collisions import Collision
+from flake8_jax.queries.keys.consumers import Usage
+from flake8_jax.queries.keys.forks import Handover
+from flake8_jax.source.outline import Outline
 
 
-def are_alternatives(first: KeyUse, second: KeyUse) -> bool:
-    """Whether only one result is kept, or two runs of one function make a finite difference."""
-    ours, theirs = first.result, second.result
-    if not (ours and theirs and first.consumer.draws and second.consumer.draws):
-        return False
-    users = [user for _, user in uses.users(ours) if not isinstance(user, Assignment)]
-    if users and all(_is_choice_of(user, theirs) for user in users):
-        return True  # `x = normal(key)`, and then `if flat: x = uniform(key)`
-    one, other = _only_use(ours), _only_use(theirs)
-    if not (one and other and one.user) or one.user is not other.user:
-        return False
-    if one.user.name in randomness.SELECTIONS:
-        return one.user.input(0) not in (one.node, other.node)
-    return one.user.detail is cst.Subtract and first.node.syntax is second.node.syntax
+def initialises(collision: Collision) -> bool:
+    """Whether one use is Flax's `init`, as for a target network or a second module: 8 projects."""
+    usages = (collision.first.use.usage, collision.second.use.usage)
+    return Usage.INIT in usages and collision.first.is_direct
 
 
-def _is_choice_of(user: object, node: Node) -> bool:
-    return isinstance(user, Node) and user.op is Op.PHI and node in user.inputs
-
-
-def _only_use(result: Node) -> Use | None:
-    found = [each for each in uses.uses(result) if not results.binds_a_name(each)]
-    return found[0] if len(found) == 1 else None
-
-
-def are_aligned(first: KeyUse, second: KeyUse) -> bool:
-    """Whether one shuffle, crop or flip is applied to two arrays that belong together."""
-    ours, theirs = first.result, second.result
-    is_one_sampler = first.node.syntax is second.node.syntax or (
-        first.node.name == second.node.name and first.node.name in randomness.SHUFFLES
-    )
-    is_alike = is_one_sampler and first.node.labels == second.node.labels
-    return bool(ours and theirs and is_alike and _selects(first.node) and _are_peers(ours, theirs))
-
-
-@memoised()
-def _are_peers(ours: Node, theirs: Node) -> bool:
-    """Whether the second call is given other data than the first, and none that the first made."""
-    new = [each for each in _data(theirs) if not any(origins.same(each, n) for n in ours.inputs)]
-    since = ours.step.index
-    sources = (
-        n for each in new for n in origins.derivation(each, lambda n: n.anchor.index >= since)
-    )
-    return (ours is theirs or bool(new)) and not any(n.anchor is ours.step for n in sources)
-
-
-def aligns_its_items(use: KeyUse, loop: Repeater) -> bool:
-    """Whether a loop goes over the arrays of one data set, to pick the same rows of each."""
-    if isinstance(loop, Call):
-        return label_of(loop) == "tree.map" and _selects(use.node)
-    is_counted = loop.header is None or getattr(loop.iterable, "kind", "") == "range"
-    if is_counted or use.result is None or use.node.name not in randomness.SHUFFLES:
-        return False
-    given = (each for data in _data(use.result) for each in sources_in(data, loop))
-    return any(each.op is Op.ITEM and each.loop is loop for each in given)
-
-
-def _data(call: Node) -> Iterator[Node]:
-    """The arguments of a call that may be arrays, other than keys."""
-    for label, each in call.labelled():
-        is_number = is_plain(each.value) and type(each.value) is not Array
-        if not isinstance(label, Slot) and not is_number and not is_key(each.value):
-            yield each
-
-
-@memoised()
-def _selects(draw: Node) -> bool:
-    """Whether a draw only picks rows, or makes one choice for a whole array."""
-
-    def is_computed_beside_it(use: Use) -> bool:
-        return use.kind is UseKind.OPERAND and use.via[: len(draw.via)] == draw.via
-
-    if draw.name not in randomness.DECISIONS:
-        return draw.name in randomness.SHUFFLES
-    is_for_each_item = any(origins.resolve(each).key == "shape" for each in draw.inputs)
-    return not is_for_each_item and any(map(_is_selection, uses.uses(draw, is_computed_beside_it)))
-
-
-def _is_selection(use: Use) -> bool:
-    if use.user and use.user.name in randomness.SELECTIONS:
-        return use.user.input(0) is use.node
-    if use.user and use.user.name in randomness.REARRANGING:
-        return use.user.input(0) is not use.node
-    return use.kind in (UseKind.INDEX, UseKind.TEST)
+def is_another_modules(given: Handover) -> bool:
+    """Whether the key is a global of another module, and so not this file's to renew: 2."""
+    variable = root_and_path(origins.resolve(given.consumer.key))[0].variable
+    scope = variable and variable.scope
+    return isinstance(scope, Outline) and scope is not given.step.frame.unit.module

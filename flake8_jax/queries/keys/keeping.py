@@ -16,14 +16,12 @@ from flake8_jax.dataflow.nodes import (
     is_from_outside,
     root_and_path,
 )
-from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.model.frames import Frame, Step
 from flake8_jax.queries.keys.consumers import Consumer, Usage
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
 
 # The labels of a key that is kept as it is, and of one that is a field of the state that is kept.
 ALONE, IN_STATE = "alone", "in state"
-_LOOKING = (UseKind.SHOWN, UseKind.METADATA, UseKind.TEST)
 
 
 def kept_keys(key_uses: KeyUses, frame: Frame) -> Iterator[KeyUse]:
@@ -94,12 +92,3 @@ def _is_left(assignment: Assignment) -> bool:
         return len(uses.users(assignment.value)) == 1
     later = effects.writes(store.frame.steps[store.index + 1 :])
     return not any(each.key == assignment.key and each.via for each in later)
-
-
-def callers_take(kept: KeyUse) -> bool:
-    """Whether a returned key goes to a caller that does more than show it, or is out of sight."""
-    return any(
-        use.kind is UseKind.RETURNED
-        or (use.anchor.frame is not kept.step.frame and use.kind not in _LOOKING)
-        for use in uses.uses(kept.consumer.key, into_callers=True)
-    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ _AXIS_INDEX = "jax.lax.axis_index"
 class SharedDraw(NamedTuple):
     use: KeyUse  # in the mapped function; or the mapped call, if that is the sampler itself
     crossing: Crossing
-    meets_data: bool  # and not only a population's parameters
+    is_harmful: bool  # it meets mapped data, or makes the members of a batch identical
     replicated_by: Node | None = None
 
     @property
@@ -33,7 +32,7 @@ class SharedDraw(NamedTuple):
 
 
 def shared_draws(key_uses: KeyUses, call: Call) -> Iterator[SharedDraw]:
-    """Those that a call brings about, and whose noise meets something that is mapped."""
+    """Those that a call brings about, where the members were meant to differ."""
     mapping = [each for each in call.crossings if calls.maps(each)]
     if not mapping or mapping[0].transformed.transform.lifts_modules:
         return
@@ -78,8 +77,8 @@ class _Members:
         self._target = target
         parameters = graph_of(target.frame).parameters
         # Each transform is known to leave a parameter whole, or else it counts as mapped.
-        whole = set(parameters).intersection(*map(self._whole, mapping))
-        self._mapped = {node for name, node in parameters.items() if name not in whole}
+        whole = set(target.bound).intersection(*map(self._whole, mapping))
+        self._mapped = {parameters[name] for name in target.bound.keys() - whole}
 
     def _whole(self, crossing: Crossing) -> set[str]:
         signature = signature_of(crossing.transformed.function)
@@ -94,9 +93,22 @@ class _Members:
         # A function that has a key for each member as well shares the other on purpose.
         is_meant = len(shared) < len(drawing)
         for use in shared:
-            if use.is_needed and (met := self._met_by(use)):
+            if not use.is_needed:
+                continue
+            if self._are_identical():
+                yield SharedDraw(use, self._crossing, use.usage is not Usage.UNSEEN)
+            elif met := self._met_by(use):
                 is_data = not is_meant and _makes_noise(use) and any(map(_is_data, met))
                 yield SharedDraw(use, self._crossing, is_data, self._replication(use.lineage.root))
+
+    def _are_identical(self) -> bool:
+        """Whether a batch reads nothing that is mapped. Devices are given copies that way."""
+        if self._crossing.transformed.transform.is_parallel:
+            return False
+        if any(any(uses.uses(each)) for each in self._mapped):
+            return False
+        reached = self._target.frame.reachable()
+        return all(call.name != _AXIS_INDEX for each in reached for call in each.calls.values())
 
     def _is_shared(self, use: KeyUse) -> bool:
         root = use.lineage.root
@@ -139,7 +151,7 @@ class _Members:
         met = self._mapped_among(sources + _made_from(measured, searched))
         for found in () if met else uses.uses(use.node, uses.is_computation):
             if found.user and found.anchor.frame is self._target.frame:
-                user = functools.reduce(calls.inline, reversed(found.via), found.user)
+                user = calls.inline_through(found.user, found.via)
                 if met := self._mapped_among(_made_from(user.inputs, searched)):
                     break
         return met

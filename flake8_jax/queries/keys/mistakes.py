@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
-from flake8_jax.dataflow import origins
-from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.nodes import Node, Op, root_and_path
-from flake8_jax.model.frames import Frame, Role, Step, Store
+from flake8_jax.model.frames import Frame, Role, Step
 from flake8_jax.model.values import Instance
 from flake8_jax.queries.facts import Facts
-from flake8_jax.queries.keys import evidence, keeping, slips
+from flake8_jax.queries.keys import evidence, excuses, keeping, slips
 from flake8_jax.queries.keys.collisions import Collision, Collisions, Overlap
 from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.evidence import Verdict
@@ -22,7 +19,7 @@ from flake8_jax.queries.keys.repeats import Redraw, repeats
 from flake8_jax.queries.keys.slips import Unread
 from flake8_jax.queries.keys.tree import KeyTree, steps_to
 from flake8_jax.queries.testing import is_test
-from flake8_jax.source.outline import CONSTRUCTORS, Outline
+from flake8_jax.source.outline import CONSTRUCTORS
 
 
 class Reuse(NamedTuple):
@@ -31,9 +28,6 @@ class Reuse(NamedTuple):
     second: Handover  # for a repeat, the first again
     verdict: Verdict
     spare: Unread | None = None  # a key that was split off for one of the two, and never read
-
-    def at_most(self, verdict: Verdict) -> Reuse:
-        return self._replace(verdict=min(self.verdict, verdict))
 
     @property
     def is_kept(self) -> bool:
@@ -53,7 +47,6 @@ class Reuse(NamedTuple):
 
 class Mistakes:
     def __init__(self, facts: Facts) -> None:
-        self._facts = facts
         self._tree = facts[KeyTree]
         self._key_uses = facts[KeyUses]
         self._collisions: dict[Step, list[Collision]] = {}
@@ -90,8 +83,7 @@ class Mistakes:
             for reuse in sorted(self._causes(self.reuses(frame)), key=_rank):
                 held = reuse.second.consumer.node.syntax
                 worst.setdefault(held if reuse.is_kept else reuse.second.step, reuse)
-            highest = Verdict.UNPROVEN if is_test(frame) else Verdict.HARMFUL
-            self._reported[frame] = [each.at_most(highest) for each in worst.values()]
+            self._reported[frame] = [_excused(each, frame) for each in worst.values()]
         return self._reported[frame]
 
     def _causes(self, reuses: list[Reuse]) -> Iterator[Reuse]:
@@ -119,7 +111,7 @@ class Mistakes:
 
     def _repeated(self, repeat: Redraw) -> Reuse:
         given = handover(self._tree, repeat.branch.taker, repeat.depth)
-        return Reuse(repeat, given, given, evidence.of_repeat(repeat)).at_most(_highest(given))
+        return Reuse(repeat, given, given, evidence.of_repeat(repeat))
 
     def _collided(self, collision: Collision) -> Reuse:
         branches = (collision.first, collision.second)
@@ -130,36 +122,8 @@ class Mistakes:
         spares = (slips.forgotten(each, [first.step, second.step]) for each in splits if each)
         spare = next(filter(None, spares), None)
         reuse = Reuse(collision, first, second, Verdict.MEANT, spare)
-        if reuse.is_kept:
-            return reuse._replace(verdict=self._of_kept(collision, spare))
-        verdict = evidence.of_collision(collision, is_slip=spare is not None)
-        return reuse._replace(verdict=verdict).at_most(_highest(first))
-
-    def _of_kept(self, collision: Collision, spare: Unread | None) -> Verdict:
-        use, kept = collision.first.use, collision.second.use
-        if kept.step.frame.script or collision.first.taker.usage in (Usage.FOLD, Usage.KEEP):
-            return Verdict.MEANT
-        is_returned = type(kept.step) is not Store and kept.consumer.labels == (keeping.ALONE,)
-        if is_returned and not keeping.callers_take(kept):
-            return Verdict.MEANT
-        if type(kept.step) is Store and not self._is_drawn_from_later(kept.step, kept.consumer.key):
-            return Verdict.UNPROVEN
-        if spare and Overlap.KEY in collision.overlaps:
-            return Verdict.HARMFUL
-        is_hashed = collision.first.is_direct and use.usage in (Usage.INIT, Usage.STREAM)
-        is_shown = Overlap.BITS in collision.overlaps and use.is_needed and not is_hashed
-        return Verdict.HARMFUL if is_shown else Verdict.UNPROVEN
-
-    def _is_drawn_from_later(self, store: Store, key: Node) -> bool:
-        """False for an attribute that holds the key alone, if no code in sight draws from it."""
-        is_alone = graph_of(store.frame).assignments[store].value is key
-        return not (is_alone and store.attribute) or store.attribute in self._attributes_with_keys
-
-    @cached_property
-    def _attributes_with_keys(self) -> set[object]:
-        frames = self._key_uses.frames()
-        roots = (use.lineage.root for frame in frames for use in self._key_uses.of(frame))
-        return {name for root in roots for name in root_and_path(root)[1]}
+        judge = evidence.of_kept if reuse.is_kept else evidence.of_collision
+        return reuse._replace(verdict=judge(collision, is_slip=spare is not None))
 
     def never_replaced(self, frame: Frame) -> Iterator[tuple[Handover, Unread]]:
         """Each split of `self.key` whose new key is forgotten, where nothing stores one."""
@@ -179,12 +143,9 @@ def _is_seen_in_callers(kept: Reuse) -> bool:
     return Role.LOOP_BODY in roles or (is_state and bool(roles))
 
 
-def _highest(given: Handover) -> Verdict:
-    """A key that another module keeps in a global is not this file's to renew."""
-    variable = root_and_path(origins.resolve(given.consumer.key))[0].variable
-    scope = variable and variable.scope
-    is_foreign = isinstance(scope, Outline) and scope is not given.step.frame.unit.module
-    return Verdict.UNPROVEN if is_foreign else Verdict.HARMFUL
+def _excused(reuse: Reuse, frame: Frame) -> Reuse:
+    is_excused = is_test(frame) or (not reuse.is_kept and excuses.is_another_modules(reuse.first))
+    return reuse._replace(verdict=min(reuse.verdict, Verdict.UNPROVEN)) if is_excused else reuse
 
 
 def _rank(reuse: Reuse) -> tuple[object, ...]:

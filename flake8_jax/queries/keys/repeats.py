@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from flake8_jax.dataflow import conditions, order, origins, variation
-from flake8_jax.dataflow.nodes import Node, Op
+from flake8_jax.dataflow import conditions, order, variation
+from flake8_jax.dataflow.nodes import Op
 from flake8_jax.library import randomness
 from flake8_jax.model.frames import Call, Loop, Role
 from flake8_jax.queries.keys.consumers import Usage
@@ -102,8 +102,3 @@ def _is_unconditional(use: KeyUse, loop: Repeater) -> bool:
         for each in conditions.path_through(use.node.via, use.node.step)
         if each.guard in arms
     )
-
-
-def sources_in(node: Node, loop: Loop) -> Iterator[Node]:
-    """What one pass computes a node from."""
-    return origins.derivation(node, lambda n: variation.is_made_in(n, loop) and n.loop is not loop)

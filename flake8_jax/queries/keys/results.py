@@ -8,10 +8,11 @@ import libcst as cst
 from flake8_jax.dataflow import calls, conditions, uses
 from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Node, Variable
+from flake8_jax.dataflow.nodes import Node, Slot, Variable
 from flake8_jax.dataflow.uses import Use, UseKind
+from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.model.frames import Call, Step, Store
-from flake8_jax.model.values import NONE
+from flake8_jax.model.values import NONE, Container
 from flake8_jax.queries.keys.consumers import initialises_a_module
 from flake8_jax.queries.keys.tree import steps_to
 
@@ -76,40 +77,57 @@ def is_last_binding(store: Step) -> bool:
     return last is value or store.context.loop is not None or store.context.guard is not None
 
 
-def consequences(draw: Node) -> Iterator[Use]:
-    """The uses of a draw, and of all that is computed from it, by unseen code too."""
-    return itertools.tee(_unread_consequences(draw))[1]
+def may_compute(use: Use) -> bool:
+    """For `goes_past`: whether a use makes a value from the numbers, in sight or not."""
+    return uses.is_computation(use) or use.kind is UseKind.UNSEEN
+
+
+def _keeps_the_noise(use: Use) -> bool:
+    """A Python float is a figure to report or compare, and no longer a sample."""
+    call = use.user.call if use.user else None
+    is_figure = call is not None and (call.name == "builtins.float" or call.method_name == "item")
+    return may_compute(use) and not is_figure
+
+
+def is_read(draw: Node) -> bool:
+    """Whether any code in sight does more with a draw than give it a name."""
+    return not all(map(binds_a_name, uses.uses(draw)))
 
 
 @memoised()
-def _unread_consequences(draw: Node) -> Iterator[Use]:
-    """Only its copies are read, so each use is found once, and none before a question needs it."""
-    found = uses.uses(draw, lambda use: uses.is_computation(use) or use.kind is UseKind.UNSEEN)
-    return itertools.tee(found)[0]
+def is_kept(draw: Node) -> bool:
+    """Whether a draw is collected, or a function returns or stores an array made from it."""
+    if draw.home.function is None:
+        return any(_keeps(use) and not binds_a_name(use) for use in uses.uses(draw))
+    return any(map(_keeps, uses.uses(draw, _keeps_the_noise)))
 
 
-def readings(draw: Node) -> Iterator[Use]:
-    """The consequences that do more than give a value a name."""
-    return itertools.filterfalse(binds_a_name, consequences(draw))
+def _keeps(use: Use) -> bool:
+    is_added = type(use.step) is Call and use.step.method_name in CONTAINER_MUTATORS
+    return use.kind in (UseKind.STORED, UseKind.RETURNED) or (is_added and use.user is not None)
 
 
 def meet(one: Node, other: Node) -> bool:
-    """Whether anything is computed from both draws, or one statement returns or stores both."""
-    ours = {(use.user or use.step, use.via) for use in readings(one)}
-    theirs = ((use.user or use.step, use.via) for use in readings(other))
-    return _own(other) in ours or not ours.isdisjoint(theirs)
-
-
-def _own(draw: Node) -> tuple[Node, tuple[Call, ...]]:
-    """An inlined node, as its own frame and the calls to that."""
-    via = draw.via
-    while draw.original:
-        draw = draw.original
-    return draw, via
+    """Whether one call or operator takes arrays that are made from each of two draws."""
+    ours, sampler = _operands(one), other
+    while sampler.original:
+        sampler = sampler.original
+    return sampler in ours or any(
+        user in ours and not operands <= ours[user] for user, operands in _operands(other).items()
+    )
 
 
 @memoised()
-def is_only_shown(draw: Node) -> bool:
-    """Whether nothing that is computed from it is kept."""
-    kept = (UseKind.STORED, UseKind.RETURNED)
-    return not any(use.kind in kept for use in final_uses(consequences(draw)))
+def _operands(draw: Node) -> dict[Node, set[object]]:
+    """Each node that takes an array made from a draw, with the places in which it finds those."""
+    found: dict[Node, set[object]] = {}
+    for use in uses.uses(draw, _keeps_the_noise):
+        if use.user and not _only_walks_a_container(use.user):
+            found.setdefault(use.user, set()).add((use.node, use.path))
+    return found
+
+
+def _only_walks_a_container(user: Node) -> bool:
+    """Whether it is a method of a list or dict, such as `items`, which combines no items."""
+    receiver = user.input(Slot.RECEIVER)
+    return receiver is not None and type(receiver.value) is Container

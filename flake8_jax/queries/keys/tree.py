@@ -29,7 +29,6 @@ from flake8_jax.library.samplers import KeyPath
 from flake8_jax.limits import MAX_KEY_CHOICES
 from flake8_jax.model.frames import Call, Loop, Step
 from flake8_jax.model.values import Const
-from flake8_jax.project.pins.targets import jax_target
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 
@@ -214,6 +213,9 @@ class KeyTree:
 
     @cached_property
     def _folding_is_splitting(self) -> bool:
+        # Reading pins takes libraries that are slow to import, and few files need them.
+        from flake8_jax.project.pins.targets import jax_target
+
         target = jax_target(self._facts.module, self._facts.settings, self._facts.project)
         return target.release >= randomness.FOLD_IS_SPLIT_SINCE
 

@@ -60,8 +60,7 @@ def needs(loop: Loop) -> dict[Need, Site]:
     stores = [store for store in stores_in(loop.steps) if store.whole is loop]
     for store in (each for each in stores if not is_jax(each.value)):
         for use in uses(graph_of(frame).expressions[store.node], _gives_a_python_value):
-            step = use.via[0] if use.via else use.step
-            is_inside = step.frame is not frame or step.context.within(loop)
+            is_inside = use.anchor.frame is not frame or use.anchor.context.within(loop)
             if is_inside and (need := _need(use, loop)):
                 found.setdefault(need, (use.user or use.step).site)
     return found
@@ -97,9 +96,8 @@ def _is_array(value: Value) -> bool:
 
 
 def _varies(node: Node, use: Use, loop: Loop) -> bool:
-    for call in reversed(use.via):
-        node = calls.inline(node, call)
-    return variation.variance(node, loop) is variation.Variance.VARIES
+    seen_from_loop = calls.inline_through(node, use.via)
+    return variation.variance(seen_from_loop, loop) is variation.Variance.VARIES
 
 
 def _as_index(use: Use, user: Node, loop: Loop) -> Need:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 
-from flake8_jax.dataflow import origins, variation
+from flake8_jax.dataflow import conditions, origins, variation
 from flake8_jax.dataflow.building import call_node
 from flake8_jax.dataflow.nodes import Node
 from flake8_jax.dataflow.uses import Use, UseKind, uses
@@ -40,13 +40,15 @@ class Evidence:
     def is_a_benchmark(self, region: Region, cold: ColdCall) -> bool:
         """Whether the figure stands for the function's speed, and not for how long a job took."""
         step, call = cold
-        if region.timeit or (region.duration and _is_per_step(region.duration, cold)):
+        if region.timeit:
             return True
+        if region.duration and _is_per_step(region.duration, cold):
+            return not step.context.loop or conditions.on_every_pass(step, step.context.loop)
         if call.context.loop or step.context.loop:
-            return step is call and not _gets_new_input(call)
+            return step is call and not gets_new_input(call)
         if len(first_call.compiled_calls(step)) > 1:
             return False  # a program of several stages
-        is_for_nothing_else = not _is_used(step) and not first_call.runs_again(cold, region)
+        is_for_nothing_else = not _is_used(step) and not first_call.later_runs(call, region)
         return is_for_nothing_else or self._is_compared(step)
 
     def _is_compared(self, call: Call) -> bool:
@@ -64,28 +66,6 @@ def _end(region: Region) -> int:
     return region.closing.index
 
 
-def is_a_progress_stamp(region: Region, work: Step) -> bool:
-    """Whether a loop logs the time since before it began, and holds none of the work."""
-    loop = region.closing.context.loop
-    return bool(loop) and not region.opening.context.within(loop) and not work.context.within(loop)
-
-
-def is_a_window(region: Region) -> bool:
-    """Whether it times many steps of a loop that waits now and then, so that little is left out."""
-    opening, closing = region.opening, region.closing
-    loop = closing.context.loop
-    if loop is None:
-        return False
-    waits, works = unfinished_work.timeline(closing.frame)
-    if opening.context.within(loop):
-        own = [each for each in within(works, opening.index, closing.index) if type(each) is Call]
-        steps = (call for each in own for call in (each, *first_call.compiled_calls(each)))
-        if not any(each.context.loop is not loop and _gets_new_input(each) for each in steps):
-            return False
-    *_, outermost = loop.chain()
-    return bool(within(waits, outermost.head.index, outermost.steps[-1].index))
-
-
 def _is_per_step(duration: Step, cold: ColdCall) -> bool:
     loops = [loop for each in cold if each.context.loop for loop in each.context.loop.chain()]
     counts = [*map(variation.passes, loops), *map(integer, cold.call.arguments.values())]
@@ -98,7 +78,7 @@ def _inputs(call: Call) -> tuple[Node, ...]:
     return tuple([origins.resolve(each) for label, each in given if isinstance(label, int | str)])
 
 
-def _gets_new_input(call: Call) -> bool:
+def gets_new_input(call: Call) -> bool:
     """Whether each pass of its loop gives a call a new state or batch, as a benchmark does not."""
     loop = call.context.loop
     if loop is None:

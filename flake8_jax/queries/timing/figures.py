@@ -47,7 +47,7 @@ def is_read_after_the_first_pass(duration: Step) -> bool:
     """Whether a figure is read at all, and not just for the step that compiles."""
     if _is_for_the_first_passes(duration):
         return False
-    steps = [use.via[0] if use.via else use.step for use in _readings(duration)]
+    steps = [use.anchor for use in _readings(duration)]
     return not all(map(_is_for_the_first_passes, steps))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from flake8_jax.dataflow import origins
+from flake8_jax.dataflow import effects, origins
 from flake8_jax.dataflow.building import argument_node, node_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op
@@ -25,7 +25,6 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.queries.timing.regions import Region, Regions
 from flake8_jax.queries.timing.unfinished_work import within
-from flake8_jax.source import scopes
 
 
 class ColdCall(NamedTuple):
@@ -52,29 +51,13 @@ class FirstCalls:
         if region.closing.context.loop or _repeats_itself(region) or _may_restart(region):
             return None
         timed = self._regions.around(region.closing.frame).steps
-        for cold in self._first_calls(region):
-            is_timed_again = any(each in timed for each in _later_runs(cold.call, region))
-            if not is_timed_again and self._is_cold(cold.call, region.closing.frame):
+        for cold in self.within(region):
+            is_timed_again = any(each in timed for each in later_runs(cold.call, region))
+            if not is_timed_again and self.is_cold(cold.call, region.closing.frame):
                 return cold
         return None
 
-    def is_a_warm_up(self, region: Region) -> bool:
-        """Whether a region makes one first call of compiled code, which then runs in earnest."""
-        if region.timeit or region.magic == "timeit":
-            return False
-        frame, around = region.closing.frame, region.opening.context.loop
-        timed = self._regions.around(frame).steps
-        for step, call in self._first_calls(region):
-            is_single = step.context.loop is around and (call is step or not call.context.loop)
-            for later in _later_runs(call, region) if is_single else ():
-                is_looped, is_timed = later.context.loop not in (around, None), later in timed
-                if is_looped and is_timed:
-                    return True
-                if (is_looped or is_timed) and not around and self._is_cold(call, frame):
-                    return True
-        return False
-
-    def _first_calls(self, region: Region) -> Iterator[ColdCall]:
+    def within(self, region: Region) -> Iterator[ColdCall]:
         """The compiled calls that no earlier step makes, in a region and in no shorter one."""
         frame = region.closing.frame
         runs, timed = _runs(frame.steps[0].frame), self._regions.around(frame).steps
@@ -82,7 +65,7 @@ class FirstCalls:
             if timed.get(step, region).closing is region.closing:
                 yield from (ColdCall(step, each) for each in runs.firsts[step])
 
-    def _is_cold(self, call: Call, frame: Frame) -> bool:
+    def is_cold(self, call: Call, frame: Frame) -> bool:
         """Whether no other function, and no earlier call of this one, can have compiled it."""
         birth = _birth(call)
         if birth is None or birth.frame.steps is not frame.steps:
@@ -106,12 +89,8 @@ class FirstCalls:
         return found
 
 
-def runs_again(cold: ColdCall, region: Region) -> bool:
-    """Whether code after a region runs the same compiled function."""
-    return bool(_later_runs(cold.call, region))
-
-
-def _later_runs(call: Call, region: Region) -> Sequence[Call]:
+def later_runs(call: Call, region: Region) -> Sequence[Call]:
+    """The steps after a region that run the same compiled function as a call."""
     steps = region.closing.frame.steps
     return within(_runs(steps[0].frame).steps[_identity(call)], region.closing.index, len(steps))
 
@@ -129,14 +108,9 @@ def _runs(frame: Frame) -> _Runs:
                 runs.firsts.setdefault(step, []).append(call)
             made.append(call)
             runs.steps[_identity(call)].append(step)
-        if _is_unseen(step):
+        if effects.Effect.UNSEEN in effects.of_library(step) and not step.crossings:
             handed_over += filter(transforms_of, step.arguments.values())
     return runs._replace(cold=list(runs.firsts))
-
-
-def _is_unseen(call: Call) -> bool:
-    is_foreign = bool(call.name) and not call.name.startswith(("jax.", "functools."))
-    return (call.is_opaque or is_foreign) and not call.crossings
 
 
 def _runs_once(frame: Frame) -> bool:
@@ -159,16 +133,7 @@ def _may_warm_up(call: Call, timing: Frame, seen: set[Call]) -> bool:
     runs = frequency.runs_of(frame)
     # A function that is run for want of a caller is no warm-up if it has a real caller too.
     is_imagined = not frame.callers and any(each.real_callers for each in runs)
-    is_idle = timing.function is None and _is_never_named(frame, frame.function)
-    return not (is_imagined or is_idle or timing in runs)
-
-
-def _is_never_named(frame: Frame, function: Function) -> bool:
-    """Whether nothing mentions a function, which then cannot run before its module's code ends."""
-    unit = frame.unit
-    if unit.decorated or unit.binds != [function.name] or unit.owner:
-        return False
-    return len(scopes.units_with(unit.module, function.name)) == 1
+    return not (is_imagined or timing in runs)
 
 
 def _differ(one: Call, other: Call) -> bool:

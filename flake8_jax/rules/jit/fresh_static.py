@@ -20,7 +20,7 @@ class FreshStatic(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         for static, part in cache_keys(self.facts, self.call(node)):
             is_new = hashing.is_new_each_time(part) and not static.crossing.context.staged
-            if is_new and (rebuilt := rebuilding.rebuilt(static.call, part)):
+            if is_new and (rebuilt := rebuilding.rebuilt(self.facts.project, static.call, part)):
                 self._report(static, rebuilt)
 
     def _report(self, static: JitArgument, rebuilt: Rebuilt) -> None:

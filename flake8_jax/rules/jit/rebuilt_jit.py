@@ -17,7 +17,6 @@ from flake8_jax.rules.base import Calls, Rule
 class RebuiltJit(Rule):
     code = "JAX106"
     calls = Calls.TRANSFORMING
-    callers_decide = True
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
@@ -26,9 +25,9 @@ class RebuiltJit(Rule):
             return
         if compilers:
             jit = compilers[0].transformed
-            if rebuilt := rebuilding.under_jit(call, jit):
+            if rebuilt := rebuilding.under_jit(self.facts.project, call, jit):
                 self._report_jit(call, jit, rebuilt)
-        elif rebuilt := rebuilding.in_control_flow(call):
+        elif rebuilt := rebuilding.in_control_flow(self.facts.project, call):
             self._report_control_flow(call, rebuilt)
 
     def _report_jit(self, use: Call, jit: Transformed, rebuilt: Rebuilt) -> None:

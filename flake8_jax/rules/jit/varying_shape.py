@@ -22,7 +22,7 @@ class VaryingShape(Rule):
         if not repeats or (variation.passes(repeats[0].loop) or FEW + 1) <= FEW:
             return
         jit, repeat = call.compilers()[0].transformed, repeats[0]
-        rebuilt = rebuilding.under_jit(call, jit)
+        rebuilt = rebuilding.under_jit(self.facts.project, call, jit)
         if rebuilt and rebuilt.repeat and repeat.loop in rebuilt.repeat.loops:
             return  # it compiles each time whatever the shape
         for argument in array_arguments(call):

@@ -35,8 +35,6 @@ class KeyReuse(Rule):
         for frame in self.facts[KeyUses].frames():
             if frame.unit.module is not self.facts.module:
                 continue  # its own check sees its callees better
-            if "KeyReuseError" in frame.unit.words:
-                continue  # it shows what JAX's own check raises
             found = [each for each in self.facts[Mistakes].to_report(frame) if not each.is_kept]
             for group in groups(found):
                 fix = cache(partial(give_each_its_own, self.facts, frame, group))

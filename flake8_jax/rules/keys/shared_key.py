@@ -57,6 +57,6 @@ class SharedKey(Rule):
             f"numbers for each. {remedy}",
             partial(vary_by_member, self.facts, call, shared, given),
             related=[each for each in related if each.site != step.site],
-            strict=not shared.meets_data or is_test(call.frame),
+            strict=not shared.is_harmful or is_test(call.frame),
             cause=transformed.site.node,
         )

@@ -3,6 +3,7 @@
 from functools import partial
 
 from flake8_jax.fixes import warming
+from flake8_jax.queries.timing import excuses
 from flake8_jax.queries.timing.evidence import Evidence
 from flake8_jax.queries.timing.first_call import FirstCalls
 from flake8_jax.queries.timing.regions import Region
@@ -18,6 +19,7 @@ class TimedCompile(TimingRule):
         cold = self.facts[FirstCalls].only_timing(region)
         if cold is None:
             return
+        is_a_benchmark = self.facts[Evidence].is_a_benchmark(region, cold)
         name = "the function" if cold.call is region.timeit else f"`{callee_name(cold.call)}`"
         self.report(
             region.site,
@@ -25,5 +27,5 @@ class TimedCompile(TimingRule):
             "Call it once on input of the same shape, and wait for it, before starting the clock",
             partial(warming.warm_up, self.facts, region, cold),
             related=[Stop(cold.call.site, "compiled here")],
-            strict=not self.facts[Evidence].is_a_benchmark(region, cold),
+            strict=not is_a_benchmark or excuses.is_a_training_run(region),
         )

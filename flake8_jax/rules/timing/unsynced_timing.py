@@ -4,9 +4,8 @@ from functools import partial
 
 from flake8_jax.fixes import waiting
 from flake8_jax.model.frames import Call
-from flake8_jax.queries.timing import evidence, figures, regions, unfinished_work
+from flake8_jax.queries.timing import excuses, figures, regions, unfinished_work
 from flake8_jax.queries.timing.evidence import Evidence
-from flake8_jax.queries.timing.first_call import FirstCalls
 from flake8_jax.queries.timing.regions import Region
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import callee_name
@@ -18,9 +17,7 @@ class UnsyncedTiming(TimingRule):
 
     def check(self, region: Region) -> None:
         works = regions.unfinished(region)
-        if not works or evidence.is_a_progress_stamp(region, works[0]):
-            return
-        if self.facts[Evidence].times_dispatch_on_purpose(region):
+        if not works or self.facts[Evidence].times_dispatch_on_purpose(region):
             return
         work = works[0]
         name = callee_name(work) if type(work) is Call else work.site.brief
@@ -47,5 +44,4 @@ class UnsyncedTiming(TimingRule):
         """Whether the figure is read, and the work that it misses is much of what it stands for."""
         if region.duration and not figures.is_read_after_the_first_pass(region.duration):
             return False
-        is_a_warm_up = self.facts[FirstCalls].is_a_warm_up(region)
-        return not is_a_warm_up and not evidence.is_a_window(region)
+        return not excuses.is_a_warm_up(self.facts, region) and not excuses.is_a_window(region)

@@ -264,3 +264,16 @@ def test_every_device_draws_the_same_noise_until_its_index_is_folded_in():
     # The number of devices is fixed when JAX starts.
     for source, counts in ((text, "[1, 1]"), (fixed(text, unsafe=True), "[2, 2]")):
         assert subprocess.check_output([sys.executable, "-c", source], text=True).strip() == counts
+
+
+def test_a_bootstrap_on_one_key_has_no_spread():
+    text = """
+        key, data = random.key(0), jnp.arange(20.0)
+        means = jax.vmap(lambda each: random.choice({}, data, data.shape).mean())(
+            random.split(random.key(1), 50)
+        )
+    """
+    bad, good = program(text.format("key")), program(text.format("each"))
+    assert len(set(run(bad).means.tolist())) == 1
+    assert run(good).means.std() > 0.5
+    assert (codes(bad), codes(good)) == (["JAX404"], [])

@@ -1,0 +1,34 @@
+"""JAX106 in a package, whose users decide how often its functions run and whether under jit."""
+
+import pytest
+
+SCANS = """\
+from jax import lax
+
+
+def total(xs, rate):
+    return lax.scan(lambda sum, x: (sum + rate * x, None), 0.0, xs)[0]
+"""
+LOOP = """\
+import jax.numpy as jnp
+from kit.sums import total
+
+for rate in range(10):
+    print(total(jnp.ones(3), rate))
+"""
+
+
+@pytest.mark.parametrize(("looping", "by_default"), [("kit/tools/run.py", True), ("run.py", False)])
+def test_control_flow_is_reported_for_a_loop_of_its_own_package(write, cli, looping, by_default):
+    files = {"pyproject.toml": "", "kit/__init__.py": "", "kit/sums.py": SCANS, looping: LOOP}
+    for name, text in files.items():
+        write(name, text)
+    assert ("JAX106" in cli("check", "--no-cache", ".").out) == by_default
+    assert "JAX106" in cli("check", "--no-cache", "--jax-strict", ".").out
+
+
+def test_one_call_by_an_importer_does_not_excuse_a_new_jit_on_each_call(write, cli):
+    write("pyproject.toml", "")
+    write("ops.py", "import jax\n\n\ndef double(x):\n    return jax.jit(lambda v: v * 2)(x)\n")
+    write("demo.py", "import jax.numpy as jnp\nimport ops\n\nprint(ops.double(jnp.ones(3)))\n")
+    assert "ops.py:5:12: JAX106" in cli("check", "--no-cache", ".").out
