@@ -53,7 +53,7 @@ class Rule(cst.CSTVisitor):
     needs_tracing: ClassVar[bool] = False
     # It assumes the worst of a function that no caller in the file runs. Where an importer does
     # run the function, what the rule says of that run decides.
-    callers_decide: ClassVar[bool] = False
+    callers_decide = False
     # A test may well do this on purpose, or at no cost, so only strict mode reports it there.
     spares_tests: ClassVar[bool] = False
     # By default a file of tests is checked only for what running it would not show.

@@ -82,7 +82,8 @@ def _is_mended_by_rebinding(reuse: Reuse) -> bool:
 def _earlier_uses(reuses: Sequence[Reuse], group: Sequence[Reuse]) -> list[Handover]:
     """Each use that comes before one of the group's, on any path."""
     seconds = {each.second: each.verdict for each in group}
-    pairs = [each for each in reuses if seconds.get(each.second) is each.verdict]
+    # In a test, the group has a milder verdict than its reuses were given.
+    pairs = [e for e in reuses if e.second in seconds and e.verdict >= seconds[e.second]]
     firsts = {each.first.expression: each.first for each in pairs if _is_mended_by_rebinding(each)}
     for last in (each.second for each in group if type(each.second.expression) is cst.Attribute):
         if can_rebind(last):  # the attribute outlives the call, so it must be left unused

@@ -3,8 +3,6 @@
 Each gives the number of projects, out of 113, whose default findings change without it.
 """
 
-from pathlib import Path
-
 from flake8_jax.dataflow import origins, variation
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.nodes import Op
@@ -13,6 +11,7 @@ from flake8_jax.model.values import Array, Function, is_key, unwrap
 from flake8_jax.project.project import Project
 from flake8_jax.queries.frequency import Repeat
 from flake8_jax.queries.jit import counters, sweeps, whole_runs
+from flake8_jax.queries.jit.packages import package_of
 from flake8_jax.queries.loops import listing
 
 
@@ -21,12 +20,9 @@ def is_a_clients_loop(project: Project, repeat: Repeat, use: Call) -> bool:
 
     A library leaves jit to its users, so it is not the library's line that should change.
     """
-    inner, outer = use.frame.unit.module.path, repeat.loop.head.frame.unit.module.path
-    if inner is None or outer is None or inner.parent == outer.parent:
-        return False
-    folders = project.folders_around(str(inner.parent))
-    packages = [Path(each) for each in folders if project.files_in(each, ["__init__.py"])]
-    return bool(packages) and not outer.is_relative_to(packages[-1])
+    library, client = use.frame.unit.module, repeat.loop.head.frame.unit.module
+    package = package_of(project, library) if library is not client else None
+    return package is not None and package != package_of(project, client)
 
 
 def is_over_listed_values(repeat: Repeat) -> bool:

@@ -8,7 +8,9 @@ from flake8_jax.fixes import hoisting
 from flake8_jax.model.frames import Call
 from flake8_jax.model.values import Transformed, Value
 from flake8_jax.queries import frequency
+from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing, rebuilding
+from flake8_jax.queries.jit.packages import package_of
 from flake8_jax.queries.jit.rebuilding import Rebuilt
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
@@ -17,6 +19,11 @@ from flake8_jax.rules.base import Calls, Rule
 class RebuiltJit(Rule):
     code = "JAX106"
     calls = Calls.TRANSFORMING
+
+    def __init__(self, facts: Facts) -> None:
+        super().__init__(facts)
+        # One demonstration of a package's function does not show how often its users call it.
+        self.callers_decide = package_of(facts.project, facts.module) is None
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)

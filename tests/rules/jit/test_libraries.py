@@ -9,6 +9,7 @@ from jax import lax
 def total(xs, rate):
     return lax.scan(lambda sum, x: (sum + rate * x, None), 0.0, xs)[0]
 """
+JITS = "import jax\n\n\ndef double(x):\n    return jax.jit(lambda v: v * 2)(x)\n"
 LOOP = """\
 import jax.numpy as jnp
 from kit.sums import total
@@ -27,8 +28,10 @@ def test_control_flow_is_reported_for_a_loop_of_its_own_package(write, cli, loop
     assert "JAX106" in cli("check", "--no-cache", "--jax-strict", ".").out
 
 
-def test_one_call_by_an_importer_does_not_excuse_a_new_jit_on_each_call(write, cli):
+@pytest.mark.parametrize(("module", "is_reported"), [("kit.ops", True), ("ops", False)])
+def test_one_call_by_an_importer_does_not_excuse_a_package(write, cli, module, is_reported):
     write("pyproject.toml", "")
-    write("ops.py", "import jax\n\n\ndef double(x):\n    return jax.jit(lambda v: v * 2)(x)\n")
-    write("demo.py", "import jax.numpy as jnp\nimport ops\n\nprint(ops.double(jnp.ones(3)))\n")
-    assert "ops.py:5:12: JAX106" in cli("check", "--no-cache", ".").out
+    write("kit/__init__.py", "")
+    write(f"{module.replace('.', '/')}.py", JITS)
+    write("demo.py", f"import jax.numpy as jnp\nfrom {module} import double\ndouble(jnp.ones(3))\n")
+    assert ("JAX106" in cli("check", "--no-cache", ".").out) == is_reported
