@@ -124,9 +124,8 @@ class StatementEvaluator(ExpressionEvaluator):
                 self.assign(target, UNKNOWN)
             elif type(target) is cst.Subscript:
                 owner = self.evaluate(target.value)
-                if type(owner) is Container:
-                    self.indices(target)
-                    self.store(target, UNKNOWN).owner = owner
+                self.indices(target)
+                self.store(target, UNKNOWN).owner = owner
                 self.refill(target.value, owner, UNKNOWN)
 
     def _declare(self, node: cst.Global | cst.Nonlocal) -> None:

@@ -210,3 +210,10 @@ def is_tried(block: cst.CSTNode, parent: cst.CSTNode) -> bool:
     if not isinstance(parent, cst.Try | cst.TryStar):
         return False
     return bool(parent.handlers) and block is parent.body
+
+
+def needs_its_class(code: cst.CSTNode) -> bool:
+    """Whether code means something else outside its class: `super()`, or a mangled name."""
+    names = {node.value for node in walk(code) if type(node) is cst.Name}
+    is_mangled = any(name.startswith("__") and not name.endswith("__") for name in names)
+    return is_mangled or not names.isdisjoint(("super", "__class__"))

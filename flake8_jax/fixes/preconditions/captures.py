@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import libcst as cst
 
 from flake8_jax.dataflow import effects, origins
-from flake8_jax.dataflow.building import call_node, graph_of, node_of
+from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable
 from flake8_jax.dataflow.variables import variable_of
 from flake8_jax.finding import NoFixError
@@ -30,7 +30,6 @@ from flake8_jax.model.values import (
 )
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
-from flake8_jax.source.piece import piece_of
 
 _READING_METHODS = ARRAY_METHODS - {"sort"} | CONCRETIZING_METHODS | words("get keys values items")
 _COMPUTING = ("jax.", "math.", "numpy.", "optax.", "functools.", "flax.linen.", "equinox.")
@@ -87,15 +86,6 @@ def written_by(step: Step) -> list[Node]:
     return (
         list(assignment.value.inputs[:1]) if type(assignment.store.whole) is cst.AugAssign else []
     )
-
-
-def deleted_from_in(frame: Frame) -> list[Node]:
-    """The objects that lose an item. A `del` leaves no step, so it counts for its whole frame."""
-    statements = piece_of(frame.unit).statements if "del" in frame.unit.words else ()
-    found = [node for each in statements for node in syntax.walk(each) if type(node) is cst.Del]
-    targets = [target for node in found for target in syntax.targets(node.target)]
-    owners = [node_of(frame, each.value) for each in targets if type(each) is cst.Subscript]
-    return [each for each in owners if each]
 
 
 def handed_over_by(step: Step) -> list[Node]:

@@ -103,8 +103,7 @@ class Invariance:
         """The names of the objects that it reads, and that these steps may change."""
         if not self._objects:
             return set()
-        frames, run = {step.frame for step in steps}, set(self._run)
-        touched = [node for frame in frames for node in captures.deleted_from_in(frame)]
+        touched, run = [], set(self._run)
         for step in steps:
             function = step.frame.function
             if not (function and function.name in CONSTRUCTORS and step.frame in run):
@@ -135,9 +134,7 @@ class Invariance:
     def at_module_level(self) -> None:
         top = top_unit(self._frame)
         self._refuse(self._captured(), _CAPTURED)
-        parts = [part for each in self._moved for part in syntax.walk(each)]
-        names = {part.value for part in parts if type(part) is cst.Name}
-        if "super" in names or any(n.startswith("__") and not n.endswith("__") for n in names):
+        if any(map(syntax.needs_its_class, self._moved)):
             raise NoFixError("it only has a meaning inside its class")
         self._refuse_any_change()
         for node in self._at_once:

@@ -60,7 +60,8 @@ def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
         raise NoFixError(f"`{method.name}` is not under `jax.jit` alone, with plain options")
     if method.name in facts[_used_as_jits]:
         raise NoFixError(f"other code needs `{method.name}` itself to be a jitted function")
-    _check_movable(method)
+    if syntax.needs_its_class(method.node.body) or method.node.asynchronous:
+        raise NoFixError(f"the names in `{method.name}` would mean other things outside its class")
     frames = facts.program.traced_by(method.jit)
     groups: dict[str, list[cst.CSTNode]] = {}
     for this in scopes.mentions(method.node.body, declared_signature(method.node).positional[0]):
@@ -83,16 +84,6 @@ def inputs_of(facts: Facts, method: JittedMethod) -> Inputs:
             if not isinstance(default, cst.Float | cst.Integer) or not used.takes_a_tracer:
                 raise NoFixError(f"the default of `{name}` would be traced")
     return Inputs(attributes, static)
-
-
-def _check_movable(method: JittedMethod) -> None:
-    nodes = list(syntax.walk(method.node.body))
-    names = {node.value for node in nodes if type(node) is cst.Name}
-    if names & {"super", "__class__"}:
-        raise NoFixError(f"`{method.name}` calls its base class")
-    is_mangled = any(name.startswith("__") and not name.endswith("__") for name in names)
-    if is_mangled or names & {"locals", "vars"} or method.node.asynchronous:
-        raise NoFixError(f"the names in `{method.name}` would mean other things outside its class")
 
 
 def _evaluating(frames: list[Frame], expression: cst.CSTNode) -> list[Frame]:

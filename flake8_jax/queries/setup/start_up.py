@@ -27,10 +27,6 @@ class Moment(NamedTuple):
     frame: Frame
     context: Context
 
-    @property
-    def is_module_code(self) -> bool:
-        return self.frame.function is None
-
 
 class Default(NamedTuple):
     """The default of a parameter or of a class's field, with its call that starts the backend."""
