@@ -161,7 +161,9 @@ class _Builder(ExpressionNodes):
             return [(Slot.RECEIVER, self.of(node.value))]
         if type(node) is cst.Decorator:
             return [(0, self._definition_under(node)), (Slot.CALLEE, self.of(node.decorator))]
-        assert type(node) is cst.Call
+        if type(node) is not cst.Call:  # an overloaded operator or index
+            operands = [each.site.node for each in call.arguments.positional if each.site]
+            return list(enumerate(map(self.of, operands)))
         inputs: list[tuple[Label, Node]] = []
         placed = set()
         for label, argument in call.arguments.items():

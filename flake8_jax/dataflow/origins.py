@@ -51,6 +51,8 @@ def _plainer(node: Node) -> Node | None:
     if call := node.call:
         if call.name == "jax.block_until_ready" or call.method_name == "block_until_ready":
             return node.input(0, Slot.RECEIVER)
+        if call.name == "typing.cast":
+            return node.input(1, "val")
         return None if node.original else calls.result_of(call)
     if (key := node.key) is not None:
         return _field(resolve(node.inputs[0]), key, node, node.inputs[0].anchor.index)

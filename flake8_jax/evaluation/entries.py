@@ -196,7 +196,8 @@ class _Agenda:
 
 def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
     """The required arguments. Of the optional ones, callers are likely to set only the static."""
-    known = [wrapped_function(each) or each for each in options_of(transformed.function)]
+    innermost = transforms_of(transformed)[-1].function
+    known = [wrapped_function(each) or each for each in options_of(innermost)]
     signature = signature_of(callee)
     if signature is None and callee is transformed:
         signature = next(filter(None, map(signature_of, known)), None)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import libcst as cst
 
 from flake8_jax.evaluation import attributes
-from flake8_jax.evaluation.targets import Targets
+from flake8_jax.evaluation.comprehensions import COMPREHENSIONS, Comprehensions
+from flake8_jax.evaluation.state import nothing
 from flake8_jax.library import arrays, objects
-from flake8_jax.model.frames import Call, Duration, Force, Loop, Operation, Yield
+from flake8_jax.model.frames import Call, Duration, Force, Operation, Yield
 from flake8_jax.model.lattice import bounded, join_all, reborn, widen
 from flake8_jax.model.signatures import Arguments, given
 from flake8_jax.model.values import (
@@ -26,14 +26,17 @@ from flake8_jax.model.values import (
     Descriptor,
     External,
     Function,
+    Instance,
     Member,
     Method,
     Scalar,
+    Transformed,
     Tree,
     Value,
     is_jax,
     is_plain,
     is_text,
+    is_unknown,
     made_of,
     truth,
 )
@@ -41,19 +44,10 @@ from flake8_jax.semantics import containers, iteration, operators
 from flake8_jax.source import syntax
 from flake8_jax.source.piece import Site
 
-_KINDS: dict[type, str] = {
-    cst.Tuple: "tuple",
-    cst.List: "list",
-    cst.Set: "set",
-    cst.ListComp: "list",
-    cst.SetComp: "set",
-    cst.DictComp: "dict",
-    cst.GeneratorExp: "generator",
-}
-_Comprehension = cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
+_KINDS: dict[type, str] = {cst.Tuple: "tuple", cst.List: "list", cst.Set: "set"}
 
 
-class ExpressionEvaluator(Targets):
+class ExpressionEvaluator(Comprehensions):
     handlers: ClassVar[dict[type, Callable[[Any, Any], Value]]]
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
@@ -107,11 +101,15 @@ class ExpressionEvaluator(Targets):
 
     def _formatted(self, node: cst.FormattedString) -> Value:
         self.reach(node)
+        parts: list[Value] = []
         for part in node.parts:
-            if type(part) is cst.FormattedStringExpression:
+            if type(part) is cst.FormattedStringText:
+                parts.append(Const(part.value))
+            elif type(part) is cst.FormattedStringExpression:
                 value = self.evaluate(part.expression)
                 self._force(part.expression, value)
-        return Scalar(str)
+                parts.append(UNKNOWN if part.conversion or part.format_spec else value)
+        return operators.concatenated(parts)
 
     def _attribute(self, node: cst.Attribute) -> Value:
         owner = self.evaluate(node.value)
@@ -131,13 +129,16 @@ class ExpressionEvaluator(Targets):
                 return stored
         value = self.attributes.lookup(owner, name, None if owner is UNKNOWN else self.birth(node))
         if type(value) is Method and type(value.function) is Descriptor:
-            self.frame.properties.add(node)
             return self.call(node, value.function.function, given(value.receiver)).result
         return value
 
     def _subscript(self, node: cst.Subscript) -> Value:
         owner = self.evaluate(node.value)
         indices = self.indices(node)
+        if (index := syntax.sole_index(node)) and (
+            method := self._special_method(owner, "getitem")
+        ):
+            return self._call_on_operands(node, method, node.value, index)
         self.reach(node)
         if (type(owner) is Container or is_plain(owner)) and is_jax(indices[0]):
             self._force(node, indices[0])
@@ -175,7 +176,8 @@ class ExpressionEvaluator(Targets):
         call.result = self.calls.invoke(call, callee, arguments, self.context)
         if call.is_opaque and self.context.tracing and self.context.tracing.is_ours:
             self.injection.trace(call)
-        self.reach(node)
+        if type(node) is cst.Call or type(node) is cst.Decorator:
+            self.reach(node)
         return self.add(call)
 
     def _arguments(self, nodes: Sequence[cst.Arg]) -> Arguments:
@@ -209,7 +211,24 @@ class ExpressionEvaluator(Targets):
 
     def _binary(self, node: cst.BinaryOperation) -> Value:
         left, right = self.evaluate(node.left), self.evaluate(node.right)
+        if type(left) is Instance or type(right) is Instance:
+            name = operators.NAMES.get(type(node.operator), "").rstrip("_")
+            if method := self._special_method(left, name):
+                return self._call_on_operands(node, method, node.left, node.right)
+            if not is_unknown(left) and (method := self._special_method(right, f"r{name}")):
+                return self._call_on_operands(node, method, node.right, node.left)
         return self.operate(node, type(node.operator), left, right)
+
+    def _special_method(self, owner: Value, name: str) -> Value | None:
+        """Such as `__add__` for "add", if the owner's class has one in sight."""
+        method = owner.cls.lookup(f"__{name}__") if type(owner) is Instance else None
+        return method if isinstance(method, Function | Transformed) else None
+
+    def _call_on_operands(
+        self, node: cst.BaseExpression, method: Value, *operands: cst.BaseExpression
+    ) -> Value:
+        positional = [Argument(self.frame.value(each), self.frame.site(each)) for each in operands]
+        return self.call(node, method, Arguments(positional, {})).result
 
     def operate(
         self, node: cst.BinaryOperation | cst.AugAssign, operator: type, left: Value, right: Value
@@ -259,7 +278,7 @@ class ExpressionEvaluator(Targets):
         decided, is_or = self.test(node.left), type(node.operator) is cst.Or
         if decided is not None:
             return self.frame.values[node.left] if decided == is_or else self.evaluate(node.right)
-        self.branch(node, [(node.left, lambda: self.evaluate(node.right)), (node.left, _nothing)])
+        self.branch(node, [(node.left, lambda: self.evaluate(node.right)), (node.left, nothing)])
         left, right = self.frame.values[node.left], self.frame.values[node.right]
         if left == BOOL and type(right) is Const and truth(right) == is_or:
             return right
@@ -296,53 +315,6 @@ class ExpressionEvaluator(Targets):
             return Container("dict", depth=self.context.depth)
         return containers.container("dict", tuple(items), self.context.depth, constants)
 
-    def _comprehension(self, node: _Comprehension) -> Value:
-        clauses: list[cst.CompFor] = [node.for_in]
-        while clauses[-1].inner_for_in:
-            clauses.append(clauses[-1].inner_for_in)
-        names = sorted({name for each in clauses for name in syntax.names_in(each.target)})
-        shadowed = {name: self.variables.get(name) or self.load(name) for name in names}
-        loop = self._clause(node, clauses)
-        for name, value in shadowed.items():
-            self.bind(name, value)
-        element = self.frame.value(node.value if isinstance(node, cst.DictComp) else node.elt)
-        is_whole = len(clauses) == 1 and not clauses[0].ifs
-        made = Container(_KINDS[type(node)], element=widen(element), depth=self.context.depth)
-        if type(node) is cst.GeneratorExp:
-            made.birth = self.birth(node)
-        return replace(made, length=loop.length) if is_whole else made
-
-    def _clause(self, node: _Comprehension, clauses: list[cst.CompFor]) -> Loop:
-        clause = clauses[0]
-        iterable = self.evaluate(clause.iter)
-        loop = self.new_loop(node, syntax.names_in(clause.target))
-        loop.header, loop.iterable = clause.iter, iterable
-        loop.length = iteration.length_of(iterable)
-
-        def produce() -> None:
-            if clauses[1:]:
-                self._clause(node, clauses[1:])
-            elif isinstance(node, cst.DictComp):
-                self.evaluate(node.key)
-                self.evaluate(node.value)
-            else:
-                self.evaluate(node.elt)
-
-        def one_pass() -> None:
-            self.assign(clause.target, iteration.loop_item(loop, self.context), whole=loop)
-            for condition in clause.ifs:
-                self.reach(condition)
-                self.test(condition.test)
-            if clause.ifs:
-                self.branch(clause, [(clause.ifs[0].test, produce), (None, _nothing)])
-            else:
-                produce()
-
-        self.loop(loop, one_pass)
-        self.frame.loops[node] = loop
-        self.reach(node)
-        return loop
-
     def _lambda(self, node: cst.Lambda) -> Value:
         return self.runner.define(Function(node, self.frame, self.birth(node)))
 
@@ -364,10 +336,6 @@ class ExpressionEvaluator(Targets):
     def _await(self, node: cst.Await) -> Value:
         self.evaluate(node.expression)
         return UNKNOWN
-
-
-def _nothing() -> None:
-    pass
 
 
 ExpressionEvaluator.handlers = {
@@ -392,8 +360,5 @@ ExpressionEvaluator.handlers = {
     cst.Yield: ExpressionEvaluator._yield,
     cst.Await: ExpressionEvaluator._await,
     **dict.fromkeys((cst.Tuple, cst.List, cst.Set), ExpressionEvaluator._sequence),
-    **dict.fromkeys(
-        (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp),
-        ExpressionEvaluator._comprehension,
-    ),
+    **dict.fromkeys(COMPREHENSIONS, ExpressionEvaluator.comprehension),
 }

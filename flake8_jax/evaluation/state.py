@@ -69,6 +69,9 @@ class State:
     def evaluate(self, node: cst.BaseExpression) -> Value:
         raise NotImplementedError
 
+    def test(self, node: cst.BaseExpression) -> bool | None:
+        raise NotImplementedError
+
     def birth(self, node: cst.CSTNode) -> Birth:
         return Birth(self.frame, self.context.loop, node)
 
@@ -228,6 +231,10 @@ class State:
             self._is_second_pass = True
             body()
             self._is_second_pass = False
+
+
+def nothing() -> None:
+    """The arm of a branch that has no code."""
 
 
 def _is_concrete(value: Value) -> bool:

@@ -170,7 +170,7 @@ class StatementEvaluator(ExpressionEvaluator):
         loop.header, loop.iterable, loop.length = node.iter, iterable, iteration.length_of(iterable)
 
         def one_pass() -> None:
-            self.assign(node.target, iteration.loop_item(loop, self.context), whole=loop)
+            self.assign(node.target, iteration.any_item(iterable, self.context), whole=loop)
             self.block(node.body)
 
         self._leave_loop(node, loop, self.loop(loop, one_pass))
@@ -229,14 +229,12 @@ class StatementEvaluator(ExpressionEvaluator):
         for item in node.items:
             manager = self._read(item.item)
             managers.append(manager)
-            called = syntax.dotted(item.item.func) if type(item.item) is cst.Call else None
-            if "raises" in last_part(called or "").lower():
+            if _expects_error(item.item):
                 context = context._replace(expects_error=True)
             if type(manager) is External and manager.name.removesuffix("()") in EAGER_BLOCKS:
                 context = context._replace(tracing=None)
             if item.asname:
-                is_itself = type(manager) is Instance or type(manager) is External
-                self.assign(item.asname.name, manager if is_itself else UNKNOWN, whole=item.item)
+                self.assign(item.asname.name, _entered(manager), whole=item.item)
         start = opening = self.step(Step, node)
         with self.changed(context):
             self.block(node.body)
@@ -313,18 +311,42 @@ def _unsubscripted(node: cst.BaseExpression) -> cst.BaseExpression:
 
 def _is_abstract_base(keyword: cst.Arg) -> bool:
     is_metaclass = syntax.dotted(keyword.keyword) == "metaclass"
-    return not is_metaclass or last_part(syntax.dotted(keyword.value) or "") == "ABCMeta"
+    return not is_metaclass or _last_name(keyword.value) == "ABCMeta"
 
 
 def _caught(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> Sequence[str]:
     if handler.type is None:
         return ["BaseException"]
-    return [last_part(syntax.dotted(each) or "") for each in syntax.targets(handler.type)]
+    return [_last_name(each) for each in syntax.targets(handler.type)]
+
+
+def _is_raised_by_jax(name: str) -> bool:
+    prefixes = ("Tracer", "Concretization", "NonConcrete", "UnexpectedTracer", "KeyReuse")
+    return name in _JAX_ERRORS or name.startswith(prefixes)
 
 
 def _catches_jax_errors(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
-    prefixes = ("Tracer", "Concretization", "NonConcrete", "UnexpectedTracer", "KeyReuse")
-    return any(name in _JAX_ERRORS or name.startswith(prefixes) for name in _caught(handler))
+    return any(map(_is_raised_by_jax, _caught(handler)))
+
+
+def _expects_error(manager: cst.BaseExpression) -> bool:
+    """Whether it is like `pytest.raises(...)`, or `suppress(...)` of what JAX raises."""
+    if type(manager) is not cst.Call:
+        return False
+    if _last_name(manager.func) == "suppress":
+        return any(_is_raised_by_jax(_last_name(each.value)) for each in manager.args)
+    return "raises" in _last_name(manager.func).lower()
+
+
+def _last_name(node: cst.BaseExpression) -> str:
+    return last_part(syntax.dotted(node) or "")
+
+
+def _entered(manager: Value) -> Value:
+    """What `with manager as x` gives: most objects give themselves, a generator what it yields."""
+    if type(manager) is Container and manager.kind == "generator":
+        return manager.element
+    return manager if isinstance(manager, Instance | External) else UNKNOWN
 
 
 def _is_import_fallback(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:

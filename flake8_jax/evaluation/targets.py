@@ -12,6 +12,7 @@ from flake8_jax.model.lattice import as_setting, join, reborn, widen
 from flake8_jax.model.values import (
     BOOL,
     UNKNOWN,
+    Callable,
     Container,
     Instance,
     Scalar,
@@ -98,7 +99,9 @@ class Targets(State):
         """Note that a container has changed in place, if a variable or a new object holds it."""
         if type(node) is cst.Attribute and type(owner) is Container:
             holder = self.frame.value(node.value)
-            if type(holder) is Instance and holder.object.is_building:
+            if type(holder) is Instance and (
+                holder.object.is_building or _is_plug_in(holder, added)
+            ):
                 holder.object.attributes[node.attr.value] = containers.with_item(owner, added)
         elif type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
             filled, loop = containers.with_entry(owner, key, added), self.context.loop
@@ -126,6 +129,12 @@ def _position(stars: list[bool], index: int) -> int | slice:
     if stars[index]:
         return slice(index, index + 1 - len(stars) or None)
     return index - len(stars) if any(stars[:index]) else index
+
+
+def _is_plug_in(holder: Instance, added: Value) -> bool:
+    """Whether one object is given a function to keep, which it may call from then on."""
+    is_callable = type(added) is Instance and added.cls.defines("__call__")
+    return (is_callable or isinstance(added, Callable)) and not holder.object.is_generic
 
 
 def _forgetful(value: Value) -> Value:

@@ -87,7 +87,7 @@ def _require_rebinding(editor: Editor, statement: cst.CSTNode, target: cst.BaseE
     if type(target) is cst.Attribute:
         if type(owner) is not Instance or not owner.cls.is_fully_known:
             raise NoFixError("the object may not allow its attribute to be set")
-        if owner.cls.traits.frozen or target in frame.properties:
+        if owner.cls.traits.frozen or target in frame.calls:
             raise NoFixError("the attribute cannot be set")
     elif name and function and name not in frame.outer_names:
         if not is_local:

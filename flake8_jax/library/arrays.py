@@ -9,6 +9,7 @@ ARRAY_MODULES = words("""
     jax.ops jax.scipy.linalg jax.scipy.special jax.scipy.signal jax.scipy.ndimage jax.scipy.fft
     optax.losses jax.scipy.stats.norm jax.scipy.stats.multivariate_normal
 """)
+PROGRAM_ID = "jax.experimental.pallas.program_id"
 # Activations that flax re-exports.
 ACTIVATIONS = words("relu gelu silu swish sigmoid softmax log_softmax softplus tanh elu leaky_relu")
 # Calling an instance of one of these, written `Layer()`, returns an array.

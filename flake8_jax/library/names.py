@@ -31,6 +31,7 @@ ALIASES = {
     "jax.tree_map": "jax.tree.map",
     "jax.tree_util.tree_map": "jax.tree.map",
     "jax.tree_util.tree_map_with_path": "jax.tree.map_with_path",
+    "jax.tree_util.tree_reduce": "jax.tree.reduce",
     "jax.tree_util.tree_flatten": "jax.tree.flatten",
     "jax.tree_util.tree_unflatten": "jax.tree.unflatten",
     "jax.tree_util.tree_structure": "jax.tree.structure",

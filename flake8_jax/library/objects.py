@@ -122,7 +122,7 @@ CUSTOM_OPTIMIZER = "optax.GradientTransformation"
 # How the result of calling each of these hashes.
 RESULT_HASHING = {
     **dict.fromkeys(OPTIMIZERS | SCHEDULES, Hashing.IDENTITY),
-    **dict.fromkeys(words("builtins.object builtins.map builtins.filter"), Hashing.IDENTITY),
+    "builtins.object": Hashing.IDENTITY,
     **dict.fromkeys(words("haiku.transform haiku.transform_with_state"), Hashing.IDENTITY),
     "diffrax.steady_state_event": Hashing.IDENTITY,
     **dict.fromkeys(

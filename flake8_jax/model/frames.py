@@ -225,7 +225,7 @@ class Crossing(NamedTuple):
 
 
 class Call(Step):
-    """A call, or the application of a decorator."""
+    """A call. A decorator, a property and an overloaded operator or index make one too."""
 
     def __init__(
         self, node: cst.CSTNode, frame: Frame, context: Context, callee: Value, arguments: Arguments
@@ -341,7 +341,6 @@ class Frame:
         self.durations: dict[cst.CSTNode, Step] = {}
         self.annotated: list[cst.AnnAssign] = []
         self.blocks: dict[cst.CSTNode, list[Block]] = {}
-        self.properties: set[cst.CSTNode] = set()  # attributes that are computed on each read
         self.callers: list[Call] = []
         self.is_pruned = False  # constants ruled out part of the code
         self.is_unread = False  # the code lies past a limit

@@ -41,7 +41,7 @@ _CONVERTING = ("array", "asarray")
 @lru_cache(maxsize=4096)
 def is_array_function(name: str) -> bool:
     module, _, function = name.rpartition(".")
-    if name in arrays.LAYERS or name in arrays.LOSSES:
+    if name in arrays.LAYERS or name in arrays.LOSSES or name == arrays.PROGRAM_ID:
         return True
     if module in ("flax.linen", "flax.nnx"):
         return function in arrays.ACTIVATIONS

@@ -13,6 +13,7 @@ from flake8_jax.semantics import (  # noqa: F401  (each registers its handlers)
     clocks,
     equinox,
     flax,
+    functional,
     haiku,
     lax,
     layers,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flake8_jax.limits import MAX_FOLDED_NUMBER
-from flake8_jax.model.frames import Context, Loop
+from flake8_jax.model.frames import Context
 from flake8_jax.model.lattice import element_of, widen
 from flake8_jax.model.values import (
     AXIS,
@@ -65,7 +65,7 @@ def counting(length: Value) -> Container:
     return Container("range", element=_COUNTER, length=length)
 
 
-def loop_item(loop: Loop, context: Context) -> Value:
+def any_item(iterable: Value, context: Context) -> Value:
     """The item of any pass. A counter is no longer known to be 0."""
 
     def vary(item: Value) -> Value:
@@ -75,7 +75,7 @@ def loop_item(loop: Loop, context: Context) -> Value:
             return replace(item, items=tuple(map(vary, item.items)))
         return item
 
-    return vary(item_of(loop.iterable, context))
+    return vary(item_of(iterable, context))
 
 
 def unpack(value: Value, stars: list[bool], context: Context) -> list[Value]:

@@ -50,6 +50,22 @@ from flake8_jax.semantics.containers import container, with_item
 SLICE = External("builtins.slice()")
 ELLIPSIS = External("builtins.Ellipsis")
 
+# Of each operator, as in the `operator` module and in the special methods.
+NAMES: dict[type, str] = {
+    cst.Add: "add",
+    cst.Subtract: "sub",
+    cst.Multiply: "mul",
+    cst.MatrixMultiply: "matmul",
+    cst.Divide: "truediv",
+    cst.FloorDivide: "floordiv",
+    cst.Modulo: "mod",
+    cst.Power: "pow",
+    cst.BitAnd: "and_",
+    cst.BitOr: "or_",
+    cst.BitXor: "xor",
+    cst.LeftShift: "lshift",
+    cst.RightShift: "rshift",
+}
 _FOLDED: dict[type, Callable[[Any, Any], object]] = {
     cst.Add: python.add,
     cst.Subtract: python.sub,
@@ -150,7 +166,7 @@ def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scal
     if type(left) is Const and type(right) is Const and operator in _FOLDED:
         a, b = left.value, right.value
         if isinstance(a, str) and isinstance(b, str) and operator is cst.Add:
-            return Const(a + b) if len(a + b) < MAX_FOLDED_TEXT else Scalar(str)
+            return concatenated([left, right])
         if isinstance(a, int | float) and isinstance(b, int | float):
             most = MAX_FOLDED_EXPONENT if operator is cst.Power else MAX_FOLDED_NUMBER
             is_modest = abs(a) < MAX_FOLDED_NUMBER and abs(b) < most
@@ -167,6 +183,12 @@ def _scalar_arithmetic(operator: type, left: Const | Scalar, right: Const | Scal
         is_axis=is_offset and scalars[0].is_axis,
         usual=_usual(operator, integer(left), integer(right)),
     )
+
+
+def concatenated(parts: list[Value]) -> Value:
+    texts = [str(each.value) for each in parts if type(each) is Const and each.kind is str]
+    is_known = len(texts) == len(parts) and sum(map(len, texts)) < MAX_FOLDED_TEXT
+    return Const("".join(texts)) if is_known else Scalar(str)
 
 
 def _usual(operator: type, a: int | None, b: int | None) -> int | None:

@@ -4,7 +4,7 @@ from flake8_jax.library import objects
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Role
 from flake8_jax.model.signatures import Arguments, given
-from flake8_jax.model.values import Callable, Container, External, Tree, Value
+from flake8_jax.model.values import MAYBE_TRACED, Callable, Container, External, Tree, Value
 from flake8_jax.semantics import operators
 from flake8_jax.semantics.registry import handles
 
@@ -15,12 +15,14 @@ _EXAMPLE = "jax.example_libraries.optimizers.Optimizer()"
 def _optimizer(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
-    """It keeps the user's schedules, which its update calls with the step count."""
+    """It keeps the user's schedules and transformations, which its update calls."""
     first = arguments.get(0, "learning_rate")
     found: list[Value] = [first.value] if first and isinstance(first.value, Callable) else []
     for value in arguments.values():
         if type(value) is External and value.name.removesuffix("()") in objects.OPTIMIZERS:
             found += value.arguments
+        elif type(value) is External and value.name == f"{objects.CUSTOM_OPTIMIZER}()":
+            found.append(value)
     return External(f"{callee.name}()", tuple(found), call.birth)
 
 
@@ -37,8 +39,12 @@ def _update(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
     count = operators.computed([], context)
-    for schedule in callee.arguments:
-        evaluator.call(call, schedule, given(count), context, Role.CALLED)
+    for kept in callee.arguments:
+        if type(kept) is External:
+            trees = given(Tree(count.level), MAYBE_TRACED, MAYBE_TRACED)
+            evaluator.call(call, evaluator.attribute(kept, "update"), trees, context, Role.CALLED)
+        else:
+            evaluator.call(call, kept, given(count), context, Role.CALLED)
     has_leaves = callee.name.removesuffix("().update") not in objects.STATELESS_OPTIMIZERS
     return Container("tuple", (Tree(count.level), Tree(count.level, has_leaves=has_leaves)))
 

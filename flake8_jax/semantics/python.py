@@ -7,12 +7,12 @@ from dataclasses import replace
 import libcst as cst
 
 from flake8_jax.library import randomness
-from flake8_jax.library.names import is_jax
+from flake8_jax.library.names import is_jax as is_jax_name
 from flake8_jax.limits import MAX_FOLDED_NUMBER
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context
-from flake8_jax.model.lattice import join_all, shown_length
+from flake8_jax.model.lattice import as_setting, join_all, shown_length
 from flake8_jax.model.signatures import Arguments, declared_signature
 from flake8_jax.model.values import (
     BOOL,
@@ -30,6 +30,7 @@ from flake8_jax.model.values import (
     Tree,
     Value,
     integer,
+    is_jax,
     is_number,
     is_plain,
 )
@@ -51,6 +52,9 @@ def _builtin(
     )
     if name in _CONVERSIONS and (name != "round" or is_plain(first)):
         return _converted(_CONVERSIONS[name], first)
+    if name == "next" and type(first) is Instance and (method := first.cls.lookup("__next__")):
+        call.name = ""
+        return evaluator.call(call, method, Arguments(arguments.positional[:1], {}), context)
     if name in _COLLECTIONS:
         return _collection(name, arguments, context)
     match name:
@@ -88,6 +92,8 @@ def _builtin(
             return containers.container("dict", tuple(values), context.depth, keys)
         case "isinstance" | "issubclass" | "hasattr" | "callable" | "any" | "all":
             return BOOL
+        case "round" if is_jax(first):
+            return operators.computed([first], context)
         case "abs":
             return operators.unary(cst.Plus, first, context)
         case "sum":
@@ -113,9 +119,19 @@ def _math(*_: object) -> Value:
     return Scalar()
 
 
-@handles("itertools.count")
-def _count(*_: object) -> Value:
-    return iteration.counting(UNKNOWN)
+@handles("typing.cast")
+def _cast(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    return arguments.value(1, "val")
+
+
+@handles("types.SimpleNamespace", "argparse.Namespace")
+def _namespace(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    fields = [(name, as_setting(each.value)) for name, each in arguments.keywords.items()]
+    return External(f"{callee.name}()", (), call.birth, tuple(fields))
 
 
 @handles("tqdm.*")
@@ -133,7 +149,7 @@ def _import(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value | None:
     name = arguments.value(0)
-    is_known = type(name) is Const and is_jax(str(name.value))
+    is_known = type(name) is Const and is_jax_name(str(name.value))
     return External(str(name.value)) if type(name) is Const and is_known else None
 
 

@@ -31,7 +31,7 @@ from flake8_jax.model.values import (
     made_of,
     parts_of,
 )
-from flake8_jax.semantics import operators, tracers
+from flake8_jax.semantics import functional, operators, tracers
 from flake8_jax.semantics.registry import handles
 
 _STRUCTURAL = Callable | External | Class | Instance | Either
@@ -102,6 +102,14 @@ def _map(
     whole = Tree(level_of(result), is_active(result)) if is_jax(result) else made_of(result)
     leaf = result if type(result) is Array and "is_leaf" not in arguments.keywords else None
     return _with_leaves(evaluator, tree, leaf, whole)
+
+
+@handles("jax.tree.reduce")
+def _reduce(
+    evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
+) -> Value:
+    leaf = _leaf(arguments.value(1, "tree"), arguments)
+    return functional.reduced(evaluator, call, arguments, leaf, context)
 
 
 def _leaf(tree: Value, arguments: Arguments) -> Value:

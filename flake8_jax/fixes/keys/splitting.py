@@ -175,7 +175,7 @@ def can_rebind(given: Handover) -> bool:
     if type(key) is cst.Name:
         is_local = key.value in frame.variables or key.value in frame.abandoned
         return frame.function is None or is_local
-    if type(key) is not cst.Attribute or key in frame.properties:
+    if type(key) is not cst.Attribute or key in frame.calls:
         return False
     runs = frame.by_unit[frame.unit]
     if any(each.context.tracing for each in runs if each.function == frame.function):

@@ -111,7 +111,7 @@ def _read_at(method: JittedMethod, frames: list[Frame], this: cst.Name) -> cst.C
         node = parent
     if node is this:
         raise NoFixError(f"`{method.name}` hands on the whole of self")
-    if any(each in frame.properties for frame in frames for each in syntax.walk(node)):
+    if any(each in frame.calls for frame in frames for each in syntax.walk(node)):
         raise NoFixError(f"`{method.frame.site(node).brief}` is computed each time it is read")
     stores = [s.node for f in frames for s in stores_in(f.steps)]
     if any(
