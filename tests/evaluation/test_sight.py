@@ -17,7 +17,8 @@ def probe(x):
     if x.sum() > 0:
         return x
     return -x
-import collections, dataclasses, enum, functools, pickle, types, typing, unittest.mock
+import collections, contextlib, dataclasses, enum, functools, itertools, operator, pickle
+import types, typing, unittest.mock
 import attrs, einops, haiku as hk, jax, numpy as np, numpyro, optax
 import equinox as eqx, flax.linen as nn, jax.numpy as jnp
 from flax import nnx, struct
@@ -47,6 +48,83 @@ TRACED = {
     """,
     "function in a named tuple": """
         jax.jit(collections.namedtuple("Network", "init, apply")(None, probe).apply)(x)
+    """,
+    "overloaded operator": """
+        class Vector:
+            def __init__(self, data):
+                self.data = data
+            def __add__(self, other):
+                return Vector(self.data + other.data)
+            def __rmul__(self, factor):
+                return probe(factor * self.data)
+        jax.jit(lambda x: 2 * (Vector(x) + Vector(x)))(x)
+    """,
+    "overloaded index": """
+        class Table:
+            def __getitem__(self, where):
+                return probe(where)
+        jax.jit(lambda x: Table()[x])(x)
+    """,
+    "next of an object": """
+        class Stream:
+            def __next__(self):
+                return jnp.ones(2)
+        jax.jit(lambda: probe(next(Stream())))()
+    """,
+    "map": "jax.jit(lambda x: list(map(probe, [x, x])))(x)",
+    "filter": "jax.jit(lambda x: probe(next(filter(lambda a: a.ndim, [x, x]))))(x)",
+    "reduce": "jax.jit(lambda x: functools.reduce(lambda a, b: probe(b), [x, x]))(x)",
+    "tree.reduce": "jax.jit(lambda x: jax.tree.reduce(lambda a, b: probe(b), x, 0))(x)",
+    "operator": "jax.jit(lambda x: probe(operator.add(divmod(round(x.sum()), 2)[0], 1)))(x)",
+    "itertools": """
+        def energy(x):
+            for a, b in itertools.combinations(itertools.chain([x], [x]), 2):
+                probe(a)
+        jax.jit(energy)(x)
+    """,
+    "cast": "jax.jit(lambda x: probe(typing.cast(jax.Array, x)))(x)",
+    "namespace": "jax.jit(types.SimpleNamespace(apply=probe).apply)(x)",
+    "context manager": """
+        @contextlib.contextmanager
+        def doubled(x):
+            yield 2 * x
+        @jax.jit
+        def step(x):
+            with doubled(x) as y:
+                return probe(y)
+        step(x)
+    """,
+    "method by a formatted name": """
+        class Solver:
+            def __init__(self, method):
+                self.method = method
+            def _euler(self, x):
+                return probe(x)
+            def step(self, x):
+                return getattr(self, f"_{self.method}")(x)
+        jax.jit(Solver("euler").step)(x)
+    """,
+    "function added later": """
+        class System:
+            def __init__(self):
+                self.forces = []
+            def add(self, force):
+                self.forces.append(force)
+            def total(self, x):
+                return sum(force(x) for force in self.forces)
+        system = System()
+        system.add(probe)
+        jax.jit(system.total)(x)
+    """,
+    "own step of an optimizer": """
+        own = optax.GradientTransformation(lambda p: (), lambda g, s, p=None: (probe(g), s))
+        optimizer = optax.chain(own, optax.sgd(1))
+        jax.jit(lambda g: optimizer.update(g, optimizer.init(g)))(x)
+    """,
+    "program_id": """
+        from jax.experimental import pallas as pl
+        kernel = lambda out: probe(pl.program_id(0))
+        pl.pallas_call(kernel, out_shape=x, grid=(1,), interpret=True)()
     """,
     "function or unknown": "jax.jit(probe if unknown(True) else unknown(abs))(x)",
     "nnx.List": """
@@ -245,6 +323,21 @@ CONCRETE = {
             size: int
         jax.tree_util.register_dataclass(Sized, ["values"], ["size"])
         jax.jit(lambda sized: jnp.zeros(sized.size))(Sized(x, 2))
+    """,
+    "sizes through map and reduce": """
+        @jax.jit
+        def pad(x):
+            total = jax.tree.reduce(lambda n, leaf: n + leaf.size, {"w": x}, 0)
+            product = functools.reduce(operator.mul, x.shape)
+            return jnp.zeros((total, product, max(map(len, [x, x]))))
+        pad(x)
+    """,
+    "a suppressed error": """
+        @jax.jit
+        def checked(x):
+            with contextlib.suppress(jax.errors.TracerBoolConversionError):
+                probe(x)
+        checked(x)
     """,
     "a tree of refs": """
         def clear(ref):

@@ -90,6 +90,8 @@ class Repeats:
         parameters = [each for each in function.node.params.params if each.name.value in bound]
         if label == "tree.map":
             self._map_over_keys(use, repeater, parameters)
+        elif not repeater.control_flow:
+            raise NoFixError(f"the number of items that {label} gets is not known")
         elif label == "fori_loop" and len(parameters) > 1:
             self._fold(use, [self._parameter_name(use, parameters[-2])])
         elif label in ("scan", "map") and parameters:

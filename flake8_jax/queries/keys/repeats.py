@@ -41,7 +41,9 @@ def label_of(loop: Repeater) -> str:
     """The name of the function that loops. Empty for a Python loop."""
     if isinstance(loop, Loop):
         return ""
-    return loop.control_flow[0].label if loop.control_flow else "tree.map"
+    if loop.control_flow:
+        return loop.control_flow[0].label
+    return "tree.map" if loop.name.startswith("jax.") else loop.name.removeprefix("builtins.")
 
 
 def site_of(loop: Repeater) -> Site:
