@@ -17,13 +17,15 @@ from flake8_jax.dataflow.expressions import ExpressionNodes
 from flake8_jax.dataflow.graph import Assignment, Graph, Version, built_graph, ends_of_pass
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot, Variable
 from flake8_jax.dataflow.variables import (
+    AllFields,
     AnyField,
     Location,
     assigned_by,
     assigned_expression,
+    changed_unseen,
     field_key,
 )
-from flake8_jax.model.frames import Call, Frame, Loop, Merge, Return, Step, Store, Yield
+from flake8_jax.model.frames import Call, Frame, Guard, Loop, Merge, Return, Step, Store, Yield
 from flake8_jax.model.lattice import widen
 from flake8_jax.model.values import UNKNOWN, Argument, External, Module, Value
 from flake8_jax.source import syntax
@@ -87,6 +89,7 @@ class _Builder(ExpressionNodes):
         # Each change of a location, in order, with the index of its step.
         self._changes: list[tuple[int, Location]] = []
         self._items: dict[Loop, Node] = {}
+        self._attempts: dict[cst.CSTNode, Guard] = {}  # the first arm of each `try`
 
     def build(self) -> None:
         if function := self.frame.function:
@@ -111,6 +114,9 @@ class _Builder(ExpressionNodes):
             self._store(step)
         elif type(step) is Merge:
             self._merge(step)
+        elif type(step) is Guard and type(step.node) in (cst.Try, cst.TryStar):
+            if self._attempts.setdefault(step.node, step) is not step:
+                self._recover(step)
         elif type(step) is Return:
             self.graph.returns[step] = self.of(step.node)
         elif type(step) is Yield:
@@ -135,12 +141,12 @@ class _Builder(ExpressionNodes):
         self.graph.define(location, Version(self.step, node, owner))
         self._changes.append((self.step.index, location))
 
-    def _earlier(self, variable: Variable, at: int) -> Node | None:
+    def _earlier(self, variable: Variable, at: int, name: cst.Name | None = None) -> Node | None:
         """What a variable holds at an earlier step; None if it is the frame's own, and unbound."""
         scope = self.frame.unit.module if self.frame.script else self.frame
         if variable.scope is scope:
             return self.graph.bound(variable, at) or self.graph.outer.get(variable)
-        return self.graph.variable(variable, at, self.spelling(self.step.node))
+        return self.graph.variable(variable, at, self.spelling(name or self.step.node))
 
     def _call(self, call: Call) -> None:
         node = self.labelled(Op.CALL, call.node, self._call_inputs(call))
@@ -148,12 +154,26 @@ class _Builder(ExpressionNodes):
         self.graph.calls[call] = self.graph.expressions[call.node] = node
         for location in dict.fromkeys(assigned_by([call])):
             if type(location) is Variable:
-                before = self._earlier(location, call.index - 1)
-                changed = self.make(Op.CHANGED, call.node, filter(None, [before]), call)
-                changed.value = widen(before.value) if before else UNKNOWN
-                self._define(location, changed)
+                self._change(location)
             else:
                 self._define(location)
+        for owner in map(self.of, changed_unseen(call)):
+            self._define(AllFields(owner), owner=owner)
+
+    def _change(self, variable: Variable) -> None:
+        """The present step may have given the variable a new value."""
+        before = self._earlier(variable, self.step.index)
+        changed = self.make(Op.CHANGED, self.step.node, filter(None, [before]), self.step)
+        changed.value = widen(before.value) if before else UNKNOWN
+        self._define(variable, changed)
+
+    def _recover(self, clause: Guard) -> None:
+        """An `except` clause starts, after any part of its `try` has run."""
+        attempt = self._attempts[clause.node]
+        tried = self.graph.steps[attempt.index : attempt.index + attempt.size + 1]
+        for location in dict.fromkeys(assigned_by(tried)):
+            if type(location) is Variable and self._earlier(location, clause.index):
+                self._change(location)
 
     def _call_inputs(self, call: Call) -> list[tuple[Label, Node]]:
         node = call.node
@@ -274,6 +294,17 @@ class _Builder(ExpressionNodes):
                 carry = self.graph.carry(self.step, first, site)
                 carry.fed_back = partial(_variable_fed_back, self.step, location)
                 self._define(location, carry)
+        for given in (each for step in loop.steps for each in changed_unseen(step)):
+            if owner := self._held_by(given):
+                self._define(AllFields(owner), owner=owner)
+
+    def _held_by(self, chain: cst.CSTNode) -> Node | None:
+        """What a variable, or a chain of its attributes, holds now."""
+        if type(chain) is cst.Name:
+            return self._earlier(self.variable(chain.value), self.step.index, chain)
+        if type(chain) is cst.Attribute and (owner := self._held_by(chain.value)):
+            return self.field(owner, chain.attr.value, chain)
+        return None
 
     def _merge(self, merge: Merge) -> None:
         first = bisect.bisect_left(self._changes, merge.start.index, key=lambda each: each[0])

@@ -11,7 +11,8 @@ objects when one is read:
     self.key            # CHANGED by the call, from `a`; without the call it would be `a` itself
 
 Objects with different nodes are taken to be different: there is no points-to analysis. No path
-stands for an exception, so an `except` clause starts from the values before its `try`.
+stands for an exception. An `except` clause starts from the values before its `try`, and each
+variable that the `try` assigns is CHANGED there.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ import libcst as cst
 
 from flake8_jax.dataflow import records
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot, Variable
-from flake8_jax.dataflow.variables import AnyField, Location
+from flake8_jax.dataflow.variables import AllFields, AnyField, Location
 from flake8_jax.model.frames import Call, Frame, Merge, Step, Store
 from flake8_jax.model.lattice import join_all, widen
 from flake8_jax.model.values import UNKNOWN, Value
@@ -37,7 +38,7 @@ Spelling = tuple[Frame, cst.CSTNode, Value]
 class Version(NamedTuple):
     step: Step
     node: Node | None = None  # a variable's new value, or what a store puts in a field
-    owner: Node | None = None  # the object whose field that is
+    owner: Node | None = None  # the object whose field that is, or that unseen code changes
 
 
 class Assignment(NamedTuple):
@@ -74,7 +75,7 @@ class Graph:
         self.yields: dict[Step, Node] = {}
         self.changed_fields: dict[Node, tuple[Node, Key]] = {}  # whose field each CHANGED is
         self._versions: dict[Location, list[Version]] = {}
-        self._fields: dict[tuple[Node, Key, Step | None], Node] = {}
+        self._fields: dict[tuple[Node, Key, Version | None], Node] = {}
 
     @property
     def receiver(self) -> Node | None:
@@ -113,19 +114,25 @@ class Graph:
 
     def field(self, owner: Node, key: Key, at: int, spelling: Spelling) -> Node:
         """What an object's field holds just after the step with this index."""
+        version = self._field_version(owner, key, at)
+        if version and version.node:
+            return version.node
+        if version and version.step.index <= owner.anchor.index:
+            version = None
+        if (owner, key, version) not in self._fields:
+            self._fields[owner, key, version] = (
+                self._field_after(version, owner, key, spelling)
+                if version
+                else self._first_field(owner, key, spelling)
+            )
+        return self._fields[owner, key, version]
+
+    def _field_version(self, owner: Node, key: Key, at: int) -> Version | None:
         version = self.version(AnyField(key), at)
         while version and version.owner and version.owner is not owner:
             version = self.version(AnyField(key), version.step.index - 1)
-        if version and version.node:
-            return version.node
-        step = version.step if version and version.step.index > owner.anchor.index else None
-        if (owner, key, step) not in self._fields:
-            self._fields[owner, key, step] = (
-                self._field_after(step, owner, key, spelling)
-                if step
-                else self._first_field(owner, key, spelling)
-            )
-        return self._fields[owner, key, step]
+        unseen = self.version(AllFields(owner), at)
+        return unseen if unseen and (not version or _index(unseen) > _index(version)) else version
 
     def _first_field(self, owner: Node, key: Key, spelling: Spelling) -> Node:
         part = records.part(owner, key)
@@ -136,7 +143,10 @@ class Graph:
         node = Node(Op.FIELD, spelling[:2], owner.anchor, spelling[2], (owner,), key)
         return node if owner.via else self.add(node)
 
-    def _field_after(self, step: Step, owner: Node, key: Key, spelling: Spelling) -> Node:
+    def _field_after(self, version: Version, owner: Node, key: Key, spelling: Spelling) -> Node:
+        step = version.step
+        if version.owner:
+            return self.add(Node(Op.UNKNOWN, spelling[:2], step, spelling[2]))
         if type(step) is Merge:
             paths = {end: self.field(owner, key, end.index, spelling) for end in step.before}
             return self.phi(step, paths, spelling[:2])

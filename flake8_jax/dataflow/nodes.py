@@ -49,7 +49,7 @@ class Op(enum.Enum):
     UPDATE = enum.auto()  # BASE and ANY: that container, after an item was put in or taken out
     PHI = enum.auto()  # one for each path, under its last Step; And or Or, for those operators
     CARRY = enum.auto()  # the value before the first pass, if any; the Loop, or a scan's Call
-    CHANGED = enum.auto()  # a variable or field before a call that may assign it; the Call
+    CHANGED = enum.auto()  # a variable or field before code that may assign it; its Step
     UNKNOWN = enum.auto()  # whatever it is made from
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import libcst as cst
 
 from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Key, Variable
+from flake8_jax.dataflow.nodes import Key, Node, Variable
 from flake8_jax.model.frames import Call, Frame, Loop, Step, Store, stores_in
-from flake8_jax.model.values import Const
+from flake8_jax.model.values import Const, is_unknown
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Outline
 
@@ -19,7 +19,13 @@ class AnyField(NamedTuple):
     key: Key
 
 
-Location = Variable | AnyField
+class AllFields(NamedTuple):
+    """Every field of one object."""
+
+    owner: Node
+
+
+Location = Variable | AnyField | AllFields
 
 
 def variable_of(frame: Frame, name: str) -> Variable:
@@ -86,6 +92,20 @@ def assigned_expression(store: Store) -> cst.CSTNode:
     while type(node) is cst.Subscript and field_key(store.frame, node) is None:
         node = node.value
     return node
+
+
+def changed_unseen(step: Step) -> list[cst.CSTNode]:
+    """The objects whose fields a step may set out of sight, as `state.advance()` may.
+
+    Unseen code is not taken to know the fields of a class that is in sight.
+    """
+    if type(step) is not Call or not step.is_statement:
+        return []
+    given = [each.site.node for each in step.arguments.all() if each.site]
+    if step.name == "builtins.setattr":
+        return given[:1]
+    objects = filter(None, [step.receiver, *given]) if step.is_opaque else ()
+    return [each for each in objects if is_unknown(step.frame.value(each))]
 
 
 def assigned_by(steps: Iterable[Step]) -> Iterator[Location]:

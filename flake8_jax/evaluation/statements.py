@@ -66,7 +66,8 @@ class StatementEvaluator(ExpressionEvaluator):
         if type(node.value) is cst.SimpleString:
             return  # a docstring
         self._read(node.value)
-        if node.value in self.frame.calls:
+        if call := self.frame.calls.get(node.value):
+            call.is_statement = True
             self.reach(node)
 
     def _assign(self, node: cst.Assign) -> None:

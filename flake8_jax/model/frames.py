@@ -241,6 +241,7 @@ class Call(Step):
         self.lost_sight: LostSight | None = None  # why some code that it runs was not followed
         self.imagined_at: Site | None = None  # for an imagined call whose node lies in another unit
         self.is_ahead_of_time = False  # `.lower(...)`, which traces but does not run
+        self.is_statement = False  # its result is dropped, so it is made for its effect
         self.has_setup = False  # a timeit call that runs a function first
 
     @property

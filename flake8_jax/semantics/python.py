@@ -130,8 +130,10 @@ def _cast(
 def _namespace(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
-    fields = [(name, as_setting(each.value)) for name, each in arguments.keywords.items()]
-    return External(f"{callee.name}()", (), call.birth, tuple(fields))
+    changed = evaluator.module.changed_attributes | call.frame.unit.module.changed_attributes
+    kept = [(name, each) for name, each in arguments.keywords.items() if name not in changed]
+    fields = tuple([(name, as_setting(each.value)) for name, each in kept])
+    return External(f"{callee.name}()", (), call.birth, fields)
 
 
 @handles("tqdm.*")

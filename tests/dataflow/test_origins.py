@@ -13,6 +13,17 @@ ORIGINS = {
     "branches": ("def f(a, b):\n if a: b = g()\n reveal(b)", ["g()", "b"]),
     "early exit": ("def f(a, b):\n if a:\n  b = g()\n  return\n reveal(b)", ["b"]),
     "other arm": ("def f(a, b):\n if a: b = g()\n else: reveal(b)", ["b"]),
+    "in an except clause": (
+        "def f(a):\n try: a = g(); h()\n except E: reveal(a)",
+        ["CHANGED(a)"],
+    ),
+    "after unseen code": ("def f(s, a):\n s.k = a\n s.advance()\n reveal(s.k)", ["s.k"]),
+    "after setattr": ("def f(s, a, n):\n s.k = a\n setattr(s, n, 0)\n reveal(s.k)", ["s.k"]),
+    "after a call for a result": ("def f(s, a):\n s.k = a\n b = s.get()\n reveal(s.k)", ["a"]),
+    "before unseen code in a loop": (
+        "def f(s, a):\n s.t.k = a\n for _ in a:\n  reveal(s.t.k)\n  s.t.advance()",
+        ["s.t.k"],
+    ),
     "conditional": ("def f(a, b): reveal(g() if a else b)", ["g()", "b"]),
     "or": ("def f(a): reveal(a or g())", ["g()", "a"]),
     "pruned": ("def f(a): reveal(g() if True else a)", ["g()"]),

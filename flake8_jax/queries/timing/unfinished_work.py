@@ -28,6 +28,7 @@ from flake8_jax.model.values import (
     External,
     Member,
     Tree,
+    Value,
     is_jax,
     is_plain,
     unwrap,
@@ -168,6 +169,8 @@ def _of_call(call: Call) -> Activity:
         return of_transforms(call)
     if name in timing.JAX_WAITS or call.method_name in timing.WAITING_METHODS:
         return Activity.MAY_WAIT
+    if name.startswith("jax.tree.") and _is_a_waiting_function(call.arguments.value(0, "f")):
+        return Activity.MAY_WAIT
     if call.targets:
         found = [left_by(target.frame) for target in call.targets]
         return Activity.MAY_WAIT if call.is_opaque else max(found)
@@ -178,6 +181,14 @@ def _of_call(call: Call) -> Activity:
         is_array = not is_plain(call.result) and type(call.result) is Array
         return Activity.EAGER if is_array and call.callee.name != "copy" else Activity.NONE
     return _of_library(call)
+
+
+def _is_a_waiting_function(value: Value) -> bool:
+    """Whether it is a library's function that may wait for what it is given, as NumPy's do."""
+    function = unwrap(value)
+    if type(function) is not External:
+        return False
+    return function.name in timing.JAX_WAITS or not function.name.startswith(_PURE_LIBRARIES)
 
 
 def of_transforms(call: Call) -> Activity:
