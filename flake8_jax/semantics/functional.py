@@ -63,7 +63,8 @@ def reduced(
     evaluator: Evaluator, call: Call, arguments: Arguments, item: Value, context: Context
 ) -> Value:
     """The result of `reduce(function, items, first)`, for which the first step stands."""
-    first = widen(arguments.value(2)) if arguments.get(2) else item
+    initial = arguments.get(2, "initializer") or arguments.get(2, "initial")
+    first = widen(initial.value) if initial else item
     return widen(evaluator.call(call, arguments.value(0), given(first, item), context, Role.CALLED))
 
 

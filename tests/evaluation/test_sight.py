@@ -327,7 +327,7 @@ CONCRETE = {
     "sizes through map and reduce": """
         @jax.jit
         def pad(x):
-            total = jax.tree.reduce(lambda n, leaf: n + leaf.size, {"w": x}, 0)
+            total = jax.tree.reduce(lambda n, leaf: n + leaf.size, {"w": x}, initializer=0)
             product = functools.reduce(operator.mul, x.shape)
             return jnp.zeros((total, product, max(map(len, [x, x]))))
         pad(x)
