@@ -11,12 +11,22 @@ import libcst as cst
 from flake8_jax.evaluation.expressions import ExpressionEvaluator
 from flake8_jax.evaluation.state import Arm
 from flake8_jax.library.names import last_part, words
+from flake8_jax.library.objects import REGISTRAR_NAMES
 from flake8_jax.library.transforms import EAGER_BLOCKS
 from flake8_jax.model.classes import Class, Definition
-from flake8_jax.model.frames import Block, Loop, Read, Return, Step, Steps
+from flake8_jax.model.frames import Block, Context, Loop, Read, Return, Step, Steps
 from flake8_jax.model.lattice import join_all, widen
 from flake8_jax.model.signatures import given
-from flake8_jax.model.values import NONE, UNKNOWN, Container, External, Function, Instance, Value
+from flake8_jax.model.values import (
+    NONE,
+    UNKNOWN,
+    Container,
+    External,
+    Function,
+    Instance,
+    Value,
+    unwrap,
+)
 from flake8_jax.semantics import iteration
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import Kind
@@ -291,8 +301,15 @@ class StatementEvaluator(ExpressionEvaluator):
             if type(callee) is Function:  # it may put the class in a registry
                 call = self.runner.imagined_call(self.frame, decorator)
                 self.calls.invoke(call, callee, given(cls), self.context)
+        self._run_registering_hook(cls)
         self.assign(node.name, cls, whole=node)
         self.reach(node)
+
+    def _run_registering_hook(self, cls: Class) -> None:
+        """A base's `__init_subclass__` may make every subclass a pytree."""
+        hook = unwrap(cls.lookup("__init_subclass__", after=cls) or UNKNOWN)
+        if type(hook) is Function and hook.closure.unit.words & REGISTRAR_NAMES:
+            self.runner.afresh(self.runner.enter, hook, given(cls), Context())
 
 
 def _binds_one_name(node: cst.Assign) -> bool:

@@ -43,7 +43,10 @@ def invoke(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
     name, given = callee.name, arguments.values()
-    if (function := wrapped_function(callee)) and (context.tracing or is_decorated(callee)):
+    # In `custom_root(condition)(solver)`, the first function is an option of a decorator.
+    is_decorating = len(given) == 1 and isinstance(given[0], Callable)
+    is_wrapper = is_decorated(callee) or (context.tracing and not is_decorating)
+    if is_wrapper and (function := wrapped_function(callee)):
         signature = signature_of(function)
         if signature and (arguments.is_open or signature.accepts(arguments)):
             # The wrapper may add arguments, and what else it does is not known.

@@ -10,13 +10,15 @@ from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot
 from flake8_jax.dataflow.order import step_before
 from flake8_jax.library.arrays import SCIPY_MODULES
-from flake8_jax.library.transforms import ENTRY_POINT, Traces
+from flake8_jax.library.transforms import ENTRY_POINT, MODULE_CALL, Traces
 from flake8_jax.model.frames import Call, Frame, Role, Step
 from flake8_jax.model.values import (
     BOOL,
     Array,
+    Const,
     Either,
     External,
+    Tree,
     is_jax,
     is_plain,
     is_unknown,
@@ -131,6 +133,9 @@ def is_on_a_flag(condition: Condition) -> bool:
     """Whether a test turns on a value that the code does not show, rather than on a shape."""
     if condition.relation is Relation.IS_NONE and condition.holds:
         return True
+    is_a_miss = condition.relation is Relation.IN and not condition.holds
+    if is_a_miss and type(condition.operands[0].value) is not Const:
+        return True  # a cache may hold every key that a trace asks for
     return any(map(_is_a_flag, condition.operands))
 
 
@@ -169,6 +174,16 @@ def logic_named(frame: Frame, name: cst.Name) -> cst.BooleanOperation | None:
 
 def _is_in_logic(frame: Frame, test: cst.CSTNode) -> bool:
     return isinstance(frame.site(test).parent, cst.BooleanOperation | cst.UnaryOperation)
+
+
+def is_assumed_input(frame: Frame, expression: cst.CSTNode) -> bool:
+    """Whether it is a tracer only because a module's first argument is taken to be an array."""
+    tracing, node = frame.context.tracing, node_of(frame, expression)
+    if node is None or tracing is None or tracing.label != MODULE_CALL.label:
+        return False
+    parameter = _sole_traced_parameter(node)
+    found = origins.origins(parameter) if parameter else []
+    return bool(found) and all(n.op is Op.PARAMETER and type(n.value) is Tree for n in found)
 
 
 def could_be_static(frame: Frame, expression: cst.CSTNode) -> str | None:

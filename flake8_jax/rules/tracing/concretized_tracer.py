@@ -7,8 +7,13 @@ import libcst as cst
 from flake8_jax.fixes import jax_numpy
 from flake8_jax.library.arrays import DATA_DEPENDENT_SIZE
 from flake8_jax.queries.tracing import concretization
-from flake8_jax.queries.tracing.branches import could_be_static, is_a_host_option, is_surely_traced
-from flake8_jax.queries.tracing.concretization import Requirement
+from flake8_jax.queries.tracing.branches import (
+    could_be_static,
+    is_a_host_option,
+    is_assumed_input,
+    is_surely_traced,
+)
+from flake8_jax.queries.tracing.concretization import Concretization, Requirement
 from flake8_jax.rules.base import Calls, FixBuilder, Rule, callee_name
 
 _REMEDIES = {
@@ -29,6 +34,7 @@ _SUBSCRIPTS = {
     Requirement.MASK: "a boolean mask",
     Requirement.HOST_INDEX: "indexing a list or NumPy array",
 }
+_COUNTS = (Requirement.SIZE, Requirement.RANGE, Requirement.SLICE, Requirement.HOST_INDEX)
 _HAVE_TWINS = (Requirement.NUMPY, Requirement.MATH, Requirement.COMPARISON)
 
 
@@ -41,14 +47,15 @@ class ConcretizedTracer(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        if found := concretization.in_call(call):
+        if (found := concretization.in_call(call)) and not self._shows_a_count(found):
             user, remedy = f"`{callee_name(call)}`", _REMEDIES[found.need]
             remedy = remedy.format(keyword=DATA_DEPENDENT_SIZE.get(call.name))
             fix = partial(jax_numpy.use_jax_numpy, self.facts, call)
             self._report(node, user, found.node, remedy, fix if found.need in _HAVE_TWINS else None)
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
-        if found := concretization.in_subscript(self.frame, node):
+        found = concretization.in_subscript(self.frame, node)
+        if found and not self._shows_a_count(found):
             self._report(node, _SUBSCRIPTS[found.need], found.node, _REMEDIES[found.need])
 
     def visit_Assign(self, node: cst.Assign | cst.AugAssign) -> None:
@@ -58,6 +65,11 @@ class ConcretizedTracer(Rule):
             self._report(node, "storing into a NumPy array", node.value, remedy)
 
     visit_AugAssign = visit_Assign
+
+    def _shows_a_count(self, found: Concretization) -> bool:
+        """As in `__call__(self, length)`, where the use shows that callers pass no array."""
+        is_count = found.need in _COUNTS
+        return is_count and found.node is not None and is_assumed_input(self.frame, found.node)
 
     def _report(
         self,
