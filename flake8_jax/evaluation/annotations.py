@@ -59,6 +59,8 @@ class Annotations:
         if type(value) is Tree:
             return tracers.traced(declared, value.level, active=value.active)
         if value is MAYBE_TRACED:
+            if declared == _DECLARED["numpy.ndarray"]:
+                return UNKNOWN
             if type(declared) is Instance and self._holds_arrays(declared.cls):
                 return replace(declared, level=Level.ABSTRACT, filtered=True)
             is_static = type(declared) is Scalar and declared.kind is not float

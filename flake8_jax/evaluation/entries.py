@@ -26,6 +26,7 @@ from flake8_jax.model.values import (
     unwrap,
 )
 from flake8_jax.semantics.outside import wrapped_function
+from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Unit
 from flake8_jax.source.piece import Site
 
@@ -195,7 +196,7 @@ class _Agenda:
 
 
 def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
-    """The required arguments. Of the optional ones, callers are likely to set only the static."""
+    """The required arguments, and the optional ones that are static or default to None."""
     innermost = transforms_of(transformed)[-1].function
     known = [wrapped_function(each) or each for each in options_of(innermost)]
     signature = signature_of(callee)
@@ -204,14 +205,19 @@ def _likely_arguments(callee: Value, transformed: Transformed) -> Arguments:
     if signature is None:
         return Arguments([], {}, is_open=True)
     required = [name for name in signature.positional if name not in signature.optional]
-    static = static_keys(transformed, given()) or set()
+    likely = {*(static_keys(transformed, given()) or ()), *_defaulting_to_none(unwrap(callee))}
     keywords = {
         name: Argument(ANY_OR_DEFAULT if name in signature.optional else UNKNOWN)
         for name in (*signature.positional[len(required) :], *signature.keyword_only)
-        if name in static or name not in signature.optional
+        if name in likely or name not in signature.optional
     }
     is_open = bool(signature.star or signature.double_star)
     return Arguments([Argument(UNKNOWN)] * len(required), keywords, is_open)
+
+
+def _defaulting_to_none(function: Value) -> list[str]:
+    parameters = syntax.named_parameters(function.node) if type(function) is Function else []
+    return [each.name.value for each in parameters if syntax.dotted(each.default) == "None"]
 
 
 def _affected_by(cls: Class, any_may_be_traced: bool) -> list[Definition]:

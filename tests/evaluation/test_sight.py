@@ -332,6 +332,18 @@ CONCRETE = {
             return jnp.zeros((total, product, max(map(len, [x, x]))))
         pad(x)
     """,
+    "a map over what is not traced": """
+        axes = unknown({"rows": np.arange(2)})
+        def first(numbers: np.ndarray):
+            return numbers.tolist()[0]
+        jax.jit(lambda x: x.sum(jax.tree.map(first, axes)["rows"]))(x)
+    """,
+    "a default of None that callers replace": """
+        @jax.jit
+        def step(x, key=None):
+            return jax.lax.cond(x[0] > 0, lambda k: jax.random.split(k)[0], lambda k: k, key)
+        globals()["step"](x, jax.random.key(0))
+    """,
     "a suppressed error": """
         @jax.jit
         def checked(x):
