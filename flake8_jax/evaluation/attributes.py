@@ -41,6 +41,7 @@ from flake8_jax.model.values import (
     is_jax,
     is_unknown,
     made_of,
+    options_of,
 )
 from flake8_jax.semantics import dtypes, methods, operators, shapes, tracers
 from flake8_jax.semantics.outside import is_decorated
@@ -129,16 +130,16 @@ class Attributes:
                     Tree(level, owner.active), field.annotation, field.frame
                 )
             return tracers.traced(value, level, active=owner.active)
+        if isinstance(value, Instance | Either):
+            return join_all([_copied_with(owner, level, each) for each in options_of(value)])
         is_part = is_leaf or (cls.traits.stateful and not is_jax(value))
-        if is_part and isinstance(value, Array | Tree | Instance | Container | Either):
+        if is_part and isinstance(value, Array | Tree | Container):
             return tracers.traced(widen(value), level, only_arrays=True, active=owner.active)
-        if isinstance(value, External | Callable | Either | Class):
+        if isinstance(value, External | Callable | Class):
             return value  # a library's layer, or a function, which is never a leaf
         # A class's own flatten method decides what is traced.
         if is_unknown(value) or is_jax(value):
             return made_of(owner)
-        if type(value) is Instance:
-            return tracers.traced(value, level, only_arrays=True, active=owner.active)
         return widen(value) if field and not isinstance(value, Array | Container) else UNKNOWN
 
     def _may_change(self, cls: Class, name: str) -> bool:
@@ -153,6 +154,15 @@ class Attributes:
             initial, Array | Tree | Container | Transformed | Instance | Either | Clock
         )
         return widen(initial) if keeps_its_kind else UNKNOWN
+
+
+def _copied_with(owner: Instance, level: Level, part: Value) -> Value:
+    """An object that a copied pytree holds. A base that cannot be read may make it a pytree too."""
+    if type(part) is not Instance:
+        return part
+    if not part.cls.is_fully_known:
+        return Instance(part.object, None, level, owner.active, filtered=True)
+    return tracers.traced(part, level, only_arrays=True, active=owner.active)
 
 
 def of_array(owner: Array | Tree, name: str, context: Context) -> Value:

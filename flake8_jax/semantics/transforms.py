@@ -11,7 +11,7 @@ from flake8_jax.limits import MAX_TRACE_DEPTH, MAX_TRANSFORMS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.evaluator import Evaluator
 from flake8_jax.model.frames import Call, Context, Crossing, Role, Tracing
-from flake8_jax.model.lattice import widen
+from flake8_jax.model.lattice import join_all, widen
 from flake8_jax.model.signatures import (
     Arguments,
     given,
@@ -42,6 +42,7 @@ from flake8_jax.model.values import (
     integer,
     is_unknown,
     level_of,
+    options_of,
     transforms_of,
     truth,
 )
@@ -69,10 +70,16 @@ def _apply(
     def wrap(inner: Value) -> Transformed:
         return Transformed(row, inner, tuple(options.items()), call.site, is_open, call.birth)
 
-    if type(function.value) is Class and row.lifts_modules:
-        lifted = Class(function.value.node, function.value.frame, [function.value])
-        lifted.replaced["__call__"] = wrap(function.value.lookup("__call__") or UNKNOWN)
-        return lifted if "methods" not in options else UNKNOWN
+    def lift(layer: Value) -> Value:
+        if type(layer) is not Class or "methods" in options:
+            return UNKNOWN
+        lifted = Class(layer.node, layer.frame, [layer])
+        lifted.replaced["__call__"] = wrap(layer.lookup("__call__") or UNKNOWN)
+        return lifted
+
+    layers = options_of(function.value)
+    if row.lifts_modules and any(type(each) is Class for each in layers):
+        return join_all([lift(each) for each in layers])
     wrapped = wrap(UNKNOWN if type(function.value) is Descriptor else function.value)
     evaluator.transformed.append((wrapped, call.frame))
     return wrapped

@@ -26,6 +26,7 @@ from flake8_jax.model.values import (
     Value,
     is_active,
     is_jax,
+    is_plain,
     is_ref,
     level_of,
     made_of,
@@ -91,8 +92,9 @@ def _map(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context
 ) -> Value:
     tree = arguments.value(1, "tree")
-    leaves = [_leaf(each.value, arguments) for each in arguments.positional[1:]]
-    if context.staged:
+    trees = [each.value for each in arguments.positional[1:]]
+    leaves = [_leaf(each, arguments) for each in trees]
+    if context.staged and not all(map(is_plain, trees)):
         leaves = [MAYBE_TRACED if leaf is UNKNOWN else leaf for leaf in leaves]
     own = given(*[UNKNOWN] * callee.name.endswith("with_path"), *leaves)
     own.is_open = arguments.is_open

@@ -145,7 +145,9 @@ def decorator_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:
 
 def is_stub(function: cst.FunctionDef | cst.Lambda) -> bool:
     """Whether its body is only a docstring, `...`, `pass` or a `raise`."""
-    if isinstance(function, cst.Lambda) or len(function.body.body) > 2:
+    if isinstance(function, cst.Lambda):
+        return type(function.body) is cst.Ellipsis
+    if len(function.body.body) > 2:
         return False
     return all(
         isinstance(each, cst.Pass | cst.Raise)

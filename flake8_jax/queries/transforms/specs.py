@@ -23,6 +23,7 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.tracing.donation import Donation, later_reads
 from flake8_jax.queries.transforms import applications, evidence
 from flake8_jax.queries.transforms.applications import Application
+from flake8_jax.source.syntax import is_stub
 
 
 class Misfit(NamedTuple):
@@ -60,8 +61,8 @@ def _needed(facts: Facts, transformed: Transformed, spec: Spec) -> int | None:
 def with_function(facts: Facts, transformed: Transformed) -> Iterator[Misfit]:
     """The specs that speak of more arguments than the function takes, so that no call fits."""
     function = unwrap(transformed)
-    # A decorator may pass other arguments than those that `wraps` shows.
-    is_plain = type(function) is Function and function.wraps is None
+    # A decorator may pass other arguments than `wraps` shows, and a stub is there to be replaced.
+    is_plain = type(function) is Function and not (function.wraps or is_stub(function.node))
     signature = signature_of(transformed.function) if is_plain else None
     if signature is None or signature.star:
         return

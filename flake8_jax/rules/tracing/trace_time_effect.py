@@ -7,9 +7,11 @@ import libcst as cst
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.fixes import printing
 from flake8_jax.library import randomness, timing
+from flake8_jax.library.transforms import MODULE_CALL
 from flake8_jax.model.frames import Call, Tracing
 from flake8_jax.model.values import Const
 from flake8_jax.queries.tracing import host_effects
+from flake8_jax.queries.tracing.branches import is_surely_traced
 from flake8_jax.rules.base import Calls, Rule, callee_name
 
 _PRINTS = {"builtins.print", "jax.debug.print"}
@@ -43,8 +45,13 @@ class TraceTimeEffect(Rule):
                 node,
                 f"{cause} shows a tracer for `{traced.brief}`. {remedy}",
                 partial(printing.use_debug_print, self.facts, call),
+                strict=self._may_be_eager(node),
                 cause=self.frame.function and self.frame.function.node,
             )
+
+    def _may_be_eager(self, node: cst.Call) -> bool:
+        """Whether it lies behind a flag, in a module that is only assumed to be traced."""
+        return self.transform == MODULE_CALL.label and not is_surely_traced(self.frame, node)
 
     def _once(self, call: Call) -> str:
         return f"`{callee_name(call)}` runs once, while {self.transform} traces"
