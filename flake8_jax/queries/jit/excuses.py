@@ -40,7 +40,7 @@ def is_over_objects(repeat: Repeat, way: tuple[Call, ...]) -> bool:
 
 
 def is_over_runs(repeat: Repeat, way: tuple[Call, ...]) -> bool:
-    """Whether each pass trains a model from the start, as over seeds and not epochs: 3 projects."""
+    """Whether each pass trains a model from the start, as over seeds and not epochs: 4 projects."""
     loop = repeat.loop
     if not whole_runs.holds_a_training_loop(loop.steps, loop):
         return False
@@ -53,7 +53,7 @@ def is_over_runs(repeat: Repeat, way: tuple[Call, ...]) -> bool:
 
 
 def is_handed_on(frame: Frame, function: Function) -> bool:
-    """Whether code names a function that none calls: 2 projects.
+    """Whether code names a function that none calls: 4 projects.
 
     Whoever gets the function may well compile it, and then the finding would be false.
     """

@@ -56,7 +56,7 @@ def are_aligned(first: KeyUse, second: KeyUse) -> bool:
 def _are_peers(ours: Node, theirs: Node) -> bool:
     """Whether the second call is given other data than the first, and none that the first made."""
     new = [each for each in _data(theirs) if not any(origins.same(each, n) for n in ours.inputs)]
-    sources = origins.joint_derivation(new, lambda each: order.reaches(ours.step, each.anchor))
+    sources = results.sources(new, lambda each: order.reaches(ours.step, each.anchor))
     return (ours is theirs or bool(new)) and not any(n.anchor is ours.step for n in sources)
 
 

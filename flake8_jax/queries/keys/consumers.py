@@ -102,15 +102,17 @@ def consumers(node: Node, known: Node | None = None) -> Iterator[Consumer]:
     if _turns_dropout_off(call) and call.method_name not in randomness.INIT_METHODS:
         return
     for label, given in node.labelled():
-        usage = None if isinstance(label, Slot) else _usage_of(call, label, given)
+        is_record = type(given.value) is Container and given.value.kind == "dict"
+        is_a_key = is_key(given.value) or given is known
+        may_hold_one = (is_record or is_a_key) and not isinstance(label, Slot)
+        usage = _usage_of(call, label, given) if may_hold_one else None
         if usage is None:
             continue
-        is_record = type(given.value) is Container and given.value.kind == "dict"
         if is_record and usage is not Usage.UNSEEN:
             for name, part in records.parts_of(origins.resolve(given)) or ():
                 if type(name) is str and (label == "rngs" or is_key(part.value)):
                     yield Consumer(node, (label, name), usage)
-        elif is_key(given.value) or given is known:
+        elif is_a_key:
             yield Consumer(node, (label,), usage)
 
 

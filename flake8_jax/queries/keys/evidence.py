@@ -3,8 +3,9 @@
 import enum
 
 from flake8_jax.dataflow import conditions, origins
+from flake8_jax.dataflow.nodes import Slot
 from flake8_jax.model.frames import Call
-from flake8_jax.queries.keys import alignment, excuses, passes, results
+from flake8_jax.queries.keys import alignment, excuses, meeting, passes, results
 from flake8_jax.queries.keys.collisions import Collision, Overlap
 from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Branch
@@ -32,11 +33,19 @@ def of_collision(collision: Collision, *, is_slip: bool) -> Verdict:
     if is_one_pass and first.node is second.node:
         return Verdict.MEANT  # such as one key for all of Flax's streams
     if Overlap.BITS in collision.overlaps:
-        may_matter = not excuses.initialises(collision)
+        may_matter = not excuses.initialises(collision) and not _seed_two_modules(first, second)
     else:
         may_matter = _is_a_sampler(collision.first) and _is_a_sampler(collision.second)
     matters = may_matter and first.is_needed and second.is_needed and _belong_together(collision)
     return Verdict.HARMFUL if matters else Verdict.UNPROVEN
+
+
+def _seed_two_modules(first: KeyUse, second: KeyUse) -> bool:
+    """Flax hashes each layer's name into its key, so two modules need not share any bits."""
+    if first.usage is not Usage.STREAM:
+        return False
+    ours, theirs = (each.node.input(Slot.RECEIVER, Slot.CALLEE) for each in (first, second))
+    return not (ours and theirs and origins.same(ours, theirs))
 
 
 def _is_a_sampler(branch: Branch) -> bool:
@@ -50,13 +59,13 @@ def _belong_together(collision: Collision) -> bool:
     if collision.carry:
         loop = collision.carry.loop or first.step.context.loop
         return conditions.on_every_pass(first.step, loop)
+    is_plain = _is_written_out(first) and _is_written_out(second)
+    is_plain = is_plain or _is_the_same_call(first, second)
     if are_near(collision.first.taker.node.anchor, collision.second.taker.node.anchor):
-        if _is_written_out(first) and _is_written_out(second):
-            return True
-        if _is_the_same_call(first, second) or not results.is_read(first.node):
-            return True
-    are_kept = results.is_kept(first.node) and results.is_kept(second.node)
-    return are_kept or results.meet(first.node, second.node)
+        is_left_for_others = not results.is_read(first.node)
+        return is_plain or is_left_for_others or meeting.come_together(first.node, second.node)
+    # A notebook's cells are stages, such as making a model and then its data, that share one key.
+    return is_plain and meeting.come_together(first.node, second.node)
 
 
 def _is_written_out(use: KeyUse) -> bool:
@@ -96,9 +105,11 @@ def of_repeat(repeat: Redraw) -> Verdict:
 
 
 def _each_pass_counts(use: KeyUse, loop: Repeater) -> bool:
-    """False for a sweep over settings, and for a benchmark that reads only its last pass."""
+    """False for a sweep, an evaluation, and a benchmark that reads only its last pass."""
     if isinstance(loop, Call) or passes.feeds_the_next(use.step, loop):
         return True
     if listing.is_over_settings(loop):  # unless they are the sizes of layers
         return passes.has_other_shapes(use.node, loop) and passes.is_collected(use.step, loop)
+    if excuses.is_an_evaluation(use, loop):
+        return False
     return passes.is_read_in_each(use.node, loop) or passes.is_collected(use.step, loop)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from flake8_jax.dataflow import origins, uses, variation
+from flake8_jax.dataflow import uses, variation
 from flake8_jax.dataflow.building import graph_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot
@@ -13,11 +13,9 @@ from flake8_jax.model.values import Container, is_key
 from flake8_jax.queries.keys import results
 
 
-def sources_in(nodes: Iterable[Node], loop: Loop) -> Iterable[Node]:
+def sources_in(nodes: Iterable[Node], loop: Loop) -> list[Node]:
     """What one pass computes some nodes from."""
-    return origins.joint_derivation(
-        nodes, lambda each: variation.is_made_in(each, loop) and each.loop is not loop
-    )
+    return results.sources(nodes, lambda n: variation.is_made_in(n, loop) and n.loop is not loop)
 
 
 def feeds_the_next(step: Step, loop: Loop) -> bool:

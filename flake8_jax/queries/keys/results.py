@@ -1,18 +1,17 @@
 """What becomes of the numbers that a call draws."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import libcst as cst
 
-from flake8_jax.dataflow import calls, conditions, uses
+from flake8_jax.dataflow import calls, conditions, origins, uses
 from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Node, Slot, Variable
+from flake8_jax.dataflow.nodes import Node, Op, Variable
 from flake8_jax.dataflow.uses import Use, UseKind
-from flake8_jax.library.objects import CONTAINER_MUTATORS
 from flake8_jax.model.frames import Call, Step, Store
-from flake8_jax.model.values import NONE, Container
+from flake8_jax.model.values import NONE
 from flake8_jax.queries.keys.consumers import initialises_a_module
 from flake8_jax.queries.keys.tree import steps_to
 
@@ -77,57 +76,27 @@ def is_last_binding(store: Step) -> bool:
     return last is value or store.context.loop is not None or store.context.guard is not None
 
 
+def sources(nodes: Iterable[Node], goes_past: Callable[[Node], bool]) -> list[Node]:
+    """What some nodes are computed from, taking a call's result to depend on all that it is given.
+
+    `origins.derivation` would look into every callee, and one call may be a whole training step.
+    """
+    found = list(dict.fromkeys(nodes))
+    seen = set(found)
+    for node in found:
+        if goes_past(node) and not origins.is_metadata(node):
+            captured = calls.captures(node).values() if node.op is Op.DEFINITION else ()
+            new = [each for each in (*node.inputs, *node.next, *captured) if each not in seen]
+            found += new
+            seen.update(new)
+    return found
+
+
 def may_compute(use: Use) -> bool:
     """For `goes_past`: whether a use makes a value from the numbers, in sight or not."""
     return uses.is_computation(use) or use.kind is UseKind.UNSEEN
 
 
-def _keeps_the_noise(use: Use) -> bool:
-    """A Python float is a figure to report or compare, and no longer a sample."""
-    call = use.user.call if use.user else None
-    is_figure = call is not None and (call.name == "builtins.float" or call.method_name == "item")
-    return may_compute(use) and not is_figure
-
-
 def is_read(draw: Node) -> bool:
     """Whether any code in sight does more with a draw than give it a name."""
     return not all(map(binds_a_name, uses.uses(draw)))
-
-
-@memoised()
-def is_kept(draw: Node) -> bool:
-    """Whether a draw is collected, or a function returns or stores an array made from it."""
-    if draw.home.function is None:
-        return any(_keeps(use) and not binds_a_name(use) for use in uses.uses(draw))
-    return any(map(_keeps, uses.uses(draw, _keeps_the_noise)))
-
-
-def _keeps(use: Use) -> bool:
-    is_added = type(use.step) is Call and use.step.method_name in CONTAINER_MUTATORS
-    return use.kind in (UseKind.STORED, UseKind.RETURNED) or (is_added and use.user is not None)
-
-
-def meet(one: Node, other: Node) -> bool:
-    """Whether one call or operator takes arrays that are made from each of two draws."""
-    ours, sampler = _operands(one), other
-    while sampler.original:
-        sampler = sampler.original
-    return sampler in ours or any(
-        user in ours and not operands <= ours[user] for user, operands in _operands(other).items()
-    )
-
-
-@memoised()
-def _operands(draw: Node) -> dict[Node, set[object]]:
-    """Each node that takes an array made from a draw, with the places in which it finds those."""
-    found: dict[Node, set[object]] = {}
-    for use in uses.uses(draw, _keeps_the_noise):
-        if use.user and not _only_walks_a_container(use.user):
-            found.setdefault(use.user, set()).add((use.node, use.path))
-    return found
-
-
-def _only_walks_a_container(user: Node) -> bool:
-    """Whether it is a method of a list or dict, such as `items`, which combines no items."""
-    receiver = user.input(Slot.RECEIVER)
-    return receiver is not None and type(receiver.value) is Container
