@@ -22,7 +22,7 @@ MAX_IMPORTED_RUNS = 300
 MAX_RUNS = 200  # of one function, each for another kind of caller
 # Later runs of a function are told less, so that they are likelier to be alike.
 RUNS_WITH_NUMBERS = 6  # these keep numbers and shapes
-RUNS_WITH_CONSTANTS = 24  # these keep flags and names, which choose branches
+RUNS_WITH_CONSTANTS = 24  # these keep names and objects, which choose branches
 MAX_TRACE_DEPTH = 3  # nested transforms that are told apart; each depth costs a run
 MAX_DOTS = 8  # in the name of a library's attribute, which `x = x.next` would extend for ever
 MAX_FOLDED_NUMBER = 10**12  # larger constants are not computed, since `9**9**9` would not end

@@ -2,6 +2,7 @@
 
 from flake8_jax.evaluation.instances import Instances
 from flake8_jax.evaluation.runner import Runner
+from flake8_jax.library.transforms import CONTROL_FLOW
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Role, Target
 from flake8_jax.model.lattice import join_all, reborn, widen
@@ -114,6 +115,9 @@ def is_left_to_subclasses(function: Value, receiver: Value) -> bool:
 
 def _fitting(options: tuple[Value, ...], arguments: Arguments) -> list[Value]:
     """The callees that a call may be meant for. The test that picked one often picks the call."""
+    # Beside `lax.scan` or the like, the others are Python's stand-ins, for running without JAX.
+    if of_lax := [each for each in options if type(each) is External and each.name in CONTROL_FLOW]:
+        return [min(of_lax, key=lambda each: each.name)]
     fits = [_fits(option, arguments) for option in options]
     is_telling = any(fits)
     return [o for o, fit in zip(options, fits, strict=True) if fit is not False or not is_telling]

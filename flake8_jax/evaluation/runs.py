@@ -81,6 +81,9 @@ def _numberless(value: Value) -> Value:
 
 
 def _vague(value: Value) -> Value:
+    """Flags still stay, since they have so few values."""
+    if type(value) is Const and (value.kind is bool or value.value is None):
+        return value
     if type(value) is Instance:
         return replace(value, object=value.cls.generic, birth=None)
     return widen(value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TypeVar
 
-from flake8_jax.library.transforms import TRANSFORMS
+from flake8_jax.library.transforms import CONTROL_FLOW, TRANSFORMS
 from flake8_jax.limits import MAX_OPTIONS, MAX_PARTS
 from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Frame
@@ -137,7 +137,7 @@ def _join_options(values: tuple[Value, ...]) -> Value:
 
 def _is_code(value: Value) -> bool:
     if type(value) is External:
-        return value.name in TRANSFORMS
+        return value.name in TRANSFORMS or value.name in CONTROL_FLOW
     return isinstance(value, _CODE) or (type(value) is Member and type(value.owner) is Instance)
 
 

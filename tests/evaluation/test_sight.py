@@ -344,6 +344,22 @@ CONCRETE = {
             return jax.lax.cond(x[0] > 0, lambda k: jax.random.split(k)[0], lambda k: k, key)
         globals()["step"](x, jax.random.key(0))
     """,
+    "a stand-in for lax": """
+        if unknown(True):
+            from jax.lax import cond
+        else:
+            def cond(test, yes, no):
+                return yes() if test else no()
+        jax.jit(lambda x: cond(x[0] > 0, lambda: x, lambda: -x))(x)
+    """,
+    "a flag after many runs": """
+        def scaled(name, x, checks=False):
+            return probe(x) if checks else x
+        @jax.jit
+        def run(x):
+    """
+    + "".join(f"        scaled('{n}', x)\n    " for n in range(30))
+    + "    run(x)",
     "a suppressed error": """
         @jax.jit
         def checked(x):
