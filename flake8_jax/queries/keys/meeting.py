@@ -1,8 +1,10 @@
 """Whether the results of two draws come together, so that it matters if their noise agrees.
 
-low, high = simulate(key, 0.1), simulate(key, 0.5)
-print(float(low.std()), float(high.std()))      # two experiments: only figures are taken
-print(low * high)                               # they meet
+    low, high = simulate(key, 0.1), simulate(key, 0.5)
+    print(float(low.std()), float(high.std()))      # only a figure is taken from each
+    print(low * high)                               # here they meet
+
+Without the last line, these are two experiments that are compared on one key.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,14 +14,23 @@ from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Slot
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.library.objects import CONTAINER_MUTATORS
-from flake8_jax.model.frames import Call, Frame
+from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import Container
 from flake8_jax.queries.keys import results
 
 
 def come_together(one: Node, other: Node) -> bool:
     """Whether both draws are kept, or one call or operator takes arrays made from each."""
-    return one.anchor is other.anchor or _meet(one, other) or (_is_kept(one) and _is_kept(other))
+    # Two calls may hold many pairs of draws, and one pair is enough to show it for them all.
+    known = _found_together(one.anchor)
+    if other.anchor not in known and ((_is_kept(one) and _is_kept(other)) or _meet(one, other)):
+        known.add(other.anchor)
+    return other.anchor in known
+
+
+@memoised()
+def _found_together(step: Step) -> set[Step]:
+    return {step}
 
 
 @memoised()
