@@ -42,6 +42,8 @@ KEY_TAKERS = frozenset({*KEY_CONSUMERS, FOLD_IN})
 NO_DROPOUT = {"train": False, "training": False, "is_training": False, "deterministic": True}
 # flax hashes each parameter's path into the key that these are given.
 INIT_METHODS = words("init init_with_output lazy_init")
+# The `init` of its buffers takes an example item, for its shapes.
+BUFFER_LIBRARY = "flashbax."
 
 NNX_RNGS = "flax.nnx.Rngs"
 

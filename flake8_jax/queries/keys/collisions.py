@@ -15,6 +15,7 @@ from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.limits import MAX_EARLIER_KEY_USES
 from flake8_jax.model.frames import Call, Loop
 from flake8_jax.model.values import Instance
+from flake8_jax.queries.keys import results
 from flake8_jax.queries.keys.consumers import Usage
 from flake8_jax.queries.keys.forks import Branch, can_both_run, entry, fork
 from flake8_jax.queries.keys.key_uses import KeyUse
@@ -146,7 +147,7 @@ class Collisions:
     def _overlaps_with_kept(self, use: KeyUse, kept: KeyUse) -> set[Overlap]:
         """Whoever gets a kept key is taken to treat it as this function treats the one it got."""
         found = {Overlap.KEY} if use.lineage.address.depth == kept.lineage.address.depth else set()
-        if use.usage is Usage.KEEP:
+        if use.usage is Usage.KEEP or (found and use.usage is Usage.UNSEEN):
             return found | {Overlap.BITS}
         drawn = {address for overlap, address in self._marks[use] if overlap is Overlap.BITS}
         for other in (each for each in self._uses if each.lineage.root is kept.lineage.root):
@@ -164,8 +165,8 @@ def _keeps_it_for(constructor: KeyUse, use: KeyUse) -> bool:
     made, call = constructor.node, use.result
     if constructor.usage is not Usage.UNSEEN or type(made.value) is not Instance or call is None:
         return False
-    given = origins.joint_derivation(call.inputs, lambda each: each.op is not Op.CALL)
-    return bool(use.node.via) and made in given
+    given = results.sources(call.inputs, lambda each: each.op is not Op.CALL)
+    return bool(use.node.via) and constructor.result in given
 
 
 def _is_under(use: KeyUse, twins: list[Address]) -> bool:

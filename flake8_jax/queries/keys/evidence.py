@@ -59,6 +59,8 @@ def _belong_together(collision: Collision) -> bool:
     if collision.carry:
         loop = collision.carry.loop or first.step.context.loop
         return conditions.on_every_pass(first.step, loop)
+    if second.usage is Usage.KEEP:
+        return True  # whoever gets the key draws from it again
     is_plain = _is_written_out(first) and _is_written_out(second)
     is_plain = is_plain or _is_the_same_call(first, second)
     if are_near(collision.first.taker.node.anchor, collision.second.taker.node.anchor):

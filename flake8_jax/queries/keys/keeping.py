@@ -17,6 +17,7 @@ from flake8_jax.dataflow.nodes import (
     root_and_path,
 )
 from flake8_jax.model.frames import Frame, Step
+from flake8_jax.model.values import Array, Callable, Const, Scalar, Value
 from flake8_jax.queries.keys.consumers import Consumer, Usage
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
 
@@ -30,6 +31,8 @@ def kept_keys(key_uses: KeyUses, frame: Frame) -> Iterator[KeyUse]:
     fields = [each for each in roots if type(each.key) is str and is_from_outside(each)]
 
     def kept(key: Node, written: cst.CSTNode, step: Step, label: str = ALONE) -> list[KeyUse]:
+        if _is_no_key(key.value):
+            return []
         node = Node(Op.UNKNOWN, (step.frame, written), step, inputs=(key,), labels=(label,))
         placed = key_uses.placed(Consumer(node, (label,), Usage.KEEP))
         return [use for use in placed if use.lineage.root in roots]
@@ -45,6 +48,13 @@ def kept_keys(key_uses: KeyUses, frame: Frame) -> Iterator[KeyUse]:
         found = [use for part, written in parts for use in kept(part, written, store)]
         if found and _is_left(assignment):
             yield from found
+
+
+def _is_no_key(value: Value) -> bool:
+    """A test that spares following a value to where it was made."""
+    if type(value) is Array:
+        return value.dtype.kind in ("float", "bool")
+    return isinstance(value, Const | Scalar | Callable)
 
 
 def _parts(node: Node, written: cst.CSTNode) -> Iterator[tuple[Node, cst.CSTNode]]:

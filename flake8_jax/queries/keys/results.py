@@ -10,6 +10,7 @@ from flake8_jax.dataflow.building import call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Variable
 from flake8_jax.dataflow.uses import Use, UseKind
+from flake8_jax.library import randomness
 from flake8_jax.model.frames import Call, Step, Store
 from flake8_jax.model.values import NONE
 from flake8_jax.queries.keys.consumers import initialises_a_module
@@ -26,15 +27,22 @@ def is_needed(draw: Node) -> bool:
     if jitted and not is_needed(jitted):
         return False  # it has no other effect, however much of it cannot be seen
     return any(
-        not any(map(initialises_a_module, (*use.via[len(draw.via) :], use.step)))
+        not any(map(_takes_an_example, (*use.via[len(draw.via) :], use.step)))
         for use in final_uses(uses.uses(draw, _only_computes))
     )
+
+
+def _takes_an_example(step: Step) -> bool:
+    """Whether a step initialises a module or a replay buffer, which reads only shapes."""
+    if type(step) is Call and step.name.startswith(randomness.BUFFER_LIBRARY):
+        return step.method_name == "init"
+    return initialises_a_module(step)
 
 
 def _only_computes(use: Use) -> bool:
     """Traced code has no other effect, even where it cannot be seen."""
     is_traced = use.kind is UseKind.UNSEEN and use.step.context.staged and use.user is not None
-    return (is_traced or uses.is_computation(use)) and not initialises_a_module(use.step)
+    return (is_traced or uses.is_computation(use)) and not _takes_an_example(use.step)
 
 
 def _stands_in_for_what_is_given(draw: Node) -> bool:

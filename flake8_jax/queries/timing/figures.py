@@ -14,6 +14,7 @@ from flake8_jax.model.frames import Step
 from flake8_jax.model.values import Const, integer
 
 _ORDERINGS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
+_READING = (UseKind.SHOWN, UseKind.STORED, UseKind.RETURNED, UseKind.UNSEEN)
 _DIVISIONS = (cst.Divide, cst.FloorDivide)
 
 
@@ -33,14 +34,17 @@ def _gives_a_figure(use: Use) -> bool:
 
 def _readings(duration: Step) -> list[Use]:
     """Where a figure is shown, kept, returned or passed on."""
-    kinds = (UseKind.SHOWN, UseKind.STORED, UseKind.RETURNED, UseKind.UNSEEN)
-    return [use for use in _uses(duration) if use.kind in kinds]
+    return [use for use in _uses(duration) if use.kind in _READING]
 
 
 def is_a_deadline(duration: Step) -> bool:
     """Whether a duration is only compared with a limit, and so measures nothing."""
-    is_compared = any(use.user and use.user.detail in _ORDERINGS for use in _uses(duration))
-    return is_compared and all(use.kind is UseKind.STORED for use in _readings(duration))
+    node, is_compared = node_of(duration.frame, duration.node), False
+    for use in uses(node, _gives_a_figure) if node else ():
+        if use.kind in _READING and use.kind is not UseKind.STORED:
+            return False
+        is_compared |= use.user is not None and use.user.detail in _ORDERINGS
+    return is_compared
 
 
 def is_read_after_the_first_pass(duration: Step) -> bool:

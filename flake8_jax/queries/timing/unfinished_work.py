@@ -106,11 +106,11 @@ def _settles(wait: Step, work: Step, first_work: Step, closing: Step) -> bool:
 
 
 def _is_for_an_older_array(wait: Step, work: Step) -> bool:
-    node = call_node(wait) if type(wait) is Call else None
-    if node is None or type(wait) is not Call or type(work) is not Call or not work.compilers():
+    if type(wait) is not Call or type(work) is not Call or not work.compilers():
         return False
     is_method = wait.method_name == "block_until_ready" and wait.name != timing.WAIT
-    waited = node.input(0, Slot.RECEIVER) if is_method or wait.name == timing.WAIT else None
+    node = call_node(wait) if is_method or wait.name == timing.WAIT else None
+    waited = node.input(0, Slot.RECEIVER) if node else None
     if waited is None or waited.op is Op.CARRY or waited.key is not None:
         return False
     is_array = type(waited.value) is Array or (type(waited.value) is Tree and is_method)
