@@ -19,7 +19,7 @@ from typing import TypeVar
 from flake8_jax.dataflow.building import argument_node, call_node, graph_of
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Key, Label, Node, Op, Slot, is_from_outside
-from flake8_jax.dataflow.variables import variable_of
+from flake8_jax.dataflow.variables import AnyField, Location, assigned_by, variable_of
 from flake8_jax.library import transforms as table
 from flake8_jax.library.transforms import Traces
 from flake8_jax.limits import MAX_CALLERS_TRIED
@@ -57,9 +57,11 @@ def _inline(call: Call, node: Node) -> Node:
     if is_from_outside(node):
         graph, spelling = graph_of(call.frame), (node.frame, node.syntax, node.value)
         if (key := node.key) is not None:
-            return graph.field(inline(node.inputs[0], call), key, call.index - 1, spelling)
+            field = graph.field(inline(node.inputs[0], call), key, call.index - 1, spelling)
+            return _on_any_pass(call, field, AnyField(key))
         if node.op is Op.OUTER and node.variable:
-            return graph.variable(node.variable, call.index - 1, spelling)
+            outer = graph.variable(node.variable, call.index - 1, spelling)
+            return _on_any_pass(call, outer, node.variable)
         if given := passed(call, node):
             return given
     inputs = partial(_inline_all, lambda: node.inputs, call)
@@ -69,6 +71,13 @@ def _inline(call: Call, node: Node) -> Node:
     if node.op is Op.CARRY:
         copy.fed_back = partial(_inline_all, node.fed_back, call)
     return copy
+
+
+def _on_any_pass(call: Call, first: Node, location: Location) -> Node:
+    """What the function of a `map` finds in a place that its earlier passes may have assigned."""
+    repeats = not call.control_flow and any(t.role is Role.LOOP_BODY for t in call.targets)
+    is_changed = repeats and location in assigned_by([call])
+    return _made(Op.CHANGED, call, first.value, (first,)) if is_changed else first
 
 
 def _inline_all(nodes: Callable[[], tuple[Node, ...]], call: Call) -> tuple[Node, ...]:

@@ -3,7 +3,7 @@
 import pytest
 from graphs import Program, shown
 
-from flake8_jax.dataflow import effects, variation
+from flake8_jax.dataflow import calls, effects, variation
 from flake8_jax.dataflow.effects import Effect
 
 HELPERS = """
@@ -82,3 +82,17 @@ def test_variance_does_not_depend_on_the_order_of_questions(order):
     program, loop = loop_of("c = x\n  for _ in r:\n   d = c * 2\n   reveal(c, d)\n   c = d")
     found = [variation.variance(node, loop).name for node in order(program.revealed())]
     assert found == ["VARIES", "VARIES"]
+
+
+@pytest.mark.parametrize(("change", "expected"), [("n = n + 1", "VARIES"), ("pass", "SAME")])
+def test_a_mapped_function_sees_what_its_earlier_passes_assigned(change, expected):
+    program = Program(f"""
+        def f(tree, n):
+            def each(leaf):
+                nonlocal n
+                reveal(n)
+                {change}
+            jax.tree.map(each, tree)
+    """)
+    call = program.call("jax.tree.map(each, tree)")
+    assert variation.variance(calls.inline(program.revealed()[0], call), call).name == expected
