@@ -24,6 +24,7 @@ from flake8_jax.library import transforms as table
 from flake8_jax.library.transforms import Traces
 from flake8_jax.limits import MAX_CALLERS_TRIED
 from flake8_jax.model.frames import Call, Crossing, Frame, Role, Target
+from flake8_jax.model.lattice import widen
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
@@ -77,7 +78,7 @@ def _on_any_pass(call: Call, first: Node, location: Location) -> Node:
     """What the function of a `map` finds in a place that its earlier passes may have assigned."""
     repeats = not call.control_flow and any(t.role is Role.LOOP_BODY for t in call.targets)
     is_changed = repeats and location in assigned_by([call])
-    return _made(Op.CHANGED, call, first.value, (first,)) if is_changed else first
+    return _made(Op.CHANGED, call, widen(first.value), (first,)) if is_changed else first
 
 
 def _inline_all(nodes: Callable[[], tuple[Node, ...]], call: Call) -> tuple[Node, ...]:
@@ -120,8 +121,9 @@ def passed(call: Call, parameter: Node) -> Node | None:
         inputs, labels = tuple(known.values()), tuple(known)
         return _made(Op.RECORD, call, argument.value, inputs, labels)
     given = _given(call, target, argument)
-    is_counter = call.control_flow and target.role is Role.LOOP_BODY and not argument.site
-    return given or (_made(Op.ITEM, call, argument.value, ()) if is_counter else None)
+    # A counter, a leaf or an item that the library function makes.
+    is_item = target.role is Role.LOOP_BODY and not argument.site
+    return given or (_made(Op.ITEM, call, argument.value, ()) if is_item else None)
 
 
 def _given(call: Call, target: Target, argument: Argument) -> Node | None:
@@ -179,7 +181,7 @@ def _object_in_reach(call: Call, value: Value) -> Node | None:
 
 @memoised()
 def _carry(call: Call, first: Node) -> Node:
-    carry = _made(Op.CARRY, call, first.value, (first,))
+    carry = _made(Op.CARRY, call, widen(first.value), (first,))
     carry.fed_back = partial(_carried_out, call)
     return carry
 

@@ -96,3 +96,12 @@ def test_a_mapped_function_sees_what_its_earlier_passes_assigned(change, expecte
     """)
     call = program.call("jax.tree.map(each, tree)")
     assert variation.variance(calls.inline(program.revealed()[0], call), call).name == expected
+
+
+@pytest.mark.parametrize(
+    "loop", ["lax.scan(each, 0, xs)", "jax.tree.map_with_path(each, xs)", "map(each, xs, xs)"]
+)
+def test_what_a_library_loop_hands_its_body_varies(loop):
+    program = Program(f"def each(i, x):\n reveal(i)\n return i + 1, x\ndef f(xs): {loop}")
+    call = program.call(loop)
+    assert variation.variance(calls.inline(program.revealed()[0], call), call).name == "VARIES"
