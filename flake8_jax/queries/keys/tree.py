@@ -243,13 +243,19 @@ def _numbers(index: Node, user: Node) -> tuple[range | None, Node | None]:
             return None, index
     elif type(index.detail) is Call:  # `fori_loop`
         limits = index.detail.arguments.values()[:2]
-        return (_ALL if limits[:1] == [Const(0)] else None), index
+        return (_first_two(0) if limits[:1] == [Const(0)] else None), index
     else:
-        return _ALL, index  # `enumerate`
+        return _first_two(0), index  # `enumerate`
     start = _constant(bounds[0]) if len(bounds) == 2 else 0
     if start is None or start < 0 or len(bounds) not in (1, 2):
         return None, index
-    return range(start, _constant(bounds[-1]) or _ENDLESS), index
+    stop = _constant(bounds[-1])
+    return range(start, stop) if stop else _first_two(start), index
+
+
+def _first_two(start: int) -> range:
+    """What a counter of unknown length is taken to reach. It may well stop short of `keys[-1]`."""
+    return range(start, start + 2)
 
 
 def _constant(node: Node) -> int | None:

@@ -1,7 +1,6 @@
 """What shows that a timing is misread: the facts that a default finding needs."""
 
 from bisect import bisect_right
-from collections import defaultdict
 
 from flake8_jax.dataflow import conditions, origins, variation
 from flake8_jax.dataflow.building import call_node
@@ -20,7 +19,7 @@ from flake8_jax.queries.timing.unfinished_work import within
 class Evidence:
     def __init__(self, facts: Facts) -> None:
         self._regions = facts[Regions]
-        self._timers: dict[Step, dict[tuple[Node, ...], set[Step]]] = {}
+        self._baselines: dict[Step, set[tuple[Node, ...]]] = {}
 
     def times_dispatch_on_purpose(self, region: Region) -> bool:
         """Whether the same start is also measured to just after a wait, with no more work."""
@@ -52,14 +51,14 @@ class Evidence:
         return is_for_nothing_else or self._is_compared(step)
 
     def _is_compared(self, call: Call) -> bool:
-        """Whether another region runs something on the same input."""
+        """Whether another region runs code that is not compiled on the same input."""
         first = call.frame.steps[0]
-        if first not in self._timers:
-            timers = self._timers[first] = defaultdict(set)
-            for step, region in self._regions.around(call.frame).steps.items():
-                if type(step) is Call and not _only_waits(step):
-                    timers[_inputs(step)].add(region.opening)
-        return bool(_inputs(call)) and len(self._timers[first][_inputs(call)]) > 1
+        if first not in self._baselines:
+            timed = self._regions.around(call.frame).steps
+            others = (step for step in timed if type(step) is Call and not _only_waits(step))
+            plain = (each for each in others if not first_call.compiled_calls(each))
+            self._baselines[first] = set(map(_inputs, plain))
+        return bool(_inputs(call)) and _inputs(call) in self._baselines[first]
 
 
 def _end(region: Region) -> int:
