@@ -152,7 +152,13 @@ def _done_to(leaf: Node, name: str) -> Iterator[Rerun]:
 
 
 def _gives_an_array(use: Use) -> bool:
-    call = use.user.call if use.user and use.user.input(Slot.RECEIVER) is use.node else None
+    """A field that arrays lack is a record's, and may well be static. A set holds no array."""
+    user = use.user
+    if user and type(user.key) is str and user.key not in arrays.ARRAY_ATTRIBUTES:
+        return False
+    if user and user.name in ("builtins.set", "builtins.frozenset"):
+        return False
+    call = user.call if user and user.input(Slot.RECEIVER) is use.node else None
     return uses.is_computation(use) or (
         call is not None and call.method_name in arrays.ARRAY_METHODS
     )

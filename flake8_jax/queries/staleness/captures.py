@@ -50,7 +50,8 @@ class Captures:
             callees = {t.frame: None for call in frame.calls.values() for t in call.targets}
             found: dict[object, Capture] = {}
             for each in (*self._own(frame), *[c for f in callees for c in self.under(f)]):
-                found.setdefault((each.root, each.change), each)
+                if type(each.root) is not Instance or not _is_only_declared(each.root, frame):
+                    found.setdefault((each.root, each.change), each)
             self._under[frame] = list(found.values())
         return self._under.get(frame, [])
 
@@ -112,6 +113,17 @@ class Captures:
 def is_older(instance: Instance) -> bool:
     """Whether an object was there before the trace, and is no traced copy."""
     return instance.level is None and not instance.object.depth
+
+
+def _is_only_declared(instance: Instance, frame: Frame) -> bool:
+    """Whether only an annotation shows a parameter's object, so that it may be a traced copy."""
+    names = {name for name, value in frame.parameters.items() if value == instance}
+    if not names or not instance.object.is_generic or not frame.real_callers:
+        return False
+    targets = [t for call in frame.real_callers for t in call.targets if t.frame is frame]
+    shown = {name for t in targets for name, a in t.bound.items() if type(a.value) is Instance}
+    static = {name for call in frame.real_callers for c in call.crossings for name in c.static}
+    return names.isdisjoint(shown | static)
 
 
 def _is_an_unused_default(mention: Mention) -> bool:

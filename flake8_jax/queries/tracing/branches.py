@@ -15,6 +15,7 @@ from flake8_jax.model.frames import Call, Frame, Role, Step
 from flake8_jax.model.values import (
     BOOL,
     Array,
+    Callable,
     Const,
     Either,
     External,
@@ -64,16 +65,27 @@ def _is_surely_entered(frame: Frame) -> bool:
     callers = [call for call in frame.callers if call.context.tracing]
     if len(callers) < len(frame.callers) or not callers:
         return True  # tracing starts here
-    chosen = [call for call in callers if not _has_a_jax_twin(call)]
+    chosen = [call for call in callers if not _has_a_jax_twin(call, frame)]
     return any(_is_surely_reached(call) or _is_an_optional_part(call) for call in chosen)
 
 
-def _has_a_jax_twin(call: Call) -> bool:
-    """Whether a flag picks the callee, and may pick a function of JAX's in its place."""
-    node = call_node(call) if type(call.callee) is Either else None
-    callee = node.input(Slot.CALLEE) if node else None
+def _has_a_jax_twin(call: Call, frame: Frame) -> bool:
+    """Whether a flag picks the callee, and may pick a function of JAX's in its place.
+
+    For a loop or a branch that is written in Python, one that is written with lax counts too.
+    """
+    if type(call.callee) is not Either:
+        return False
+    callee = node.input(Slot.CALLEE) if (node := call_node(call)) else None
     options = [each.value for each in origins.alternatives(callee)] if callee else []
-    return any(type(each) is External and each.name.startswith("jax.") for each in options)
+    options += call.callee.options
+    if any(type(each) is External and each.name.startswith("jax.") for each in options):
+        return True
+    takes_a_body = any(isinstance(each, Callable) for each in frame.parameters.values())
+    with_lax = {
+        t.frame for t in call.targets if any(c.control_flow for c in t.frame.calls.values())
+    }
+    return takes_a_body and bool(with_lax) and frame not in with_lax
 
 
 def _is_an_optional_part(call: Call) -> bool:
