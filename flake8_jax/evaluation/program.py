@@ -25,6 +25,8 @@ from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, declared_signature, given
 from flake8_jax.model.values import (
     ANY_OR_DEFAULT,
+    MAYBE_TRACED,
+    NONE,
     UNKNOWN,
     Argument,
     Birth,
@@ -226,7 +228,7 @@ class Program:
                 self.too_deep = self.too_deep or function.closure.site(node)
             return LostSight.TOO_DEEP
         bound = declared_signature(node).bind(arguments)
-        parameters = self._parameters(function, bound, arguments.is_open)
+        parameters = self._parameters(function, bound, arguments.is_open, context)
         context = Context(context.tracing, context.expects_error)
         frame, is_new = self._shared_runs.frame_for(
             function, context, parameters, is_imported=is_imported
@@ -266,7 +268,7 @@ class Program:
         self._running.discard(node)
 
     def _parameters(
-        self, function: Function, bound: dict[str, Argument], is_open: bool
+        self, function: Function, bound: dict[str, Argument], is_open: bool, context: Context
     ) -> dict[str, Value]:
         found = {}
         for parameter in named_parameters(function.node):
@@ -275,7 +277,10 @@ class Program:
                 value = bound[name].value
             elif default:
                 value = self.default(default, function.closure)
-                value = overridable(value) if is_open or name in bound else value
+                if name in bound and context.tracing and value == NONE:
+                    value = MAYBE_TRACED
+                elif is_open or name in bound:
+                    value = overridable(value)
             else:
                 value = clocks.fixture(function, name) or UNKNOWN
             is_vague = is_unknown(value) or type(value) is Tree

@@ -71,6 +71,12 @@ TRACED = {
                 return jnp.ones(2)
         jax.jit(lambda: probe(next(Stream())))()
     """,
+    "an argument that defaults to None": """
+        @jax.jit
+        def step(x, weights=None):
+            return probe(jnp.ones(2) if weights is None else weights)
+        globals()["step"](x)
+    """,
     "map": "jax.jit(lambda x: list(map(probe, [x, x])))(x)",
     "filter": "jax.jit(lambda x: probe(next(filter(lambda a: a.ndim, [x, x]))))(x)",
     "reduce": "jax.jit(lambda x: functools.reduce(lambda a, b: probe(b), [x, x]))(x)",
