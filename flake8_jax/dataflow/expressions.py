@@ -76,7 +76,10 @@ class ExpressionNodes:
         if iterable.name == _ZIP and Slot.ANY not in iterable.labels:
             items = [self.item(each, loop, syntax) for each in sequences]
         elif iterable.name == _ENUMERATE and sequences:
-            items = [self.make(Op.ITEM, syntax, (), loop), self.item(sequences[0], loop, syntax)]
+            counter = self.make(Op.ITEM, syntax, (), loop)
+            if start := iterable.input(1, "start"):
+                counter = self.make(Op.OPERATOR, syntax, (counter, start), cst.Add)
+            items = [counter, self.item(sequences[0], loop, syntax)]
         else:
             return self.make(Op.ITEM, syntax, (iterable,), loop)
         return self.labelled(Op.RECORD, syntax, enumerate(items))

@@ -203,6 +203,7 @@ class StatementEvaluator(ExpressionEvaluator):
         self.reach(node)
         self._clause_after(node.orelse)
         if breaks:
+            loop.has_break = True
             self.merge(loop.head, self.tails + breaks)
 
     def _try(self, node: cst.Try | cst.TryStar) -> None:

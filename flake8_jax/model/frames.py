@@ -43,6 +43,7 @@ class Loop:
     steps: list[Step] = field(default_factory=list)  # those of inner loops too
     entry: dict[str, Value] = field(default_factory=dict)  # what it assigns, before the first pass
     exit: dict[str, Value] = field(default_factory=dict)  # and after it
+    has_break: bool = False
 
     @property
     def head(self) -> Step:

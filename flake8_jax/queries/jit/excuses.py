@@ -3,9 +3,10 @@
 Each gives the number of projects, out of 113, whose default findings change without it.
 """
 
-from flake8_jax.dataflow import origins, variation
+from flake8_jax.dataflow import origins, uses, variation
 from flake8_jax.dataflow.building import graph_of
-from flake8_jax.dataflow.nodes import Op
+from flake8_jax.dataflow.graph import Assignment
+from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Array, Function, is_key, unwrap
 from flake8_jax.project.project import Project
@@ -59,5 +60,14 @@ def is_handed_on(frame: Frame, function: Function) -> bool:
     """
     units = (unit for unit in frame.by_unit if function.name in unit.words)
     runs = [run for unit in units for run in frame.by_unit[unit] if run.steps]
-    read = (unwrap(each.node.value) for run in runs for each in graph_of(run).mentions)
-    return any(type(each) is Function and each.node is function.node for each in read)
+    read = (each.node for run in runs for each in graph_of(run).mentions)
+    named = (each for each in read if getattr(unwrap(each.value), "node", None) is function.node)
+    return not all(map(_goes_only_to_scipy, named))
+
+
+def _goes_only_to_scipy(function: Node) -> bool:
+    """SciPy's solvers call a function many times, and compile nothing."""
+    takers = [user for _, user in uses.users(function) if not isinstance(user, Assignment)]
+    return bool(takers) and all(
+        isinstance(each, Node) and each.name.startswith("scipy.") for each in takers
+    )

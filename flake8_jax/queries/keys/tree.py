@@ -28,7 +28,7 @@ from flake8_jax.library import randomness
 from flake8_jax.library.samplers import KeyPath
 from flake8_jax.limits import MAX_KEY_CHOICES
 from flake8_jax.model.frames import Call, Loop, Step
-from flake8_jax.model.values import Const
+from flake8_jax.model.values import UNKNOWN, Const, integer
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
 
@@ -163,7 +163,7 @@ class KeyTree:
         if type(node.detail) is slice:
             edge = Edge(edge.kind, among[node.detail])
         elif node.op is Op.ITEM:
-            edge = Edge(edge.kind, among, node)
+            edge = Edge(edge.kind, among[: _items_reached(node.loop)], node)
         elif type(node.key) is int:
             edge = Edge(edge.kind, among[node.key :][:1])
         elif type(node.syntax) is cst.Subscript and syntax.sole_index(node.syntax):
@@ -251,6 +251,13 @@ def _numbers(index: Node, user: Node) -> tuple[range | None, Node | None]:
         return None, index
     stop = _constant(bounds[-1])
     return range(start, stop) if stop else _first_two(start), index
+
+
+def _items_reached(loop: Loop | None) -> int | None:
+    """How many keys a loop takes, since a `zip` may stop short. None if it takes them all."""
+    if loop is None or getattr(loop.iterable, "kind", "") != "iterator":
+        return None
+    return integer(loop.length) or (len(_first_two(0)) if loop.length is UNKNOWN else None)
 
 
 def _first_two(start: int) -> range:

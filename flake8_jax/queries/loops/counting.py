@@ -32,6 +32,8 @@ _BOUNDED_BY_ARGUMENTS = _WALKERS | words("range len min", "builtins.")
 
 def passes(loop: Loop) -> int | None:
     """The passes of a loop over numbers or arrays. None if they are not known."""
+    if loop.has_break:
+        return None
     if isinstance(loop.node, cst.While):
         return _counted_passes(loop, loop.node)
     count = integer(iteration.steps_in(loop.iterable))
