@@ -60,6 +60,8 @@ class Rule(cst.CSTVisitor):
     checks_test_files: ClassVar[bool] = False
     # Most calls are of no interest, and saying which here saves showing them to the rule.
     calls: ClassVar[Calls] = Calls.ALL
+    # If any are given, it is shown only the calls of these library functions.
+    callees: ClassVar[frozenset[str]] = frozenset()
 
     frame: Frame
     context: Context

@@ -27,7 +27,7 @@ def load(code: str) -> type[Rule]:
 
 
 _Visits = list[tuple[Rule, Callable[[Any], object]]]
-_Key = tuple[type, bool, bool]
+_Key = tuple[type, bool, bool, str]
 
 
 def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
@@ -35,6 +35,7 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
     kinds = map(load, _codes_to_run(facts.settings))
     rules = [kind(facts) for kind in kinds if _is_wanted(kind, facts) and kind.applies(facts)]
     visits: dict[_Key, _Visits] = {}
+    callees = frozenset().union(*[rule.callees for rule in rules])
     failures = []
     for frame in (each for each in facts.frames if each.reached):
         if frame.unit.module is not facts.module and not frame.callers:
@@ -42,7 +43,8 @@ def run(facts: Facts) -> tuple[list[Rule], list[tuple[str, Unit, Exception]]]:
         is_traced = any(each.context.tracing for each in frame.enclosing())
         for node, context in frame.reached:
             call = frame.calls.get(node) if type(node) is cst.Call else None
-            key = (type(node), is_traced, call is not None and call.is_transforming)
+            callee = call.name if call and call.name in callees else ""
+            key = (type(node), is_traced, call is not None and call.is_transforming, callee)
             if key not in visits:
                 names = [(rule, _method(type(rule), key)) for rule in rules]
                 visits[key] = [(rule, getattr(rule, name)) for rule, name in names if name]
@@ -80,9 +82,10 @@ def _is_wanted(rule: type[Rule], facts: Facts) -> bool:
 @cache
 def _method(rule: type[Rule], key: _Key) -> str:
     """The name of the method by which a rule visits this kind of node. Empty if it does not."""
-    kind, is_traced, is_transforming = key
+    kind, is_traced, is_transforming, callee = key
     name, calls = f"visit_{kind.__name__}", Calls.OTHER
     calls |= Calls.TRACED if is_traced else calls
     calls |= Calls.TRANSFORMING if is_transforming else calls
     is_defined = getattr(rule, name) is not getattr(Rule, name)
-    return name if is_defined and (kind is not cst.Call or rule.calls & calls) else ""
+    is_wanted = rule.calls & calls and (not rule.callees or callee in rule.callees)
+    return name if is_defined and (kind is not cst.Call or is_wanted) else ""

@@ -18,6 +18,7 @@ from flake8_jax.rules.base import Rule, callee_name
 class ProbabilitiesAsLogits(Rule):
     code = "JAX604"
     spares_tests = True
+    callees = frozenset(LOGITS)
 
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)
@@ -30,7 +31,7 @@ class ProbabilitiesAsLogits(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
-        argument = call.arguments.get(*LOGITS[call.name]) if call.name in LOGITS else None
+        argument = call.arguments.get(*LOGITS[call.name])
         site = argument.site if argument else None
         given = node_of(self.frame, site.node) if site else None
         if site is None or given is None:

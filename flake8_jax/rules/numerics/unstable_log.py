@@ -21,6 +21,7 @@ class UnstableLog(Rule):
     code = "JAX603"
     spares_tests = True
     callers_decide = True
+    callees = frozenset(_LOGS)
 
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)
@@ -32,7 +33,7 @@ class UnstableLog(Rule):
         return not _LOGS.isdisjoint(called) and probabilities.has_exponentials(called)
 
     def visit_Call(self, node: cst.Call) -> None:
-        log = node_of(self.frame, node) if self.call(node).name in _LOGS else None
+        log = node_of(self.frame, node)
         if log is None:
             return
         for found in calls.matches(log, probabilities.overflow):

@@ -17,6 +17,7 @@ class WhereNanGradient(Rule):
     code = "JAX601"
     spares_tests = True
     calls = Calls.TRACED
+    callees = frozenset(SELECTIONS)
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
@@ -26,7 +27,7 @@ class WhereNanGradient(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         call = self.call(node)
         is_differentiated = self.frame in self.facts[gradients.differentiated_frames]
-        made = node_of(self.frame, node) if call.name in SELECTIONS and is_differentiated else None
+        made = node_of(self.frame, node) if is_differentiated else None
         if made is None:
             return
         where = formulas.formula_of(made)

@@ -25,6 +25,7 @@ _CALLS |= words("setdefault update", "os.environ.")
 class LateConfig(Rule):
     code = "JAX902"
     raises = True  # one form does, and a test of that is no mistake
+    callees = frozenset({jax_config.JOIN_CLUSTER, *_CALLS})
 
     def visit_Assign(self, node: cst.Assign) -> None:
         for each in node.targets:
@@ -36,7 +37,7 @@ class LateConfig(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         if self.call(node).name == jax_config.JOIN_CLUSTER:
             self._check_cluster(Moment(self.site(node), self.frame, self.context))
-        elif self.call(node).name in _CALLS:
+        else:
             self._check(node, configuring.set_by(self.call(node)))
 
     def finish(self) -> None:

@@ -12,6 +12,7 @@ _TIMERS = CLOCKS | TIMING_CALLS | DECORATORS | {LOOP_TIMER}
 
 class TimingRule(Rule):
     checks_test_files = True
+    callees = frozenset(TIMING_CALLS)
 
     @classmethod
     def applies(cls, facts: Facts) -> bool:
@@ -34,9 +35,7 @@ class TimingRule(Rule):
         self._offer(self.facts[Regions].of_loop(self.frame.loops[node]))
 
     def visit_Call(self, node: cst.Call) -> None:
-        call = self.call(node)
-        if call.name in TIMING_CALLS:
-            self._offer(self.facts[Regions].of_call(call))
+        self._offer(self.facts[Regions].of_call(self.call(node)))
 
     def visit_Decorator(self, node: cst.Decorator) -> None:
         regions, call = self.facts[Regions], self.call(node)

@@ -23,13 +23,14 @@ class TraceTimeEffect(Rule):
     no_fix = "the value has to become an argument, which changes every caller"
     needs_tracing = True
     calls = Calls.TRACED
+    callees = frozenset({*_PRINTS, *_WATCHED})
 
     def visit_Call(self, node: cst.Call) -> None:
         call, tracing = self.call(node), self.context.tracing
         if tracing and call.name in _PRINTS:
             if not all(type(each) is Const for each in call.arguments.values()):
                 self._check_print(node, call)
-        elif tracing and call.name in _WATCHED and (effect := _effect(call, tracing)):
+        elif tracing and (effect := _effect(call, tracing)):
             is_a_label = host_effects.only_reaches_text(graph_of(self.frame).expressions[node])
             self.report(node, f"{self._once(call)}, so {effect}", strict=is_a_label)
 
