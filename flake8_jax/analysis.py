@@ -54,6 +54,7 @@ class Coverage(NamedTuple):
     called_whole: frozenset[int] = frozenset()  # those in which constants ruled out no code
     traced: frozenset[int] = frozenset()  # any `def`
     of_pytrees: frozenset[int] = frozenset()  # the methods of classes that a call registered
+    compiled: frozenset[int] = frozenset()  # those of `called` that ran under jit
 
 
 class Analysis(NamedTuple):

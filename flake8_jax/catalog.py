@@ -62,6 +62,8 @@ ROWS = {
 GIVES_WAY_TO = {"JAX101": "JAX102"}
 # An importer that registers the class as a pytree shows this to be false.
 NEEDS_NO_PYTREE = "JAX108"
+# An importer that jits the function shows this to be false, unless it rests on another caller.
+NEEDS_NO_JIT = "JAX106"
 NAMES = {code: row.name for code, row in ROWS.items()}
 # A code's first digit gives the folder of `rules/` that holds it. JAX0 is about the linter itself.
 FAMILIES = {

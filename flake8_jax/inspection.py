@@ -150,14 +150,22 @@ def _coverage(facts: Facts, mistakes: list[Mistake]) -> dict[Path | None, Covera
             frozenset(frame.unit.first for frame in called[path] if _is_a_whole_run(frame)),
             frozenset(name.range.start.line for name in traced[path]),
             frozenset(of_pytrees[path]),
+            frozenset(
+                frame.unit.first
+                for frame in called[path]
+                if frame.context.compiled and not _is_nested(frame)
+            ),
         )
         for path in dict.fromkeys(paths)
     }
 
 
 def _is_a_whole_run(frame: Frame) -> bool:
-    is_nested = frame.parent is not None and frame.parent.function is not None
-    return not is_nested and not frame.is_pruned
+    return not _is_nested(frame) and not frame.is_pruned
+
+
+def _is_nested(frame: Frame) -> bool:
+    return frame.parent is not None and frame.parent.function is not None
 
 
 def _fix_for_all(group: list[Report]) -> Fix:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from flake8_jax.analyser import Analyser
 from flake8_jax.analysis import Analysis, Coverage, Mistake
-from flake8_jax.catalog import GIVES_WAY_TO, NEEDS_NO_PYTREE
+from flake8_jax.catalog import GIVES_WAY_TO, NEEDS_NO_JIT, NEEDS_NO_PYTREE
 from flake8_jax.finding import Elsewhere, Finding, Position, Range, Related, Severity
 from flake8_jax.project.importers import Importers
 from flake8_jax.source.document import Document
@@ -129,6 +129,9 @@ class Survey:
         others = [self.coverage(each) for each in self.analyses if each != source]
         if mistake.finding.code == NEEDS_NO_PYTREE:
             return any(mistake.function in each.of_pytrees for each in others)
+        is_assumed = mistake.finding.code == NEEDS_NO_JIT and not mistake.rests_on_callers
+        if is_assumed and any(mistake.function in each.compiled for each in others):
+            return True
         return mistake.awaits_callers and any(mistake.function in e.called_whole for e in others)
 
     def _is_meant(self, source: Path | None, mistake: Mistake) -> bool:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_jax.dataflow.building import node_of
+from flake8_jax.dataflow import uses
+from flake8_jax.dataflow.building import graph_of, node_of
 from flake8_jax.dataflow.nodes import Node
+from flake8_jax.dataflow.uses import UseKind
 from flake8_jax.library.transforms import Traces, Transform
 from flake8_jax.model.frames import Call, Crossing
 from flake8_jax.model.signatures import signature_of, static_keys
-from flake8_jax.model.values import Function, Instance, Method, Value, unwrap
+from flake8_jax.model.values import UNKNOWN, Container, Function, Instance, Method, Value, unwrap
 from flake8_jax.queries import frequency
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.jit import hashing
@@ -85,6 +87,14 @@ def static_arguments(call: Call) -> list[JitArgument]:
         for name, argument in crossing.static.items()
         if not is_receiver(call, name, argument.value)
     ]
+
+
+def picks_a_python_item(static: JitArgument) -> bool:
+    """Whether the callee indexes what is no JAX array with it, which allows it few values."""
+    parameters = (graph_of(each.frame).parameters.get(static.name) for each in static.call.targets)
+    found = (use for each in parameters if each for use in uses.uses(each))
+    owners = (use.user.inputs[0].value for use in found if use.user and use.kind is UseKind.INDEX)
+    return any(type(owner) is Container or owner is UNKNOWN for owner in owners)
 
 
 def is_receiver(call: Call, name: str, value: Value) -> bool:

@@ -7,11 +7,11 @@ import libcst as cst
 from flake8_jax.dataflow import order, origins, uses
 from flake8_jax.dataflow.graph import Assignment
 from flake8_jax.dataflow.memo import memoised
-from flake8_jax.dataflow.nodes import Node, Op, Slot
+from flake8_jax.dataflow.nodes import Key, Node, Op, Slot
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.library import randomness
 from flake8_jax.model.frames import Call
-from flake8_jax.model.values import Array, is_key, is_plain
+from flake8_jax.model.values import Array, Container, is_key, is_plain
 from flake8_jax.queries.keys import passes, results
 from flake8_jax.queries.keys.key_uses import KeyUse
 from flake8_jax.queries.keys.repeats import Repeater, label_of
@@ -31,6 +31,20 @@ def are_alternatives(first: KeyUse, second: KeyUse) -> bool:
     if one.user.name in randomness.SELECTIONS:
         return one.user.input(0) not in (one.node, other.node)
     return one.user.detail is cst.Subtract and first.node.syntax is second.node.syntax
+
+
+def take_different_parts(first: KeyUse, second: KeyUse) -> bool:
+    """Whether each result gives another of its parts, as in `load(key)[0], load(key)[1]`."""
+    ours, theirs = (_parts_taken(use.result) if use.result else None for use in (first, second))
+    return bool(ours and theirs and None not in ours | theirs and ours.isdisjoint(theirs))
+
+
+def _parts_taken(result: Node) -> set[Key | None]:
+    """None stands for a use of the whole, or of a part of an array."""
+    if type(result.value) is not Container:
+        return {None}
+    takers = [user for _, user in uses.users(result) if not isinstance(user, Assignment)]
+    return {each.key if isinstance(each, Node) else None for each in takers}
 
 
 def _is_choice_of(user: object, node: Node) -> bool:

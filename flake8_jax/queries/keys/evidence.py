@@ -25,7 +25,9 @@ def of_collision(collision: Collision, *, is_slip: bool) -> Verdict:
     """`is_slip` says that a key was split off for one of the two uses, and is never read."""
     first, second, is_one_pass = collision.first.use, collision.second.use, not collision.carry
     if is_one_pass and (
-        alignment.are_aligned(first, second) or alignment.are_alternatives(first, second)
+        alignment.are_aligned(first, second)
+        or alignment.are_alternatives(first, second)
+        or (_is_the_same_call(first, second) and alignment.take_different_parts(first, second))
     ):
         return Verdict.MEANT
     if is_slip and Overlap.KEY in collision.overlaps:
@@ -41,11 +43,13 @@ def of_collision(collision: Collision, *, is_slip: bool) -> Verdict:
 
 
 def _seed_two_modules(first: KeyUse, second: KeyUse) -> bool:
-    """Flax hashes each layer's name into its key, so two modules need not share any bits."""
+    """Flax hashes each layer's name into its key, so two modules or methods may share no bits."""
     if first.usage is not Usage.STREAM:
         return False
     ours, theirs = (each.node.input(Slot.RECEIVER, Slot.CALLEE) for each in (first, second))
-    return not (ours and theirs and origins.same(ours, theirs))
+    one, other = (each.node.input("method") for each in (first, second))
+    are_one_method = origins.same(one, other) if one and other else one is other
+    return not (ours and theirs and origins.same(ours, theirs) and are_one_method)
 
 
 def _is_a_sampler(branch: Branch) -> bool:

@@ -11,7 +11,7 @@ from flake8_jax.model.values import FEW
 from flake8_jax.queries import frequency
 from flake8_jax.queries.frequency import Repeat
 from flake8_jax.queries.jit import counters, hashing
-from flake8_jax.queries.jit.arguments import JitArgument, cache_keys
+from flake8_jax.queries.jit.arguments import JitArgument, cache_keys, picks_a_python_item
 from flake8_jax.queries.trails import Stop
 from flake8_jax.rules.base import Calls, Rule
 
@@ -53,5 +53,5 @@ class VaryingStatic(Rule):
             f"{static.label} takes a new value on each pass, so {effect}. {remedy}",
             related=[change],
             # An inner loop uses each program again, as in a sweep over sizes.
-            strict=len(repeat.loops) > 1,
+            strict=len(repeat.loops) > 1 or picks_a_python_item(static),
         )

@@ -98,7 +98,7 @@ class KeyReuse(Rule):
 
     def _sharing(self, reuse: Reuse, uses: tuple[KeyUse, KeyUse]) -> str:
         """Which draws share bits, in words that leave out what the message has named."""
-        may = "may " if any(use.usage is Usage.UNSEEN for use in uses) else ""
+        may = "may " if any(use.usage in (Usage.UNSEEN, Usage.STREAM) for use in uses) else ""
         first, second = (use.node.step not in reuse.steps and self._draw(use) for use in uses)
         if not first:
             return f"{second} {may}draw{'s' * (not may)}" if second else f"the two {may}draw"

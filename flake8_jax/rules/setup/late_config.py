@@ -27,6 +27,8 @@ class LateConfig(Rule):
     raises = True  # one form does, and a test of that is no mistake
     callees = frozenset({jax_config.JOIN_CLUSTER, *_CALLS})
 
+    _has_joined = False  # a later run of `initialize` is one that its callers must rule out
+
     def visit_Assign(self, node: cst.Assign) -> None:
         for each in node.targets:
             self._check(node, configuring.stored_by(self.frame, each.target, node.value))
@@ -62,7 +64,12 @@ class LateConfig(Rule):
             )
 
     def _check_cluster(self, moment: Moment) -> None:
-        if not is_test(self.frame) and (start := self.facts[StartUp].array_before(moment)):
+        is_first, self._has_joined = not self._has_joined, True
+        if (
+            is_first
+            and not is_test(self.frame)
+            and (start := self.facts[StartUp].array_before(moment))
+        ):
             self.report(
                 start,
                 f"`{start.brief}` starts JAX's backend, so `jax.distributed.initialize` "

@@ -35,3 +35,11 @@ def test_one_call_by_an_importer_does_not_excuse_a_package(write, cli, module, i
     write(f"{module.replace('.', '/')}.py", JITS)
     write("demo.py", f"import jax.numpy as jnp\nfrom {module} import double\ndouble(jnp.ones(3))\n")
     assert ("JAX106" in cli("check", "--no-cache", ".").out) == is_reported
+
+
+def test_an_importer_that_jits_the_function_excuses_a_package(write, cli):
+    write("pyproject.toml", "")
+    write("kit/__init__.py", "")
+    write("kit/ops.py", JITS)
+    write("demo.py", "import jax\nfrom kit.ops import double\njax.jit(double)(1.0)\n")
+    assert "JAX106" not in cli("check", "--no-cache", ".").out

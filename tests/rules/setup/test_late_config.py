@@ -204,6 +204,12 @@ def test_initializing_a_cluster_raises_once_the_backend_has_started(start, write
     assert "must be called before" in printed(caught + text)
 
 
+def test_a_helper_that_joins_the_cluster_is_not_late_for_itself():
+    helper = f"def make_mesh(name):\n    {JOIN}    return jax.devices()\n"
+    callers = "def train(mesh):\n    return mesh or make_mesh('b')\ntrain(make_mesh('a'))\n"
+    assert findings(IMPORTS + helper + callers) == []
+
+
 def test_what_does_not_start_the_backend_may_precede_the_cluster():
     before = "f = jax.jit(abs)\ndef g(make=lambda: jnp.ones(1), t=jnp.dtype('f4')): ...\n"
     assert findings(IMPORTS + before + JOIN + GRID) == []
