@@ -61,7 +61,7 @@ HOST_CALLBACKS = tuple(
 WAIT = "jax.block_until_ready"
 # Anything else outside JAX that is given an array may wait for it.
 JAX_WAITS = words("""
-    jax.block_until_ready jax.Array.block_until_ready jax.device_get jax.debug.print
+    jax.block_until_ready jax.device_get jax.debug.print
     jax.experimental.multihost_utils.process_allgather
     jax.experimental.multihost_utils.sync_global_devices
 """)

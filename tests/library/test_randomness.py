@@ -18,7 +18,6 @@ KEY = jax.random.key(0)
         randomness.SELECTIONS
         | randomness.REARRANGING
         | randomness.POOLING
-        | randomness.GRIDS
         | randomness.SAME_KEYS
         | {name[:-1] for name in randomness.NEVER_DRAW if name.startswith(("flax.", "equinox."))}
     ),

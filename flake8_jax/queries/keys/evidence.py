@@ -67,11 +67,14 @@ def _belong_together(collision: Collision) -> bool:
         return True  # whoever gets the key draws from it again
     is_plain = _is_written_out(first) and _is_written_out(second)
     is_plain = is_plain or _is_the_same_call(first, second)
+    is_left_for_others = not results.is_read(first.node)
     if are_near(collision.first.taker.node.anchor, collision.second.taker.node.anchor):
-        is_left_for_others = not results.is_read(first.node)
         return is_plain or is_left_for_others or meeting.come_together(first.node, second.node)
     # A notebook's cells are stages, such as making a model and then its data, that share one key.
-    return is_plain and meeting.come_together(first.node, second.node)
+    is_one_kind = is_plain or first.node.syntax is second.node.syntax
+    return (is_plain and is_left_for_others) or (
+        is_one_kind and meeting.come_together(first.node, second.node)
+    )
 
 
 def _is_written_out(use: KeyUse) -> bool:

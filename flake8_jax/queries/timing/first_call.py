@@ -25,6 +25,7 @@ from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.shapes import shapes_differ
 from flake8_jax.queries.timing.regions import Region, Regions
 from flake8_jax.queries.timing.unfinished_work import within
+from flake8_jax.source import scopes
 
 
 class ColdCall(NamedTuple):
@@ -133,7 +134,16 @@ def _may_warm_up(call: Call, timing: Frame, seen: set[Call]) -> bool:
     runs = frequency.runs_of(frame)
     # A function that is run for want of a caller is no warm-up if it has a real caller too.
     is_imagined = not frame.callers and any(each.real_callers for each in runs)
-    return not (is_imagined or timing in runs)
+    is_idle = timing.function is None and _is_never_named(frame, frame.function)
+    return not (is_imagined or is_idle or timing in runs)
+
+
+def _is_never_named(frame: Frame, function: Function) -> bool:
+    """Whether nothing mentions a function, which then cannot run before its module's code ends."""
+    unit = frame.unit
+    if unit.decorated or unit.binds != [function.name] or unit.owner:
+        return False
+    return len(scopes.units_with(unit.module, function.name)) == 1
 
 
 def _differ(one: Call, other: Call) -> bool:

@@ -64,12 +64,10 @@ class LateConfig(Rule):
             )
 
     def _check_cluster(self, moment: Moment) -> None:
-        is_first, self._has_joined = not self._has_joined, True
-        if (
-            is_first
-            and not is_test(self.frame)
-            and (start := self.facts[StartUp].array_before(moment))
-        ):
+        if self._has_joined or is_test(self.frame):
+            return
+        self._has_joined = True
+        if start := self.facts[StartUp].array_before(moment):
             self.report(
                 start,
                 f"`{start.brief}` starts JAX's backend, so `jax.distributed.initialize` "
