@@ -55,7 +55,10 @@ def _plainer(node: Node) -> Node | None:
             return node.input(1, "val")
         return None if node.original else calls.result_of(call)
     if (key := node.key) is not None:
-        return _field(resolve(node.inputs[0]), key, node, node.inputs[0].anchor.index)
+        owner = resolve(node.inputs[0])
+        if node.via and node.via[:1] == owner.via[:1] and _stored_by_callee(owner, key, node):
+            return None  # The callee read the field before it put something else there.
+        return _field(owner, key, node, node.inputs[0].anchor.index)
     if node.op is Op.CHANGED and not node.via:
         return _left_by_callee(node)
     if node.op is Op.PHI:
@@ -197,10 +200,8 @@ def holders(node: Node) -> list[Node]:
 
     Empty if its frame made it.
     """
-    found = [resolve(node)]
-    while (last := found[-1]).op in _WITHIN and last.inputs:
-        found.append(resolve(last.inputs[0]))
-    return found if last.variable and not last.via else []
+    found = list(_spread([node], lambda each: [*each.inputs[:1]] if each.op in _WITHIN else []))
+    return found if found[-1].variable and not found[-1].via else []
 
 
 def origins(node: Node) -> list[Node]:

@@ -73,6 +73,10 @@ ORIGINS = {
         "def h(p):\n d = {}\n d['k'] = p\n return d\ndef f(a): reveal(h(a)['k'])",
         ["a"],
     ),
+    "read by a helper before it fills it": (
+        "def h(p):\n s = g()\n k = s.k\n s.k = p\n return k\ndef f(a): reveal(h(a))",
+        ["g().k"],
+    ),
     "changed by a helper": (
         "def h(s): s.k = g()\ndef f(s):\n h(s)\n reveal(s.k)",
         ["g()"],
