@@ -7,7 +7,7 @@ from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Call, Context, Role, Target
 from flake8_jax.model.lattice import join_all, reborn, widen
 from flake8_jax.model.sight import LostSight
-from flake8_jax.model.signatures import Arguments, signature_of
+from flake8_jax.model.signatures import Arguments, is_left_to_subclasses, signature_of
 from flake8_jax.model.values import (
     MAYBE_TRACED,
     UNKNOWN,
@@ -103,14 +103,6 @@ class Invoker:
                 self.invoke(call.aside(), rule, Arguments(list(map(Argument, values)), {}), context)
         level = max(map(level_of, arguments.values()))
         return tracers.traced(result, max(level, level_of(result)), only_arrays=True, active=True)
-
-
-def is_left_to_subclasses(function: Value, receiver: Value) -> bool:
-    """An abstract method or a protocol's, on an instance that may belong to any subclass."""
-    is_any = type(receiver) is Instance and receiver.object.is_generic
-    if not is_any or type(function) is not Function or function.closure.owner is None:
-        return False
-    return syntax.is_stub(function.node)
 
 
 def _fitting(options: tuple[Value, ...], arguments: Arguments) -> list[Value]:

@@ -10,12 +10,13 @@ from flake8_jax import limits
 from flake8_jax.evaluation.annotations import Annotations
 from flake8_jax.evaluation.runner import Runner
 from flake8_jax.library import objects
-from flake8_jax.model.classes import Class, Definition, Field, Object
+from flake8_jax.library.state import STATIC_MARKS
+from flake8_jax.model.classes import Class, Definition, Field, Object, StaticMark
 from flake8_jax.model.frames import Call, Context, Frame, Store, stores_in
 from flake8_jax.model.lattice import join, join_all, overridable
 from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, given
-from flake8_jax.model.values import UNKNOWN, Argument, Instance, Value, is_unknown, truth
+from flake8_jax.model.values import UNKNOWN, Argument, Container, Instance, Value, is_unknown, truth
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind
 
@@ -152,17 +153,17 @@ class Instances:
 def _fields_in(frame: Frame) -> dict[str, Field]:
     found = {}
     for node in frame.annotated:
-        annotation = node.annotation.annotation
-        if type(node.target) is not cst.Name or _is_class_variable(annotation):
+        if type(node.target) is not cst.Name or _is_class_variable(node.annotation.annotation):
             continue
         default: Value | None = frame.value(node.value) if node.value else None
-        is_static, is_hashed = False, True
+        is_static, is_hashed, mark = False, True, None
         call = frame.calls.get(node.value) if node.value else None
         if call and call.name in objects.FIELD_MAKERS:
             options = call.arguments
             has_default = "default" in options.keywords or "default_factory" in options.keywords
             default = options.value(None, "default") if has_default else None
             is_hashed = options.keywords.keys().isdisjoint(("hash", "compare", "converter"))
+            mark = _static_mark(call)
             # Any other option, such as `metadata`, may mark the field as static.
             is_static = truth(options.value(None, "pytree_node")) is not True and any(
                 keyword not in ("default", "default_factory") for keyword in options.keywords
@@ -170,8 +171,21 @@ def _fields_in(frame: Frame) -> dict[str, Field]:
         elif call and default is UNKNOWN:
             is_static = True
         name = node.target.value
-        found[name] = Field(name, annotation, frame, default, is_static, is_hashed)
+        found[name] = Field(name, node, frame, default, is_static or bool(mark), is_hashed, mark)
     return found
+
+
+def _static_mark(call: Call) -> StaticMark | None:
+    if call.name == objects.STATIC_FIELD_MAKER:
+        return StaticMark(call, None)
+    options = call.arguments.keywords.items()
+    return next((StaticMark(call, k) for k, each in options if _marks_static(k, each.value)), None)
+
+
+def _marks_static(keyword: str, value: Value) -> bool:
+    if keyword == "metadata" and type(value) is Container and value.keys and value.items:
+        return any(map(_marks_static, map(str, value.keys), value.items))
+    return keyword in STATIC_MARKS and truth(value) is STATIC_MARKS[keyword]
 
 
 def _is_class_variable(annotation: cst.BaseExpression) -> bool:

@@ -18,6 +18,8 @@ def unmark(facts: Facts, cls: Class, field: StaticField) -> Fix:
             "the code that flattens the class, and the code that rebuilds it, must change"
         )
     call, keyword = field.mark
+    if keyword is None:
+        raise NoFixError("it would take another function to declare the field")
     option = call.arguments.value(None, keyword)
     if type(option) is Container and len(option.keys or ()) > 1:
         raise NoFixError("the field's metadata holds more than the mark")

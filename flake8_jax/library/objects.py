@@ -78,7 +78,10 @@ PYTREE_REGISTRARS = {
     "jax.tree_util.register_static": ClassTraits(pytree=True, flattens_itself=True, static=True),
 }
 REGISTRAR_NAMES = frozenset(map(last_part, PYTREE_REGISTRARS))
-FIELD_MAKERS = words("dataclasses.field flax.struct.field equinox.field attr.field")
+STATIC_FIELD_MAKER = "jax.tree.static"
+FIELD_MAKERS = words("dataclasses.field flax.struct.field equinox.field attr.field") | {
+    STATIC_FIELD_MAKER
+}
 # The `__call__` of their subclasses is written to be traced.
 MODULES = words("flax.linen.Module flax.nnx.Module equinox.Module haiku.Module")
 # Each holds its first argument, and is used as that is.

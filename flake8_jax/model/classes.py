@@ -13,7 +13,7 @@ from flake8_jax.library import objects
 from flake8_jax.library.arrays import LAYER_MODULES
 from flake8_jax.library.objects import ClassTraits, Hashing
 from flake8_jax.limits import MAX_OPTIONS
-from flake8_jax.model.frames import Frame, Target
+from flake8_jax.model.frames import Call, Frame, Target
 from flake8_jax.model.signatures import Arguments
 from flake8_jax.model.values import NONE, Const, External, Partial, Value, truth
 from flake8_jax.source.outline import Kind, Unit
@@ -22,13 +22,23 @@ from flake8_jax.source.piece import Site
 _NUMBERS = itertools.count()
 
 
+class StaticMark(NamedTuple):
+    call: Call  # of `field` or the like
+    keyword: str | None  # None if the callee says it, as `jax.tree.static` does
+
+
 class Field(NamedTuple):
     name: str
-    annotation: cst.BaseExpression
+    node: cst.AnnAssign
     frame: Frame
     default: Value | None
-    is_static: bool
+    is_static: bool  # or may be
     is_hashed: bool
+    mark: StaticMark | None  # what surely makes it static
+
+    @property
+    def annotation(self) -> cst.BaseExpression:
+        return self.node.annotation.annotation
 
 
 class Definition(NamedTuple):

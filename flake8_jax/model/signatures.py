@@ -21,6 +21,7 @@ from flake8_jax.model.values import (
     Transformed,
     Value,
 )
+from flake8_jax.source import syntax
 
 
 @dataclass(slots=True)
@@ -145,6 +146,14 @@ def _signature(params: cst.Parameters) -> Signature:
     )
 
 
+def is_left_to_subclasses(function: Value, receiver: Value) -> bool:
+    """An abstract method or a protocol's, on an instance that may belong to any subclass."""
+    is_any = type(receiver) is Instance and receiver.object.is_generic
+    if not is_any or type(function) is not Function or function.closure.owner is None:
+        return False
+    return syntax.is_stub(function.node)
+
+
 def signature_of(value: Value) -> Signature | None:
     """What `inspect.signature` would see."""
     if type(value) is Function:
@@ -152,7 +161,7 @@ def signature_of(value: Value) -> Signature | None:
     if type(value) is Transformed:
         return signature_of(value.function)
     if type(value) is Method and (inner := signature_of(value.function)):
-        return inner.without(1)
+        return None if is_left_to_subclasses(value.function, value.receiver) else inner.without(1)
     if type(value) is Instance and (inner := signature_of(value.cls.lookup("__call__") or UNKNOWN)):
         return inner.without(1)
     if type(value) is Partial and not value.is_open and (inner := signature_of(value.function)):

@@ -9,7 +9,6 @@ from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import Hashing
 from flake8_jax.library.transforms import PYTREE_PARTIAL, Traces, Transform
 from flake8_jax.limits import MAX_HASHED_DEPTH, MAX_PARTS
-from flake8_jax.model.classes import Field
 from flake8_jax.model.values import (
     Array,
     Birth,
@@ -159,21 +158,10 @@ def _held_statically(program: Program, value: Value) -> dict[str, Value]:
     inherited = names if value.cls.inherits(objects.TRAIN_STATE) else ()
     names = [
         *inherited,
-        *(f.name for f in program.instances.fields(value.cls).values() if _is_marked(f)),
+        *(f.name for f in program.instances.fields(value.cls).values() if f.mark),
     ]
     attributes = program.instances.attributes(value.object) if names else {}
     return {name: attributes[name] for name in names if name in attributes}
-
-
-def _is_marked(field: Field) -> bool:
-    """Whether a field is surely static. `is_static` also holds where it only may be."""
-    for node in field.frame.annotated:
-        if node.annotation.annotation is field.annotation and node.value in field.frame.calls:
-            option = field.frame.calls[node.value].arguments.value
-            return option(None, "static") == Const(True) or option(None, "pytree_node") == Const(
-                False
-            )
-    return False
 
 
 def _is_class(value: External) -> bool:

@@ -119,7 +119,7 @@ class StaticArrays:
         """Whether it is the default of a field that has a `default_factory`."""
         made = node.inputs[0].call if node.key == array.field.name else None
         mark = array.field.mark
-        has_factory = mark is not None and "default_factory" in mark[0].arguments.keywords
+        has_factory = mark is not None and "default_factory" in mark.call.arguments.keywords
         return has_factory and made is not None and made.callee is array.cls
 
 

@@ -3,12 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_jax.library.objects import FIELD_MAKERS
-from flake8_jax.library.state import STATIC_MARKS
-from flake8_jax.model.classes import Class
-from flake8_jax.model.frames import Call
+from flake8_jax.model.classes import Class, StaticMark
 from flake8_jax.model.signatures import spec_items
-from flake8_jax.model.values import Container, Value, truth
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.pytrees.registrations import Registrations, attribute, parts
 from flake8_jax.source.piece import Site
@@ -17,7 +13,7 @@ from flake8_jax.source.piece import Site
 class StaticField(NamedTuple):
     name: str
     site: Site
-    mark: tuple[Call, str] | None = None  # the call of `field`, and its keyword that does it
+    mark: StaticMark | None = None
 
 
 class StaticFields:
@@ -33,13 +29,8 @@ class StaticFields:
 
     def _marked(self, cls: Class) -> Iterator[StaticField]:
         for field in self._facts.program.instances.fields(cls).values():
-            for node in field.frame.annotated:
-                call = field.frame.calls.get(node.value) if node.value else None
-                is_ours = node.annotation.annotation is field.annotation
-                if call and is_ours and call.name in FIELD_MAKERS:
-                    for keyword, option in call.arguments.keywords.items():
-                        if _marks_static(keyword, option.value):
-                            yield StaticField(field.name, field.frame.site(node), (call, keyword))
+            if field.mark:
+                yield StaticField(field.name, field.frame.site(field.node), field.mark)
 
     def _registered(self, cls: Class) -> Iterator[StaticField]:
         registrations = self._facts[Registrations]
@@ -51,9 +42,3 @@ class StaticFields:
                 static += [each for _, each in parts(node)]
                 if name := attribute(node):
                     yield StaticField(name, flattening.frame.exits[-1].site)
-
-
-def _marks_static(keyword: str, value: Value) -> bool:
-    if keyword == "metadata" and type(value) is Container and value.keys and value.items:
-        return any(map(_marks_static, map(str, value.keys), value.items))
-    return keyword in STATIC_MARKS and truth(value) is STATIC_MARKS[keyword]
