@@ -120,7 +120,7 @@ class LostUpdates:
             loss = Loss.PYTREE
         else:
             return None
-        if loss not in wanted or (is_copied and _goes_back(nodes)):
+        if loss not in wanted or (is_copied and _goes_back(*nodes)):
             return None
         if loss is Loss.NNX and _is_for_one_call(trace, root, values[-1]):
             return None
@@ -194,7 +194,8 @@ def _steps_an_optimizer(call: Call) -> bool:
     return any(each.name in state.NNX_GRADIENTS for each in origins.derivation(last))
 
 
-def _goes_back(nodes: list[Node]) -> bool:
+@memoised()
+def _goes_back(*nodes: Node) -> bool:
     """Whether the changed object, one around it or what may be its state is returned."""
 
     def may_hold_it(use: Use) -> bool:
