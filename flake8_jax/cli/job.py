@@ -1,12 +1,14 @@
 """All the work on one file, short of writing it."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
 from flake8_jax import engine, notices
+from flake8_jax.analyser import Analyser
 from flake8_jax.cli.report import Placer, ShownFinding, whole_file
 from flake8_jax.finding import Finding
 from flake8_jax.frontend.linter import lint
@@ -22,6 +24,7 @@ class Action(Enum):
     REPORT = auto()
     FIX = auto()
     ADD_NOQA = auto()
+    ANALYSE = auto()  # only fill the cache
 
 
 class Offers(Enum):
@@ -79,6 +82,17 @@ class Job(NamedTuple):
         except Exception as error:
             return self.crashed(path, f"flake8-jax raised {type(error).__name__}")
 
+    def outdated_importers(self, paths: Sequence[str]) -> dict[str, int]:
+        """Those that checking the paths would analyse, each with the size of its code."""
+        analyser = self._analyser()
+        checked = map(os.path.abspath, filter(self.selection.selects_any_in, paths))
+        found = [each for path in checked for each in analyser.importers_of(Path(path)).paths]
+        return analyser.outdated(dict.fromkeys(found))
+
+    def _analyser(self) -> Analyser:
+        settings = replace(self.selection.settings, most_fixes=_MOST_FIXES[self.offers])
+        return Analyser(self.project, settings, fixes=True)
+
     def crashed(self, path: str, cause: str) -> Outcome:
         return self._failed(path, "JAX002", f"{cause}. Please report this bug, with the file")
 
@@ -88,6 +102,9 @@ class Job(NamedTuple):
 
     def _run(self, path: str, data: bytes) -> Outcome:
         outcome = Outcome(path)
+        if self.action is Action.ANALYSE:
+            self._analyser().of_files([path])
+            return outcome
         document = open_document(path, data)
         if self.action is not Action.REPORT and path not in self.protected:
             change = self._fix if self.action is Action.FIX else self._add_noqa
@@ -167,8 +184,7 @@ class Job(NamedTuple):
 
     def _describe_sight(self, document: Document, outcome: Outcome) -> None:
         # With the options of the check that has just run, its analyses are at hand.
-        settings = replace(self.selection.settings, most_fixes=_MOST_FIXES[self.offers])
-        path = path_of(outcome.path)
+        settings, path = self._analyser().settings, path_of(outcome.path)
         with engine.surveying(document.code, path, settings, self.project, fixes=True) as survey:
             outcome.traced = len(survey.traced)
         outcome.limit = survey.importers.warning(self._covers)

@@ -7,11 +7,12 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from flake8_jax import collector
-from flake8_jax.cli.job import Job, Outcome
+from flake8_jax.cli.job import Action, Job, Offers, Outcome
 from flake8_jax.project.project import Project
 
-# A worker must import libcst before it helps, which takes about as long as checking this much.
-_BYTES_PER_WORKER = 200_000
+# A worker must import libcst before it helps, which takes about as long as analysing this much.
+_OUTDATED_BYTES_PER_WORKER = 75_000
+_BYTES_PER_WORKER = 200_000  # of files that the cache may well answer for
 # Neighbours import the same modules, which each worker reads once, so they travel together.
 _BATCH = 16
 
@@ -20,15 +21,25 @@ _job: Job
 
 def run(job: Job, paths: Sequence[str]) -> Generator[Outcome, None, None]:
     """One outcome for each path, in no particular order."""
+    most = job.selection.jobs or _cores()
     workers = min(job.selection.jobs or _worthwhile_workers(paths), len(paths))
+    importers: dict[str, int] = {}
+    if workers < most:
+        with suppress(Exception):  # The file's own check meets it again, and reports it.
+            importers = job.outdated_importers(paths)
+    helpers = min(sum(importers.values()) // _OUTDATED_BYTES_PER_WORKER, most, len(importers))
     with ExitStack() as stack:
-        if workers > 1 and not job.selection.settings.use_cache:
+        if max(workers, helpers) > 1 and not job.selection.settings.use_cache:
             import tempfile
 
             # Without a folder to share, each worker would analyse the same importers.
             with suppress(OSError):
                 scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="flake8-jax-"))
                 job = job._replace(project=Project(scratch))
+        if helpers > max(workers, 1):
+            # A commit changes few files, so most of its work is the analysis of their importers.
+            offers = Offers.SHOWN if job.action is Action.FIX else job.offers
+            list(_run(job._replace(action=Action.ANALYSE, offers=offers), [*importers], helpers))
         yield from _run(job, paths, workers)
 
 
@@ -53,11 +64,14 @@ def _run(job: Job, paths: Sequence[str], workers: int) -> Iterator[Outcome]:
     yield from map(job.run, waiting)
 
 
-def _worthwhile_workers(paths: Sequence[str]) -> int:
+def _cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # Windows cannot wait for more than 61 processes.
-    most = min(cores or 1, 61) if os.name == "nt" else cores or 1
-    size = 0
+    return min(cores or 1, 61) if os.name == "nt" else cores or 1
+
+
+def _worthwhile_workers(paths: Sequence[str]) -> int:
+    most, size = _cores(), 0
     for path in paths:
         with suppress(OSError):
             size += os.path.getsize(path)

@@ -51,6 +51,36 @@ def test_a_warm_command_loads_little(write):
     assert not modules & {*heavy, "yaml", "tomllib", "difflib", "flake8.processor"}
 
 
+# The command, which says of each analysis whether a worker made it.
+TELLING = """\
+import os
+from flake8_jax import inspection
+from flake8_jax.cli.main import main
+
+def inspect(module, *others, real=inspection.inspect, parent=os.getpid()):
+    os.write(2, f"{module.path.name} {os.getpid() != parent}\\n".encode())
+    return real(module, *others)
+
+inspection.inspect = inspect
+if __name__ == "__main__":
+    main()
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-cache"], ["--fix"], ["--output-format=json"]])
+def test_workers_analyse_the_importers_of_one_file_each_once(flags, write):
+    write("kit/helper.py", "import jax\n\ndef value(x):\n    return float(x)\n")
+    user = f"import jax, helper\n\njax.jit(helper.value)(1.0)\n#{'.' * 60_000}\n"
+    for name in "abc":
+        write(f"kit/{name}.py", user)
+    done = run(
+        sys.executable, write("telling.py", TELLING), "check", "-j2", *flags, "kit/helper.py"
+    )
+    made = sorted(re.findall(r"^(\w+)\.py (True|False)$", done.stderr, re.M))
+    assert made == [("a", "True"), ("b", "True"), ("c", "True"), ("helper", "False")]
+    assert "JAX502" in done.stdout
+
+
 def test_nothing_is_analysed_where_no_code_is_selected(write):
     write("a.py", DISCARDED)
     assert "flake8_jax.engine" not in imports("flake8", "--select=E9")[1]
