@@ -89,7 +89,7 @@ class Class(Value):
         if len(parts) > MAX_OPTIONS:
             return self.generic
         if parts not in self._joined:
-            made = self._joined[parts] = Object(self)
+            made = self._joined[parts] = Object(self, max(part.depth for part in parts))
             made.is_generic, made.parts = True, parts
         return self._joined[parts]
 
@@ -220,7 +220,7 @@ class Object:
 
     def __init__(self, cls: Class, depth: int = 0) -> None:
         self.cls = cls
-        self.depth = depth
+        self.depth = depth  # how many traces were under way when it was made
         self.attributes: dict[str, Value] = {}
         self.is_generic = False  # it stands for any instance
         self.parts: frozenset[Object] = frozenset()  # or for any of these

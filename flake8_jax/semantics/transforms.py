@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from flake8_jax.library import transforms as table
@@ -71,6 +72,8 @@ def _apply(
         return Transformed(row, inner, tuple(options.items()), call.site, is_open, call.birth)
 
     def lift(layer: Value) -> Value:
+        if type(layer) is Partial:
+            return replace(layer, function=lift(layer.function))
         if type(layer) is not Class or "methods" in options:
             return UNKNOWN
         lifted = Class(layer.node, layer.frame, [layer])
@@ -78,7 +81,8 @@ def _apply(
         return lifted
 
     layers = options_of(function.value)
-    if row.lifts_modules and any(type(each) is Class for each in layers):
+    made = [each.function if type(each) is Partial else each for each in layers]
+    if row.lifts_modules and any(type(each) is Class for each in made):
         return join_all([lift(each) for each in layers])
     wrapped = wrap(UNKNOWN if type(function.value) is Descriptor else function.value)
     evaluator.transformed.append((wrapped, call.frame))

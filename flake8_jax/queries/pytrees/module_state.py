@@ -34,7 +34,8 @@ class HiddenUse(NamedTuple):
 def applies_a_module(call: Call) -> bool:
     """A module that is applied inside a trace gets its state and keys from that call."""
     given = call.control_flow[1] if call.control_flow else []
-    functions = [unwrap(option) for each in (call.callee, *given) for option in options_of(each)]
+    wrapped = [unwrap(option) for each in (call.callee, *given) for option in options_of(each)]
+    functions = [option for each in wrapped for option in options_of(each)]
     names = [each.name for each in functions if isinstance(each, External | Member)]
     return any(last_part(name) in LINEN_ENTRIES for name in (call.name, *names))
 

@@ -134,9 +134,13 @@ def _in_post_init(frame: Frame, leaves: list[str]) -> Iterator[Rerun]:
 def _done_to(leaf: Node, name: str) -> Iterator[Rerun]:
     """What constructors do to a leaf on every path. A test of its type spares the placeholders."""
 
+    def counts(use: Use) -> bool:
+        # `not` is only a test, which is a use of its own.
+        return _is_certain(use) and not (use.user and use.user.detail is cst.Not)
+
     def found(goes_past: Callable[[Use], bool]) -> list[Use]:
-        followed = uses.uses(leaf, lambda use: _is_certain(use) and goes_past(use))
-        return [use for use in followed if _is_certain(use)]
+        followed = uses.uses(leaf, lambda use: counts(use) and goes_past(use))
+        return [use for use in followed if counts(use)]
 
     every = found(_gives_an_array)
     kept = found(lambda use: _gives_an_array(use) and not _computes(use))

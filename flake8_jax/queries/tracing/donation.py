@@ -8,7 +8,7 @@ from flake8_jax.dataflow import calls, conditions, effects, order, origins, reco
 from flake8_jax.dataflow.building import argument_node, graph_of, written_as
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Label, Node, Op, Slot, is_from_outside, root_and_path
-from flake8_jax.dataflow.uses import UseKind
+from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.library.names import words
 from flake8_jax.model.frames import Call, Frame, Return, Step
 from flake8_jax.model.values import Array, is_jax, is_plain, is_unknown
@@ -193,6 +193,12 @@ def _needs_data(holder: Node, user: Node, label: Label) -> bool:
         return uses.is_needed(user)
     if call and call.name == "jax.tree.map" and call.targets:
         leaves = [n for each in call.targets for n in graph_of(each.frame).parameters.values()]
-        return any(use.kind is not UseKind.METADATA for n in leaves for use in uses.uses(n))
+        return any(_reads_data(use) for leaf in leaves for use in uses.uses(leaf))
     own = (use for use in uses.uses(holder) if use.user is user or use.via[:1] == (call,))
-    return any(use.kind is not UseKind.METADATA for use in own)
+    return any(map(_reads_data, own))
+
+
+def _reads_data(use: Use) -> bool:
+    user = use.user
+    name = user and (user.call.method_name if user.call else user.key)
+    return use.kind is not UseKind.METADATA and name not in _STILL_READABLE
