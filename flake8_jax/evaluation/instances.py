@@ -16,9 +16,20 @@ from flake8_jax.model.frames import Call, Context, Frame, Store, stores_in
 from flake8_jax.model.lattice import join, join_all, overridable
 from flake8_jax.model.sight import LostSight
 from flake8_jax.model.signatures import Arguments, given
-from flake8_jax.model.values import UNKNOWN, Argument, Container, Instance, Value, is_unknown, truth
+from flake8_jax.model.values import (
+    UNKNOWN,
+    Argument,
+    Container,
+    External,
+    Instance,
+    Value,
+    is_unknown,
+    truth,
+)
 from flake8_jax.source import syntax
 from flake8_jax.source.outline import CONSTRUCTORS, Kind
+
+_DEFAULTS = frozenset({"default", "default_factory"})
 
 
 class Instances:
@@ -158,21 +169,31 @@ def _fields_in(frame: Frame) -> dict[str, Field]:
         default: Value | None = frame.value(node.value) if node.value else None
         is_static, is_hashed, mark = False, True, None
         call = frame.calls.get(node.value) if node.value else None
-        if call and call.name in objects.FIELD_MAKERS:
-            options = call.arguments
-            has_default = "default" in options.keywords or "default_factory" in options.keywords
+        if maker := call and _field_maker(call):
+            options = maker.arguments
+            has_default = not _DEFAULTS.isdisjoint(options.keywords)
             default = options.value(None, "default") if has_default else None
             is_hashed = options.keywords.keys().isdisjoint(("hash", "compare", "converter"))
-            mark = _static_mark(call)
+            mark = _static_mark(maker)
             # Any other option, such as `metadata`, may mark the field as static.
-            is_static = truth(options.value(None, "pytree_node")) is not True and any(
-                keyword not in ("default", "default_factory") for keyword in options.keywords
-            )
-        elif call and default is UNKNOWN:
+            has_others = options.is_open or bool(options.keywords.keys() - _DEFAULTS)
+            is_static = has_others and truth(options.value(None, "pytree_node")) is not True
+        elif call and (default is UNKNOWN or (call.targets and type(default) is External)):
             is_static = True
         name = node.target.value
         found[name] = Field(name, node, frame, default, is_static or bool(mark), is_hashed, mark)
     return found
+
+
+def _field_maker(call: Call) -> Call | None:
+    """The call of `field` that a call is, or whose result it hands back."""
+    if call.name in objects.FIELD_MAKERS:
+        return call
+    if type(call.result) is not External or len(call.targets) != 1:
+        return None
+    frames = call.targets[0].frame.reachable()
+    found = [c for frame in frames for c in frame.calls.values() if c.name in objects.FIELD_MAKERS]
+    return found[0] if len(found) == 1 else None
 
 
 def _static_mark(call: Call) -> StaticMark | None:

@@ -18,7 +18,7 @@ def unmark(facts: Facts, cls: Class, field: StaticField) -> Fix:
             "the code that flattens the class, and the code that rebuilds it, must change"
         )
     call, keyword = field.mark
-    if keyword is None:
+    if keyword is None or call.node is not getattr(field.site.node, "value", None):
         raise NoFixError("it would take another function to declare the field")
     option = call.arguments.value(None, keyword)
     if type(option) is Container and len(option.keys or ()) > 1:

@@ -212,11 +212,16 @@ def _of_numpy(
         if External("builtins.object") in arguments.values():
             return UNKNOWN
         stated = arguments.get(arrays.DTYPE_POSITIONS.get(name), "dtype")
+        is_range, kinds = (
+            name in arrays.NUMPY_RANGES,
+            [dtypes.of(v).kind for v in arguments.values()],
+        )
+        usual = DType("float") if is_range and (name != "arange" or "float" in kinds) else ANY_DTYPE
         return Array(
             library=Library.NUMPY,
-            dtype=dtypes.named(stated.value) if stated else ANY_DTYPE,
+            dtype=dtypes.named(stated.value) if stated else usual,
             shape=result_shape(name, arguments),
-            is_range=name in arrays.NUMPY_RANGES,
+            is_range=is_range,
         )
     if name in arrays.ELEMENTWISE and type(first) is Array:
         return Array(library=Library.NUMPY)

@@ -41,7 +41,8 @@ def item_of(value: Value, context: Context) -> Value:
     """What iteration yields."""
     if type(value) is Array:
         if value.library is Library.NUMPY:
-            return _COUNTER if value.is_range else UNKNOWN
+            number = Scalar(float) if value.dtype.kind == "float" else _COUNTER
+            return number if value.is_range else UNKNOWN
         return row_of(value, context)
     if type(value) is Container and value.kind != "dict":
         return element_of(value) if value.items is None else widen(element_of(value))

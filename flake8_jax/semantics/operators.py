@@ -283,7 +283,10 @@ def subscript(owner: Value, indices: list[Value], context: Context) -> Value:
         if isinstance(index.value, int) and -len(owner.items) <= index.value < len(owner.items):
             item = owner.items[index.value]
             return item if owner.kind == "tuple" else widen(item)
-    return widen(element_of(owner))
+    element = widen(element_of(owner))
+    # A name picks one field of a record, and not any function that lies under another.
+    is_record = type(element) is Either and UNKNOWN in element.options
+    return UNKNOWN if is_record and type(index) is Const and index.kind is str else element
 
 
 def sliced(owner: Value, bounds: list[Value], context: Context) -> Value | None:

@@ -201,16 +201,22 @@ def _trace_once(
     elif row.label != "eval_shape":
         own = Arguments(own.positional, {}, own.is_open)
     level = Level.DIFFERENTIATED if row.traces is Traces.DIFFERENTIATED else Level.ABSTRACT
+    function = arguments.value(0, "fun")
+    # A jitted function is asked for its shapes itself, so its static arguments stay static.
+    is_jitted = any(
+        type(each) is Transformed and each.transform.traces is Traces.NON_STATIC
+        for each in options_of(function)
+    )
+    only_arrays = callee.name.startswith(("equinox", "flax.nnx")) or (
+        is_jitted and row.label == "eval_shape"
+    )
     own = own.map(
         lambda _, v: tracers.traced(
-            v,
-            max(level, level_of(v)),
-            active=row.is_reverse,
-            only_arrays=callee.name.startswith(("equinox", "flax.nnx")),
+            v, max(level, level_of(v)), active=row.is_reverse, only_arrays=only_arrays
         )
     )
     inner = inside(evaluator, call, row, context)
-    result = evaluator.call(call, arguments.value(0, "fun"), own, inner, Role.CALLED)
+    result = evaluator.call(call, function, own, inner, Role.CALLED)
     if row.label == "eval_shape" and isinstance(result, Instance | Either):
         return trees.refilled(trees.alike(evaluator, result), Tree())
     outer = operators.computed(arguments.values(), context)

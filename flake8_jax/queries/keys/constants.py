@@ -31,10 +31,14 @@ def constant_draws(uses: list[KeyUse]) -> Iterator[KeyUse]:
         if seed is None or type(origins.resolve(seed).value) is not Const or seed.variable:
             continue
         is_varied = any(each.arm or each.address.edge.picker for each in use.lineage.chain())
-        tests = [each.relation for each in conditions.path(root.step)]
-        is_fallback = conditions.Relation.IS_NONE in tests
+        is_fallback = any(map(_asks_what_was_given, conditions.path(root.step)))
         if use.usage in _SEEN_DRAWING and not is_varied and not is_fallback and use.is_needed:
             yield use
+
+
+def _asks_what_was_given(test: conditions.Condition) -> bool:
+    is_of_type = any(each.name == "builtins.isinstance" for each in test.operands)
+    return is_of_type or test.relation is conditions.Relation.IS_NONE
 
 
 def reseeded(uses: list[KeyUse]) -> Iterator[Redraw]:
