@@ -127,6 +127,12 @@ class Graph:
             )
         return self._fields[owner, key, version]
 
+    def part(self, record: Node, label: Label, first: Node, at: int) -> Node:
+        """What a record holds after the step with this index, where it was made with `first`."""
+        if not isinstance(label, int | str) or not self._field_version(record, label, at):
+            return first
+        return self.field(record, label, at, (first.frame, first.syntax, first.value))
+
     def _field_version(self, owner: Node, key: Key, at: int) -> Version | None:
         version = self.version(AnyField(key), at)
         while version and version.owner and version.owner is not owner:

@@ -16,7 +16,7 @@ from flake8_jax.dataflow.nodes import Node, Op, Slot, is_from_outside
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.limits import FEWEST_RECOMPILES
 from flake8_jax.model.frames import Call, Frame, Loop, Role, Step
-from flake8_jax.model.values import Birth, Level, Transformed, level_of
+from flake8_jax.model.values import Birth, External, Level, Transformed, level_of
 from flake8_jax.project.project import Project
 from flake8_jax.queries import frequency
 from flake8_jax.queries.frequency import Repeat
@@ -64,10 +64,18 @@ def in_control_flow(project: Project, use: Call) -> Rebuilt | None:
     is_a_branch = all(target.role is Role.BRANCH for target in use.targets)
     if is_a_branch and level_of(use.arguments.value(0, row.parameters[0])) is Level.ABSTRACT:
         return None  # under vmap it becomes a select, which needs no program of its own
+    if any(map(_has_found_a_tracer, conditions.path(use))):
+        return None
     parts = list(filter(None, map(hashing.as_cache_key, functions)))
     if row.always_recompiles:
         parts = [Part(functions[0], use.birth)]
     return next(filter(None, (rebuilt(project, use, part) for part in parts)), None)
+
+
+def _has_found_a_tracer(test: conditions.Condition) -> bool:
+    call = test.operands[0].call if test.holds and test.operands else None
+    cls = call.arguments.value(1) if call and call.name == "builtins.isinstance" else None
+    return type(cls) is External and cls.name.endswith(".Tracer")
 
 
 def rebuilt(

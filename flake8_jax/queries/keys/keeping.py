@@ -38,13 +38,14 @@ def kept_keys(key_uses: KeyUses, frame: Frame) -> Iterator[KeyUse]:
         return [use for use in placed if use.lineage.root in roots]
 
     for step, result in graph_of(frame).returns.items():
-        for part, written in _parts(result, step.node):
+        for part, written in _parts(result, step.node, step):
             yield from kept(part, written, step)
             for field in (each for each in fields if _holds(part, each, step)):
                 yield from kept(field, written, step, IN_STATE)
     for assignment in _last_stores(frame):
         store, whole = assignment.store, assignment.store.whole
-        parts = _parts(assignment.value, whole if isinstance(whole, cst.CSTNode) else store.node)
+        statement = whole if isinstance(whole, cst.CSTNode) else store.node
+        parts = _parts(assignment.value, statement, store)
         found = [use for part, written in parts for use in kept(part, written, store)]
         if found and _is_left(assignment):
             yield from found
@@ -57,8 +58,8 @@ def _is_no_key(value: Value) -> bool:
     return isinstance(value, Const | Scalar | Callable)
 
 
-def _parts(node: Node, written: cst.CSTNode) -> Iterator[tuple[Node, cst.CSTNode]]:
-    """A value and, if it is a record, all that it is made of; each with its expression."""
+def _parts(node: Node, written: cst.CSTNode, step: Step) -> Iterator[tuple[Node, cst.CSTNode]]:
+    """A value and, if it is a record, all that it holds at a step; each with its expression."""
     queue, seen = [(node, written)], {node}
     for whole, expression in queue:
         yield whole, expression
@@ -68,9 +69,11 @@ def _parts(node: Node, written: cst.CSTNode) -> Iterator[tuple[Node, cst.CSTNode
             parts = {label: (part, record) for label, part in own.items()} | parts
             record = own.get(Slot.BASE)
         for label, (part, holder) in parts.items():
-            if label is not Slot.BASE and part not in seen and part.op is not Op.CONSTANT:
-                seen.add(part)
-                queue.append((part, written_as(part, holder) or expression))
+            held = graph_of(step.frame).part(whole, label, part, step.index)
+            if label is not Slot.BASE and held not in seen and held.op is not Op.CONSTANT:
+                seen.add(held)
+                own_expression = written_as(part, holder) if held is part else None
+                queue.append((held, own_expression or expression))
 
 
 def _holds(state: Node, field: Node, step: Step) -> bool:

@@ -69,9 +69,7 @@ def _with_parts(node: Node, call: Call) -> Iterator[Node]:
     """A value, and all that it holds at the time of a call."""
     yield node
     for label, part in records.parts_of(node) or ():
-        if isinstance(label, int | str):
-            spelling = (part.frame, part.syntax, part.value)
-            part = graph_of(call.frame).field(node, label, call.index - 1, spelling)
+        part = graph_of(call.frame).part(node, label, part, call.index - 1)
         if label is not Slot.BASE and part is not node:
             yield from _with_parts(part, call)
 
