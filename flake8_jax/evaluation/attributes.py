@@ -95,7 +95,7 @@ class Attributes:
         cls, own = owner.cls, self._instances.attributes(owner.object)
         member = cls.lookup(name)
         is_code = isinstance(member, Function | Transformed | Descriptor | Either)
-        if member and is_code and not self._instances.may_store(cls, name):
+        if member and is_code and name not in own and not self._instances.may_store(cls, name):
             return _bound(member, owner, birth)
         value = own.get(name)
         if value is None and member is not None:

@@ -129,7 +129,11 @@ class ExpressionEvaluator(Comprehensions):
                 return stored
         value = self.attributes.lookup(owner, name, None if owner is UNKNOWN else self.birth(node))
         if type(value) is Method and type(value.function) is Descriptor:
-            return self.call(node, value.function.function, given(value.receiver)).result
+            getter = value.function.function
+            value = self.call(node, getter, given(value.receiver)).result
+            is_cached = type(getter) is Function and getter.memoised
+            if is_cached and type(owner) is Instance and owner.object.is_building:
+                owner.object.attributes[name] = value
         return value
 
     def _subscript(self, node: cst.Subscript) -> Value:

@@ -60,7 +60,7 @@ class Names:
 
     def outer(self, frame: Frame, name: str) -> Value:
         """A name that `frame` has not bound itself."""
-        if frame.owner and name in frame.owner.members and (value := frame.owner.own(name)):
+        if frame.owner and (value := frame.owner.earlier(name, frame.position)):
             return value
         scope, in_function = frame, frame.function is not None
         while scope.parent:

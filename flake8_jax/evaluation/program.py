@@ -156,11 +156,12 @@ class Program:
     def running_unit(self, module: Outline) -> Frame | None:
         return next((f for f in reversed(self._running_units) if f.unit.module is module), None)
 
-    def run_unit(self, unit: Unit, owner: Class | None = None) -> Frame:
+    def run_unit(self, unit: Unit, owner: Class | None = None, position: int = 0) -> Frame:
         frame = self._statement_frames.get((unit, owner))
         if frame is None:
             parent = owner.frame if owner else None
             frame = Frame(unit, Context(), owner=owner, parent=parent, by_unit=self._by_unit)
+            frame.position = position
             if self._nesting > MAX_CALL_DEPTH:
                 frame.is_unread = True
                 return frame
@@ -185,9 +186,10 @@ class Program:
             if not unit.words.isdisjoint(definition.binds):
                 self.run_unit(unit)
 
-    def run_member(self, statement: syntax.Statement, owner: Class) -> Frame:
+    def run_member(self, statement: syntax.Statement, owner: Class, position: int) -> Frame:
         if (statement, owner) not in self._statement_frames:
             frame = Frame(owner.frame.unit, Context(), owner=owner, parent=owner.frame)
+            frame.position = position
             self._statement_frames[statement, owner] = frame
             self._run_statements(frame, [statement])
         return self._statement_frames[statement, owner]

@@ -34,10 +34,10 @@ class Runner(Evaluator, Protocol):
 
     def running_unit(self, module: Outline) -> Frame | None: ...
 
-    def run_unit(self, unit: Unit, owner: Class | None = None) -> Frame:
+    def run_unit(self, unit: Unit, owner: Class | None = None, position: int = 0) -> Frame:
         """Module code, or a member of a top-level class. It runs once, when first needed."""
 
-    def run_member(self, statement: syntax.Statement, owner: Class) -> Frame:
+    def run_member(self, statement: syntax.Statement, owner: Class, position: int) -> Frame:
         """A member of a nested class."""
 
     def run_generic(self, function: Function, receiver: Instance | None = None) -> Frame | None:

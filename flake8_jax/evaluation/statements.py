@@ -290,13 +290,13 @@ class StatementEvaluator(ExpressionEvaluator):
         cls.decorators = [self.evaluate(each.decorator) for each in node.decorators]
         unit = self.frame.unit
         if unit.kind is Kind.CLASS:
-            for member in unit.members:
-                evaluate = partial(self.runner.run_unit, member, cls)
-                cls.add(Definition(member, member.binds, evaluate))
+            for position, member in enumerate(unit.members):
+                evaluate = partial(self.runner.run_unit, member, cls, position)
+                cls.add(Definition(member, position, member.binds, evaluate))
         else:
-            for statement in syntax.statements(node.body):
-                evaluate = partial(self.runner.run_member, statement, cls)
-                cls.add(Definition(unit, sorted(_member_names(statement)), evaluate))
+            for position, statement in enumerate(syntax.statements(node.body)):
+                evaluate = partial(self.runner.run_member, statement, cls, position)
+                cls.add(Definition(unit, position, sorted(_member_names(statement)), evaluate))
         self.runner.define_class(cls)
         for decorator, callee in zip(node.decorators, list(cls.decorators), strict=True):
             if type(callee) is Function:  # it may put the class in a registry

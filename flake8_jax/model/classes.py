@@ -45,6 +45,7 @@ class Definition(NamedTuple):
     """Part of a class body, evaluated when first asked for."""
 
     unit: Unit
+    position: int
     names: list[str]
     evaluate: Callable[[], Frame]
 
@@ -105,10 +106,14 @@ class Class(Value):
             vars(self).pop(name, None)
 
     def own(self, name: str) -> Value | None:
-        if name in self.replaced:
-            return self.replaced[name]
+        return self.replaced.get(name) or self.earlier(name, len(self.definitions))
+
+    def earlier(self, name: str, position: int) -> Value | None:
+        """What the body has left in a name before the definition at this position."""
         for definition in reversed(self.members.get(name, ())):
-            if (value := definition.evaluate().variables.get(name)) is not None:
+            if definition.position < position and (
+                value := definition.evaluate().variables.get(name)
+            ):
                 return value
         return None
 

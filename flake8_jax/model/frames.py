@@ -319,6 +319,7 @@ class Frame:
         self.context = context
         self.function = function
         self.owner = owner  # the class whose body this is
+        self.position = 0  # how many definitions of that body come before it
         self.parent = function.closure if function else parent
         # Every frame of the evaluation. All of them share this one dict.
         self.by_unit: dict[Unit, list[Frame]] = (

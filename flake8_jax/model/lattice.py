@@ -138,7 +138,9 @@ def _join_options(values: tuple[Value, ...]) -> Value:
 def _is_code(value: Value) -> bool:
     if type(value) is External:
         return value.name in TRANSFORMS or value.name in CONTROL_FLOW
-    return isinstance(value, _CODE) or (type(value) is Member and type(value.owner) is Instance)
+    if type(value) is Member:
+        return isinstance(value.owner, Instance | Transformed)
+    return isinstance(value, _CODE)
 
 
 def _join_instances(a: Instance, b: Instance) -> Instance:

@@ -12,8 +12,6 @@ from flake8_jax.model.values import (
     Argument,
     Const,
     Container,
-    Either,
-    External,
     Function,
     Instance,
     Method,
@@ -195,8 +193,10 @@ def selected(
     positions = {number for number in numbers if isinstance(number, int)}
     keywords = {name for name in names if isinstance(name, str)}
     signature = signature_of(transformed.function)
-    if not signature and keywords and type(transformed.function) in (Function, External, Either):
-        return None  # it wraps what cannot be seen, whose positions JAX would infer
+    # JAX infers one kind of spec from the other, unless both are given.
+    is_inferred = bool(names_option) and not (by_number and by_name)
+    if is_inferred and not signature and _may_come_the_other_way(positions, keywords, arguments):
+        return None
     if signature and not signature.double_star and not keywords.issubset(signature.keywords):
         return None  # JAX rejects the spec
     if signature and not signature.star and max(positions, default=-1) >= len(signature.positional):
@@ -209,8 +209,7 @@ def selected(
         if signature and not signature.star and count != len(signature.positional):
             return None
         positions = {position % count for position in positions} if count else set()
-    # JAX infers one kind of spec from the other, unless both are given.
-    if signature and names_option and not (by_number and by_name):
+    if is_inferred and signature:
         for position, name in enumerate(signature.positional):
             if position >= signature.positional_only and (
                 position in positions or name in keywords
@@ -218,6 +217,13 @@ def selected(
                 positions.add(position)
                 keywords.add(name)
     return {*positions, *keywords}
+
+
+def _may_come_the_other_way(positions: set[int], keywords: set[str], arguments: Arguments) -> bool:
+    """Whether a call may pass by position what a spec names, or by keyword what it numbers."""
+    if keywords:
+        return bool(arguments.positional) and not keywords <= arguments.keywords.keys()
+    return bool(arguments.keywords) and max(positions, default=-1) >= len(arguments.positional)
 
 
 def static_keys(transformed: Transformed, arguments: Arguments) -> set[int | str] | None:

@@ -51,6 +51,7 @@ SLICE = External("builtins.slice()")
 ELLIPSIS = External("builtins.Ellipsis")
 
 # Of each operator, as in the `operator` module and in the special methods.
+_OF_TEXT = (cst.Add, cst.Multiply, cst.Modulo)
 NAMES: dict[type, str] = {
     cst.Add: "add",
     cst.Subtract: "sub",
@@ -130,7 +131,8 @@ def arithmetic(operator: type, left: Value, right: Value, context: Context) -> V
     if isinstance(left, Const | Scalar) and isinstance(right, Const | Scalar):
         return _scalar_arithmetic(operator, left, right)
     if is_text(left) or is_text(right):
-        return Scalar(str)
+        # With any other operator, as in `path / "name"`, the other side decides what comes out.
+        return Scalar(str) if operator in _OF_TEXT else made_of(left, right)
     if type(left) is Clock or type(right) is Clock:
         return Scalar(float)
     if type(left) is Container or type(right) is Container:

@@ -16,7 +16,7 @@ from flake8_jax.dataflow.nodes import (
     is_from_outside,
     root_and_path,
 )
-from flake8_jax.model.frames import Frame, Step
+from flake8_jax.model.frames import Call, Frame, Step
 from flake8_jax.model.values import Array, Callable, Const, Scalar, Value
 from flake8_jax.queries.keys.consumers import Consumer, Usage
 from flake8_jax.queries.keys.key_uses import KeyUse, KeyUses
@@ -99,9 +99,14 @@ def _last_stores(frame: Frame) -> list[Assignment]:
 
 
 def _is_left(assignment: Assignment) -> bool:
-    """False for a global that its script goes on to read, and for what a later call replaces."""
+    """False for a global that its script reads, an entry that is passed on, or a replaced key."""
     store = assignment.store
     if store.frame.function is None:
         return len(uses.users(assignment.value)) == 1
+    if type(store.node) is cst.Subscript and assignment.owner:
+        # `batch["rng"] = rng` before `model(batch)` is how the key gets to its one use.
+        takers = (each.anchor for each in uses.uses(assignment.owner))
+        if any(type(each) is Call and each.targets and each.index > store.index for each in takers):
+            return False
     later = effects.writes(store.frame.steps[store.index + 1 :])
     return not any(each.key == assignment.key and each.via for each in later)

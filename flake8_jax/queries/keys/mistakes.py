@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_jax.dataflow.nodes import Node, Op, root_and_path
+from flake8_jax.dataflow.building import graph_of
+from flake8_jax.dataflow.nodes import Node, root_and_path
 from flake8_jax.model.frames import Frame, Role, Step
 from flake8_jax.model.values import Instance
 from flake8_jax.queries.facts import Facts
@@ -155,9 +156,10 @@ def _rank(reuse: Reuse) -> tuple[object, ...]:
 
 
 def _is_fixed(key: Node) -> bool:
-    """Whether this is an attribute that only its object's constructor sets."""
+    """Whether this is an attribute of `self` that only its constructor sets."""
     owner, path = root_and_path(key)
-    if owner.op is not Op.PARAMETER or len(path) != 1 or type(owner.value) is not Instance:
+    is_self = owner is graph_of(key.home).receiver
+    if not is_self or len(path) != 1 or type(owner.value) is not Instance:
         return False
     cls = owner.value.cls
     changed = (cls.changed_attributes, key.frame.unit.module.changed_attributes)

@@ -28,6 +28,7 @@ from flake8_jax.library import randomness
 from flake8_jax.library.samplers import KeyPath
 from flake8_jax.limits import MAX_KEY_CHOICES
 from flake8_jax.model.frames import Call, Loop, Step
+from flake8_jax.model.signatures import declared_signature
 from flake8_jax.model.values import UNKNOWN, Const, integer
 from flake8_jax.queries.facts import Facts
 from flake8_jax.source import syntax
@@ -285,5 +286,8 @@ def _is_left_out(parameter: Node) -> bool:
     """Whether the call that an inlined parameter is seen through leaves it at its default."""
     call, variable = parameter.via[-1], parameter.variable
     targets = [each for each in call.targets if each.frame is parameter.frame]
-    is_given = any(variable and variable.name in each.bound for each in targets)
-    return not is_given and not call.arguments.is_open
+    function = parameter.frame.function
+    if variable is None or function is None or call.arguments.is_open:
+        return False
+    is_optional = variable.name in declared_signature(function.node).optional
+    return is_optional and not any(variable.name in each.bound for each in targets)

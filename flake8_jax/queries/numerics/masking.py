@@ -166,7 +166,7 @@ def _risky(branch: Node, is_else: bool) -> Iterator[tuple[Singularity, float]]:
         if (made.node, is_scaled, is_elementwise) in seen or depth == MAX_FORMULA_DEPTH:
             continue
         seen.add((made.node, is_scaled, is_elementwise))
-        if made.name in ("where", "stop_gradient", "nan_to_num"):
+        if made.name in ("where", "stop_gradient", "nan_to_num") or _has_own_derivative(made.node):
             continue
         if found := _singular_part(made, is_scaled):
             what, operand, exponent = found
@@ -176,6 +176,12 @@ def _risky(branch: Node, is_else: bool) -> Iterator[tuple[Singularity, float]]:
             scales = made.name in _SCALING and any(map(carries_gradient, others))
             stays_apart = is_elementwise and made.name in _ELEMENTWISE
             queue.append((part, is_scaled or scales, stays_apart, depth + 1))
+
+
+def _has_own_derivative(node: Node) -> bool:
+    """Whether it is computed inside a `custom_jvp` or `custom_vjp`, whose rule runs instead."""
+    functions = (target.frame.function for call in node.via for target in call.targets)
+    return any(each and each.has_own_derivative for each in functions)
 
 
 def _singular_part(made: Formula, is_scaled: bool) -> tuple[str, Node, float] | None:

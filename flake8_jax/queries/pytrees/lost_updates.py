@@ -15,7 +15,17 @@ from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.dataflow.variation import is_made_in
 from flake8_jax.library import state
 from flake8_jax.model.frames import Call, Frame, Step, Store
-from flake8_jax.model.values import Const, External, Instance, Value, is_ref, is_unknown, truth
+from flake8_jax.model.values import (
+    Const,
+    Container,
+    External,
+    Instance,
+    Value,
+    is_ref,
+    is_unknown,
+    parts_of,
+    truth,
+)
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.numerics.gradients import differentiates
 from flake8_jax.queries.pytrees import module_state, older_objects
@@ -126,7 +136,8 @@ class LostUpdates:
             return None
         # Callers that are out of sight may well give each call its own Rngs.
         may_be_meant = loss is Loss.NNX and trace.call.is_imagined and _is_rngs(values[-1])
-        may_be_meant |= loss is Loss.PYTREE and _is_used(trace.top, update)
+        if loss is Loss.PYTREE:
+            may_be_meant = _is_used(trace.top, update) or _is_rebuilt(trace.top.result, values)
         return Lost(loss, step, root.variable.name if root.variable else "", may_be_meant)
 
     def _changes(self, call: Call, callee: Value, trains: bool) -> bool:
@@ -223,6 +234,14 @@ def _is_for_one_call(trace: TracedCall, parameter: Node, value: Value) -> bool:
     others = [u for u in uses.uses(given) if trace.call not in (u.step, *u.via[:1])]
     is_dropped = all(use.kind is UseKind.STORED and use.step.frame.script for use in others)
     return is_dropped and (loop is None or is_made_in(given, loop))
+
+
+def _is_rebuilt(result: Value, changed: list[Value]) -> bool:
+    """Whether a result holds a new record of a changed one's class, which takes its place."""
+    if type(result) is Container:
+        return any(_is_rebuilt(part, changed) for part in parts_of(result))
+    classes = [each.cls for each in changed if type(each) is Instance]
+    return type(result) is Instance and result.cls in classes
 
 
 def _is_used(top: Frame, update: _Update) -> bool:

@@ -4,15 +4,17 @@ import enum
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from flake8_jax.dataflow import calls
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.library import state
 from flake8_jax.library.names import last_part
 from flake8_jax.library.objects import LINEN_MODULE
-from flake8_jax.library.transforms import LINEN_ENTRIES
+from flake8_jax.library.transforms import INIT_METHODS, LINEN_ENTRIES
 from flake8_jax.model.frames import Call, Frame
-from flake8_jax.model.values import External, Instance, Member, options_of, unwrap
+from flake8_jax.model.values import External, Function, Instance, Member, options_of, unwrap
 from flake8_jax.queries.facts import Facts
 from flake8_jax.queries.pytrees.older_objects import TracedCall
+from flake8_jax.source import syntax
 
 
 class Hidden(enum.Enum):
@@ -71,8 +73,22 @@ def _goes_wrong(facts: Facts, use: HiddenUse, transform: Call, frames: set[Frame
     is_older_layer = call.name.endswith("()") and not (birth and birth.frame in frames)
     if not transform.control_flow or is_older_layer or _ran_before(transform, call):
         return False
-    is_checked = state.HAIKU_RUNNING_INIT in facts.program.library_calls
-    return hidden is Hidden.LINEN_PARAMETER or not is_checked
+    if hidden is Hidden.LINEN_PARAMETER:
+        return _runs_in_init(transform)
+    return state.HAIKU_RUNNING_INIT not in facts.program.library_calls
+
+
+def _runs_in_init(loop: Call) -> bool:
+    """False for a second method of a module, which is applied to parameters that exist."""
+    above = [loop, *(chain[0] for chain in calls.chains_to(loop.frame))]
+    functions = filter(None, (call.frame.function for call in above))
+    return any(call.method_name in INIT_METHODS for call in above) or any(
+        each.name == "__call__" or _is_compact(each) for each in functions
+    )
+
+
+def _is_compact(method: Function) -> bool:
+    return any(last_part(name) == "compact" for name in syntax.decorator_names(method.node))
 
 
 def _hidden(call: Call) -> Hidden | None:

@@ -20,6 +20,7 @@ from flake8_jax.model.values import (
     Instance,
     Module,
     is_jax,
+    is_unknown,
     level_of,
     may_hold_tracer,
 )
@@ -66,7 +67,9 @@ class Captures:
             if changes and not _is_an_unused_default(mention) and not _notes_traces(mention):
                 seen.add(mention.node)
                 for path, node in parts_read(mention.node):
-                    read = node.site if path else frame.site(mention.syntax)
+                    # What a getter returns goes to all of its callers, under any jit.
+                    is_own = path and all(node.frame is not each.frame for each in frame.callers)
+                    read = node.site if is_own else frame.site(mention.syntax)
                     altering = [each for each in changes if each.reaches((*start, *path))]
                     yield from (Capture(root, read, each) for each in altering)
 
@@ -156,7 +159,12 @@ def parts_read(whole: Node) -> Iterator[tuple[tuple[PathKey, ...], Node]]:
                 paths[use.user] = (*paths[node], part)
                 queue.append(use.user)
         if is_read:
-            yield paths[node], node
+            yield paths[node], node.inputs[0] if paths[node] and _is_a_method(node) else node
+
+
+def _is_a_method(part: Node) -> bool:
+    """Whether it is only called, as `config.get` is, so that a message should name its owner."""
+    return is_unknown(part.value) and all(label is Slot.CALLEE for label, _ in uses.users(part))
 
 
 def _part_taken(use: Use) -> PathKey | None:

@@ -10,9 +10,11 @@ from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Label, Node, Op, Slot, is_from_outside, root_and_path
 from flake8_jax.dataflow.uses import Use, UseKind
 from flake8_jax.library.names import words
+from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Frame, Return, Step
-from flake8_jax.model.values import Array, is_jax, is_plain, is_unknown
+from flake8_jax.model.values import Array, Container, Instance, is_jax, is_plain, is_unknown
 from flake8_jax.queries.tracing.branches import is_on_a_flag
+from flake8_jax.queries.transforms.leaves import is_equinox
 from flake8_jax.source.piece import Site
 
 _STILL_READABLE = words("is_deleted sharding aval delete apply_fn tx keys")
@@ -58,11 +60,19 @@ def _donated(call: Call) -> Iterator[Node]:
     # Inside another trace, JAX ignores donation.
     for crossing in (each for each in call.crossings if each.context.tracing is None):
         # nnx gives a module its new buffers in place.
-        only_arrays = crossing.transformed.transform.lifts_modules
+        row = crossing.transformed.transform
         for argument in crossing.donated if not call.is_ahead_of_time else ():
             node = argument_node(call, argument)
-            if node and (type(argument.value) is Array or not only_arrays):
-                yield from _with_parts(node, call)
+            if node and (type(argument.value) is Array or not row.lifts_modules):
+                parts = _with_parts(node, call)
+                yield from filter(_holds_arrays, parts) if row.traces is Traces.ARRAYS else parts
+
+
+def _holds_arrays(node: Node) -> bool:
+    """Equinox donates only arrays, and is often given functions, optimizers and settings too."""
+    value = node.value
+    is_record = type(value) is Container or (type(value) is Instance and value.cls.is_pytree)
+    return is_jax(value) or is_record or is_equinox(value)
 
 
 def _with_parts(node: Node, call: Call) -> Iterator[Node]:

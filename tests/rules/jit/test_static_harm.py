@@ -162,6 +162,33 @@ def test_a_hash_by_value_is_stale_in_the_releases_that_the_message_names():
     assert expected is None or run(text).result == expected
 
 
+def test_the_message_names_what_this_method_reads():
+    text = program("""
+        class Tracks:
+            @property
+            def points(self):
+                return self._points
+
+            def load(self, points, options):
+                self._points, self.options = points, options
+
+            @partial(jax.jit, static_argnums=0)
+            def start(self):
+                return self.points[0]
+
+            @partial(jax.jit, static_argnums=0)
+            def end(self):
+                return self.points[1]
+
+            @partial(jax.jit, static_argnums=0)
+            def scaled(self, x):
+                return x * self.options.get("scale", 1)
+    """)
+    found = [each for each in check(text, None, Settings(strict=True)) if each.code == "JAX102"]
+    reads = [each.message.split("`")[3] for each in found]
+    assert reads == ["self._points", "self._points", "self.options"]
+
+
 def test_a_change_before_the_first_call_is_seen():
     text = program(STATIC_SELF, "scaler = Scaler(2.0)\nscaler.rate = 5.0\nresult = scaler.scale(1)")
     assert run(text).result == 5.0
