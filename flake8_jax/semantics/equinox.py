@@ -28,6 +28,13 @@ _KEEPING_THE_CLASS = {
 }
 
 
+def is_equinox(value: Value) -> bool:
+    """Whether this is a module of Equinox."""
+    if type(value) is Instance:
+        return value.cls.inherits("equinox.Module")
+    return type(value) is External and value.name.startswith("equinox.nn.")
+
+
 @handles(_KEEPING_THE_CLASS)
 def _changed(
     evaluator: Evaluator, call: Call, callee: External, arguments: Arguments, context: Context

@@ -14,7 +14,7 @@ from flake8_jax.library.transforms import Traces
 from flake8_jax.model.frames import Call, Frame, Return, Step
 from flake8_jax.model.values import Array, Container, Instance, is_jax, is_plain, is_unknown
 from flake8_jax.queries.tracing.branches import is_on_a_flag
-from flake8_jax.queries.transforms.leaves import is_equinox
+from flake8_jax.semantics.equinox import is_equinox
 from flake8_jax.source.piece import Site
 
 _STILL_READABLE = words("is_deleted sharding aval delete apply_fn tx keys")

@@ -222,13 +222,6 @@ def _is_library_function(name: str) -> bool:
     return "()" not in name and array_calls.is_array_function(name) and name not in CONSTANTS
 
 
-def is_equinox(value: Value) -> bool:
-    """Whether this is a module of Equinox."""
-    if type(value) is Instance:
-        return value.cls.inherits("equinox.Module")
-    return type(value) is External and value.name.startswith("equinox.nn.")
-
-
 def _is_function(value: Value) -> bool:
     """Equinox's partials, transforms and methods are pytrees, but hold a function as a leaf."""
     if type(value) is Partial:

@@ -17,6 +17,7 @@ from flake8_jax.queries.transforms.applications import Application
 from flake8_jax.queries.transforms.leaves import BadLeaf
 from flake8_jax.rules.base import Calls, FixBuilder, Rule
 from flake8_jax.semantics import dtypes
+from flake8_jax.semantics.equinox import is_equinox
 
 _TURNING_JIT_OFF = words("disable_jit jax_disable_jit JAX_DISABLE_JIT")
 
@@ -61,7 +62,7 @@ class NonArrayArgument(Rule):
         self, application: Application, argument: JitArgument, leaf: BadLeaf
     ) -> tuple[str, FixBuilder | None]:
         row, twin = argument.transform, application.contract.filtering_twin
-        if twin and leaves.is_equinox(argument.value):
+        if twin and is_equinox(argument.value):
             fix = partial(transform_calls.use_filtering_twin, self.facts, application)
             return f"Use `{twin}`", fix
         if leaf.demand.leaves is Leaves.FLOATS:
