@@ -75,9 +75,10 @@ class _Tree:
         if name == "random_split":
             (count,) = options["shape"]
             return [np.stack([self._below(given[0], str(i)) for i in range(count)], axis=-1)]
-        if name in ("random_bits", "random_gamma"):
-            # Gamma's own primitive splits the key in a way that nothing else does.
-            sources = given[0] if name == "random_bits" else self._below(given[0], "gamma")
+        if name in ("random_bits", "random_gamma", "random_poisson"):
+            # A sampler's own primitive splits the key in a way that nothing else does.
+            own = name.removeprefix("random_")
+            sources = given[0] if own == "bits" else self._below(given[0], own)
             self.drawn.update(self._paths[each] for each in np.ravel(sources))
             return []
         if name == "while":
@@ -88,10 +89,13 @@ class _Tree:
                 carry = self.run(options["body_jaxpr"].jaxpr, given[start:end] + carry)
             return carry
         if name == "scan":
-            end = options["num_consts"] + options["num_carry"]
+            body = options["jaxpr"].jaxpr
+            # Releases count the constants and the carry in other ways, but keep their shapes.
+            pairs: Iterator[tuple[Any, Any]] = zip(equation.invars, body.invars, strict=True)
+            end = sum(outer.aval.ndim == inner.aval.ndim for outer, inner in pairs)
             for step in range(options["length"]):
                 items = [None if each is None else each[step] for each in given[end:]]
-                self.run(options["jaxpr"].jaxpr, given[:end] + items)
+                self.run(body, given[:end] + items)
             return []
         if inner := list(jaxprs_in_params(options)):
             return [self.run(each, given[name == "cond" :]) for each in inner][-1]

@@ -38,6 +38,7 @@ def test_uv_add(follow):
     succeed("project/.venv/bin/python", "-c", "import flake8_jax.server.features")
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="its pyflakes needs `ast.Str`")
 def test_pip_beside_the_oldest_flake8(follow):
     succeed(sys.executable, "-m", "venv", "env")
     before = ". ../env/bin/activate; pip install flake8==6.0.0\n"

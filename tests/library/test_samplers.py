@@ -20,7 +20,9 @@ def script():
 
 def test_the_table_is_what_the_jaxprs_say(script):
     _, *written = Path(samplers.__file__).with_suffix(".tsv").read_text().splitlines()
-    assert written == script["rows"]()
+    pairs = zip(written, script["rows"](), strict=True)
+    # JAX 0.12 hides Poisson's draws in a primitive, so its row is that of 0.10.
+    assert [old for old, new in pairs if old != new and not new.endswith("key.poisson")] == []
 
 
 def test_the_script_follows_splits_through_loops_and_branches(script):

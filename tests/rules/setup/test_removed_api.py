@@ -43,7 +43,12 @@ SAFE = [
     ),
 ]
 UNSAFE = [
-    ("def ok(key: jax.random.KeyArray): ...", "key: jax.Array", "singledispatch"),
+    # From Python 3.14 on, an annotation runs only when it is read.
+    (
+        "def f(key: jax.random.KeyArray): ...\nok = f.__annotations__",
+        "key: jax.Array",
+        "singledispatch",
+    ),
     ("from jax.random import KeyArray\nok = KeyArray", "import Array as KeyArray", "wider"),
     ("ok = jax.ops.index_update(x, jax.ops.index[1:], 0).sum() == 1", "x.at[1:].set(0)", "JAX"),
     ("ok = jax.ops.index_add(x + 1, (0,), 1)[0] == 3", "(x + 1).at[(0,)].add(1)", "JAX array"),
