@@ -95,7 +95,8 @@ def inside(evaluator: Evaluator, call: Call, row: Transform, context: Context) -
     is_ours = call.frame.unit.module is evaluator.module or bool(outer and outer.is_ours)
     is_ours |= evaluator.is_joining
     # A message names the transform that hides the most.
-    label = outer.label if outer and (outer.staged or not row.stages) else row.label
+    hides_less = outer and (outer.staged or row.traces is Traces.DIFFERENTIATED)
+    label = outer.label if outer and hides_less else row.label
     depth = min(context.depth + 1, MAX_TRACE_DEPTH)
     staged = row.stages or context.staged
     # Pallas wants a kernel's loops unrolled.

@@ -5,6 +5,9 @@ import pytest
 from fixing import fixed
 from real_jax import codes, program, run
 
+from flake8_jax.engine import check
+from flake8_jax.settings import Settings
+
 
 def jitted(expression):
     return program(f"""
@@ -29,6 +32,19 @@ def test_a_branch_on_a_tracer_raises(wrong, right, value):
         run(jitted(wrong))
     assert run(jitted(right)).result == value
     assert (codes(jitted(wrong)), codes(jitted(right))) == (["JAX501"], [])
+
+
+def test_the_message_blames_vmap_and_not_the_grad_around_it():
+    text = program("""
+        def loss(w):
+            return jax.vmap(lambda x: w if x > 0 else -w)(jnp.ones(2)).sum()
+
+        jax.grad(loss)(3.0)
+    """)
+    with pytest.raises(jax.errors.TracerBoolConversionError):
+        run(text)
+    (finding,) = check(text, None, Settings())
+    assert "traced under vmap" in finding.message
 
 
 def test_grad_without_jit_allows_a_branch():
