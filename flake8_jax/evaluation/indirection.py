@@ -12,7 +12,6 @@ from flake8_jax.model.frames import Call
 from flake8_jax.model.lattice import join_all
 from flake8_jax.model.signatures import signature_of
 from flake8_jax.model.values import (
-    Callable,
     Const,
     Instance,
     Method,
@@ -33,8 +32,7 @@ class Registries:
         self._filled: set[tuple[Outline, str]] = set()
 
     def add(self, module: Outline, name: str, key: Value, value: Value) -> None:
-        if isinstance(value, Callable | Class):
-            self._entries[module, name].append((key, value))
+        self._entries[module, name].append((key, value))
 
     def get(self, module: Outline, name: str, key: Value) -> Value:
         if (module, name) not in self._filled:

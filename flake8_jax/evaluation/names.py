@@ -15,12 +15,13 @@ from flake8_jax.library.options import FLAGS
 from flake8_jax.library.transforms import JIT_WRAPPER
 from flake8_jax.limits import MAX_DOTS
 from flake8_jax.model.frames import Frame
-from flake8_jax.model.lattice import reborn, widen
+from flake8_jax.model.lattice import reborn, widen, widen_entries
 from flake8_jax.model.values import (
     NONE,
     UNKNOWN,
     Array,
     Const,
+    Container,
     External,
     Library,
     Module,
@@ -98,19 +99,18 @@ class Names:
 
     def earlier(self, unit: Unit, name: str) -> Value | None:
         """What module code before `unit` has left in a name."""
-        binders = unit.module.binders.get(name)
-        if not binders or binders[0].first >= unit.first:
+        writers = unit.module.writers.get(name)
+        if not writers or writers[0].first >= unit.first:
             return None
-        if len(binders) == 1 and (settled := self._settled[unit.module].get(name)):
+        if len(writers) == 1 and (settled := self._settled[unit.module].get(name)):
             return settled
-        count = bisect.bisect_left(binders, unit.first, key=lambda binder: binder.first)
+        count = bisect.bisect_left(writers, unit.first, key=lambda writer: writer.first)
         value = self._latest(unit.module, name, count)
         return widen(value) if value and name in unit.module.global_names else value
 
     def _latest(self, module: Outline, name: str, count: int) -> Value | None:
-        binders = module.binders.get(name, ())
         for index in reversed(range(count)):
-            unit = binders[index]
+            unit = module.writers[name][index]
             if unit.kind is Kind.IMPORT:
                 return self.resolve(module, [i for i in unit.imports if i.name == name][-1])
             if self._wrappers and self._is_wrapper(self._qualified(module, name)):
@@ -137,13 +137,14 @@ class Names:
         running = self._runner.running_unit(module)
         if running:
             value = running.variables.get(name) or self.earlier(running.unit, name)
-        value = value or self._latest(module, name, len(binders))
+        writers = module.writers.get(name, ())
+        value = value or self._latest(module, name, len(writers))
         if value is None:
             return UNKNOWN if name in module.global_names else self._starred(module, name)
         is_rebound = len(binders) > 1 or name in module.global_names
         if is_rebound or (binders and binders[0].binds.count(name) > 1):
             return widen(value)
-        return value
+        return widen_entries(value) if len(writers) > 1 and type(value) is Container else value
 
     def _starred(self, module: Outline, name: str) -> Value | None:
         searched = self._searched[name]

@@ -15,14 +15,13 @@ from flake8_jax.evaluation.indirection import Injection, Registries
 from flake8_jax.evaluation.names import Names
 from flake8_jax.evaluation.runner import Runner
 from flake8_jax.model.frames import Context, Frame, Guard, Loop, Merge, Step, Steps, Store
-from flake8_jax.model.lattice import join, join_all, widen
+from flake8_jax.model.lattice import join, join_all, widen, widen_entries
 from flake8_jax.model.values import (
     ANY_SHAPE,
     UNKNOWN,
     Array,
     Birth,
     Const,
-    Container,
     Scalar,
     Value,
     is_number,
@@ -188,10 +187,8 @@ class State:
                 loop.entry[name] = before
             if isinstance(before, Const | Scalar) and before.kind in (int, float):
                 self.bind(name, Scalar(before.kind))
-            elif type(before) is Container and before.keys and before.items:
-                self.bind(name, replace(before, items=tuple(map(widen, before.items))))
             elif before is not None:
-                self.bind(name, widen(before))
+                self.bind(name, widen_entries(before))
         jumps, self.breaks, self.continues = (self.breaks, self.continues), (), ()
         entry = {name: self.variables.get(name) for name in loop.assigned}
         with self.changed(self.context._replace(loop=loop)):

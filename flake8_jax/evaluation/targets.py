@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from flake8_jax.evaluation.state import State
+from flake8_jax.model.classes import Class
 from flake8_jax.model.frames import Loop
 from flake8_jax.model.lattice import as_setting, join, reborn, widen
 from flake8_jax.model.values import (
@@ -54,9 +55,11 @@ class Targets(State):
             key = self.indices(target)[0]
             store = self.store(target, value)
             store.owner = owner
-            if name := self.registry_name(target.value, owner):
+            name = self.registry_name(target.value, owner)
+            if name and isinstance(value, Callable | Class):
                 self.registries.add(self.frame.unit.module, name, key, value)
-            self.refill(target.value, owner, value, key if len(target.slice) == 1 else UNKNOWN)
+            else:
+                self.refill(target.value, owner, value, key if len(target.slice) == 1 else UNKNOWN)
         if store:
             store.whole, store.path = whole, path
         self.frame.values.setdefault(target, value)
@@ -103,12 +106,16 @@ class Targets(State):
                 holder.object.is_building or _is_plug_in(holder, added)
             ):
                 holder.object.attributes[node.attr.value] = containers.with_item(owner, added)
-        elif type(node) is cst.Name and type(owner) is Container and node.value in self.variables:
+        elif type(node) is cst.Name and type(owner) is Container and self._owns(node.value):
             filled, loop = containers.with_entry(owner, key, added), self.context.loop
             if loop and owner.items == () and self.context.guard is loop.guard:
                 passes = integer(loop.length) if node.value not in loop.assigned else None
                 filled.length = Scalar(int, usual=passes) if passes else filled.length
             self.bind(node.value, filled)
+
+    def _owns(self, name: str) -> bool:
+        """Whether a variable is this frame's. All of a module's statements share theirs."""
+        return name in self.variables or self.frame.parent is None
 
     def indices(self, node: cst.Subscript) -> list[Value]:
         """The value of each index; a slice is unknown."""

@@ -170,6 +170,13 @@ def widen(value: Value) -> Value:
     return value
 
 
+def widen_entries(value: Value) -> Value:
+    """As `widen`, but a dict keeps its keys."""
+    if type(value) is Container and value.keys and value.items:
+        return replace(value, items=tuple(map(widen, value.items)))
+    return widen(value)
+
+
 def shown_length(container: Container) -> Value:
     """The length that the code shows, which is no longer sure. An empty one is yet to be filled."""
     length = integer(container.length) if container.items is None else len(container.items)

@@ -44,6 +44,7 @@ class Unit:
         self.last = last
         self.kind = kind
         self.binds: list[str] = []
+        self.edits: list[str] = []  # the lists and dicts that it may change in place
         self.imports: list[Import] = []
         self.members: Sequence[Unit] = ()
         self.owner: Unit | None = None
@@ -90,6 +91,16 @@ class Outline:
         found: dict[str, list[Unit]] = {}
         for unit in self.units:
             for name in dict.fromkeys(unit.binds):
+                found.setdefault(name, []).append(unit)
+        return found
+
+    @cached_property
+    def writers(self) -> dict[str, list[Unit]]:
+        """Those, and among them the units that edit what a statement has bound."""
+        found: dict[str, list[Unit]] = {}
+        for unit in self.units:
+            edited = [n for n in unit.edits if n in found and found[n][-1].kind is Kind.STATEMENT]
+            for name in dict.fromkeys(unit.binds + edited):
                 found.setdefault(name, []).append(unit)
         return found
 

@@ -68,6 +68,7 @@ def _scan(unit: Unit, root: ast.stmt) -> None:
             kind = type(node)
             if scope is None:
                 unit.binds += statements.names_bound(node) + _named_in_passing(unit.module, node)
+                unit.edits += statements.names_edited(node)
             if kind in statements.ASSIGNING:
                 for target in statements.targets(node):
                     _note_store(unit, target, scope)

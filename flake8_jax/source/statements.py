@@ -3,6 +3,8 @@
 import ast
 from typing import Any, NamedTuple
 
+from flake8_jax.library.objects import CONTAINER_MUTATORS
+
 ASSIGNING = frozenset(
     {ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For, ast.AsyncFor, ast.With, ast.AsyncWith}
 )
@@ -49,6 +51,17 @@ def attribute_under(node: ast.AST | None) -> list[str]:
     while isinstance(node, ast.Subscript):
         node = node.value
     return [node.attr] if isinstance(node, ast.Attribute) else []
+
+
+def names_edited(node: Any) -> list[str]:
+    """The `x` of a statement like `x[i] = v`, `del x[i]`, `x.append(v)` or `v = x.pop()`."""
+    is_deleting = type(node) is ast.Delete
+    places = node.targets if is_deleting else targets(node) if type(node) in ASSIGNING else []
+    owners = [each.value for each in places if type(each) is ast.Subscript]
+    callee = getattr(getattr(node, "value", None), "func", None)
+    if type(callee) is ast.Attribute and callee.attr in CONTAINER_MUTATORS:
+        owners.append(callee.value)
+    return [each.id for each in owners if type(each) is ast.Name]
 
 
 def names_bound(node: ast.AST) -> list[str]:
