@@ -24,7 +24,7 @@ from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Node, Op, Slot, Variable, is_from_outside
 from flake8_jax.limits import MAX_CALLERS_TRIED
 from flake8_jax.model.frames import Call, Frame, Guard, Loop, Step
-from flake8_jax.model.values import NONE, Const
+from flake8_jax.model.values import NONE, Const, Container, Value
 
 
 class Relation(enum.Enum):
@@ -194,14 +194,27 @@ def contradicts(one: Condition, other: Condition) -> bool:
     """Whether two conditions cannot both be met, as `mode == "a"` and `mode == "b"` cannot."""
     if _is_same_test(one, other):
         return one.holds != other.holds
-    if not (one.holds and other.holds and one.operands and other.operands):
+    if not one.holds:
+        one, other = other, one
+    if {one.relation, other.relation} == {Relation.IS_NONE, Relation.TRUE}:
+        conflict = other.holds
+    elif (ours := _choices(one)) and (theirs := _choices(other)):
+        conflict = ours.isdisjoint(theirs) if other.holds else ours <= theirs
+    else:
         return False
-    relations = {one.relation, other.relation}
-    if relations == {Relation.IS_NONE, Relation.TRUE}:
-        return origins.same(one.operands[0], other.operands[0])
-    constants = [each.operands[-1].value for each in (one, other)]
-    is_choice = relations == {Relation.EQUAL} and all(type(each) is Const for each in constants)
-    return is_choice and origins.same(one.operands[0], other.operands[0])
+    return one.holds and conflict and origins.same(one.operands[0], other.operands[0])
+
+
+def _choices(condition: Condition) -> set[object]:
+    """The constants of `x == "a"` or `x in ("a", "b")`. Empty for any other test."""
+    values: tuple[Value, ...] = ()
+    if condition.relation is Relation.EQUAL:
+        values = (condition.operands[1].value,)
+    elif condition.relation is Relation.IN:
+        listed = condition.operands[1].value
+        values = (listed.items or ()) if type(listed) is Container and not listed.keys else ()
+    constants = [each.value for each in values if type(each) is Const]
+    return set(constants) if len(constants) == len(values) else set()
 
 
 def excludes(one: list[Condition], other: list[Condition]) -> bool:
