@@ -15,6 +15,7 @@ from flake8_jax.frontend.linter import lint
 from flake8_jax.frontend.selection import Selection
 from flake8_jax.plugin.options import path_of
 from flake8_jax.project.project import Project
+from flake8_jax.settings import Settings
 from flake8_jax.source.document import Document
 from flake8_jax.source.encoding import UnreadableError, UnwritableError
 from flake8_jax.source.opening import open_document
@@ -89,9 +90,12 @@ class Job(NamedTuple):
         found = [each for path in checked for each in analyser.importers_of(Path(path)).paths]
         return analyser.outdated(dict.fromkeys(found))
 
+    @property
+    def _settings(self) -> Settings:
+        return replace(self.selection.settings, most_fixes=_MOST_FIXES[self.offers])
+
     def _analyser(self) -> Analyser:
-        settings = replace(self.selection.settings, most_fixes=_MOST_FIXES[self.offers])
-        return Analyser(self.project, settings, fixes=True)
+        return Analyser(self.project, self._settings, fixes=True)
 
     def crashed(self, path: str, cause: str) -> Outcome:
         return self._failed(path, "JAX002", f"{cause}. Please report this bug, with the file")
@@ -184,7 +188,7 @@ class Job(NamedTuple):
 
     def _describe_sight(self, document: Document, outcome: Outcome) -> None:
         # With the options of the check that has just run, its analyses are at hand.
-        settings, path = self._analyser().settings, path_of(outcome.path)
+        settings, path = self._settings, path_of(outcome.path)
         with engine.surveying(document.code, path, settings, self.project, fixes=True) as survey:
             outcome.traced = len(survey.traced)
         outcome.limit = survey.importers.warning(self._covers)

@@ -127,6 +127,11 @@ def users(node: Node) -> list[tuple[Label, Node | Step | Assignment]]:
     return found
 
 
+def takers(node: Node) -> list[Node | Step]:
+    """Its `users` other than stores, which only give it a name or a place."""
+    return [user for _, user in users(node) if not isinstance(user, Assignment)]
+
+
 def _first_frame(node: Node) -> Frame:
     return graph_of(node.home).frames[0]
 

@@ -212,10 +212,8 @@ def _of_numpy(
         if External("builtins.object") in arguments.values():
             return UNKNOWN
         stated = arguments.get(arrays.DTYPE_POSITIONS.get(name), "dtype")
-        is_range, kinds = (
-            name in arrays.NUMPY_RANGES,
-            [dtypes.of(v).kind for v in arguments.values()],
-        )
+        is_range = name in arrays.NUMPY_RANGES
+        kinds = (dtypes.of(each).kind for each in arguments.values())
         usual = DType("float") if is_range and (name != "arange" or "float" in kinds) else ANY_DTYPE
         return Array(
             library=Library.NUMPY,

@@ -50,8 +50,9 @@ from flake8_jax.semantics.containers import container, with_item
 SLICE = External("builtins.slice()")
 ELLIPSIS = External("builtins.Ellipsis")
 
-# Of each operator, as in the `operator` module and in the special methods.
 _OF_TEXT = (cst.Add, cst.Multiply, cst.Modulo)
+
+# Of each operator, as in the `operator` module and in the special methods.
 NAMES: dict[type, str] = {
     cst.Add: "add",
     cst.Subtract: "sub",

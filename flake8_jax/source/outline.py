@@ -96,7 +96,7 @@ class Outline:
 
     @cached_property
     def writers(self) -> dict[str, list[Unit]]:
-        """Those, and among them the units that edit what a statement has bound."""
+        """The top-level units that bind each name, or edit its list or dict, in order."""
         found: dict[str, list[Unit]] = {}
         for unit in self.units:
             edited = [n for n in unit.edits if n in found and found[n][-1].kind is Kind.STATEMENT]

@@ -55,8 +55,9 @@ def attribute_under(node: ast.AST | None) -> list[str]:
 
 def names_edited(node: Any) -> list[str]:
     """The `x` of a statement like `x[i] = v`, `del x[i]`, `x.append(v)` or `v = x.pop()`."""
-    is_deleting = type(node) is ast.Delete
-    places = node.targets if is_deleting else targets(node) if type(node) in ASSIGNING else []
+    places = node.targets if type(node) is ast.Delete else []
+    if type(node) in ASSIGNING:
+        places = targets(node)
     owners = [each.value for each in places if type(each) is ast.Subscript]
     callee = getattr(getattr(node, "value", None), "func", None)
     if type(callee) is ast.Attribute and callee.attr in CONTAINER_MUTATORS:

@@ -5,7 +5,6 @@ Each gives the number of projects, out of 113, whose default findings change wit
 
 from flake8_jax.dataflow import origins, uses, variation
 from flake8_jax.dataflow.building import graph_of
-from flake8_jax.dataflow.graph import Assignment
 from flake8_jax.dataflow.nodes import Node, Op
 from flake8_jax.model.frames import Call, Frame
 from flake8_jax.model.values import Array, Function, is_key, unwrap
@@ -67,7 +66,7 @@ def is_handed_on(frame: Frame, function: Function) -> bool:
 
 def _goes_only_to_scipy(function: Node) -> bool:
     """SciPy's solvers call a function many times, and compile nothing."""
-    takers = [user for _, user in uses.users(function) if not isinstance(user, Assignment)]
+    takers = uses.takers(function)
     return bool(takers) and all(
         isinstance(each, Node) and each.name.startswith("scipy.") for each in takers
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import libcst as cst
 
 from flake8_jax.dataflow import order, origins, uses
-from flake8_jax.dataflow.graph import Assignment
 from flake8_jax.dataflow.memo import memoised
 from flake8_jax.dataflow.nodes import Key, Node, Op, Slot
 from flake8_jax.dataflow.uses import Use, UseKind
@@ -22,7 +21,7 @@ def are_alternatives(first: KeyUse, second: KeyUse) -> bool:
     ours, theirs = first.result, second.result
     if not (ours and theirs and first.consumer.draws and second.consumer.draws):
         return False
-    users = [user for _, user in uses.users(ours) if not isinstance(user, Assignment)]
+    users = uses.takers(ours)
     if users and all(_is_choice_of(user, theirs) for user in users):
         return True  # `x = normal(key)`, and then `if flat: x = uniform(key)`
     one, other = _only_use(ours), _only_use(theirs)
@@ -43,8 +42,7 @@ def _parts_taken(result: Node) -> set[Key | None]:
     """None stands for a use of the whole, or of a part of an array."""
     if type(result.value) is not Container:
         return {None}
-    takers = [user for _, user in uses.users(result) if not isinstance(user, Assignment)]
-    return {each.key if isinstance(each, Node) else None for each in takers}
+    return {each.key if isinstance(each, Node) else None for each in uses.takers(result)}
 
 
 def _is_choice_of(user: object, node: Node) -> bool:

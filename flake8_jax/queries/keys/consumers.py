@@ -146,8 +146,8 @@ def _usage_of(call: Call, label: Label, given: Node) -> Usage | None:
         return Usage.INIT if is_the_key and not _is_own_init(call) else None
     if call.name == randomness.NNX_RNGS:
         return Usage.INIT
-    is_followed = type(call.callee) is Class or any("rngs" in each.bound for each in call.targets)
-    if label == "rngs" and not is_followed:
+    is_for_flax = label == "rngs" and type(call.callee) is not Class
+    if is_for_flax and not any("rngs" in target.bound for target in call.targets):
         return Usage.STREAM
     if call.targets and call.name.partition("()")[0] in HAIKU_TRANSFORMS:
         inner = (each for frame in call.frames_reached() for each in frame.calls.values())

@@ -59,10 +59,10 @@ def _donated_from_outside(frame: Frame) -> Sequence[Donation]:
 def _donated(call: Call) -> Iterator[Node]:
     # Inside another trace, JAX ignores donation.
     for crossing in (each for each in call.crossings if each.context.tracing is None):
-        # nnx gives a module its new buffers in place.
         row = crossing.transformed.transform
         for argument in crossing.donated if not call.is_ahead_of_time else ():
             node = argument_node(call, argument)
+            # nnx gives a module its new buffers in place.
             if node and (type(argument.value) is Array or not row.lifts_modules):
                 parts = _with_parts(node, call)
                 yield from filter(_holds_arrays, parts) if row.traces is Traces.ARRAYS else parts
