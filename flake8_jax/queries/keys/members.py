@@ -78,7 +78,7 @@ class _Members:
         parameters = graph_of(target.frame).parameters
         # Each transform is known to leave a parameter whole, or else it counts as mapped.
         whole = set(target.bound).intersection(*map(self._whole, mapping))
-        self._mapped = {node for name, node in parameters.items() if name not in whole}
+        self._mapped = {parameters[name] for name in target.bound.keys() - whole}
 
     def _whole(self, crossing: Crossing) -> set[str]:
         signature = signature_of(crossing.transformed.function)
@@ -105,9 +105,7 @@ class _Members:
         """Whether a batch reads nothing that is mapped. Devices are given copies that way."""
         if self._crossing.transformed.transform.is_parallel:
             return False
-        parameters = graph_of(self._target.frame).parameters
-        given = self._mapped.intersection(parameters[name] for name in self._target.bound)
-        if any(any(uses.uses(each)) for each in given):
+        if any(any(uses.uses(each)) for each in self._mapped):
             return False
         reached = self._target.frame.reachable()
         return all(call.name != _AXIS_INDEX for each in reached for call in each.calls.values())

@@ -50,6 +50,9 @@ class SharedKey(Rule):
         ]
         if shared.replicated_by:
             related.append(Stop(shared.replicated_by.site, "this gives every device the same key"))
+        # An imagined call takes whatever is mapped for data, so a call in sight knows better.
+        runs = self.facts.program.traces.get(transformed.site.node, ())
+        is_assumed = call.is_imagined and any(each.real_callers for each in runs)
         self.frame, self.context = step.frame, step.context
         self.report(
             step.site,
@@ -57,6 +60,6 @@ class SharedKey(Rule):
             f"numbers for each. {remedy}",
             partial(vary_by_member, self.facts, call, shared, given),
             related=[each for each in related if each.site != step.site],
-            strict=not shared.is_harmful or is_test(call.frame),
+            strict=not shared.is_harmful or is_assumed or is_test(call.frame),
             cause=transformed.site.node,
         )
